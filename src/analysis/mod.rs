@@ -1,0 +1,1 @@
+//! Sorts rows and picks the best.

@@ -1,0 +1,49 @@
+//! The commands. Only this module prints.
+
+mod console;
+mod failure;
+mod report;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Command;
+
+use failure::Status;
+
+/// Runs the `aiobench` command line. The first argument is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let matches = match command().try_get_matches_from(arguments) {
+        Ok(matches) => matches,
+        Err(usage) => return console::usage(usage).into(),
+    };
+    let outcome = match matches.subcommand() {
+        Some(("report", matches)) => report::run(matches),
+        _ => unreachable!("clap requires one of the commands above"),
+    };
+    let status: Status = outcome.unwrap_or_else(|failure| {
+        console::failure(&failure);
+        failure.status
+    });
+    status.into()
+}
+
+fn command() -> Command {
+    Command::new("aiobench")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands([report::command()].map(accept_underscores))
+}
+
+/// DeepSpeed's users type `--log_dir`.
+fn accept_underscores(command: Command) -> Command {
+    command.mut_args(|arg| match arg.get_long() {
+        Some(long) if long.contains('-') => {
+            let alias = long.replace('-', "_");
+            arg.alias(alias)
+        }
+        _ => arg,
+    })
+}

@@ -1,0 +1,5 @@
+//! Writes, finds and parses logs.
+
+pub mod folder;
+pub mod name;
+pub mod write;

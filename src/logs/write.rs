@@ -1,0 +1,126 @@
+//! A measurement as the text of a log, as `docs/log-format.md` describes it.
+
+use std::fmt::Display;
+
+use crate::model::axis::AXES;
+use crate::model::measurement::{Measurement, Timing};
+use crate::model::metric::METRICS;
+use crate::model::point::Direction;
+use crate::model::text::escape;
+use crate::model::value::Value;
+use crate::model::workload::Effort;
+
+/// The key of the first line, whose value is the format's version.
+pub const FORMAT_KEY: &str = "aiobench_log_format";
+pub const FORMAT_VERSION: u32 = 1;
+/// A log without this line was cut off.
+pub const LAST_LINE: &str = "end = complete";
+
+pub fn log_text(measurement: &Measurement) -> String {
+    let mut log = Lines::default();
+    log.origin(measurement);
+    log.settings(measurement);
+    log.method(measurement);
+    for warning in &measurement.warnings {
+        log.put("warning", format_args!("{}: {}", warning.code, warning.message));
+    }
+    match &measurement.outcome {
+        Ok(timing) => log.figures(measurement.point.op, timing),
+        Err(cause) => log.put("error", cause),
+    }
+    log.0 + LAST_LINE + "\n"
+}
+
+#[derive(Default)]
+struct Lines(String);
+
+impl Lines {
+    fn put(&mut self, key: impl Display, value: impl Display) {
+        self.0 += &escape(&format!("{key} = {value}"));
+        self.0.push('\n');
+    }
+
+    fn origin(&mut self, measurement: &Measurement) {
+        self.put(FORMAT_KEY, FORMAT_VERSION);
+        self.put("version", env!("CARGO_PKG_VERSION"));
+        self.put("started", format_args!("{:.6}", measurement.started));
+        self.put("host", &measurement.machine.host);
+        self.put("kernel", &measurement.machine.kernel);
+        self.put("cpus", measurement.machine.cpus);
+        for (number, target) in (1..).zip(&measurement.targets) {
+            let mut put = |key, value: Value| self.put(format_args!("dir.{number}.{key}"), value);
+            put("path", target.path.display().to_string().into());
+            put("device", target.device.clone().into());
+            put("file_system", target.file_system.clone().into());
+            put("alignment", target.alignment.into());
+        }
+    }
+
+    fn settings(&mut self, measurement: &Measurement) {
+        let workload = &measurement.workload;
+        for axis in AXES {
+            self.put(axis.name, (axis.get)(&measurement.point));
+        }
+        self.put("size", workload.size);
+        self.put("file_size", workload.file_size);
+        self.put("warmup", workload.warmup);
+        match workload.effort {
+            Effort::Loops(loops) => self.put("loops", loops),
+            Effort::Time(time) => self.put("time", time.as_secs_f64()),
+            Effort::Auto => self.put("loops", "auto"),
+        }
+        self.put("verify", workload.verify);
+        self.put("round", measurement.round);
+        for (key, value) in &workload.labels {
+            self.put(format_args!("label.{key}"), value);
+        }
+    }
+
+    fn method(&mut self, measurement: &Measurement) {
+        let method = &measurement.method;
+        self.put("engine_used", method.engine);
+        self.put("pages_used", method.pages);
+        match method.features.as_slice() {
+            [] => self.put("features", "none"),
+            features => self.put("features", features.join(" ")),
+        }
+        for fallback in &method.fallbacks {
+            self.put("fallback", format_args!("{}: {}", fallback.code, fallback.message));
+        }
+        self.put("effective_threads", method.effective_threads);
+        self.put("effective_depth", method.effective_depth);
+        self.put("effective_file_size", method.file_size);
+        self.put("padding", method.padding.0);
+    }
+
+    fn figures(&mut self, direction: Direction, timing: &Timing) {
+        let passes = &timing.passes;
+        for pass in passes.entries() {
+            self.put("pass", format_args!("{:.9} {:.9} {}", pass.start, pass.seconds, pass.bytes));
+        }
+        self.put("passes", passes.count());
+        self.put("bytes", passes.bytes());
+        self.put("requests", timing.requests);
+        self.put("seconds", passes.seconds());
+        self.put("cpu_seconds", Value::from(timing.cpu_seconds));
+        for (number, speed) in (1..).zip(timing.target_speeds()) {
+            self.put(format_args!("dir.{number}.{direction}_speed"), format_args!("{speed} GiB/s"));
+        }
+        for metric in METRICS {
+            let key = format!("{direction}_{}", metric.name);
+            match (metric.of)(timing) {
+                Some(figure) => self.put(key, format_args!("{figure} {}", metric.unit)),
+                None => self.put(key, Value::Unknown),
+            }
+        }
+        // DeepSpeed's tools look for these four lines. Their "GB" is 2^30 bytes.
+        for (span, seconds, speed) in [
+            ("Task", timing.task_seconds, timing.task_speed()),
+            ("E2E", passes.seconds(), timing.speed()),
+        ] {
+            let title = format!("{span} {}", direction.title());
+            self.put(format_args!("{title} Latency"), format_args!("{seconds} sec"));
+            self.put(format_args!("{title} Speed"), format_args!("{speed} GB/sec"));
+        }
+    }
+}

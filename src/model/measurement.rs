@@ -1,0 +1,100 @@
+//! Everything that aiobench knows about one point that it measured.
+
+use std::path::PathBuf;
+
+use super::passes::Passes;
+use super::point::{Engine, Pages, Point};
+use super::size::{GIB, Size};
+use super::warning::Warning;
+use super::workload::Workload;
+
+#[derive(Clone, Debug)]
+pub struct Measurement {
+    pub point: Point,
+    /// Counted from 1.
+    pub round: u32,
+    pub started: jiff::Timestamp,
+    pub workload: Workload,
+    pub machine: Machine,
+    pub targets: Vec<Target>,
+    pub method: Method,
+    pub warnings: Vec<Warning>,
+    /// The figures, or why there are none.
+    pub outcome: Result<Timing, String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub host: String,
+    pub kernel: String,
+    /// The CPUs that this process may use.
+    pub cpus: usize,
+}
+
+/// A folder under test.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub path: PathBuf,
+    pub device: Option<String>,
+    pub file_system: Option<String>,
+    /// What O_DIRECT needs offsets and lengths to be a multiple of.
+    pub alignment: Size,
+}
+
+/// How the point was really run, which may be less than was asked for.
+#[derive(Clone, Debug)]
+pub struct Method {
+    pub engine: Engine,
+    pub pages: Pages,
+    pub features: Vec<&'static str>,
+    /// What was wanted and could not be had. The figure is right, but perhaps not the best.
+    pub fallbacks: Vec<Warning>,
+    pub effective_threads: u32,
+    pub effective_depth: u32,
+    /// Added to the tensor to make it a multiple of the alignment; moved and counted with it.
+    pub padding: Size,
+    /// A whole number of padded tensors.
+    pub file_size: Size,
+}
+
+/// The timed passes only.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    pub passes: Passes,
+    /// The I/O time of the slowest worker.
+    pub task_seconds: f64,
+    /// For each target, the time until its last request was done.
+    pub target_seconds: Vec<f64>,
+    pub requests: u64,
+    pub cpu_seconds: Option<f64>,
+    pub latency: Latency,
+}
+
+/// From a request's submission until its completion was seen.
+#[derive(Clone, Copy, Debug)]
+pub struct Latency {
+    pub p50_us: f64,
+    pub p99_us: f64,
+    pub p999_us: f64,
+    pub max_us: f64,
+}
+
+impl Timing {
+    /// In GiB/s, as are the other speeds.
+    pub fn speed(&self) -> f64 {
+        self.gib() / self.passes.seconds()
+    }
+
+    pub fn task_speed(&self) -> f64 {
+        self.gib() / self.task_seconds
+    }
+
+    pub fn target_speeds(&self) -> impl Iterator<Item = f64> {
+        let share = self.gib() / self.target_seconds.len() as f64;
+        self.target_seconds.iter().map(move |seconds| share / seconds)
+    }
+
+    fn gib(&self) -> f64 {
+        self.passes.bytes() as f64 / GIB as f64
+    }
+}

@@ -1,0 +1,88 @@
+//! Each figure of a measurement, declared once. Logs and columns walk [`METRICS`], and put the
+//! direction in front of the name: `read_speed`, `write_iops`.
+
+use super::measurement::Timing;
+use super::size::GIB;
+
+pub struct Metric {
+    pub name: &'static str,
+    pub unit: &'static str,
+    pub better: Better,
+    /// Digits after the point in a table.
+    pub decimals: usize,
+    pub of: fn(&Timing) -> Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Better {
+    Higher,
+    Lower,
+}
+
+pub const METRICS: &[Metric] = &[
+    Metric {
+        name: "speed",
+        unit: "GiB/s",
+        better: Better::Higher,
+        decimals: 2,
+        of: |timing| Some(timing.speed()),
+    },
+    Metric {
+        name: "task_speed",
+        unit: "GiB/s",
+        better: Better::Higher,
+        decimals: 2,
+        of: |timing| Some(timing.task_speed()),
+    },
+    Metric {
+        name: "e2e_latency",
+        unit: "s",
+        better: Better::Lower,
+        decimals: 3,
+        of: |timing| Some(timing.passes.seconds()),
+    },
+    Metric {
+        name: "task_latency",
+        unit: "s",
+        better: Better::Lower,
+        decimals: 3,
+        of: |timing| Some(timing.task_seconds),
+    },
+    Metric {
+        name: "iops",
+        unit: "1/s",
+        better: Better::Higher,
+        decimals: 0,
+        of: |timing| Some(timing.requests as f64 / timing.passes.seconds()),
+    },
+    latency("latency_p50", |timing| Some(timing.latency.p50_us)),
+    latency("latency_p99", |timing| Some(timing.latency.p99_us)),
+    latency("latency_p999", |timing| Some(timing.latency.p999_us)),
+    latency("latency_max", |timing| Some(timing.latency.max_us)),
+    Metric {
+        name: "cpu_per_gib",
+        unit: "s/GiB",
+        better: Better::Lower,
+        decimals: 4,
+        of: |timing| Some(timing.cpu_seconds? * GIB as f64 / timing.passes.bytes() as f64),
+    },
+    // The standard deviation of the passes' lengths, over their mean.
+    percent("spread", |timing| timing.passes.lengths().spread_percent()),
+    // Half the width of the speed's 95% confidence interval.
+    percent("margin", |timing| timing.passes.lengths().margin_percent()),
+];
+
+const fn latency(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
+    Metric { name, unit: "us", better: Better::Lower, decimals: 0, of }
+}
+
+const fn percent(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
+    Metric { name, unit: "%", better: Better::Lower, decimals: 1, of }
+}
+
+impl Metric {
+    /// The place in [`METRICS`] of the metric with this name, given without its direction.
+    pub fn index_of(name: &str) -> Option<usize> {
+        METRICS.iter().position(|metric| metric.name == name)
+    }
+}

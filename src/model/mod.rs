@@ -1,0 +1,26 @@
+//! The vocabulary of every other module. No I/O happens here.
+
+pub mod axis;
+pub mod duration;
+pub mod measurement;
+pub mod metric;
+pub mod passes;
+pub mod point;
+pub mod row;
+pub mod size;
+pub mod stats;
+pub mod text;
+pub mod value;
+pub mod warning;
+pub mod workload;
+
+/// The same cases on every run, so that a failure can be repeated.
+#[cfg(test)]
+pub fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(0xA10),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,99 @@
+//! The settings of one measurement.
+
+use super::size::{MIB, Size};
+use super::value::Value;
+
+/// Declares an enum whose values are words in flags, names and logs.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name { $($variant),+ }
+
+        impl $name {
+            pub const WORDS: &'static [&'static str] = &[$($word),+];
+
+            pub fn word(self) -> &'static str {
+                Self::WORDS[self as usize]
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                $(if text.trim().eq_ignore_ascii_case($word) {
+                    return Ok(Self::$variant);
+                })+
+                Err(format!("{text:?} is not one of {}", Self::WORDS.join(", ")))
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.word())
+            }
+        }
+
+        impl From<$name> for Value {
+            fn from(value: $name) -> Self {
+                value.word().into()
+            }
+        }
+    };
+}
+
+words!(
+    /// The way that bytes move.
+    Direction { Read = "read", Write = "write" }
+);
+words!(Submit { Block = "block", Single = "single" });
+words!(Mode { Overlap = "overlap", Sequential = "sequential" });
+words!(Engine { Auto = "auto", Uring = "uring", Libaio = "libaio", Sync = "sync" });
+words!(Pages { Huge = "huge", Normal = "normal" });
+words!(Pattern { Seq = "seq", Random = "random" });
+
+impl Direction {
+    pub const BOTH: [Self; 2] = [Self::Read, Self::Write];
+
+    /// As DeepSpeed's result lines spell it.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Read => "Read",
+            Self::Write => "Write",
+        }
+    }
+}
+
+/// Each field is an axis, declared in [`super::axis::AXES`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Point {
+    pub op: Direction,
+    pub submit: Submit,
+    pub mode: Mode,
+    pub threads: u32,
+    pub procs: u32,
+    pub queue_depth: u32,
+    pub block_size: Size,
+    pub engine: Engine,
+    pub pages: Pages,
+    pub pattern: Pattern,
+}
+
+/// What `aiobench run` measures without flags.
+impl Default for Point {
+    fn default() -> Self {
+        Self {
+            op: Direction::Read,
+            submit: Submit::Block,
+            mode: Mode::Overlap,
+            threads: 1,
+            procs: 1,
+            queue_depth: 32,
+            block_size: Size(MIB),
+            engine: Engine::Auto,
+            pages: Pages::Huge,
+            pattern: Pattern::Seq,
+        }
+    }
+}

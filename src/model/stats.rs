@@ -1,0 +1,66 @@
+//! Summaries of repeated measurements.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+/// Mean and variance in constant memory (Welford's method).
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moments {
+    count: u64,
+    mean: f64,
+    squared_deviations: f64,
+}
+
+impl Moments {
+    pub fn add(&mut self, sample: f64) {
+        self.count += 1;
+        let step = sample - self.mean;
+        self.mean += step / self.count as f64;
+        self.squared_deviations += step * (sample - self.mean);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The standard deviation over the mean; unknown for fewer than two samples.
+    pub fn spread_percent(&self) -> Option<f64> {
+        (self.count > 1 && self.mean > 0.0)
+            .then(|| 100.0 * (self.squared_deviations / (self.count - 1) as f64).sqrt() / self.mean)
+    }
+
+    /// Half the width of the mean's 95% confidence interval, over the mean.
+    pub fn margin_percent(&self) -> Option<f64> {
+        let spread = self.spread_percent()?;
+        // The quantile has settled long before, and its search is slow for huge counts.
+        let freedom = (self.count - 1).min(10_000) as f64;
+        let t = StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.975);
+        Some(t * spread / (self.count as f64).sqrt())
+    }
+}
+
+impl FromIterator<f64> for Moments {
+    fn from_iter<I: IntoIterator<Item = f64>>(samples: I) -> Self {
+        let mut moments = Self::default();
+        samples.into_iter().for_each(|sample| moments.add(sample));
+        moments
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spread_and_margin_match_the_textbook() {
+        let moments: Moments = [9.0, 10.0, 11.0].into_iter().collect();
+        assert!((moments.spread_percent().unwrap() - 10.0).abs() < 1e-9);
+        // t(0.975, 2) = 4.3027
+        assert!((moments.margin_percent().unwrap() - 43.027 / 3f64.sqrt()).abs() < 1e-2);
+    }
+
+    #[test]
+    fn one_sample_has_no_spread_and_equal_samples_have_zero() {
+        assert_eq!(Moments::from_iter([1.0]).margin_percent(), None);
+        assert_eq!(Moments::from_iter([2.0, 2.0]).margin_percent(), Some(0.0));
+    }
+}

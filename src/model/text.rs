@@ -1,0 +1,86 @@
+//! Keeps text from users, file names and logs from acting as anything but text.
+
+use std::borrow::Cow;
+
+/// True for what would break a line, drive a terminal or reorder what is shown.
+fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One line that a terminal shows as it is.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    escape_where(text, is_unsafe)
+}
+
+/// As [`printable`], but [`unescape`] gives the text back.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    escape_where(text, |character| character == '\\' || is_unsafe(character))
+}
+
+fn escape_where(text: &str, needs_escape: fn(char) -> bool) -> Cow<'_, str> {
+    if !text.contains(needs_escape) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if needs_escape(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
+}
+
+/// A backslash that starts no escape stays as it is.
+pub fn unescape(text: &str) -> Cow<'_, str> {
+    if !text.contains('\\') {
+        return text.into();
+    }
+    let (mut plain, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('\\') {
+        let (character, tail) = leading_escape(after).unwrap_or(('\\', after));
+        plain.push_str(before);
+        plain.push(character);
+        rest = tail;
+    }
+    (plain + rest).into()
+}
+
+fn leading_escape(text: &str) -> Option<(char, &str)> {
+    let (letter, rest) = text.split_at_checked(1)?;
+    match letter {
+        "\\" => Some(('\\', rest)),
+        "n" => Some(('\n', rest)),
+        "r" => Some(('\r', rest)),
+        "t" => Some(('\t', rest)),
+        "u" => {
+            let digits = rest.strip_prefix('{')?;
+            let end = digits.bytes().take(7).position(|byte| byte == b'}')?;
+            let code = u32::from_str_radix(&digits[..end], 16).ok()?;
+            Some((char::from_u32(code)?, &digits[end + 1..]))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn terminal_codes_become_text_and_accents_stay() {
+        assert_eq!(printable("é\x1b[2J\n"), "é\\u{1b}[2J\\n");
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded_cases(256))]
+        #[test]
+        fn escaped_text_is_one_line_and_reads_back(text in "[\\\\nu{}1é\n\r\t\x1b\u{202e}]{0,12}") {
+            let escaped = escape(&text);
+            prop_assert!(!escaped.contains(is_unsafe));
+            prop_assert_eq!(unescape(&escaped), text.as_str());
+        }
+    }
+}

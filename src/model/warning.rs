@@ -1,0 +1,16 @@
+//! Remarks that travel with a figure.
+
+use std::borrow::Cow;
+
+/// Scripts match on the code, which never changes; the message is for people.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Warning {
+    pub code: Cow<'static, str>,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into() }
+    }
+}
