@@ -2,6 +2,7 @@
 
 mod console;
 mod failure;
+mod output;
 mod report;
 
 use std::ffi::OsString;

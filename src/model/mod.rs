@@ -2,6 +2,7 @@
 
 pub mod axis;
 pub mod duration;
+pub mod fact;
 pub mod measurement;
 pub mod metric;
 pub mod passes;

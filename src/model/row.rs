@@ -1,10 +1,136 @@
-//! What any log yields.
+//! What any log yields: settings that may be unknown, and figures or the reason for having none.
 
-use super::axis::AXES;
+use std::path::{Path, PathBuf};
+
+use super::axis::{AXES, Axis};
+use super::fact::{FACTS, Fact, Role};
+use super::metric::{METRICS, Metric};
+use super::point::Direction;
 use super::value::Value;
+use super::warning::Warning;
 
+/// A report holds every row at once, so a row stays near 1 KiB and leaves out the single passes.
 #[derive(Clone, Debug, Default)]
 pub struct Row {
+    pub file: Option<PathBuf>,
+    /// In the order of [`AXES`]. `engine` and `pages` are the ones really used.
     pub settings: [Value; AXES.len()],
+    /// In the order of [`FACTS`].
+    pub facts: [Value; FACTS.len()],
+    pub figures: Figures,
+    pub dirs: Vec<Dir>,
+    /// Sorted by key. A bare word from a file's name has an empty value.
+    pub labels: Vec<(String, String)>,
+    /// Separated by spaces.
+    pub features: Option<String>,
+    pub fallbacks: Vec<Warning>,
+    pub warnings: Vec<Warning>,
+    /// Set by [`Row::fail`].
     pub error: Option<String>,
+}
+
+/// A folder that was under test.
+#[derive(Clone, Debug, Default)]
+pub struct Dir {
+    pub path: Option<String>,
+    pub device: Option<String>,
+    pub file_system: Option<String>,
+    /// GiB/s, by direction.
+    pub speeds: [Option<f64>; 2],
+}
+
+/// Each of [`METRICS`] in each direction. NaN stands for unknown, at half the size of an `Option`.
+#[derive(Clone, Debug)]
+pub struct Figures([[f64; METRICS.len()]; 2]);
+
+impl Default for Figures {
+    fn default() -> Self {
+        Self([[f64::NAN; METRICS.len()]; 2])
+    }
+}
+
+impl Figures {
+    pub fn get(&self, direction: Direction, metric: usize) -> Option<f64> {
+        Some(self.0[direction as usize][metric]).filter(|figure| figure.is_finite())
+    }
+
+    pub fn set(&mut self, direction: Direction, metric: usize, figure: f64) {
+        self.0[direction as usize][metric] = figure;
+    }
+}
+
+/// The names that these methods take are written in the code, so an undeclared one is a bug.
+impl Row {
+    pub fn setting(&self, axis: &str) -> &Value {
+        &self.settings[Axis::index_of(axis).expect("a declared axis")]
+    }
+
+    pub fn setting_mut(&mut self, axis: &str) -> &mut Value {
+        &mut self.settings[Axis::index_of(axis).expect("a declared axis")]
+    }
+
+    pub fn fact(&self, name: &str) -> &Value {
+        &self.facts[Fact::index_of(name).expect("a declared fact")]
+    }
+
+    pub fn fact_mut(&mut self, name: &str) -> &mut Value {
+        &mut self.facts[Fact::index_of(name).expect("a declared fact")]
+    }
+
+    pub fn figure(&self, direction: Direction, metric: &str) -> Option<f64> {
+        self.figures.get(direction, Metric::index_of(metric).expect("a declared metric"))
+    }
+}
+
+impl Row {
+    pub fn speed(&self, direction: Direction) -> Option<f64> {
+        self.figure(direction, "speed")
+    }
+
+    pub fn op(&self) -> Option<Direction> {
+        self.setting("op").as_text()?.parse().ok()
+    }
+
+    /// Whether the run moved bytes this way, or was meant to.
+    pub fn goes(&self, direction: Direction) -> bool {
+        self.op() == Some(direction) || self.speed(direction).is_some()
+    }
+
+    pub fn is_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.file.as_deref()?.parent()
+    }
+
+    /// Adds a label, or gives it a new value.
+    pub fn label(&mut self, key: &str, value: &str) {
+        match self.labels.binary_search_by(|(known, _)| known.as_str().cmp(key)) {
+            Ok(place) => self.labels[place].1 = value.to_owned(),
+            Err(place) => self.labels.insert(place, (key.to_owned(), value.to_owned())),
+        }
+    }
+
+    /// Also drops every figure: none from a run that went wrong can be trusted.
+    pub fn fail(&mut self, cause: impl Into<String>) {
+        self.error = Some(cause.into());
+        self.figures = Figures::default();
+        self.dirs.iter_mut().for_each(|dir| dir.speeds = [None; 2]);
+        for (fact, value) in FACTS.iter().zip(&mut self.facts) {
+            if fact.role == Role::Outcome {
+                *value = Value::Unknown;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
+        assert!(size_of::<Row>() <= 1024, "{} bytes", size_of::<Row>());
+    }
 }

@@ -1,0 +1,132 @@
+//! Where results go: checked early, and written late.
+
+use std::fmt;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use tempfile::NamedTempFile;
+
+pub enum Destination {
+    Stdout,
+    /// A pipe, a terminal, `/dev/null` or an inherited descriptor: written in place.
+    Stream(PathBuf),
+    /// A regular file, with links resolved: replaced whole or not at all.
+    File(PathBuf),
+}
+
+impl Destination {
+    pub fn at(path: &Path) -> io::Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::Stdout);
+        }
+        match fs::metadata(path) {
+            Ok(metadata) => Self::existing(path, &metadata),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::new_file(path),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn existing(path: &Path, metadata: &Metadata) -> io::Result<Self> {
+        let kind = metadata.file_type();
+        if kind.is_dir() {
+            return Err(io::Error::other("it is a folder"));
+        } else if kind.is_block_device() {
+            return Err(io::Error::other("it is a block device, whose data would be destroyed"));
+        } else if is_stdout(metadata) {
+            return Ok(Self::Stdout);
+        } else if kind.is_socket() {
+            return Err(io::Error::other("it is a socket"));
+        }
+        access(path, Access::WRITE_OK)?;
+        let is_inherited =
+            ["/dev/stderr", "/dev/fd", "/proc"].iter().any(|it| path.starts_with(it));
+        if !kind.is_file() || is_inherited {
+            return Ok(Self::Stream(path.to_owned()));
+        }
+        Self::replaceable(fs::canonicalize(path)?)
+    }
+
+    fn new_file(path: &Path) -> io::Result<Self> {
+        if path.as_os_str().as_bytes().ends_with(b"/") {
+            return Err(io::Error::other("it names a folder"));
+        }
+        match fs::read_link(path) {
+            Ok(target) => Self::at(&folder_of(path).join(target)),
+            Err(_) => Self::replaceable(path.to_owned()),
+        }
+    }
+
+    fn replaceable(path: PathBuf) -> io::Result<Self> {
+        // The draft's own error would name a temporary file that the user never asked for.
+        access(folder_of(&path), Access::WRITE_OK)?;
+        draft_for(&path)?;
+        Ok(Self::File(path))
+    }
+
+    pub fn is_among<'a>(&self, mut files: impl Iterator<Item = &'a Path>) -> Option<&'a Path> {
+        let Self::File(path) = self else { return None };
+        let own = fs::metadata(path).ok()?;
+        files.find(|file| fs::metadata(file).is_ok_and(|other| is_same_file(&own, &other)))
+    }
+
+    pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        match self {
+            Self::Stdout => buffered(io::stdout().lock(), fill),
+            // Opened only now, since opening a named pipe waits for its reader.
+            Self::Stream(path) => buffered(File::options().append(true).open(path)?, fill),
+            Self::File(path) => {
+                let draft = draft_for(path)?;
+                if let Ok(old) = fs::metadata(path) {
+                    // Some file systems have no permissions to keep.
+                    let _ = draft.as_file().set_permissions(old.permissions());
+                }
+                buffered(draft.as_file(), fill)?;
+                // A network file system may report a full disk only here.
+                draft.as_file().sync_data()?;
+                draft.persist(path)?;
+                Ok(())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdout => f.write_str("standard output"),
+            Self::Stream(path) | Self::File(path) => write!(f, "{path:?}"),
+        }
+    }
+}
+
+fn buffered(
+    out: impl Write,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    fill(&mut out)?;
+    out.flush()
+}
+
+fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder_of(path))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn is_stdout(metadata: &Metadata) -> bool {
+    let stdout = io::stdout().as_fd().try_clone_to_owned().and_then(|fd| File::from(fd).metadata());
+    stdout.is_ok_and(|stdout| is_same_file(&stdout, metadata))
+}
+
+fn is_same_file(left: &Metadata, right: &Metadata) -> bool {
+    (left.dev(), left.ino()) == (right.dev(), right.ino())
+}

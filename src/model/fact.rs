@@ -1,0 +1,53 @@
+//! What a log says about its run besides the axes and the metrics, declared once. The parser and
+//! the columns walk [`FACTS`].
+
+use super::value::Value;
+
+pub struct Fact {
+    /// The log key and column.
+    pub name: &'static str,
+    pub role: Role,
+    pub parse: fn(&str) -> Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Rows that differ in it are never repeats of one point.
+    Identity,
+    Detail,
+    /// Measured, so a failed row does not have it.
+    Outcome,
+}
+
+pub const FACTS: &[Fact] = &[
+    Fact { name: "size", role: Role::Identity, parse: size },
+    Fact { name: "file_size", role: Role::Identity, parse: size },
+    Fact { name: "host", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
+    Fact { name: "round", role: Role::Detail, parse: count },
+    Fact { name: "effective_threads", role: Role::Detail, parse: count },
+    Fact { name: "effective_depth", role: Role::Detail, parse: count },
+    Fact { name: "padding", role: Role::Detail, parse: count },
+    Fact { name: "passes", role: Role::Outcome, parse: count },
+    Fact { name: "bytes", role: Role::Outcome, parse: count },
+    Fact { name: "seconds", role: Role::Outcome, parse: real },
+    Fact { name: "cpu_seconds", role: Role::Outcome, parse: real },
+];
+
+impl Fact {
+    /// The place in [`FACTS`] of the fact with this name.
+    pub fn index_of(name: &str) -> Option<usize> {
+        FACTS.iter().position(|fact| fact.name == name)
+    }
+}
+
+fn size(text: &str) -> Option<Value> {
+    text.parse().ok().map(Value::Bytes)
+}
+
+fn count(text: &str) -> Option<Value> {
+    text.parse().ok().map(Value::Count)
+}
+
+fn real(text: &str) -> Option<Value> {
+    text.parse().ok().filter(|real: &f64| real.is_finite()).map(Value::Real)
+}

@@ -1,0 +1,73 @@
+//! The result lines of DeepSpeed's `parse_aio_stats.py`, character for character.
+
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::{Report, python};
+use crate::model::size::{KIB, MIB};
+
+/// A word of a file's name. Python cannot order the kinds against each other, and crashes.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Word<'a> {
+    Integer(i128),
+    Text(&'a [u8]),
+    None,
+}
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let logs = report.rows.iter().filter_map(|row| {
+        let speed = report.direction.or(row.op()).and_then(|direction| row.speed(direction));
+        Some((key(row.file.as_deref()?), speed))
+    });
+    let mut lines: Vec<_> = logs.chain(report.left_out.iter().map(|it| (key(it), None))).collect();
+    lines.sort_by(|(left, _), (right, _)| left.cmp(right));
+    for (key, speed) in lines {
+        let words: Vec<_> = key.iter().map(Word::repr).collect();
+        let speed = speed.map_or_else(|| Word::None.repr(), python::float);
+        writeln!(out, "{} = {speed}", python::tuple(&words))?;
+    }
+    Ok(())
+}
+
+fn key(file: &Path) -> Vec<Word<'_>> {
+    let name = file.file_name().unwrap_or_default().as_bytes();
+    // To Python, leading dots never start an extension.
+    let dots = name.iter().take_while(|byte| **byte == b'.').count();
+    let extension = name.iter().rposition(|byte| *byte == b'.').filter(|dot| *dot > dots);
+    name[..extension.unwrap_or(name.len())].split(|byte| *byte == b'_').map(Word::of).collect()
+}
+
+impl<'a> Word<'a> {
+    fn of(word: &'a [u8]) -> Self {
+        let integer = match word {
+            [] => None,
+            [b'd', b's', ..] => return Self::Text(word),
+            [b't' | b'd' | b'p', digits @ ..] => integer(digits),
+            [b'b', b's', size @ ..] => bytes(size),
+            _ => return Self::Text(word),
+        };
+        integer.map_or(Self::None, Self::Integer)
+    }
+
+    fn repr(&self) -> String {
+        match self {
+            Self::Integer(integer) => integer.to_string(),
+            Self::Text(text) => python::string(text),
+            Self::None => "None".to_owned(),
+        }
+    }
+}
+
+fn bytes(size: &[u8]) -> Option<i128> {
+    let (suffix, unit) = match size.last()? {
+        b'K' => (b'K', KIB),
+        b'M' => (b'M', MIB),
+        _ => return integer(size),
+    };
+    integer(size.split(|byte| *byte == suffix).next()?)?.checked_mul(unit.into())
+}
+
+fn integer(digits: &[u8]) -> Option<i128> {
+    str::from_utf8(digits).ok()?.trim().parse().ok()
+}

@@ -1,0 +1,51 @@
+//! The terminal's table, for a ticket or a wiki.
+
+use std::io::{self, Write};
+
+use super::view::View;
+use crate::model::text::printable;
+
+pub fn write(view: &View, out: &mut dyn Write) -> io::Result<()> {
+    for line in &view.above {
+        writeln!(out, "{}\n", escape(line))?;
+    }
+    write_line(view.headings().map(|heading| escape(&heading.words.join(" "))), out)?;
+    write_line(view.headings().map(|it| if it.is_number { "---:" } else { "---" }.into()), out)?;
+    for cells in view.lines() {
+        write_line(cells.iter().map(|cell| escape(cell)), out)?;
+    }
+    for paragraph in &view.below {
+        writeln!(out, "\n{}", escape(&paragraph.lead))?;
+        for detail in &paragraph.details {
+            writeln!(out, "- {}", escape(detail))?;
+        }
+    }
+    Ok(())
+}
+
+fn write_line(cells: impl Iterator<Item = String>, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "| {} |", cells.collect::<Vec<_>>().join(" | "))
+}
+
+/// No text from a log can end a cell, or become a tag, link, image or emphasis.
+fn escape(text: &str) -> String {
+    let (mut escaped, mut previous) = (String::new(), ' ');
+    let text = printable(text);
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let in_word =
+            previous.is_alphanumeric() && characters.peek().is_some_and(|it| it.is_alphanumeric());
+        match character {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '_' if in_word => escaped.push('_'),
+            '\\' | '|' | '`' | '*' | '_' | '[' | ']' | '~' | '$' => {
+                escaped.extend(['\\', character])
+            }
+            _ => escaped.push(character),
+        }
+        previous = character;
+    }
+    escaped
+}

@@ -1,0 +1,61 @@
+//! Values as Python's `repr` prints them.
+
+/// Rust picks the same digits and the same notation, but spells the exponent `e-5` and `e16`.
+pub fn float(number: f64) -> String {
+    let text = format!("{number:?}");
+    match text.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
+        Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
+        _ => text,
+    }
+}
+
+/// Takes part of a file name, in which Python holds each byte that is not UTF-8 as a surrogate.
+pub fn string(bytes: &[u8]) -> String {
+    let quote = if bytes.contains(&b'\'') && !bytes.contains(&b'"') { '"' } else { '\'' };
+    let mut text = String::from(quote);
+    for chunk in bytes.utf8_chunks() {
+        text.extend(chunk.valid().chars().map(|character| escaped(character, quote)));
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\udc{byte:02x}")));
+    }
+    text.push(quote);
+    text
+}
+
+pub fn tuple(items: &[String]) -> String {
+    format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" })
+}
+
+fn escaped(character: char, quote: char) -> String {
+    match (character, u32::from(character)) {
+        ('\\' | '\n' | '\r' | '\t', _) => character.escape_default().to_string(),
+        _ if character == quote => format!("\\{quote}"),
+        _ if is_printable(character) => character.to_string(),
+        (_, code @ ..0x100) => format!("\\x{code:02x}"),
+        (_, code @ ..0x1_0000) => format!("\\u{code:04x}"),
+        (_, code) => format!("\\U{code:08x}"),
+    }
+}
+
+/// Past a string's first character, `escape_debug` goes by the same Unicode classes as Python.
+fn is_printable(character: char) -> bool {
+    matches!(character, ' '..='~') || format!("a{character}").escape_debug().count() == 2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn floats_change_notation_where_python_does() {
+        for text in ["2.0", "0.0001", "9.9e-05", "1000000000000000.0", "1e+16", "1.5e+100"] {
+            assert_eq!(float(text.parse().unwrap()), text);
+        }
+    }
+
+    #[test]
+    fn strings_are_quoted_and_escaped_as_in_python() {
+        assert_eq!(string(b"it's"), r#""it's""#);
+        assert_eq!(string(b"'\"\\\x1b\xff"), r#"'\'"\\\x1b\udcff'"#);
+        assert_eq!(string("é\u{202e}\u{a0}".as_bytes()), r"'é\u202e\xa0'");
+    }
+}
