@@ -6,9 +6,27 @@
 compile_error!("aiobench measures Linux's O_DIRECT, io_uring and native AIO; build it on Linux");
 
 mod analysis;
+mod bench;
 mod cli;
+#[allow(unsafe_code)]
+mod engine;
+mod host;
 mod logs;
 mod model;
+mod plan;
 mod render;
+#[allow(unsafe_code)]
+mod sys;
 
 pub use cli::run;
+
+/// Says that a test cannot run here, past the harness's capture of its output.
+#[cfg(test)]
+fn skip(reason: &str) {
+    use std::io::Write;
+    let _ = writeln!(
+        std::io::stderr(),
+        "SKIPPED {}: {reason}",
+        std::thread::current().name().unwrap_or("a test")
+    );
+}

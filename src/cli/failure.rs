@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use crate::model::refusal::Refusal;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Done,
@@ -41,5 +43,11 @@ impl Failure {
 
     pub fn failed(cause: impl Display, fix: impl Display) -> Self {
         Self { status: Status::Failed, ..Self::refused(cause, fix) }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::refused(&refusal, refusal.fix())
     }
 }

@@ -2,8 +2,15 @@
 
 mod console;
 mod failure;
+mod flags;
+mod measure;
 mod output;
+mod preview;
+mod progress;
 mod report;
+mod run;
+mod signals;
+mod sweep;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -19,6 +26,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Err(usage) => return console::usage(usage).into(),
     };
     let outcome = match matches.subcommand() {
+        Some(("sweep", matches)) => sweep::run(matches),
+        Some(("run", matches)) => run::run(matches),
         Some(("report", matches)) => report::run(matches),
         _ => unreachable!("clap requires one of the commands above"),
     };
@@ -35,7 +44,7 @@ fn command() -> Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands([report::command()].map(accept_underscores))
+        .subcommands([sweep::command(), run::command(), report::command()].map(accept_underscores))
 }
 
 /// DeepSpeed's users type `--log_dir`.

@@ -83,13 +83,7 @@ impl Output {
         order::sort(&mut rows);
         let report = Report { rows: &rows, direction, left_out };
         let written = self.write(|out| render(self.format, &report, out));
-        for tally in tally(&rows, |row| &row.warnings) {
-            let warning = tally.item;
-            say(format_args!("warning: {} [{}] ({})", warning.message, warning.code, seen(&tally)));
-        }
-        for tally in tally(&rows, |row| &row.error) {
-            say(format_args!("failed: {} ({})", tally.item, seen(&tally)));
-        }
+        remarks(&rows);
         written
     }
 
@@ -104,6 +98,17 @@ impl Output {
                 )
             }),
         }
+    }
+}
+
+/// Says each distinct warning and failure once, on standard error.
+pub fn remarks(rows: &[Row]) {
+    for tally in tally(rows, |row| &row.warnings) {
+        let warning = tally.item;
+        say(format_args!("warning: {} [{}] ({})", warning.message, warning.code, seen(&tally)));
+    }
+    for tally in tally(rows, |row| &row.error) {
+        say(format_args!("failed: {} ({})", tally.item, seen(&tally)));
     }
 }
 

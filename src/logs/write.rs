@@ -87,8 +87,9 @@ impl Lines {
         for fallback in &method.fallbacks {
             self.put("fallback", format_args!("{}: {}", fallback.code, fallback.message));
         }
-        self.put("effective_threads", method.effective_threads);
-        self.put("effective_depth", method.effective_depth);
+        self.put("effective_threads", method.effective.threads);
+        self.put("effective_depth", method.effective.depth);
+        self.put("effective_block_size", method.effective.block_size);
         self.put("effective_file_size", method.file_size);
         self.put("padding", method.padding.0);
     }

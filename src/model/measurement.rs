@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::geometry::Effective;
 use super::passes::Passes;
 use super::point::{Engine, Pages, Point};
 use super::size::{GIB, Size};
@@ -49,8 +50,7 @@ pub struct Method {
     pub features: Vec<&'static str>,
     /// What was wanted and could not be had. The figure is right, but perhaps not the best.
     pub fallbacks: Vec<Warning>,
-    pub effective_threads: u32,
-    pub effective_depth: u32,
+    pub effective: Effective,
     /// Added to the tensor to make it a multiple of the alignment; moved and counted with it.
     pub padding: Size,
     /// A whole number of padded tensors.

@@ -3,13 +3,16 @@
 pub mod axis;
 pub mod duration;
 pub mod fact;
+pub mod geometry;
 pub mod measurement;
 pub mod metric;
 pub mod passes;
 pub mod point;
+pub mod refusal;
 pub mod row;
 pub mod size;
 pub mod stats;
+pub mod survey;
 pub mod text;
 pub mod value;
 pub mod warning;

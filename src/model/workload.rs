@@ -1,8 +1,17 @@
 //! What every point of a command has in common.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::size::Size;
+
+/// With its warm-up, this makes the default sweep a minute long at 2 GiB/s.
+const AUTO_SECONDS: f64 = 0.6;
+/// Fewer passes give no usable spread.
+const FEWEST_AUTO_PASSES: u64 = 3;
+/// These two bound what a sweep writes, however fast the drive.
+const MOST_AUTO_PASSES: u64 = 100;
+const MOST_AUTO_BYTES: u64 = 4 << 30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
@@ -23,4 +32,64 @@ pub enum Effort {
     Time(Duration),
     /// Fixed from the warm-up's speed. Stopping once the figure looks stable would bias it.
     Auto,
+}
+
+impl Workload {
+    /// How many timed passes a point can have, whatever the drive's speed.
+    pub fn pass_range(&self) -> RangeInclusive<u64> {
+        match self.effort {
+            Effort::Loops(loops) => loops.into()..=loops.into(),
+            Effort::Time(_) => 1..=u64::MAX,
+            Effort::Auto if self.warmup == 0 => FEWEST_AUTO_PASSES..=FEWEST_AUTO_PASSES,
+            Effort::Auto => {
+                let most = MOST_AUTO_BYTES / self.size.0;
+                FEWEST_AUTO_PASSES..=most.clamp(FEWEST_AUTO_PASSES, MOST_AUTO_PASSES)
+            }
+        }
+    }
+
+    /// The timed passes that a cap on writing may not take away.
+    pub fn indispensable_passes(&self) -> u64 {
+        match self.effort {
+            Effort::Loops(loops) => loops.into(),
+            Effort::Time(_) | Effort::Auto => 1,
+        }
+    }
+
+    /// How many timed passes a point gets, if each takes this long.
+    pub fn passes_at(&self, pass_seconds: f64) -> u64 {
+        let wanted = match self.effort {
+            Effort::Time(time) => (time.as_secs_f64() / pass_seconds).ceil(),
+            Effort::Loops(_) | Effort::Auto => (AUTO_SECONDS / pass_seconds).round(),
+        };
+        let (fewest, most) = self.pass_range().into_inner();
+        (wanted as u64).clamp(fewest, most)
+    }
+}
+
+#[cfg(test)]
+impl Workload {
+    pub fn of_size(size: u64) -> Self {
+        let size = Size(size);
+        Self {
+            size,
+            file_size: size,
+            effort: Effort::Auto,
+            warmup: 1,
+            verify: false,
+            labels: vec![],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_count_follows_the_warm_up_within_bounds() {
+        let workload = Workload::of_size(400 << 20);
+        let passes = [5.0, 0.195, 0.1, 0.001].map(|seconds| workload.passes_at(seconds));
+        assert_eq!(passes, [3, 3, 6, 10]);
+    }
 }

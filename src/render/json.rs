@@ -40,7 +40,7 @@ fn of_dir(dir: &Dir) -> Json {
     DIR_FIELDS.iter().map(|(name, get)| (*name, of_value(get(dir)))).collect()
 }
 
-fn of_value(value: Value) -> Json {
+pub fn of_value(value: Value) -> Json {
     match value {
         Value::Count(count) => count.into(),
         Value::Bytes(size) => size.0.into(),

@@ -3,7 +3,7 @@
 mod columns;
 mod csv;
 mod deepspeed;
-mod json;
+pub mod json;
 mod markdown;
 mod python;
 mod table;

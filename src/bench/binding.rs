@@ -1,0 +1,122 @@
+//! Ties threads to their engine and their slice of a tensor, and says what they really got.
+
+use std::io;
+use std::ops::Range;
+
+use super::crew::{Crew, Seat};
+use super::lane::Lane;
+use super::supervise::Halt;
+use crate::engine::{DEFERRED_TASK_WORK, REGISTERED_BUFFERS, Station};
+use crate::host::{limits, memory};
+use crate::model::point::{Engine, Pages};
+use crate::model::warning::Warning;
+
+/// A few ordinary pages among the huge ones change nothing.
+const ENOUGH_HUGE_PAGES: f64 = 0.9;
+
+/// Points that agree in this share a binding.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shape {
+    pub lanes: usize,
+    pub slices: Vec<Range<usize>>,
+    pub engine: Engine,
+    /// Of the deepest point, so that no queue is ever made twice.
+    pub depth: u32,
+    pub pages: Pages,
+}
+
+pub struct Binding {
+    pub shape: Shape,
+    /// By lane, then by thread.
+    pub seats: Vec<Seat>,
+    pub pages: Pages,
+    pub features: Vec<&'static str>,
+    pub fallbacks: Vec<Warning>,
+}
+
+impl Binding {
+    /// The tensors must have been touched.
+    pub fn new(shape: Shape, lanes: &mut [Lane], crew: &mut Crew) -> Result<Self, Halt> {
+        let Shape { engine, depth, pages, .. } = shape;
+        let threads = shape.slices.len();
+        for (index, lane) in lanes.iter().enumerate() {
+            crew.staff(index, threads, &lane.file)?;
+        }
+        let seats: Vec<_> = (0..lanes.len())
+            .flat_map(|lane| (0..threads).map(move |thread| Seat { lane, thread }))
+            .collect();
+        let opened: io::Result<()> =
+            crew.each(&seats, move |station| station.select(engine, depth))?.into_iter().collect();
+        opened.map_err(|cause| Halt::Failed(format!("cannot open {} {engine} queues of depth {depth}: {cause}; lower --threads or --queue-depth", seats.len())))?;
+
+        let mut binding = Self { shape, seats, pages, features: Vec::new(), fallbacks: Vec::new() };
+        binding.look_at_pages(lanes);
+        if engine == Engine::Uring {
+            binding.register(lanes, crew)?;
+            binding.look_at_rings(crew)?;
+        }
+        Ok(binding)
+    }
+
+    /// Returns the locked memory, and lets go of pages that a new tensor may replace.
+    pub fn release(self, crew: &mut Crew) -> Result<(), Halt> {
+        if self.features.contains(&REGISTERED_BUFFERS) {
+            crew.each(&self.seats, Station::unregister)?;
+        }
+        Ok(())
+    }
+
+    fn look_at_pages(&mut self, lanes: &[Lane]) {
+        if self.shape.pages == Pages::Normal {
+            return;
+        }
+        let addresses: Vec<_> = lanes.iter().map(|lane| lane.tensor.address()).collect();
+        let Some(share) =
+            memory::huge_page_share(&addresses).filter(|share| *share < ENOUGH_HUGE_PAGES)
+        else {
+            return;
+        };
+        let why = match memory::huge_pages_are_off() {
+            true => "set /sys/kernel/mm/transparent_hugepage/enabled to madvise",
+            false => "memory is fragmented, or they are off for this process",
+        };
+        let message = format!("only {:.0}% of the tensor is on huge pages ({why})", share * 100.0);
+        self.fallbacks.push(Warning::new("normal-pages", message));
+        if share < 0.5 {
+            self.pages = Pages::Normal;
+        }
+    }
+
+    /// All threads or none, so that a point has one method.
+    fn register(&mut self, lanes: &mut [Lane], crew: &mut Crew) -> Result<(), Halt> {
+        let spans = lanes.iter_mut().flat_map(|lane| lane.tensor.lend(&self.shape.slices));
+        let tasks = spans.map(|span| move |station: &mut Station| station.register(&span));
+        let registered: io::Result<()> =
+            crew.run(self.seats.iter().copied().zip(tasks))?.into_iter().collect();
+        let Err(cause) = registered else { return Ok(()) };
+        crew.each(&self.seats, Station::unregister)?;
+        let why = match (cause.kind(), limits::locked_memory()) {
+            (io::ErrorKind::OutOfMemory, Some(limit)) => {
+                format!("ulimit -l is {}", limit.rounded())
+            }
+            _ => cause.to_string(),
+        };
+        let message = format!("buffers are not registered ({why}), which costs a little CPU");
+        self.fallbacks.push(Warning::new("unregistered-buffers", message));
+        Ok(())
+    }
+
+    fn look_at_rings(&mut self, crew: &mut Crew) -> Result<(), Halt> {
+        let each = crew.each(&self.seats, |station| station.features())?;
+        self.features = each[0]
+            .iter()
+            .copied()
+            .filter(|feature| each.iter().all(|has| has.contains(feature)))
+            .collect();
+        if !self.features.contains(&DEFERRED_TASK_WORK) {
+            let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
+            self.fallbacks.push(Warning::new("no-deferred-task-work", message));
+        }
+        Ok(())
+    }
+}

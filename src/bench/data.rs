@@ -1,0 +1,249 @@
+//! The bytes in the files: a function of the run, the file, the offset and the generation.
+//!
+//! Each 512-byte sector is a stamp and a random body. Only the stamp depends on the generation,
+//! so renewing a tensor touches one cache line in eight and still makes every sector unlike any
+//! that the drive has seen. The stamp also says where and when its sector belongs.
+
+use multiversion::multiversion;
+use rayon::prelude::*;
+
+const SECTOR: usize = 512;
+const STAMP: usize = 24;
+/// A huge page, so that two threads never fault on the same one.
+const PIECE: usize = crate::engine::HUGE_PAGE;
+const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
+const SPOILED: u8 = 0xA5;
+
+/// Names the data from some offset of a file onwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Data {
+    pub seed: u64,
+    pub file: u16,
+    pub offset: u64,
+    /// Counts the writes to the file.
+    pub generation: u64,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Mismatch {
+    #[error("wrong data at offset {offset}")]
+    Wrong { offset: u64 },
+    #[error("no data arrived for offset {offset}")]
+    Missing { offset: u64 },
+    #[error("stale data at offset {offset}: it is from write {found}, not from write {expected}")]
+    Stale { offset: u64, found: u64, expected: u64 },
+    #[error(
+        "misplaced data at offset {offset}: it belongs at offset {home} of scratch file {file}"
+    )]
+    Misplaced { offset: u64, home: u64, file: u16 },
+}
+
+impl Data {
+    pub fn after(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes as u64, ..self }
+    }
+
+    /// On all cores.
+    pub fn fill(self, bytes: &mut [u8]) {
+        self.in_pieces(bytes, fill_piece);
+    }
+
+    /// On this thread.
+    pub fn fill_piece(self, bytes: &mut [u8]) {
+        fill_piece(self, bytes);
+    }
+
+    /// As `fill`, for bytes that hold another generation of this same place.
+    pub fn restamp(self, bytes: &mut [u8]) {
+        self.in_pieces(bytes, |data, piece| {
+            for (index, sector) in piece.as_chunks_mut::<SECTOR>().0.iter_mut().enumerate() {
+                data.after(index * SECTOR).stamp(sector);
+            }
+        });
+    }
+
+    /// Gives the first sector that differs.
+    pub fn check(self, bytes: &[u8]) -> Result<(), Mismatch> {
+        let pieces = bytes.par_chunks(PIECE).enumerate();
+        pieces
+            .find_map_first(|(index, piece)| check_piece(self.after(index * PIECE), piece))
+            .map_or(Ok(()), Err)
+    }
+
+    fn in_pieces(self, bytes: &mut [u8], work: impl Fn(Self, &mut [u8]) + Sync) {
+        bytes
+            .par_chunks_mut(PIECE)
+            .enumerate()
+            .for_each(|(index, piece)| work(self.after(index * PIECE), piece));
+    }
+
+    #[inline(always)]
+    fn place(self) -> u64 {
+        mix(self.seed ^ (u64::from(self.file) << 48 | (self.offset / SECTOR as u64)))
+    }
+
+    /// A counter through a keyed 32-bit mixer, which compiles to vector instructions.
+    #[inline(always)]
+    fn write(self, sector: &mut [u8; SECTOR]) {
+        let (low_key, high_key) = (self.place() as u32, (self.place() >> 32) as u32);
+        for (index, word) in sector.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            let mut bits = (index as u32).wrapping_mul(GOLDEN as u32) ^ low_key;
+            bits = (bits ^ bits >> 16).wrapping_mul(0x85EB_CA6B).wrapping_add(high_key);
+            bits = (bits ^ bits >> 13).wrapping_mul(0xC2B2_AE35);
+            *word = (bits ^ bits >> 16).to_le_bytes();
+        }
+        self.stamp(sector);
+    }
+
+    /// A random word, then the place and the generation masked with it, so that they do not
+    /// compress either.
+    #[inline(always)]
+    fn stamp(self, sector: &mut [u8; SECTOR]) {
+        let nonce = mix(self.place() ^ self.generation.wrapping_mul(GOLDEN));
+        let [offset_mask, write_mask] = masks(nonce);
+        let words = [
+            nonce,
+            self.offset ^ offset_mask,
+            (self.generation << 16 | u64::from(self.file)) ^ write_mask,
+        ];
+        sector[..STAMP].copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+    }
+
+    #[cold]
+    fn diagnose(self, sector: &[u8; SECTOR]) -> Mismatch {
+        let word = |index: usize| u64::from_le_bytes(sector.as_chunks().0[index]);
+        let [offset_mask, write_mask] = masks(word(0));
+        let write = word(2) ^ write_mask;
+        let claimed = Self {
+            offset: word(1) ^ offset_mask,
+            file: write as u16,
+            generation: write >> 16,
+            ..self
+        };
+        let (offset, mut intact) = (self.offset, [0; SECTOR]);
+        claimed.write(&mut intact);
+        if sector.iter().all(|byte| *byte == SPOILED) {
+            Mismatch::Missing { offset }
+        } else if *sector != intact {
+            Mismatch::Wrong { offset }
+        } else if (claimed.file, claimed.offset) == (self.file, offset) {
+            Mismatch::Stale { offset, found: claimed.generation, expected: self.generation }
+        } else {
+            Mismatch::Misplaced { offset, home: claimed.offset, file: claimed.file }
+        }
+    }
+}
+
+/// Before a checked read, so that a read that does nothing cannot pass.
+pub fn spoil(bytes: &mut [u8]) {
+    bytes.par_chunks_mut(PIECE).for_each(|piece| piece.fill(SPOILED));
+}
+
+/// Takes the page faults now, off the clock.
+pub fn touch(bytes: &mut [u8]) {
+    bytes
+        .par_chunks_mut(PIECE)
+        .for_each(|piece| piece.iter_mut().step_by(4096).for_each(|byte| *byte = SPOILED));
+}
+
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2", "x86_64+sse4.1"))]
+fn fill_piece(data: Data, bytes: &mut [u8]) {
+    for (index, sector) in bytes.as_chunks_mut::<SECTOR>().0.iter_mut().enumerate() {
+        data.after(index * SECTOR).write(sector);
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2", "x86_64+sse4.1"))]
+fn check_piece(data: Data, bytes: &[u8]) -> Option<Mismatch> {
+    let mut expected = [0; SECTOR];
+    for (index, sector) in bytes.as_chunks::<SECTOR>().0.iter().enumerate() {
+        let data = data.after(index * SECTOR);
+        data.write(&mut expected);
+        if *sector != expected {
+            return Some(data.diagnose(sector));
+        }
+    }
+    None
+}
+
+#[inline(always)]
+fn masks(nonce: u64) -> [u64; 2] {
+    [mix(nonce), mix(!nonce)]
+}
+
+/// The finaliser of SplitMix64.
+#[inline(always)]
+fn mix(bits: u64) -> u64 {
+    let bits = (bits ^ bits >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let bits = (bits ^ bits >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+    bits ^ bits >> 31
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use std::collections::HashSet;
+    use std::io::Write;
+
+    const DATA: Data = Data { seed: 7, file: 1, offset: 5 << 30, generation: 3 };
+
+    fn bytes_of(data: Data, len: usize) -> Vec<u8> {
+        let mut bytes = vec![0; len];
+        data.fill(&mut bytes);
+        bytes
+    }
+
+    #[test]
+    fn data_does_not_compress() {
+        let bytes = bytes_of(DATA, 1 << 20);
+        let mut encoder =
+            flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::best());
+        encoder.write_all(&bytes).unwrap();
+        assert!(encoder.finish().unwrap().len() >= bytes.len());
+    }
+
+    #[test]
+    fn no_sector_repeats_across_offsets_files_generations_or_runs() {
+        let kinds = [
+            DATA,
+            Data { file: 2, ..DATA },
+            Data { generation: 4, ..DATA },
+            Data { seed: 1 << 60, ..DATA },
+        ];
+        let bytes = kinds.map(|data| bytes_of(data, 2 * PIECE)).concat();
+        assert_eq!(bytes.chunks(SECTOR).collect::<HashSet<_>>().len(), bytes.len() / SECTOR);
+    }
+
+    #[test]
+    fn restamping_equals_filling() {
+        let (next, len) = (Data { generation: 4, ..DATA }, PIECE + 3 * SECTOR);
+        let mut bytes = bytes_of(DATA, len);
+        next.restamp(&mut bytes);
+        assert!(bytes == bytes_of(next, len));
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded_cases(128))]
+        #[test]
+        fn each_kind_of_damage_is_found_and_named(index in 0..16usize, bit in 0..SECTOR * 8) {
+            let here = DATA.after(index * SECTOR);
+            let (offset, good) = (here.offset, bytes_of(here, SECTOR));
+            let with = |sector: &[u8]| {
+                let mut bytes = bytes_of(DATA, 16 * SECTOR);
+                bytes[index * SECTOR..][..SECTOR].copy_from_slice(sector);
+                DATA.check(&bytes)
+            };
+            let from = |data| with(&bytes_of(data, SECTOR));
+            let mut flipped = good.clone();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            prop_assert_eq!(with(&good), Ok(()));
+            prop_assert_eq!(with(&flipped), Err(Mismatch::Wrong { offset }));
+            prop_assert_eq!(with(&[0; SECTOR]), Err(Mismatch::Wrong { offset }));
+            prop_assert_eq!(with(&[SPOILED; SECTOR]), Err(Mismatch::Missing { offset }));
+            prop_assert_eq!(from(Data { generation: 2, ..here }), Err(Mismatch::Stale { offset, found: 2, expected: 3 }));
+            prop_assert_eq!(from(Data { offset: 512, ..here }), Err(Mismatch::Misplaced { offset, home: 512, file: 1 }));
+            prop_assert_eq!(from(Data { file: 0, ..here }), Err(Mismatch::Misplaced { offset, home: offset, file: 0 }));
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! One worker's file and tensor, and what each of them holds.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::data::{self, Data, Mismatch};
+use crate::engine::{Tensor, scratch};
+use crate::model::geometry::Geometry;
+use crate::model::point::Pages;
+use crate::model::refusal::Refusal;
+
+pub struct Lane {
+    pub dir: PathBuf,
+    pub file: Arc<File>,
+    pub tensor: Tensor,
+    geometry: Geometry,
+    /// The file as it was last filled.
+    filling: Data,
+    is_filled: bool,
+    is_touched: bool,
+    /// Since the filling. Write `n` goes to stretch `n % stretches`.
+    writes: u64,
+    reads: u64,
+    /// The offset whose data the tensor is known to hold, in some generation.
+    tensor_holds: Option<u64>,
+}
+
+impl Lane {
+    pub fn open(
+        dir: PathBuf,
+        geometry: Geometry,
+        pages: Pages,
+        seed: u64,
+        number: u16,
+    ) -> Result<Self, Refusal> {
+        let file = scratch::create(&dir)
+            .and_then(|file| {
+                scratch::bypass_cache(&file)?;
+                scratch::reserve(&file, geometry.file_size().0)?;
+                Ok(Arc::new(file))
+            })
+            .map_err(|cause| Refusal::Unwritable { dir: dir.clone(), cause })?;
+        let size = geometry.tensor;
+        let tensor = Tensor::new(size.0 as usize, pages)
+            .map_err(|cause| Refusal::NoMemory { size, cause })?;
+        let filling = Data { seed, file: number, offset: 0, generation: 0 };
+        Ok(Self {
+            dir,
+            file,
+            tensor,
+            geometry,
+            filling,
+            is_filled: false,
+            is_touched: false,
+            writes: 0,
+            reads: 0,
+            tensor_holds: None,
+        })
+    }
+
+    /// Only one tensor has memory at a time, since the new one is touched later.
+    pub fn use_pages(&mut self, pages: Pages) -> io::Result<()> {
+        if self.tensor.pages() != pages {
+            self.tensor = Tensor::new(self.geometry.tensor.0 as usize, pages)?;
+            (self.is_touched, self.tensor_holds) = (false, None);
+        }
+        Ok(())
+    }
+
+    pub fn touch(&mut self) {
+        if !std::mem::replace(&mut self.is_touched, true) {
+            data::touch(self.tensor.bytes());
+        }
+    }
+
+    /// What the file must be filled with, if it has yet to be.
+    pub fn wanted_filling(&self) -> Option<Data> {
+        (!self.is_filled).then_some(self.filling)
+    }
+
+    pub fn mark_filled(&mut self) {
+        self.is_filled = true;
+    }
+
+    /// After a failed write, nobody knows what the file holds.
+    pub fn mark_damaged(&mut self) {
+        self.filling.generation += std::mem::take(&mut self.writes) + 1;
+        self.is_filled = false;
+    }
+
+    /// Gives what the next stretch holds.
+    pub fn begin_read(&mut self) -> Data {
+        let stretch = self.reads % self.geometry.stretches;
+        (self.reads, self.tensor_holds) = (self.reads + 1, None);
+        let since = self.writes.checked_sub(stretch + 1);
+        self.stretch(
+            stretch,
+            since.map_or(0, |since| self.writes - since % self.geometry.stretches),
+        )
+    }
+
+    /// Puts new data for the next stretch into the tensor.
+    pub fn begin_write(&mut self) -> Data {
+        let data = self.stretch(self.writes % self.geometry.stretches, self.writes + 1);
+        self.writes += 1;
+        match self.tensor_holds.replace(data.offset) == Some(data.offset) {
+            true => data.restamp(self.tensor.bytes()),
+            false => data.fill(self.tensor.bytes()),
+        }
+        data
+    }
+
+    pub fn spoil(&mut self) {
+        self.tensor_holds = None;
+        data::spoil(self.tensor.bytes());
+    }
+
+    pub fn check(&mut self, data: Data) -> Result<(), Mismatch> {
+        data.check(self.tensor.bytes())?;
+        self.tensor_holds = Some(data.offset);
+        Ok(())
+    }
+
+    /// `write` counts from 1; 0 is the filling.
+    fn stretch(&self, stretch: u64, write: u64) -> Data {
+        Data {
+            offset: stretch * self.geometry.tensor.0,
+            generation: self.filling.generation + write,
+            ..self.filling
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Measures points: the files, tensors and threads, the clock, and the check of the data.
+
+mod binding;
+mod crew;
+mod data;
+mod fill;
+mod lane;
+mod rig;
+mod supervise;
+mod survey;
+mod timing;
+mod trial;
+
+pub use rig::{Rig, Setup};
+pub use supervise::Halt;
+pub use survey::survey;

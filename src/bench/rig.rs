@@ -1,0 +1,167 @@
+//! Owns the files, tensors and threads for a whole command, and measures points with them.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::binding::{Binding, Shape};
+use super::crew::Crew;
+use super::fill::{Filling, Order};
+use super::lane::Lane;
+use super::supervise::Halt;
+use super::trial::Trial;
+use crate::host;
+use crate::model::geometry::Geometry;
+use crate::model::measurement::{Machine, Measurement, Method, Target, Timing};
+use crate::model::point::{Engine, Point};
+use crate::model::refusal::Refusal;
+use crate::model::size::Size;
+use crate::model::survey::Survey;
+use crate::model::warning::Warning;
+use crate::model::workload::{Effort, Workload};
+
+#[derive(Clone)]
+pub struct Setup {
+    pub survey: Survey,
+    pub workload: Workload,
+    pub geometry: Geometry,
+    /// The most timed passes of a write point.
+    pub write_pass_cap: Option<u64>,
+    /// Ends a measurement within one request's time.
+    pub stop: Arc<AtomicBool>,
+}
+
+pub struct Rig {
+    setup: Setup,
+    machine: Machine,
+    /// Lane `n` is on target `n % targets`, so each point uses the first few.
+    lanes: Vec<Lane>,
+    crew: Crew,
+    binding: Option<Binding>,
+    deepest: u32,
+}
+
+impl Rig {
+    /// Takes the disk space and address space for the largest of `points`.
+    pub fn open(setup: Setup, points: &[Point]) -> Result<Self, Refusal> {
+        let targets = &setup.survey.targets;
+        let procs = points.iter().map(|point| point.procs).max().unwrap_or(1);
+        let (pages, seed) = (points.first().copied().unwrap_or_default().pages, fastrand::u64(..));
+        let dirs = targets.iter().cycle().take(targets.len() * procs as usize);
+        let open = |(number, target): (u16, &Target)| {
+            Lane::open(target.path.clone(), setup.geometry, pages, seed, number)
+        };
+        let lanes: Vec<_> = (0..).zip(dirs).map(open).collect::<Result<_, _>>()?;
+        let crew = Crew::new(lanes.len(), Arc::clone(&setup.stop));
+        let deepest = points.iter().map(|point| point.queue_depth).max().unwrap_or(1);
+        Ok(Self { setup, machine: host::machine(), lanes, crew, binding: None, deepest })
+    }
+
+    /// A point that fails is a measurement too. After an error, the rig is of no more use.
+    pub fn measure(&mut self, point: &Point, round: u32) -> Result<Measurement, Halt> {
+        let mut started = jiff::Timestamp::now();
+        let timed = self.prepare(point).and_then(|()| {
+            started = jiff::Timestamp::now();
+            self.time(point)
+        });
+        let outcome = match timed {
+            Ok(timing) => Ok(timing),
+            Err(Halt::Failed(cause)) => Err(cause),
+            Err(halt) => return Err(halt),
+        };
+        let mut warnings = self.setup.survey.warnings.clone();
+        if let (Ok(timing), Effort::Time(time)) = (&outcome, self.setup.workload.effort)
+            && timing.passes.seconds() < time.as_secs_f64()
+        {
+            warnings.push(Warning::new(
+                "write-capped",
+                "--max-write ended the point before its --time",
+            ));
+        }
+        let (workload, targets) = (self.setup.workload.clone(), self.setup.survey.targets.clone());
+        let (machine, method) = (self.machine.clone(), self.method(point));
+        Ok(Measurement {
+            point: *point,
+            round,
+            started,
+            workload,
+            machine,
+            targets,
+            method,
+            warnings,
+            outcome,
+        })
+    }
+
+    fn method(&self, point: &Point) -> Method {
+        let Setup { survey, geometry, workload, .. } = &self.setup;
+        let engine = survey.resolve(point.engine);
+        let passed_over = survey.obstacles.iter().filter(|_| point.engine == Engine::Auto);
+        let mut fallbacks: Vec<_> = passed_over
+            .map(|(failed, obstacle)| {
+                let remedy = obstacle
+                    .remedy
+                    .map(|remedy| format!(" (to use it, {remedy})"))
+                    .unwrap_or_default();
+                Warning::new(
+                    format!("no-{failed}"),
+                    format!("{}{remedy}, so the engine is {engine}", obstacle.cause),
+                )
+            })
+            .collect();
+        fallbacks.extend(self.binding.iter().flat_map(|binding| binding.fallbacks.clone()));
+        Method {
+            engine,
+            pages: self.binding.as_ref().map_or(point.pages, |binding| binding.pages),
+            features: self.binding.iter().flat_map(|binding| binding.features.clone()).collect(),
+            fallbacks,
+            effective: geometry.effective(point, engine),
+            padding: Size(geometry.tensor.0 - workload.size.0),
+            file_size: geometry.file_size(),
+        }
+    }
+
+    /// Does only what the last point left undone.
+    fn prepare(&mut self, point: &Point) -> Result<(), Halt> {
+        let Setup { survey, geometry, stop, .. } = &self.setup;
+        let shape = Shape {
+            lanes: survey.targets.len() * point.procs as usize,
+            slices: geometry.slices(point.threads),
+            engine: survey.resolve(point.engine),
+            depth: self.deepest.max(point.queue_depth),
+            pages: point.pages,
+        };
+        if let Some(unfit) = self.binding.take_if(|binding| binding.shape != shape) {
+            unfit.release(&mut self.crew)?;
+        }
+        let lanes = &mut self.lanes[..shape.lanes];
+        (lanes.iter_mut().try_for_each(|lane| lane.use_pages(point.pages)))
+            .map_err(|cause| Halt::Failed(format!("cannot get memory for the tensor: {cause}")))?;
+
+        let order = |lane: &Lane| {
+            Some(Order {
+                data: lane.wanted_filling()?,
+                dir: lane.dir.clone(),
+                file: Arc::clone(&lane.file),
+            })
+        };
+        let filling = Filling::start(
+            lanes.iter().filter_map(order).collect(),
+            geometry.file_size().0,
+            Arc::clone(stop),
+        )?;
+        lanes.iter_mut().for_each(Lane::touch);
+        filling.finish()?;
+        lanes.iter_mut().for_each(Lane::mark_filled);
+
+        if self.binding.is_none() {
+            self.binding = Some(Binding::new(shape, lanes, &mut self.crew)?);
+        }
+        Ok(())
+    }
+
+    fn time(&mut self, point: &Point) -> Result<Timing, Halt> {
+        let binding = self.binding.as_ref().expect("the point was prepared");
+        let (lanes, crew) = (&mut self.lanes[..binding.shape.lanes], &mut self.crew);
+        Trial { setup: &self.setup, point, binding, lanes, crew }.time()
+    }
+}

@@ -1,0 +1,45 @@
+//! The main thread's wait for other threads, which a hung request must not block for ever.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+const LOOK_FOR_A_STOP: Duration = Duration::from_millis(100);
+/// How long queues may take to drain after a stop.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// Why a point has no figure.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    /// The next point may work.
+    #[error("{0}")]
+    Failed(String),
+    #[error("interrupted")]
+    Stopped,
+    /// Threads or memory are still with the kernel, so no other point can follow.
+    #[error("{0}")]
+    Stuck(String),
+}
+
+/// Waits for `count` answers.
+pub fn gather<T>(answers: &Receiver<T>, count: usize, stop: &AtomicBool) -> Result<Vec<T>, Halt> {
+    let mut gathered = Vec::with_capacity(count);
+    let mut stopped_at = None;
+    while gathered.len() < count {
+        match answers.recv_timeout(LOOK_FOR_A_STOP) {
+            Ok(answer) => gathered.push(answer),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Halt::Stuck("an I/O thread crashed".into()));
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if stop.load(Ordering::Relaxed)
+            && stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE
+        {
+            return Err(Halt::Stuck(
+                "requests are still in the kernel, which may hold back the exit".into(),
+            ));
+        }
+    }
+    Ok(gathered)
+}

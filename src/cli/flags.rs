@@ -1,0 +1,119 @@
+//! The flags that `run` and `sweep` share.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+
+use crate::model::axis::{AXES, Axis};
+use crate::model::refusal::Refusal;
+use crate::model::value::Value;
+use crate::plan::{OPTIONS, Request, Settings, config};
+
+/// Whether the axes take one value each or lists.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Point,
+    Grid,
+}
+
+pub fn args(scope: Scope) -> Vec<Arg> {
+    let switch =
+        |name: &'static str, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
+    let path = |name: &'static str, value_name| {
+        Arg::new(name).value_name(value_name).value_parser(value_parser!(PathBuf))
+    };
+    let options = OPTIONS.iter().map(|option| {
+        let arg = Arg::new(option.name).long(option.name.replace('_', "-"));
+        arg.value_name(option.value_name).allow_negative_numbers(true).help(option.help)
+    });
+    let measuring = [
+        switch("verify", "Check every byte, outside the timed part"),
+        path("config", "FILE")
+            .long("config")
+            .help("Take settings from TOML or DeepSpeed's sweep JSON; flags win"),
+        switch("dry-run", "Print the plan and its cost, and measure nothing"),
+    ];
+    let logging = [
+        path("log-dir", "DIR").long("log-dir").help(match scope {
+            Scope::Point => "Also save the log in this folder",
+            Scope::Grid => {
+                "Put the logs directly into this folder [default: aiobench-logs/<UTC time>]"
+            }
+        }),
+        switch("force", "Replace logs that are already in --log-dir"),
+        (Arg::new("label").long("label").value_name("KEY=VALUE").action(ArgAction::Append))
+            .help("Your own tag, kept in each log; may be repeated"),
+        switch("quiet", "Print no plan and no progress").short('q'),
+    ];
+    let dirs = (path("dirs", "DIR").action(ArgAction::Append).default_value("."))
+        .help("Folders on the storage under test, measured at the same time");
+    let mut args = vec![dirs];
+    args.extend(AXES.iter().map(|axis| axis_arg(axis, scope)));
+    args.extend(options.chain(measuring).map(|arg| arg.help_heading("Measuring")));
+    args.extend(logging.map(|arg| arg.help_heading("Logs")));
+    args
+}
+
+fn axis_arg(axis: &Axis, scope: Scope) -> Arg {
+    let value_name = match axis.default_value() {
+        Value::Count(_) => "N".into(),
+        Value::Bytes(_) => "SIZE".into(),
+        _ => axis.choices.join("|"),
+    };
+    let arg =
+        Arg::new(axis.name).long(axis.flag()).value_name(value_name).allow_negative_numbers(true);
+    let arg = arg.help(format!("{} [default: {}]", axis.help, default_of(axis, scope)));
+    match scope {
+        Scope::Point => arg.help_heading("The point"),
+        Scope::Grid => {
+            arg.action(ArgAction::Append).help_heading("The grid (each takes a comma list)")
+        }
+    }
+}
+
+fn default_of(axis: &Axis, scope: Scope) -> String {
+    let swept = axis.sweep_default.filter(|_| scope == Scope::Grid);
+    swept.map_or_else(|| axis.default_value().to_string(), str::to_owned)
+}
+
+pub fn request(matches: &ArgMatches, scope: Scope) -> Result<Request, Refusal> {
+    let (mut settings, mut typed) = (Settings::default(), Settings::default());
+    for axis in AXES {
+        settings.set(axis.name, default_of(axis, scope), "the default".into());
+    }
+    if let Some(path) = matches.get_one::<PathBuf>("config") {
+        settings = settings.overridden_by(config::read(path)?);
+    }
+    for name in AXES.iter().map(|axis| axis.name).chain(OPTIONS.iter().map(|option| option.name)) {
+        if let Some(lists) = matches.get_many::<String>(name) {
+            let list = lists.map(String::as_str).collect::<Vec<_>>().join(",");
+            typed.set(name, list, format!("--{}", name.replace('_', "-")));
+        }
+    }
+    let dirs = matches.get_many("dirs").into_iter().flatten().cloned().collect();
+    Request::new(dirs, &settings.overridden_by(typed), matches.get_flag("verify"), labels(matches)?)
+}
+
+fn labels(matches: &ArgMatches) -> Result<Vec<(String, String)>, Refusal> {
+    let refuse = |cause| Refusal::BadValue { origin: "--label".into(), cause };
+    let is_key = |key: &str| {
+        !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
+    };
+    let mut labels: Vec<(String, String)> = Vec::new();
+    for label in matches.get_many::<String>("label").into_iter().flatten() {
+        let (key, value) =
+            (label.split_once('=').filter(|(key, _)| is_key(key))).ok_or_else(|| {
+                refuse(format!(
+                    "{label:?} is not KEY=VALUE with a key of letters, digits, _, - and ."
+                ))
+            })?;
+        if labels.iter().any(|(earlier, _)| earlier == key) {
+            return Err(refuse(format!("the key {key:?} is given twice")));
+        }
+        if label.len() > 1024 {
+            return Err(refuse(format!("the label {key:?} is longer than 1024 bytes")));
+        }
+        labels.push((key.into(), value.trim().into()));
+    }
+    Ok(labels)
+}

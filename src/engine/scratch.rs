@@ -1,0 +1,72 @@
+//! Files without a name, which the kernel removes however the process ends.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use rustix::fs::{AtFlags, FallocateFlags, OFlags, StatxFlags};
+use rustix::io::Errno;
+
+use super::tensor::Tensor;
+use crate::model::point::Pages;
+
+const SMALLEST_SECTOR: u64 = 512;
+const LARGEST_SECTOR: u64 = 64 << 10;
+
+/// Uses `O_TMPFILE`. Where that is missing, a new random name is unlinked before any data exists.
+pub fn create(folder: &Path) -> io::Result<File> {
+    tempfile::tempfile_in(folder)
+}
+
+pub fn bypass_cache(file: &File) -> io::Result<()> {
+    let flags = rustix::fs::fcntl_getfl(file)?;
+    Ok(rustix::fs::fcntl_setfl(file, flags | OFlags::DIRECT)?)
+}
+
+/// Takes the space now, so that a full disk or quota shows before any work.
+pub fn reserve(file: &File, len: u64) -> io::Result<()> {
+    match rustix::io::retry_on_intr(|| rustix::fs::fallocate(file, FallocateFlags::empty(), 0, len))
+    {
+        Err(Errno::OPNOTSUPP | Errno::NOSYS | Errno::INVAL) => file.set_len(len),
+        reserved => Ok(reserved?),
+    }
+}
+
+/// What the file system says that O_DIRECT needs (Linux 6.1). Zero means that it accepts
+/// O_DIRECT but uses the page cache anyway.
+pub fn stated_alignment(file: &File) -> Option<u64> {
+    let status = rustix::fs::statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN).ok()?;
+    let is_stated = StatxFlags::from_bits_retain(status.stx_mask).contains(StatxFlags::DIOALIGN);
+    is_stated.then(|| status.stx_dio_offset_align.max(status.stx_dio_mem_align).into())
+}
+
+/// The smallest write that the file takes.
+pub fn tried_alignment(file: &File) -> io::Result<u64> {
+    let status = rustix::fs::fstatfs(file)?;
+    // btrfs takes smaller requests too, and silently sends them through the page cache.
+    let is_btrfs = status.f_type as u32 == libc::BTRFS_SUPER_MAGIC as u32;
+    let mut len = if is_btrfs { status.f_bsize as u64 } else { SMALLEST_SECTOR };
+    loop {
+        match file.write_at(Tensor::new(len as usize, Pages::Normal)?.bytes(), len) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput && len < LARGEST_SECTOR => {
+                len *= 2
+            }
+            written => return written.map(|_| len),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trying_finds_the_alignment_that_the_kernel_states() {
+        let file = create(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+        match bypass_cache(&file).ok().and_then(|()| stated_alignment(&file)) {
+            Some(stated @ SMALLEST_SECTOR..) => assert_eq!(tried_alignment(&file).unwrap(), stated),
+            _ => crate::skip("the build folder's file system states no O_DIRECT alignment"),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Aligned memory that is either ours or lent to the kernel, never both.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::{Advice, MmapOptions, MmapRaw};
+
+use crate::model::point::Pages;
+
+pub const HUGE_PAGE: usize = 2 << 20;
+
+pub struct Tensor {
+    /// Shared with every span, so the memory outlives them all.
+    mapping: Arc<MmapRaw>,
+    start: usize,
+    len: usize,
+    pages: Pages,
+    id: u64,
+}
+
+/// The sole right to a range of a tensor. Leaking it keeps the memory mapped and out of use.
+pub struct Span {
+    mapping: Arc<MmapRaw>,
+    range: Range<usize>,
+    tensor_id: u64,
+}
+
+impl Tensor {
+    /// The pages are not touched yet.
+    pub fn new(len: usize, pages: Pages) -> io::Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let whole_pages = len.next_multiple_of(HUGE_PAGE);
+        let mapping = MmapRaw::from(MmapOptions::new().len(whole_pages + HUGE_PAGE).map_anon()?);
+        let start = mapping.as_ptr().align_offset(HUGE_PAGE);
+        let advice = match pages {
+            Pages::Huge => Advice::HugePage,
+            Pages::Normal => Advice::NoHugePage,
+        };
+        // A kernel without huge pages refuses either advice. The caller looks at what it got.
+        let _ = mapping.advise_range(advice, start, whole_pages);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { mapping: Arc::new(mapping), start, len, pages, id })
+    }
+
+    pub fn pages(&self) -> Pages {
+        self.pages
+    }
+
+    pub fn address(&self) -> usize {
+        self.mapping.as_ptr().addr() + self.start
+    }
+
+    /// # Panics
+    /// If a span is still out.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        let mapping = Arc::get_mut(&mut self.mapping).expect("the tensor is still lent out");
+        // SAFETY: the range lies in the mapping, which starts zeroed. No span exists, so neither
+        // another thread nor the kernel uses it, and `&mut self` prevents a new loan.
+        unsafe { std::slice::from_raw_parts_mut(mapping.as_mut_ptr().add(self.start), self.len) }
+    }
+
+    /// # Panics
+    /// If a span is still out, or the ranges are not in order and apart.
+    pub fn lend(&mut self, ranges: &[Range<usize>]) -> Vec<Span> {
+        let len = self.bytes().len();
+        let bounds = ranges.iter().flat_map(|range| [range.start, range.end]);
+        assert!(bounds.chain([len]).is_sorted(), "spans must not overlap or leave the tensor");
+        let span = |range: &Range<usize>| Span {
+            mapping: Arc::clone(&self.mapping),
+            range: self.start + range.start..self.start + range.end,
+            tensor_id: self.id,
+        };
+        ranges.iter().map(span).collect()
+    }
+
+    pub fn lend_whole(&mut self) -> Span {
+        self.lend(std::slice::from_ref(&(0..self.len))).remove(0)
+    }
+}
+
+impl Span {
+    pub(super) fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    pub(super) fn memory(&self) -> *mut u8 {
+        self.mapping.as_mut_ptr().wrapping_add(self.range.start)
+    }
+
+    /// An address would not do: a new tensor can take that of an old one.
+    pub(super) fn identity(&self) -> (u64, Range<usize>) {
+        (self.tensor_id, self.range.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tensor_starts_on_a_huge_page_and_returns_with_its_spans() {
+        let mut tensor = Tensor::new(5000, Pages::Huge).unwrap();
+        assert!(tensor.address().is_multiple_of(HUGE_PAGE));
+        drop(tensor.lend(&[0..4096, 4096..5000]));
+        assert_eq!(tensor.bytes().len(), 5000);
+    }
+
+    #[test]
+    #[should_panic(expected = "still lent out")]
+    fn lent_memory_cannot_be_touched() {
+        let mut tensor = Tensor::new(4096, Pages::Normal).unwrap();
+        let _span = tensor.lend_whole();
+        tensor.bytes();
+    }
+}

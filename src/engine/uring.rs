@@ -1,0 +1,176 @@
+//! The io_uring engine. Each of its optional features falls back by itself.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
+
+use io_uring::{
+    Builder, CompletionQueue, IoUring, SubmissionQueue, Submitter, opcode, squeue, types,
+};
+
+use super::queue::{Queue, Request, Slot};
+use super::tensor::Span;
+use crate::model::point::Direction;
+
+pub const REGISTERED_BUFFERS: &str = "registered-buffers";
+pub const DEFERRED_TASK_WORK: &str = "deferred-task-work";
+
+/// The most that the kernel registers as one buffer.
+const LARGEST_BUFFER: usize = 1 << 30;
+
+type Setup = (&'static [&'static str], fn(&mut Builder) -> &mut Builder);
+
+/// Best first. They need Linux 6.1, 5.19 and 5.1.
+const SETUPS: [Setup; 3] = [
+    (&["single-issuer", DEFERRED_TASK_WORK], |ring| {
+        ring.setup_single_issuer().setup_defer_taskrun()
+    }),
+    (&["cooperative-task-work"], |ring| ring.setup_coop_taskrun()),
+    (&[], |ring| ring),
+];
+
+/// Usable only on the thread that made it.
+pub struct Ring {
+    ring: IoUring,
+    setup_features: &'static [&'static str],
+    file: Arc<File>,
+    file_is_registered: bool,
+    registered_span: Option<(u64, Range<usize>)>,
+}
+
+impl Ring {
+    pub fn new(file: Arc<File>, depth: u32) -> io::Result<Self> {
+        let mut refusal = io::ErrorKind::InvalidInput.into();
+        for (setup_features, configure) in SETUPS {
+            match configure(&mut IoUring::builder()).build(depth) {
+                Ok(ring) => {
+                    let file_is_registered =
+                        ring.submitter().register_files(&[file.as_raw_fd()]).is_ok();
+                    return Ok(Self {
+                        ring,
+                        setup_features,
+                        file,
+                        file_is_registered,
+                        registered_span: None,
+                    });
+                }
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => refusal = error,
+                Err(error) => return Err(error),
+            }
+        }
+        Err(refusal)
+    }
+
+    pub fn depth(&self) -> u32 {
+        self.ring.params().sq_entries()
+    }
+
+    pub fn features(&self) -> Vec<&'static str> {
+        let buffers = self.registered_span.is_some().then_some(REGISTERED_BUFFERS);
+        let files = self.file_is_registered.then_some("registered-files");
+        buffers.into_iter().chain(files).chain(self.setup_features.iter().copied()).collect()
+    }
+
+    /// Pins the span's pages once, so that no request has to.
+    pub fn register(&mut self, span: &Span) -> io::Result<()> {
+        self.unregister();
+        let buffer = |start: usize| libc::iovec {
+            iov_base: span.memory().wrapping_add(start).cast(),
+            iov_len: LARGEST_BUFFER.min(span.len() - start),
+        };
+        let buffers: Vec<_> = (0..span.len()).step_by(LARGEST_BUFFER).map(buffer).collect();
+        // SAFETY: the kernel keeps these pages alive itself, and touches them only for requests,
+        // which `queue` directs at them only while this same span is lent to it.
+        unsafe { self.ring.submitter().register_buffers(&buffers) }?;
+        self.registered_span = Some(span.identity());
+        Ok(())
+    }
+
+    pub fn unregister(&mut self) {
+        if self.registered_span.take().is_some() {
+            // Fails only if nothing is registered.
+            let _ = self.ring.submitter().unregister_buffers();
+        }
+    }
+
+    /// The queue for one pass over `span`.
+    pub fn queue(&mut self, span: &Span) -> RingQueue<'_> {
+        let is_registered = self.registered_span == Some(span.identity());
+        let registered_memory = is_registered.then(|| span.memory().addr());
+        let (file, flags) = match self.file_is_registered {
+            true => (0, squeue::Flags::FIXED_FILE),
+            false => (self.file.as_raw_fd(), squeue::Flags::empty()),
+        };
+        let (submitter, submissions, completions) = self.ring.split();
+        RingQueue { submitter, submissions, completions, file, flags, registered_memory }
+    }
+}
+
+impl Drop for Ring {
+    /// Closing a ring frees the locked-memory budget and the file only some time later.
+    fn drop(&mut self) {
+        self.unregister();
+        let _ = self.ring.submitter().unregister_files();
+    }
+}
+
+pub struct RingQueue<'a> {
+    submitter: Submitter<'a>,
+    submissions: SubmissionQueue<'a>,
+    completions: CompletionQueue<'a>,
+    /// A descriptor, or with `FIXED_FILE` in `flags` the index of a registered one.
+    file: RawFd,
+    flags: squeue::Flags,
+    registered_memory: Option<usize>,
+}
+
+impl RingQueue<'_> {
+    /// An odd block size can make a request cross from one buffer into the next; it then goes
+    /// unregistered, as does one request per gibibyte at most.
+    fn buffer_holding(&self, request: &Request) -> Option<u16> {
+        let start = request.memory.addr() - self.registered_memory?;
+        let index = start / LARGEST_BUFFER;
+        (index == (start + request.len as usize - 1) / LARGEST_BUFFER).then_some(index as u16)
+    }
+}
+
+// SAFETY: a slot is yielded only for a completion, and each request has exactly one.
+unsafe impl Queue for RingQueue<'_> {
+    #[inline]
+    unsafe fn push(&mut self, slot: Slot, request: Request) {
+        let Request { direction, offset, memory, len } = request;
+        let file = types::Fd(self.file);
+        let entry = match (direction, self.buffer_holding(&request)) {
+            (Direction::Read, Some(buffer)) => {
+                opcode::ReadFixed::new(file, memory, len, buffer).offset(offset).build()
+            }
+            (Direction::Write, Some(buffer)) => {
+                opcode::WriteFixed::new(file, memory, len, buffer).offset(offset).build()
+            }
+            (Direction::Read, None) => opcode::Read::new(file, memory, len).offset(offset).build(),
+            (Direction::Write, None) => {
+                opcode::Write::new(file, memory, len).offset(offset).build()
+            }
+        };
+        let entry = entry.flags(self.flags).user_data(slot.into());
+        // SAFETY: the caller keeps the memory valid, and the ring that we borrow holds the file.
+        unsafe { self.submissions.push(&entry) }.expect("the ring is as deep as the pass");
+    }
+
+    #[inline]
+    fn enter(&mut self, wait_for: usize) -> io::Result<()> {
+        self.submissions.sync();
+        self.completions.sync();
+        let entered = self.submitter.submit_and_wait(wait_for);
+        self.submissions.sync();
+        self.completions.sync();
+        entered.map(drop)
+    }
+
+    #[inline]
+    fn reap(&mut self) -> Option<(Slot, i64)> {
+        self.completions.next().map(|done| (done.user_data() as Slot, done.result().into()))
+    }
+}

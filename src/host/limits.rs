@@ -1,0 +1,42 @@
+//! The kernel's limits on this process. `None` means none, or none that can be seen.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::read_value;
+use crate::model::size::Size;
+
+/// Soft limits exist for programs that cannot cope with more; any user may lift them.
+pub fn lift_soft_limits() {
+    for resource in [Resource::Nofile, Resource::Memlock] {
+        let maximum = getrlimit(resource).maximum;
+        // If this fails, the checks of the plan meet the lower limit.
+        let _ = setrlimit(resource, Rlimit { current: maximum, maximum });
+    }
+}
+
+pub fn descriptors() -> Option<u64> {
+    getrlimit(Resource::Nofile).current
+}
+
+pub fn file_size() -> Option<Size> {
+    getrlimit(Resource::Fsize).current.map(Size)
+}
+
+pub fn locked_memory() -> Option<Size> {
+    getrlimit(Resource::Memlock).current.map(Size)
+}
+
+/// The machine's native AIO slots: those in use, and the limit.
+pub fn aio_slots() -> Option<(u64, u64)> {
+    Some((read_value("/proc/sys/fs/aio-nr")?, read_value("/proc/sys/fs/aio-max-nr")?))
+}
+
+/// 1 bars ordinary users from io_uring, and 2 everyone.
+pub fn io_uring_disabled() -> Option<u8> {
+    read_value("/proc/sys/kernel/io_uring_disabled")
+}
+
+pub fn has_seccomp_filter() -> bool {
+    let status = procfs::process::Process::myself().and_then(|process| process.status());
+    status.is_ok_and(|status| status.seccomp == Some(libc::SECCOMP_MODE_FILTER))
+}

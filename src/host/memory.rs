@@ -1,0 +1,73 @@
+//! How much memory there is, and which pages a mapping got.
+
+use std::path::Path;
+
+use procfs::Current;
+
+use super::{cgroup, read_value};
+use crate::model::size::Size;
+
+/// The tightest limit, and what sets it.
+pub fn available() -> Option<(Size, &'static str)> {
+    let machine = procfs::Meminfo::current().ok().and_then(|memory| memory.mem_available);
+    let groups = cgroup::folders("memory").into_iter().filter_map(|group| room_in(&group));
+    let in_groups = groups.map(|room| (Size(room), "the cgroup's memory limit"));
+    in_groups.chain(machine.map(|room| (Size(room), "the machine's free memory"))).min()
+}
+
+fn room_in(group: &Path) -> Option<u64> {
+    let versions = [
+        ("memory.max", "memory.current", ""),
+        ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+    ];
+    versions.iter().find_map(|(limit, usage, prefix)| {
+        let (limit, usage): (u64, u64) =
+            (read_value(group.join(limit))?, read_value(group.join(usage))?);
+        let statistics = std::fs::read_to_string(group.join("memory.stat")).unwrap_or_default();
+        // Cached files give way.
+        let cache: u64 = (statistics.lines())
+            .filter_map(|line| line.strip_prefix(prefix)?.split_once(' '))
+            .filter(|(name, _)| matches!(*name, "active_file" | "inactive_file"))
+            .filter_map(|(_, bytes)| bytes.parse::<u64>().ok())
+            .sum();
+        Some(limit.saturating_sub(usage.saturating_sub(cache)))
+    })
+}
+
+/// The share of the touched memory at these addresses that lies on huge pages.
+pub fn huge_page_share(addresses: &[usize]) -> Option<f64> {
+    let maps = procfs::process::Process::myself().ok()?.smaps().ok()?;
+    let total = |field: &str| -> u64 {
+        let holds = |(start, end): (u64, u64)| {
+            addresses.iter().any(|at| (start..end).contains(&(*at as u64)))
+        };
+        maps.iter()
+            .filter(|map| holds(map.address))
+            .filter_map(|map| map.extension.map.get(field))
+            .sum()
+    };
+    let resident = total("Rss");
+    (resident > 0).then(|| total("AnonHugePages") as f64 / resident as f64)
+}
+
+pub fn huge_pages_are_off() -> bool {
+    read_value::<String>("/sys/kernel/mm/transparent_hugepage/enabled")
+        .is_none_or(|modes| modes.contains("[never]"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_2_groups_cache_counts_as_room_and_max_is_no_limit() {
+        let group = tempfile::tempdir().unwrap();
+        let put = |name, text| std::fs::write(group.path().join(name), text).unwrap();
+        put("memory.current", "900\n");
+        put("memory.stat", "anon 300\nfile 600\ninactive_file 400\nactive_file 200\n");
+        put("memory.max", "1000\n");
+        assert_eq!(room_in(group.path()), Some(700));
+        put("memory.max", "max\n");
+        assert_eq!(room_in(group.path()), None);
+    }
+}

@@ -1,0 +1,50 @@
+//! The file system and device behind a folder.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use procfs::process::MountInfo;
+use rustix::fs::{AtFlags, CWD, StatxFlags};
+
+use crate::model::size::Size;
+
+/// A line that cannot be parsed hides no other.
+pub(super) fn all() -> Vec<MountInfo> {
+    let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
+    let lines = String::from_utf8_lossy(&table);
+    lines.lines().filter_map(|line| MountInfo::from_line(line).ok()).collect()
+}
+
+pub fn holding(dir: &Path) -> Option<MountInfo> {
+    let status = rustix::fs::statx(CWD, dir, AtFlags::empty(), StatxFlags::MNT_ID).ok();
+    let mut mounts = all().into_iter();
+    match status.filter(|status| status.stx_mask & StatxFlags::MNT_ID.bits() != 0) {
+        Some(status) => mounts.find(|mount| mount.mnt_id as u64 == status.stx_mnt_id),
+        // Before Linux 5.8: the innermost mount above it, and of equals the latest.
+        None => {
+            let dir = dir.canonicalize().ok()?;
+            let above = mounts.filter(|mount| dir.starts_with(&mount.mount_point));
+            above.max_by_key(|mount| mount.mount_point.as_os_str().len())
+        }
+    }
+}
+
+/// The kernel's name for the block device, since a mount's source may be just `/dev/root`.
+pub fn device_name(mount: &MountInfo) -> Option<String> {
+    let node = Path::new("/sys/dev/block").join(&mount.majmin);
+    let mapped =
+        super::read_value::<String>(node.join("dm/name")).map(|name| format!("/dev/mapper/{name}"));
+    let plain = || Some(format!("/dev/{}", node.read_link().ok()?.file_name()?.to_str()?));
+    mapped.or_else(plain).or_else(|| mount.mount_source.clone())
+}
+
+/// Folders with the same id share their free space.
+pub fn file_system_id(dir: &Path) -> Option<u64> {
+    dir.metadata().ok().map(|metadata| metadata.dev())
+}
+
+pub fn free_space(dir: &Path) -> Option<Size> {
+    // Some FUSE and network file systems report no size at all.
+    let status = rustix::fs::statvfs(dir).ok().filter(|status| status.f_blocks > 0)?;
+    Some(Size(status.f_bavail.saturating_mul(status.f_frsize)))
+}

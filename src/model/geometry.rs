@@ -1,0 +1,94 @@
+//! How a tensor lies in its file, and how it is cut up among threads.
+
+use std::ops::Range;
+
+use super::point::{Engine, Point};
+use super::size::Size;
+use super::workload::Workload;
+
+/// Threads meet on a file system block, since two writes into one block wait for each other.
+const PREFERRED_CUT: u64 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    pub alignment: Size,
+    /// Padded to the alignment.
+    pub tensor: Size,
+    /// How many tensors the file holds.
+    pub stretches: u64,
+}
+
+/// What a point's settings come to on a given tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Effective {
+    pub threads: u32,
+    pub depth: u32,
+    pub block_size: Size,
+}
+
+impl Geometry {
+    pub fn new(workload: &Workload, alignment: Size) -> Self {
+        let stretches = (workload.file_size.0 / workload.size.0).max(1);
+        Self { alignment, tensor: workload.size.round_up(alignment), stretches }
+    }
+
+    pub fn file_size(&self) -> Size {
+        Size(self.tensor.0.saturating_mul(self.stretches))
+    }
+
+    /// Contiguous, and as equal as the alignment allows. A tiny tensor has fewer than `threads`.
+    pub fn slices(&self, threads: u32) -> Vec<Range<usize>> {
+        let (len, threads) = (self.tensor.0, u64::from(threads));
+        let preferred = PREFERRED_CUT.next_multiple_of(self.alignment.0);
+        let unit = if len / threads >= preferred { preferred } else { self.alignment.0 };
+        let units = len.div_ceil(unit);
+        let cut = |index: u64| {
+            len.min((index * (units / threads) + index.min(units % threads)) * unit) as usize
+        };
+        (0..threads.min(units)).map(|index| cut(index)..cut(index + 1)).collect()
+    }
+
+    pub fn effective(&self, point: &Point, engine: Engine) -> Effective {
+        let slices = self.slices(point.threads);
+        let longest = slices.iter().map(Range::len).max().unwrap_or(0) as u64;
+        let blocks = if engine == Engine::Sync { 1 } else { longest.div_ceil(point.block_size.0) };
+        Effective {
+            threads: slices.len() as u32,
+            depth: blocks.min(point.queue_depth.into()) as u32,
+            block_size: point.block_size.min(Size(longest)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::size::MIB;
+    use proptest::prelude::*;
+
+    #[test]
+    fn a_short_slice_limits_the_depth() {
+        let geometry = Geometry { alignment: Size(512), tensor: Size(400 * MIB), stretches: 1 };
+        let point = Point { threads: 8, block_size: Size(8 * MIB), ..Point::default() };
+        assert_eq!(geometry.effective(&point, Engine::Uring).depth, 7);
+        assert_eq!(geometry.effective(&point, Engine::Sync).depth, 1);
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded_cases(512))]
+        #[test]
+        fn slices_tile_any_tensor(sectors in prop_oneof![1..40u64, 1..1u64 << 24], shift in 9..15u32, threads in 1..70u32) {
+            let (alignment, len) = (1usize << shift, (sectors << shift) as usize);
+            let geometry = Geometry { alignment: Size(alignment as u64), tensor: Size(len as u64), stretches: 1 };
+            let slices = geometry.slices(threads);
+            prop_assert_eq!(slices.len() as u64, sectors.min(threads.into()));
+            let mut end = 0;
+            for slice in &slices {
+                prop_assert!(slice.start == end && !slice.is_empty() && slice.end % alignment == 0);
+                prop_assert!(slice.len().abs_diff(len / slices.len()) <= 2 * alignment.max(4096));
+                end = slice.end;
+            }
+            prop_assert_eq!(end, len);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Why a request is turned down before any work, and what to do about it.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::point::Engine;
+use super::size::Size;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{origin}: {cause}")]
+    BadValue { origin: String, cause: String },
+    #[error("cannot use the config {path:?}: {cause}")]
+    BadConfig { path: PathBuf, cause: String },
+    #[error("{what} is {asked}, over the limit of {limit}")]
+    OverLimit { what: &'static str, asked: String, limit: String },
+    #[error("--file-size {file_size} is smaller than the tensor of {size}")]
+    FileSmallerThanTensor { file_size: Size, size: Size },
+    #[error("{dir:?} is not a folder")]
+    NotAFolder { dir: PathBuf },
+    #[error("cannot write a scratch file in {dir:?}: {cause}")]
+    Unwritable { dir: PathBuf, cause: io::Error },
+    #[error("the file system of {dir:?} refuses O_DIRECT: {cause}")]
+    NoDirectIo { dir: PathBuf, cause: io::Error },
+    #[error("--engine {engine} does not work here: {}", .obstacle.cause)]
+    NoEngine { engine: Engine, obstacle: Obstacle },
+    #[error("block size {block} is not a multiple of {} bytes, the sector size that O_DIRECT needs in {dir:?}", .sector.0)]
+    Misaligned { block: Size, sector: Size, dir: PathBuf },
+    #[error("the scratch files need {} of disk space in {dir:?}, which has {} free", .needed.rounded(), .free.rounded())]
+    DiskTooSmall { dir: PathBuf, needed: Size, free: Size },
+    #[error("a scratch file of {needed} is over this process's file size limit of {limit}")]
+    FileSizeLimit { needed: Size, limit: Size },
+    #[error("the tensors need {} of memory, but {limiter} leaves {}", .needed.rounded(), .available.rounded())]
+    MemoryTooSmall { needed: Size, available: Size, limiter: &'static str },
+    #[error("cannot get memory for a tensor of {size}: {cause}")]
+    NoMemory { size: Size, cause: io::Error },
+    #[error(
+        "libaio needs {needed} slots (DIRs x procs x threads x depth), but fs.aio-max-nr is {limit} with {in_use} in use"
+    )]
+    AioSlots { needed: u64, in_use: u64, limit: u64 },
+    #[error("the files and rings need {needed} descriptors, over the limit of {limit}")]
+    Descriptors { needed: u64, limit: u64 },
+    #[error("this would write at least {}, over --max-write {cap}", .needed.rounded())]
+    WritesTooMuch { needed: Size, cap: Size },
+}
+
+/// What keeps an engine from working.
+#[derive(Clone, Debug)]
+pub struct Obstacle {
+    pub cause: String,
+    pub remedy: Option<&'static str>,
+}
+
+impl Refusal {
+    pub fn fix(&self) -> String {
+        const SMALLER_FILES: &str = "lower --size, --file-size or --procs";
+        match self {
+            Self::BadValue { .. } => "correct that value; --help shows what each setting takes".into(),
+            Self::BadConfig { .. } => {
+                "give a TOML file with lines such as queue_depth = [8, 32], or DeepSpeed's sweep JSON".into()
+            }
+            Self::OverLimit { what, limit, .. } => format!("keep {what} at or below {limit}"),
+            Self::FileSmallerThanTensor { size, .. } => format!("use --file-size {size} or more, or lower --size"),
+            Self::NotAFolder { .. } => {
+                "name an existing folder on the storage to test; aiobench never writes to a device or to your files".into()
+            }
+            Self::Unwritable { cause, .. } => match cause.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => format!("free some space, or {SMALLER_FILES}"),
+                io::ErrorKind::FileTooLarge => "lower --size or --file-size, or raise ulimit -f".into(),
+                io::ErrorKind::ReadOnlyFilesystem => "mount it read-write, or name another folder; reads need a scratch file too".into(),
+                _ => "name a folder that you may write to; reads need a scratch file too".into(),
+            },
+            Self::NoDirectIo { .. } => "name a folder on a disk's file system, such as ext4 or XFS".into(),
+            Self::NoEngine { obstacle, .. } => match obstacle.remedy {
+                Some(remedy) => format!("use --engine auto, or {remedy}"),
+                None => "use --engine auto, which takes the best one that works".into(),
+            },
+            Self::Misaligned { block, sector, .. } => format!("use --block-size {}", block.round_up(*sector)),
+            Self::DiskTooSmall { .. } => format!("free some space, or {SMALLER_FILES}"),
+            Self::FileSizeLimit { .. } => "raise ulimit -f, or lower --size and --file-size".into(),
+            Self::MemoryTooSmall { .. } => "lower --size or --procs; --file-size keeps the file large with a small tensor".into(),
+            Self::NoMemory { .. } => "lower --size or --procs, or raise ulimit -v".into(),
+            Self::AioSlots { needed, in_use, .. } => {
+                format!("as root run sysctl fs.aio-max-nr={}, or lower --queue-depth or --threads", needed + in_use)
+            }
+            Self::Descriptors { needed, .. } => format!("run ulimit -n {needed}, or lower --threads or --procs"),
+            Self::WritesTooMuch { .. } => {
+                "raise --max-write, or write less: --op read, fewer points, or a lower --size or --loops".into()
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What a plan takes from the drive, the machine and the user's day.
+
+use super::Request;
+use crate::model::geometry::Geometry;
+use crate::model::point::{Direction, Point};
+use crate::model::refusal::Refusal;
+use crate::model::size::{GIB, Size};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cost {
+    pub memory: Size,
+    pub disk_per_dir: Size,
+    /// With the scratch files' first filling and the warm-ups.
+    pub least_written: Size,
+    /// Unknown where the drive's speed alone decides it.
+    pub most_written: Option<Size>,
+    /// The timed passes that `--max-write` leaves to each write point.
+    pub write_pass_cap: Option<u64>,
+    /// Write points times rounds.
+    pub write_steps: u64,
+    pub seconds_at_reference_speed: f64,
+}
+
+impl Cost {
+    /// In GiB/s for each folder.
+    pub const REFERENCE_SPEED: f64 = 2.0;
+
+    pub(super) fn of(request: &Request, geometry: &Geometry, dirs: u64) -> Result<Self, Refusal> {
+        let workload = &request.workload;
+        let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_procs());
+        let filling = disk_per_dir.saturating_mul(dirs);
+        let writes = request.points.iter().filter(|point| point.op == Direction::Write);
+        let write_steps = writes.clone().count() as u64 * u64::from(request.rounds);
+        let writers: u64 =
+            writes.map(|point| u64::from(point.procs) * dirs * u64::from(request.rounds)).sum();
+        // What one more pass at every write point costs.
+        let per_pass = geometry.tensor.0.saturating_mul(writers);
+        let written = |passes: u64| {
+            Size(
+                per_pass
+                    .saturating_mul(passes.saturating_add(workload.warmup.into()))
+                    .saturating_add(filling),
+            )
+        };
+
+        let (mut fewest, mut most) = workload.pass_range().into_inner();
+        let mut write_pass_cap = None;
+        if let Some(cap) = request.max_write {
+            let needed = written(workload.indispensable_passes());
+            if needed > cap {
+                return Err(Refusal::WritesTooMuch { needed, cap });
+            }
+            write_pass_cap =
+                (cap.0 - written(0).0).checked_div(per_pass).filter(|passes| *passes < most);
+            (fewest, most) =
+                write_pass_cap.map_or((fewest, most), |passes| (fewest.min(passes), passes));
+        }
+
+        let seconds_for = |bytes: u64| bytes as f64 / GIB as f64 / Self::REFERENCE_SPEED;
+        let point_seconds = |point: &Point| {
+            let pass = seconds_for(geometry.tensor.0) * f64::from(point.procs);
+            let cap = write_pass_cap.filter(|_| point.op == Direction::Write).unwrap_or(u64::MAX);
+            pass * (workload.passes_at(pass).min(cap) as f64 + f64::from(workload.warmup))
+        };
+        let round_seconds: f64 = request.points.iter().map(point_seconds).sum();
+        Ok(Self {
+            memory: Size(geometry.tensor.0.saturating_mul(request.most_procs() * dirs)),
+            disk_per_dir: Size(disk_per_dir),
+            least_written: written(fewest),
+            most_written: (most < u64::MAX || per_pass == 0).then(|| written(most)),
+            write_pass_cap,
+            write_steps,
+            seconds_at_reference_speed: seconds_for(disk_per_dir)
+                + round_seconds * f64::from(request.rounds),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::axis::AXES;
+    use crate::model::size::MIB;
+
+    fn cost(pairs: &[(&'static str, &str)]) -> Result<Cost, Refusal> {
+        let request = Request::of(pairs)?;
+        Cost::of(&request, &Geometry::new(&request.workload, Size(512)), 1)
+    }
+
+    #[test]
+    fn the_default_sweep_takes_about_a_minute() {
+        let defaults: Vec<_> =
+            AXES.iter().filter_map(|axis| Some((axis.name, axis.sweep_default?))).collect();
+        let cost = cost(&defaults).unwrap();
+        assert!((50.0..70.0).contains(&cost.seconds_at_reference_speed), "{cost:?}");
+        assert_eq!(cost.least_written, Size((1 + 36 * 4) * 400 * MIB));
+        assert_eq!(cost.most_written, Some(Size((1 + 36 * 11) * 400 * MIB)));
+    }
+
+    #[test]
+    fn max_write_shortens_open_ended_points_but_refuses_a_fixed_count() {
+        let capped =
+            |effort| cost(&[("op", "write"), ("size", "1M"), ("max_write", "4.5M"), effort]);
+        let timed = capped(("time", "1h")).unwrap();
+        assert_eq!((timed.write_pass_cap, timed.most_written), (Some(2), Some(Size(4 * MIB))));
+        assert_eq!(capped(("loops", "2")).unwrap().write_pass_cap, None);
+        assert!(matches!(capped(("loops", "3")), Err(Refusal::WritesTooMuch { .. })));
+    }
+}

@@ -1,0 +1,40 @@
+//! From flags and config files to a checked plan. Whatever can be refused is refused here.
+
+mod check;
+pub mod config;
+mod cost;
+mod request;
+mod settings;
+
+pub use cost::Cost;
+pub use request::Request;
+pub use settings::{OPTIONS, Settings};
+
+use crate::model::geometry::Geometry;
+use crate::model::point::Point;
+use crate::model::refusal::Refusal;
+use crate::model::survey::Survey;
+
+pub struct Plan {
+    pub request: Request,
+    pub survey: Survey,
+    pub geometry: Geometry,
+    pub cost: Cost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Step {
+    pub point: Point,
+    /// Counted from 1.
+    pub round: u32,
+}
+
+impl Plan {
+    pub fn new(request: Request, survey: Survey) -> Result<Self, Refusal> {
+        let geometry = Geometry::new(&request.workload, survey.alignment());
+        let cost = Cost::of(&request, &geometry, survey.targets.len() as u64)?;
+        let plan = Self { request, survey, geometry, cost };
+        check::against_host(&plan)?;
+        Ok(plan)
+    }
+}

@@ -1,0 +1,87 @@
+//! Settings as they were typed, each with where it came from.
+
+use std::collections::HashMap;
+
+use crate::model::refusal::Refusal;
+
+/// A setting that holds for every point. Flags and config files both take each of these.
+pub struct PlanOption {
+    pub name: &'static str,
+    pub value_name: &'static str,
+    pub help: &'static str,
+}
+
+pub const OPTIONS: &[PlanOption] = &[
+    PlanOption { name: "size", value_name: "SIZE", help: "The tensor per worker [default: 400M]" },
+    PlanOption {
+        name: "file_size",
+        value_name: "SIZE",
+        help: "The file per worker; each pass takes its next stretch [default: --size]",
+    },
+    PlanOption {
+        name: "loops",
+        value_name: "N",
+        help: "Timed passes per point [default: 0.6 s at the warm-up's speed, at least 3]",
+    },
+    PlanOption {
+        name: "time",
+        value_name: "TIME",
+        help: "Timed I/O per point, such as 2s, in whole passes",
+    },
+    PlanOption {
+        name: "warmup",
+        value_name: "N",
+        help: "Untimed passes before each point [default: 1]",
+    },
+    PlanOption {
+        name: "rounds",
+        value_name: "N",
+        help: "Go through the points N times in shuffled order, so that drift shows as spread",
+    },
+    PlanOption {
+        name: "max_write",
+        value_name: "SIZE",
+        help: "Write no more than this in all, such as 50G",
+    },
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings(HashMap<&'static str, Typed>);
+
+#[derive(Clone, Debug)]
+struct Typed {
+    text: String,
+    origin: String,
+}
+
+impl Settings {
+    /// A list is given with commas.
+    pub fn set(&mut self, name: &'static str, text: String, origin: String) {
+        self.0.insert(name, Typed { text, origin });
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn overridden_by(mut self, other: Settings) -> Settings {
+        // These two answer one question, so either replaces both.
+        if other.has("loops") || other.has("time") {
+            self.0.retain(|name, _| !matches!(*name, "loops" | "time"));
+        }
+        self.0.extend(other.0);
+        self
+    }
+
+    pub fn parse<T>(
+        &self,
+        name: &str,
+        parser: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, Refusal> {
+        let parse = |typed: &Typed| {
+            parser(&typed.text)
+                .map_err(|cause| Refusal::BadValue { origin: typed.origin.clone(), cause })
+        };
+        self.0.get(name).map(parse).transpose()
+    }
+}

@@ -1,0 +1,3 @@
+//! Wrappers over the system calls that no crate covers.
+
+pub mod aio;
