@@ -84,7 +84,7 @@ impl Lane {
         self.is_filled = true;
     }
 
-    /// After a failed write, nobody knows what the file holds.
+    /// After a failure, nobody knows what the file holds.
     pub fn mark_damaged(&mut self) {
         self.filling.generation += std::mem::take(&mut self.writes) + 1;
         self.is_filled = false;

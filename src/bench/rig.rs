@@ -26,6 +26,8 @@ pub struct Setup {
     pub geometry: Geometry,
     /// The most timed passes of a write point.
     pub write_pass_cap: Option<u64>,
+    /// The most that filling the files may write, again after each failed point.
+    pub filling_cap: Option<Size>,
     /// Ends a measurement within one request's time.
     pub stop: Arc<AtomicBool>,
 }
@@ -122,7 +124,7 @@ impl Rig {
 
     /// Does only what the last point left undone.
     fn prepare(&mut self, point: &Point) -> Result<(), Halt> {
-        let Setup { survey, geometry, stop, .. } = &self.setup;
+        let Setup { survey, geometry, .. } = &self.setup;
         let shape = Shape {
             lanes: survey.targets.len() * point.procs as usize,
             slices: geometry.slices(point.threads),
@@ -133,10 +135,20 @@ impl Rig {
         if let Some(unfit) = self.binding.take_if(|binding| binding.shape != shape) {
             unfit.release(&mut self.crew)?;
         }
-        let lanes = &mut self.lanes[..shape.lanes];
-        (lanes.iter_mut().try_for_each(|lane| lane.use_pages(point.pages)))
+        (self.lanes[..shape.lanes].iter_mut().try_for_each(|lane| lane.use_pages(point.pages)))
             .map_err(|cause| Halt::Failed(format!("cannot get memory for the tensor: {cause}")))?;
 
+        self.fill_and_touch(shape.lanes)?;
+        if self.binding.is_none() {
+            let lanes = &mut self.lanes[..shape.lanes];
+            self.binding = Some(Binding::new(shape, lanes, &mut self.crew)?);
+        }
+        Ok(())
+    }
+
+    /// Both at once: the one waits for the drive, the other for memory.
+    fn fill_and_touch(&mut self, lanes: usize) -> Result<(), Halt> {
+        let (lanes, file_size) = (&mut self.lanes[..lanes], self.setup.geometry.file_size().0);
         let order = |lane: &Lane| {
             Some(Order {
                 data: lane.wanted_filling()?,
@@ -144,24 +156,23 @@ impl Rig {
                 file: Arc::clone(&lane.file),
             })
         };
-        let filling = Filling::start(
-            lanes.iter().filter_map(order).collect(),
-            geometry.file_size().0,
-            Arc::clone(stop),
-        )?;
+        let orders: Vec<_> = lanes.iter().filter_map(order).collect();
+        if let Some(Size(left)) = &mut self.setup.filling_cap {
+            *left = left.checked_sub(file_size * orders.len() as u64).ok_or_else(|| {
+                Halt::Failed("--max-write leaves no room to fill the scratch file again after a failed point".into())
+            })?;
+        }
+        let filling = Filling::start(orders, file_size, Arc::clone(&self.setup.stop))?;
         lanes.iter_mut().for_each(Lane::touch);
         filling.finish()?;
         lanes.iter_mut().for_each(Lane::mark_filled);
-
-        if self.binding.is_none() {
-            self.binding = Some(Binding::new(shape, lanes, &mut self.crew)?);
-        }
         Ok(())
     }
 
     fn time(&mut self, point: &Point) -> Result<Timing, Halt> {
         let binding = self.binding.as_ref().expect("the point was prepared");
         let (lanes, crew) = (&mut self.lanes[..binding.shape.lanes], &mut self.crew);
-        Trial { setup: &self.setup, point, binding, lanes, crew }.time()
+        let timing = Trial { setup: &self.setup, point, binding, lanes, crew }.time();
+        timing.inspect_err(|_| lanes.iter_mut().for_each(Lane::mark_damaged))
     }
 }

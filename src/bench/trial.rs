@@ -59,9 +59,7 @@ impl Trial<'_> {
                 let stretches: Vec<_> = self.lanes.iter_mut().map(Lane::begin_read).collect();
                 self.read(job, &stretches)
             }
-            Direction::Write => {
-                self.write(job).inspect_err(|_| self.lanes.iter_mut().for_each(Lane::mark_damaged))
-            }
+            Direction::Write => self.write(job),
         }
     }
 

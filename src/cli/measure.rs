@@ -87,6 +87,7 @@ fn setup(plan: &Plan, interrupt: &Interrupt) -> Setup {
         workload: plan.request.workload.clone(),
         geometry: plan.geometry,
         write_pass_cap: plan.cost.write_pass_cap,
+        filling_cap: plan.cost.filling_cap,
         stop: Arc::clone(&interrupt.stop),
     }
 }

@@ -1,0 +1,143 @@
+//! Whatever the machine withholds, there is a result, and it says what was used.
+
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+use crate::common::{Ran, Sandbox, codes, has_io_uring, is_root};
+
+const SMALL: &str = "--size 2M --loops 2 --verify --quiet --format json";
+
+/// As in a container. The filter binds only the thread that starts the program.
+fn run_without(system_calls: &[i64], errno: i32, arguments: &str) -> Ran {
+    let rules = system_calls.iter().map(|call| (*call, Vec::new())).collect();
+    let architecture = std::env::consts::ARCH.try_into().unwrap();
+    let filter = SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        SeccompAction::Errno(errno as u32),
+        architecture,
+    );
+    let program = BpfProgram::try_from(filter.unwrap()).unwrap();
+    let confined = || {
+        seccompiler::apply_filter(&program).unwrap();
+        Sandbox::new().run(arguments)
+    };
+    std::thread::scope(|scope| scope.spawn(confined).join().unwrap())
+}
+
+fn notes(ran: &Ran) -> Vec<&str> {
+    ran.stderr
+        .lines()
+        .filter(|line| !line.contains("[unstable]") && !line.starts_with("warning:"))
+        .collect()
+}
+
+#[test]
+fn auto_takes_libaio_where_seccomp_blocks_io_uring_and_says_so_once() {
+    need!(has_io_uring(), "a machine where only the test blocks io_uring");
+    for errno in [libc::EPERM, libc::ENOSYS] {
+        let ran = run_without(
+            &[libc::SYS_io_uring_setup],
+            errno,
+            &format!("sweep --threads 1,2 --queue-depth 8 {SMALL}"),
+        )
+        .exits(0);
+        assert!(
+            ran.rows()
+                .iter()
+                .all(|row| row["engine"] == "libaio"
+                    && codes(&row["fallbacks"]).contains(&"no-uring"))
+        );
+        let [note] = notes(&ran).try_into().unwrap();
+        assert!(note.contains("seccomp") && note.contains("the engine is libaio"), "{note}");
+    }
+}
+
+#[test]
+fn an_engine_asked_for_by_name_is_never_swapped() {
+    run_without(&[libc::SYS_io_uring_setup], libc::EPERM, "run --engine uring")
+        .is_refused("io_uring is", "--engine auto");
+}
+
+#[test]
+fn auto_takes_sync_where_queues_open_but_their_requests_fail() {
+    let ran = run_without(
+        &[libc::SYS_io_uring_enter, libc::SYS_io_submit],
+        libc::EINVAL,
+        &format!("run {SMALL}"),
+    );
+    let row = ran.exits(0).says("libaio requests fail").row();
+    assert_eq!((&row["engine"], &row["effective_depth"]), (&"sync".into(), &1.into()));
+}
+
+#[test]
+fn io_uring_works_with_nothing_registered() {
+    need!(has_io_uring(), "io_uring");
+    let row = run_without(&[libc::SYS_io_uring_register], libc::EPERM, &format!("run {SMALL}"))
+        .exits(0)
+        .row();
+    assert!(
+        row["engine"] == "uring" && !row["features"].to_string().contains("registered"),
+        "{row}"
+    );
+}
+
+#[test]
+fn without_huge_pages_the_row_says_normal() {
+    let row =
+        run_without(&[libc::SYS_madvise], libc::EINVAL, &format!("run {SMALL}")).exits(0).row();
+    need!(
+        !crate::common::works("grep -q '\\[always' /sys/kernel/mm/transparent_hugepage/enabled"),
+        "huge pages on request only"
+    );
+    assert!(
+        row["pages"] == "normal" && codes(&row["fallbacks"]).contains(&"normal-pages"),
+        "{row}"
+    );
+}
+
+#[test]
+fn root_gets_registered_buffers_and_files() {
+    need!(is_root() && has_io_uring(), "root and io_uring");
+    let features =
+        Sandbox::new().run(&format!("run --threads 2 {SMALL}")).exits(0).row()["features"]
+            .to_string();
+    assert!(
+        features.contains("registered-buffers") && features.contains("registered-files"),
+        "{features}"
+    );
+}
+
+#[test]
+fn an_ordinary_user_gets_a_result_and_one_note_even_with_two_sweeps_at_once() {
+    need!(has_io_uring(), "io_uring");
+    let sweep = "sweep --size 12M --threads 1,4 --queue-depth 8 --block-size 1M --loops 1 --verify --quiet --format json";
+    for (uid, limit) in [(61_201, 8192), (61_202, 64)] {
+        let (sandbox, limits) = (Sandbox::public(), format!("ulimit -l {limit}"));
+        let run = || sandbox.as_ordinary_user(uid, &limits, sweep).exits(0);
+        for ran in std::thread::scope(|scope| {
+            [scope.spawn(run), scope.spawn(run)].map(|run| run.join().unwrap())
+        }) {
+            assert!(
+                ran.rows()
+                    .iter()
+                    .all(|row| !row["features"].to_string().contains("registered-buffers"))
+            );
+            let [note] = notes(&ran).try_into().unwrap();
+            assert!(note.starts_with("note: ") && note.contains("ulimit -l"), "{note}");
+        }
+    }
+}
+
+#[test]
+fn a_tensor_within_the_limit_is_registered_at_every_point() {
+    need!(
+        is_root() && has_io_uring(),
+        "root, to be a user with no other locked memory, and io_uring"
+    );
+    let sweep = "sweep --size 6M --threads 1,3 --queue-depth 8 --block-size 1M --rounds 2 --loops 1 --format json";
+    let rows = Sandbox::public().as_ordinary_user(61_203, "ulimit -l 8192", sweep).exits(0).rows();
+    assert!(
+        rows.iter().all(|row| row["features"].to_string().contains("registered-buffers")),
+        "{rows:?}"
+    );
+}

@@ -1,0 +1,12 @@
+//! `aiobench run` and `aiobench sweep`, on the real kernel and file system.
+
+#[macro_use]
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bytes;
+mod fallbacks;
+mod refusals;
+mod scratch;
+mod sweep;
+mod system_calls;
