@@ -61,7 +61,7 @@ impl Output {
 
     /// The first of these files that writing the results would destroy.
     pub fn would_replace<'a>(&self, files: impl Iterator<Item = &'a Path>) -> Option<&'a Path> {
-        self.destination.is_among(files)
+        self.destination.find_among(files)
     }
 
     pub fn text(&self, text: &str) -> Result<(), Failure> {

@@ -1,12 +1,23 @@
 //! Values as Python's `repr` prints them.
 
-/// Rust picks the same digits and the same notation, but spells the exponent `e-5` and `e16`.
+/// Rust changes notation at the same sizes, but spells the exponent `e-5` and `e16`.
 pub fn float(number: f64) -> String {
-    let text = format!("{number:?}");
+    let text = shortest_digits(number);
     match text.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
         Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
         _ => text,
     }
+}
+
+/// Halfway between two shortest spellings, `{:?}` rounds up; Python, like `{:.N}`, rounds to even.
+fn shortest_digits(number: f64) -> String {
+    let shortest = format!("{number:?}");
+    let decimals = shortest.split(['.', 'e']).nth(1).filter(|_| shortest.contains('.'));
+    let even = match (decimals.map_or(0, str::len), shortest.contains('e')) {
+        (decimals, true) => format!("{number:.decimals$e}"),
+        (decimals, false) => format!("{number:.decimals$}"),
+    };
+    if even.parse() == Ok(number) { even } else { shortest }
 }
 
 /// Takes part of a file name, in which Python holds each byte that is not UTF-8 as a surrogate.
@@ -50,6 +61,12 @@ mod tests {
         for text in ["2.0", "0.0001", "9.9e-05", "1000000000000000.0", "1e+16", "1.5e+100"] {
             assert_eq!(float(text.parse().unwrap()), text);
         }
+    }
+
+    #[test]
+    fn halfway_cases_round_to_even() {
+        assert_eq!(float(2f64.powi(-25)), "2.9802322387695312e-08");
+        assert_eq!(float(1.0 + 2f64.powi(-17)), "1.0000076293945312");
     }
 
     #[test]

@@ -52,7 +52,13 @@ fn table(view: &View) -> Table {
 
 fn write_wrapped(text: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     let mut line = indent.to_owned();
-    for word in printable(text).split_inclusive(' ') {
+    let text = printable(text);
+    // Breaking at commas keeps a setting together with all its values.
+    let words = text.split_inclusive(", ").flat_map(|clause| {
+        let is_long = clause.len() > TEXT_WIDTH / 2;
+        clause.split_inclusive(move |character| is_long && character == ' ')
+    });
+    for word in words {
         let width = line.chars().count() + word.trim_end().chars().count();
         if width > TEXT_WIDTH && !line.trim().is_empty() {
             writeln!(out, "{}", line.trim_end())?;

@@ -68,7 +68,7 @@ impl Destination {
         Ok(Self::File(path))
     }
 
-    pub fn is_among<'a>(&self, mut files: impl Iterator<Item = &'a Path>) -> Option<&'a Path> {
+    pub fn find_among<'a>(&self, mut files: impl Iterator<Item = &'a Path>) -> Option<&'a Path> {
         let Self::File(path) = self else { return None };
         let own = fs::metadata(path).ok()?;
         files.find(|file| fs::metadata(file).is_ok_and(|other| is_same_file(&own, &other)))

@@ -1,1 +1,173 @@
+//! What the writer writes, the parser reads back.
 
+use std::path::Path;
+
+use proptest::prelude::*;
+
+use super::rows_of_text;
+use crate::logs::name::{log_name, row_of_name};
+use crate::logs::write::log_text;
+use crate::model::axis::{AXES, InName};
+use crate::model::fact::FACTS;
+use crate::model::measurement::{Latency, Machine, Measurement, Method, Target, Timing};
+use crate::model::metric::METRICS;
+use crate::model::passes::{Pass, Passes};
+use crate::model::point::{Engine, Pages, Point};
+use crate::model::row::Row;
+use crate::model::size::{MIB, Size};
+use crate::model::value::Value;
+use crate::model::warning::Warning;
+use crate::model::workload::{Effort, Workload};
+
+/// Walks [`AXES`], so that a new axis is covered without a change here.
+fn any_point() -> impl Strategy<Value = Point> {
+    prop::collection::vec((1..2048u32, 0..21u32), AXES.len()).prop_map(|draws| {
+        let mut point = Point::default();
+        for (axis, (number, shift)) in AXES.iter().zip(draws) {
+            let text = match axis.choices {
+                [] => (number << shift).to_string(),
+                words => words[number as usize % words.len()].to_owned(),
+            };
+            (axis.set)(&mut point, &text).unwrap();
+        }
+        point
+    })
+}
+
+fn timing() -> Timing {
+    let mut passes = Passes::default();
+    for (start, seconds) in [(0.0, 0.25), (0.26, 0.26), (0.53, 0.24)] {
+        passes.add(Pass { start, seconds, bytes: 800 * MIB });
+    }
+    Timing {
+        passes,
+        task_seconds: 0.74,
+        target_seconds: vec![0.6, 0.745],
+        requests: 2400,
+        cpu_seconds: Some(0.09),
+        latency: Latency { p50_us: 9100.0, p99_us: 21000.5, p999_us: 24800.0, max_us: 25300.0 },
+    }
+}
+
+fn measurement(point: Point, round: u32) -> Measurement {
+    let target = |path: &str, device: Option<&str>| Target {
+        path: path.into(),
+        device: device.map(Into::into),
+        file_system: Some("xfs".into()),
+        alignment: Size(512),
+    };
+    let size = Size(400 * MIB);
+    Measurement {
+        point,
+        round,
+        started: "2026-01-31T09:30:00.25Z".parse().unwrap(),
+        workload: Workload {
+            size,
+            file_size: size,
+            effort: Effort::Loops(3),
+            warmup: 1,
+            verify: false,
+            labels: vec![("rack".into(), "b7".into())],
+        },
+        machine: Machine { host: "node1".into(), kernel: "6.8.0".into(), cpus: 16 },
+        targets: vec![target("/mnt/a", Some("nvme0n1")), target("/mnt/b", None)],
+        method: Method {
+            engine: if point.engine == Engine::Auto { Engine::Uring } else { point.engine },
+            pages: point.pages,
+            features: vec!["registered_files", "single_issuer"],
+            fallbacks: vec![Warning::new("unregistered_buffers", "ulimit -l is 64 KiB")],
+            effective_threads: point.threads,
+            effective_depth: point.queue_depth,
+            padding: Size(0),
+            file_size: size,
+        },
+        warnings: Vec::new(),
+        outcome: Ok(timing()),
+    }
+}
+
+fn read_back(measurement: &Measurement) -> Row {
+    let name = log_name(&measurement.point, measurement.round);
+    let [row] = rows_of_text(Some(Path::new(&name)), &log_text(measurement)).try_into().unwrap();
+    row
+}
+
+#[test]
+fn every_metric_and_fact_reads_back_exactly() {
+    let point = Point::default();
+    let row = read_back(&measurement(point, 1));
+    for (index, metric) in METRICS.iter().enumerate() {
+        assert_eq!(row.figures.get(point.op, index), (metric.of)(&timing()), "{}", metric.name);
+    }
+    for (fact, value) in FACTS.iter().zip(&row.facts) {
+        assert!(value.is_known(), "{}", fact.name);
+    }
+    let speeds = row.dirs.iter().map(|dir| dir.speeds[point.op as usize].unwrap());
+    assert!(speeds.eq(timing().target_speeds()));
+}
+
+#[test]
+fn engine_and_pages_are_the_ones_used() {
+    let mut measurement = measurement(Point::default(), 1);
+    (measurement.method.engine, measurement.method.pages) = (Engine::Sync, Pages::Normal);
+    let row = read_back(&measurement);
+    assert_eq!((row.setting("engine"), row.setting("pages")), (&"sync".into(), &"normal".into()));
+    assert_eq!(row.warnings, []);
+}
+
+#[test]
+fn a_log_cut_off_anywhere_has_no_figure_and_no_wrong_setting() {
+    let point = Point { threads: 16, ..Point::default() };
+    let (name, text) = (log_name(&point, 1), log_text(&measurement(point, 1)));
+    for length in 0..text.trim_end().len() {
+        let [row] = rows_of_text(Some(Path::new(&name)), &text[..length]).try_into().unwrap();
+        assert!(row.is_failed() && row.speed(point.op).is_none(), "{length}");
+        assert_eq!(row.setting("threads"), &16u32.into(), "{length}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::model::seeded_cases(128))]
+
+    #[test]
+    fn every_axis_reads_back_from_a_name(point in any_point(), round in 1..20u32) {
+        let row = row_of_name(Path::new(&log_name(&point, round))).unwrap();
+        for (axis, found) in AXES.iter().zip(&row.settings) {
+            let value = (axis.get)(&point);
+            let unsaid = axis.in_name == InName::UnlessDefault && value == axis.default_value();
+            prop_assert_eq!(found, if unsaid { &Value::Unknown } else { &value });
+        }
+        prop_assert_eq!(row.fact("round"), &round.into());
+        prop_assert!(row.labels.is_empty());
+    }
+
+    #[test]
+    fn every_axis_reads_back_from_a_log(point in any_point(), round in 1..20u32) {
+        let measurement = measurement(point, round);
+        let used = Point { engine: measurement.method.engine, ..point };
+        let unnamed = rows_of_text(None, &log_text(&measurement)).remove(0);
+        for row in [read_back(&measurement), unnamed] {
+            prop_assert!(AXES.iter().map(|axis| (axis.get)(&used)).eq(row.settings.clone()));
+            prop_assert_eq!(row.fact("round"), &round.into());
+            prop_assert_eq!((row.error, row.warnings), (None, vec![]));
+        }
+    }
+
+    #[test]
+    fn any_text_reads_back(key in "[a-z. \\\\\n]{1,6}", text in "[a-z =:é\\\\\n\r\x1b]{0,16}") {
+        let mut measurement = measurement(Point::default(), 1);
+        measurement.workload.labels = vec![(key, text.clone())];
+        measurement.outcome = Err(text.clone());
+        let row = read_back(&measurement);
+        prop_assert_eq!((row.labels, row.error), (measurement.workload.labels, Some(text)));
+    }
+
+    #[test]
+    fn a_damaged_log_gives_a_speed_or_an_error(place in 0..1500usize, junk in "[=.:\né0-9 -]{1,4}") {
+        let mut text = log_text(&measurement(Point::default(), 1));
+        text.insert_str(place % text.len(), &junk);
+        for row in rows_of_text(None, &text) {
+            prop_assert_ne!(row.is_failed(), row.op().and_then(|op| row.speed(op)).is_some());
+        }
+    }
+}

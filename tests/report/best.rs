@@ -1,0 +1,73 @@
+//! What is called best, and what is said beside it.
+
+use crate::scene::Scene;
+
+const TIGHT: &str = "read_margin = 1 %";
+
+#[test]
+fn points_whose_margins_overlap_tie() {
+    let scene = Scene::new();
+    for (threads, speed) in [(1, 2.9), (2, 3.0), (4, 2.95)] {
+        scene.ours(threads, 1, speed, TIGHT);
+    }
+    let ran = scene.report(&["."]);
+    assert_eq!(ran.table(), ["1 2.90 1.0", "2 3.00 1.0 best", "4 2.95 1.0 tie"]);
+    ran.prints("3.00 GiB/s ±1.0% at threads=2, queue_depth=32, block_size=1M, engine=uring");
+    ran.prints("it ties with 1 other point");
+}
+
+#[test]
+fn a_clear_win_needs_every_margin() {
+    for (slow, fast, verdict) in [
+        (TIGHT, TIGHT, "leads every other point"),
+        ("", TIGHT, "1 other point with no margin may be noise"),
+        (TIGHT, "", "its lead may be noise"),
+    ] {
+        let scene = Scene::new();
+        scene.ours(1, 1, 1.0, slow);
+        scene.ours(2, 1, 3.0, fast);
+        let ran = scene.report(&["."]);
+        ran.prints(verdict);
+        assert!(!ran.out.contains("tie"));
+        assert_eq!(ran.out.contains("leads"), slow == fast);
+    }
+}
+
+#[test]
+fn a_point_is_judged_by_all_its_repeats() {
+    let scene = Scene::new();
+    for (round, lucky) in [(1, 2.0), (2, 6.0), (3, 2.0)] {
+        scene.ours(1, round, lucky, TIGHT);
+        scene.ours(2, round, 3.0, TIGHT);
+    }
+    scene.ours(2, 4, 3.0, "error = timed out");
+    let ran = scene.report(&["."]);
+    ran.prints("best read_speed: 3.00 GiB/s ±0.6% at threads=2");
+    ran.prints("judged over 3 repeats; 1 more failed");
+    assert_eq!(ran.table()[1], "1 2 6.00 1.0 tie");
+}
+
+#[test]
+fn a_fallback_is_marked_where_it_differs_and_said_once_where_not() {
+    let scene = Scene::new();
+    scene.ours(1, 1, 1.0, "fallback = small_pages: none free\nfallback = unpinned: low limit");
+    scene.ours(2, 1, 2.0, "fallback = small_pages: none free");
+    let ran = scene.report(&["."]);
+    assert_eq!(ran.table(), ["1 1.00 (1)", "2 2.00 best"]);
+    ran.prints("(1) fallback unpinned");
+    ran.prints("different fallbacks");
+    assert_eq!((ran.out.matches("small_pages").count(), &*ran.err), (1, ""));
+}
+
+#[test]
+fn a_best_row_with_a_warning_says_so() {
+    let scene = Scene::new();
+    scene.ours(1, 1, 3.0, "");
+    scene.ours(2, 1, 24.0, "warning = cached: faster than the drive");
+    scene.ours(4, 1, 23.0, "warning = cached: faster than the drive");
+    let ran = scene.report(&["."]);
+    ran.prints("it has a warning (cached): faster than the drive");
+    ran.prints("fastest without a warning: 3.00 GiB/s at threads=1");
+    ran.ends(0, "warning: faster than the drive [cached] (2 logs");
+    assert_eq!(ran.err.lines().count(), 1);
+}
