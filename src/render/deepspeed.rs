@@ -11,7 +11,7 @@ use crate::model::size::{KIB, MIB};
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Word<'a> {
     Integer(i128),
-    Text(&'a [u8]),
+    Text(python::Str<'a>),
     None,
 }
 
@@ -42,10 +42,10 @@ impl<'a> Word<'a> {
     fn of(word: &'a [u8]) -> Self {
         let integer = match word {
             [] => None,
-            [b'd', b's', ..] => return Self::Text(word),
+            [b'd', b's', ..] => return Self::Text(python::Str(word)),
             [b't' | b'd' | b'p', digits @ ..] => integer(digits),
             [b'b', b's', size @ ..] => bytes(size),
-            _ => return Self::Text(word),
+            _ => return Self::Text(python::Str(word)),
         };
         integer.map_or(Self::None, Self::Integer)
     }
@@ -53,7 +53,7 @@ impl<'a> Word<'a> {
     fn repr(&self) -> String {
         match self {
             Self::Integer(integer) => integer.to_string(),
-            Self::Text(text) => python::string(text),
+            Self::Text(text) => python::string(text.0),
             Self::None => "None".to_owned(),
         }
     }

@@ -1,5 +1,7 @@
 //! Values as Python's `repr` prints them.
 
+use std::cmp::Ordering;
+
 /// Rust changes notation at the same sizes, but spells the exponent `e-5` and `e16`.
 pub fn float(number: f64) -> String {
     let text = shortest_digits(number);
@@ -20,7 +22,31 @@ fn shortest_digits(number: f64) -> String {
     if even.parse() == Ok(number) { even } else { shortest }
 }
 
-/// Takes part of a file name, in which Python holds each byte that is not UTF-8 as a surrogate.
+/// Part of a file name, in which Python holds each byte that is not UTF-8 as a surrogate.
+#[derive(PartialEq, Eq)]
+pub struct Str<'a>(pub &'a [u8]);
+
+impl Str<'_> {
+    fn code_points(&self) -> impl Iterator<Item = u32> {
+        self.0.utf8_chunks().flat_map(|chunk| {
+            let surrogates = chunk.invalid().iter().map(|byte| 0xdc00 + u32::from(*byte));
+            chunk.valid().chars().map(u32::from).chain(surrogates)
+        })
+    }
+}
+
+impl Ord for Str<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.code_points().cmp(other.code_points())
+    }
+}
+
+impl PartialOrd for Str<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 pub fn string(bytes: &[u8]) -> String {
     let quote = if bytes.contains(&b'\'') && !bytes.contains(&b'"') { '"' } else { '\'' };
     let mut text = String::from(quote);
@@ -67,6 +93,11 @@ mod tests {
     fn halfway_cases_round_to_even() {
         assert_eq!(float(2f64.powi(-25)), "2.9802322387695312e-08");
         assert_eq!(float(1.0 + 2f64.powi(-17)), "1.0000076293945312");
+    }
+
+    #[test]
+    fn a_stray_byte_sorts_as_its_surrogate() {
+        assert!(Str("é".as_bytes()) < Str(b"\x80") && Str(b"\xff") < Str("😀".as_bytes()));
     }
 
     #[test]
