@@ -26,6 +26,7 @@ pub const FACTS: &[Fact] = &[
     Fact { name: "round", role: Role::Detail, parse: count },
     Fact { name: "effective_threads", role: Role::Detail, parse: count },
     Fact { name: "effective_depth", role: Role::Detail, parse: count },
+    Fact { name: "effective_block_size", role: Role::Detail, parse: size },
     Fact { name: "padding", role: Role::Detail, parse: count },
     Fact { name: "passes", role: Role::Outcome, parse: count },
     Fact { name: "bytes", role: Role::Outcome, parse: count },

@@ -9,6 +9,7 @@ use crate::logs::name::{log_name, row_of_name};
 use crate::logs::write::log_text;
 use crate::model::axis::{AXES, InName};
 use crate::model::fact::FACTS;
+use crate::model::geometry::Effective;
 use crate::model::measurement::{Latency, Machine, Measurement, Method, Target, Timing};
 use crate::model::metric::METRICS;
 use crate::model::passes::{Pass, Passes};
@@ -76,8 +77,11 @@ fn measurement(point: Point, round: u32) -> Measurement {
             pages: point.pages,
             features: vec!["registered_files", "single_issuer"],
             fallbacks: vec![Warning::new("unregistered_buffers", "ulimit -l is 64 KiB")],
-            effective_threads: point.threads,
-            effective_depth: point.queue_depth,
+            effective: Effective {
+                threads: point.threads,
+                depth: point.queue_depth,
+                block_size: point.block_size,
+            },
             padding: Size(0),
             file_size: size,
         },
