@@ -1,15 +1,52 @@
 //! Values as Python's `repr` prints them.
 
-/// Rust picks the same digits and the same notation, but spells the exponent `e-5` and `e16`.
+use std::cmp::Ordering;
+
+/// Rust changes notation at the same sizes, but spells the exponent `e-5` and `e16`.
 pub fn float(number: f64) -> String {
-    let text = format!("{number:?}");
+    let text = shortest_digits(number);
     match text.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
         Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
         _ => text,
     }
 }
 
-/// Takes part of a file name, in which Python holds each byte that is not UTF-8 as a surrogate.
+/// Halfway between two shortest spellings, `{:?}` rounds up; Python, like `{:.N}`, rounds to even.
+fn shortest_digits(number: f64) -> String {
+    let shortest = format!("{number:?}");
+    let decimals = shortest.split(['.', 'e']).nth(1).filter(|_| shortest.contains('.'));
+    let even = match (decimals.map_or(0, str::len), shortest.contains('e')) {
+        (decimals, true) => format!("{number:.decimals$e}"),
+        (decimals, false) => format!("{number:.decimals$}"),
+    };
+    if even.parse() == Ok(number) { even } else { shortest }
+}
+
+/// Part of a file name, in which Python holds each byte that is not UTF-8 as a surrogate.
+#[derive(PartialEq, Eq)]
+pub struct Str<'a>(pub &'a [u8]);
+
+impl Str<'_> {
+    fn code_points(&self) -> impl Iterator<Item = u32> {
+        self.0.utf8_chunks().flat_map(|chunk| {
+            let surrogates = chunk.invalid().iter().map(|byte| 0xdc00 + u32::from(*byte));
+            chunk.valid().chars().map(u32::from).chain(surrogates)
+        })
+    }
+}
+
+impl Ord for Str<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.code_points().cmp(other.code_points())
+    }
+}
+
+impl PartialOrd for Str<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 pub fn string(bytes: &[u8]) -> String {
     let quote = if bytes.contains(&b'\'') && !bytes.contains(&b'"') { '"' } else { '\'' };
     let mut text = String::from(quote);
@@ -50,6 +87,17 @@ mod tests {
         for text in ["2.0", "0.0001", "9.9e-05", "1000000000000000.0", "1e+16", "1.5e+100"] {
             assert_eq!(float(text.parse().unwrap()), text);
         }
+    }
+
+    #[test]
+    fn halfway_cases_round_to_even() {
+        assert_eq!(float(2f64.powi(-25)), "2.9802322387695312e-08");
+        assert_eq!(float(1.0 + 2f64.powi(-17)), "1.0000076293945312");
+    }
+
+    #[test]
+    fn a_stray_byte_sorts_as_its_surrogate() {
+        assert!(Str("é".as_bytes()) < Str(b"\x80") && Str(b"\xff") < Str("😀".as_bytes()));
     }
 
     #[test]
