@@ -55,7 +55,7 @@ fn contents_win_over_the_name_with_a_warning() {
     let scene = Scene::new();
     scene.write(stem(2) + ".txt", our_text(8, 1.0, ""));
     assert_eq!(scene.rows(&["."])[0]["threads"], 8);
-    scene.report(&["."]).ends(0, "threads is 8, not 2 [name_mismatch]");
+    scene.report(&["."]).ends(0, "threads is 8, not 2 [name-mismatch]");
 }
 
 #[test]

@@ -47,12 +47,12 @@ fn merge_name(row: &mut Row, named: Row) {
     }
     if !conflicts.is_empty() {
         let message = format!("the log's contents overrule its name: {}", conflicts.join("; "));
-        row.warnings.push(Warning::new("name_mismatch", message));
+        row.warnings.push(Warning::new("name-mismatch", message));
     }
 }
 
 fn several_runs() -> Warning {
-    Warning::new("several_runs", "the file holds more than one run, and only one is read")
+    Warning::new("several-runs", "the file holds more than one run, and only one is read")
 }
 
 /// A figure and exactly this unit. A number that was cut off has lost its unit.

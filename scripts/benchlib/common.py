@@ -1,0 +1,45 @@
+"""What every benchmark needs: the binary, the machine's description and Markdown tables."""
+
+import datetime
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+GIB = 1 << 30
+
+
+def output_of(command: Sequence[str | Path], env: dict[str, str] | None = None) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
+    if done.returncode != 0:
+        shown = " ".join(map(str, command))
+        raise SystemExit(f"{shown} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout.strip()
+
+
+def release_binary() -> Path:
+    subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)
+    return Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "aiobench"
+
+
+def machine(folder: Path) -> list[str]:
+    """Markdown bullets on where the figures come from."""
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    mount = output_of(["findmnt", "-nro", "FSTYPE,SOURCE", "-T", folder]).split()
+    pages = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    mode = re.findall(r"\[(.*)\]", pages.read_text())[0] if pages.exists() else "absent"
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / GIB
+    return [
+        f"- Date: {datetime.datetime.now(datetime.UTC):%Y-%m-%d}",
+        f"- Machine: {len(os.sched_getaffinity(0))} CPUs ({cpu[1] if cpu else 'unknown'}), "
+        f"{memory:.0f} GiB, Linux {platform.release()}, transparent huge pages: {mode}",
+        f"- Storage: {mount[0]} on {mount[-1]}",
+    ]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    lines = [header, ["---"] * len(header), *rows]
+    return ["", *("| " + " | ".join(line) + " |" for line in lines), ""]
