@@ -5,6 +5,10 @@ use crate::model::point::Direction;
 use crate::model::row::Row;
 use crate::model::stats::Moments;
 
+/// One stalled pass makes a margin so wide that a far slower point overlaps the best. That shows
+/// no likeness, only that the point needs measuring again.
+const SLOWEST_TIE: f64 = 0.75;
+
 /// A point, judged by all its repeats.
 pub struct Contender<'a> {
     /// The repeats that have a speed; never empty.
@@ -35,7 +39,7 @@ impl<'a> Ranking<'a> {
         self.others.iter().filter(|other| self.best.ties_with(other) == Some(true))
     }
 
-    /// The points that lack a margin to compare, and so neither tie nor clearly lose.
+    /// The points that lack a usable margin, and so neither tie nor clearly lose.
     pub fn undecided(&self) -> usize {
         self.others.iter().filter(|other| self.best.ties_with(other).is_none()).count()
     }
@@ -60,10 +64,11 @@ impl<'a> Contender<'a> {
         Some(Self { failed_repeats: repeats.len() - rows.len(), rows, speed, margin })
     }
 
-    /// Whether the two confidence intervals overlap; `None` without both margins.
+    /// Whether the two confidence intervals overlap; `None` where their margins cannot tell.
     fn ties_with(&self, other: &Self) -> Option<bool> {
         let reach = (self.speed * self.margin? + other.speed * other.margin?) / 100.0;
-        Some((self.speed - other.speed).abs() <= reach)
+        let overlaps = self.speed - other.speed <= reach;
+        (!overlaps || other.speed >= self.speed * SLOWEST_TIE).then_some(overlaps)
     }
 
     pub fn has_warning(&self) -> bool {

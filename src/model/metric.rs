@@ -7,51 +7,29 @@ use super::size::GIB;
 pub struct Metric {
     pub name: &'static str,
     pub unit: &'static str,
-    pub better: Better,
     /// Digits after the point in a table.
     pub decimals: usize,
     pub of: fn(&Timing) -> Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Better {
-    Higher,
-    Lower,
-}
-
 pub const METRICS: &[Metric] = &[
-    Metric {
-        name: "speed",
-        unit: "GiB/s",
-        better: Better::Higher,
-        decimals: 2,
-        of: |timing| Some(timing.speed()),
-    },
+    Metric { name: "speed", unit: "GiB/s", decimals: 2, of: |timing| Some(timing.speed()) },
     Metric {
         name: "task_speed",
         unit: "GiB/s",
-        better: Better::Higher,
         decimals: 2,
         of: |timing| Some(timing.task_speed()),
     },
     Metric {
         name: "e2e_latency",
         unit: "s",
-        better: Better::Lower,
         decimals: 3,
         of: |timing| Some(timing.passes.seconds()),
     },
-    Metric {
-        name: "task_latency",
-        unit: "s",
-        better: Better::Lower,
-        decimals: 3,
-        of: |timing| Some(timing.task_seconds),
-    },
+    Metric { name: "task_latency", unit: "s", decimals: 3, of: |timing| Some(timing.task_seconds) },
     Metric {
         name: "iops",
         unit: "1/s",
-        better: Better::Higher,
         decimals: 0,
         of: |timing| Some(timing.requests as f64 / timing.passes.seconds()),
     },
@@ -62,7 +40,6 @@ pub const METRICS: &[Metric] = &[
     Metric {
         name: "cpu_per_gib",
         unit: "s/GiB",
-        better: Better::Lower,
         decimals: 4,
         of: |timing| Some(timing.cpu_seconds? * GIB as f64 / timing.passes.bytes() as f64),
     },
@@ -73,11 +50,11 @@ pub const METRICS: &[Metric] = &[
 ];
 
 const fn latency(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "us", better: Better::Lower, decimals: 0, of }
+    Metric { name, unit: "us", decimals: 0, of }
 }
 
 const fn percent(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "%", better: Better::Lower, decimals: 1, of }
+    Metric { name, unit: "%", decimals: 1, of }
 }
 
 impl Metric {

@@ -175,7 +175,7 @@ impl Ran {
 
     /// Turned down before any work, with this cause and this fix.
     #[track_caller]
-    pub fn is_refused(self, cause: &str, fix: &str) {
+    pub fn refuses(self, cause: &str, fix: &str) {
         let ran = self.exits(2);
         let has = |start: &str, text: &str| {
             ran.stderr.lines().any(|line| line.starts_with(start) && line.contains(text))

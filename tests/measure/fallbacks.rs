@@ -55,7 +55,7 @@ fn auto_takes_libaio_where_seccomp_blocks_io_uring_and_says_so_once() {
 #[test]
 fn an_engine_asked_for_by_name_is_never_swapped() {
     run_without(&[libc::SYS_io_uring_setup], libc::EPERM, "run --engine uring")
-        .is_refused("io_uring is", "--engine auto");
+        .refuses("io_uring is", "--engine auto");
 }
 
 #[test]

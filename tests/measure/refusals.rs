@@ -30,7 +30,7 @@ fn bad_settings_are_refused_and_leave_nothing_behind() {
         ("sweep /dev/null", "not a folder", "never writes to a device"),
         ("run --threads 1,2", "one point", "aiobench sweep"),
     ] {
-        sandbox.run(arguments).is_refused(cause, fix);
+        sandbox.run(arguments).refuses(cause, fix);
         assert_eq!(sandbox.list("."), [""; 0], "{arguments}");
     }
 }
@@ -40,9 +40,9 @@ fn process_limits_are_named() {
     let sandbox = Sandbox::new();
     let run =
         |limit, flags| sandbox.shell(&format!("ulimit {limit}; exec \"$AIOBENCH\" run {flags}"));
-    run("-f 4096", "--size 8M").is_refused("file size limit of 4M", "ulimit -f");
-    run("-n 24", "--size 1M --procs 20").is_refused("descriptors", "ulimit -n");
-    run("-v 500000", "--size 600M").is_refused("cannot get memory", "ulimit -v");
+    run("-f 4096", "--size 8M").refuses("file size limit of 4M", "ulimit -f");
+    run("-n 24", "--size 1M --procs 20").refuses("descriptors", "ulimit -n");
+    run("-v 500000", "--size 600M").refuses("cannot get memory", "ulimit -v");
 }
 
 #[test]
@@ -50,16 +50,16 @@ fn too_many_aio_slots_are_refused_with_the_sysctl() {
     need!(works("test $(cat /proc/sys/fs/aio-max-nr) -lt 33554432"), "a lower fs.aio-max-nr");
     let ran = Sandbox::new()
         .run("run --engine libaio --size 1M --procs 2 --threads 512 --queue-depth 32768");
-    ran.is_refused("needs 33554432 slots", "sysctl fs.aio-max-nr=335");
+    ran.refuses("needs 33554432 slots", "sysctl fs.aio-max-nr=335");
 }
 
 #[test]
-fn a_folder_that_the_user_may_not_write_is_refused() {
+fn a_folder_that_the_user_may_not_write_refuses() {
     let sandbox = Sandbox::public();
     sandbox.shell("mkdir -m 555 locked");
     sandbox
         .as_ordinary_user(61_204, ":", "run locked")
-        .is_refused("Permission denied", "a folder that you may write to");
+        .refuses("Permission denied", "a folder that you may write to");
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn mounts_that_cannot_be_measured_are_refused() {
         ("-t tmpfs -o ro none", "Read-only", "read-write"),
     ] {
         let _mount = Mount::new(&sandbox, mount);
-        sandbox.run("run m --size 1M").is_refused(cause, fix);
+        sandbox.run("run m --size 1M").refuses(cause, fix);
     }
 }
 
@@ -82,8 +82,8 @@ fn large_sectors_and_a_small_disk_are_named() {
     let _mount = Mount::ext4(&sandbox, 4096);
     sandbox
         .run("run m --size 1M --block-size 512")
-        .is_refused("4096 bytes, the sector size", "--block-size 4K");
-    sandbox.run("run m m --size 40M").is_refused("need 80.0 MiB of disk space", "free some space");
+        .refuses("4096 bytes, the sector size", "--block-size 4K");
+    sandbox.run("run m m --size 40M").refuses("need 80.0 MiB of disk space", "free some space");
     assert_eq!(
         sandbox.run("run m --size 1000 --verify --format json").exits(0).row()["padding"],
         3096

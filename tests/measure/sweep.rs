@@ -53,9 +53,7 @@ fn logs_are_replaced_only_by_force_and_never_through_a_link() {
     let sandbox = Sandbox::new();
     let log = "logs/write_block_overlap_t1_p1_d8_bs128K.txt";
     sandbox.shell(&format!("mkdir logs; echo mine >precious; ln -s ../precious {log}"));
-    sandbox
-        .run(&format!("sweep {TWO_POINTS} --log-dir logs"))
-        .is_refused("already exists", "--force");
+    sandbox.run(&format!("sweep {TWO_POINTS} --log-dir logs")).refuses("already exists", "--force");
     sandbox.run(&format!("sweep {TWO_POINTS} --log-dir logs --force")).exits(0);
     assert!(sandbox.read(log).contains("E2E Write Speed") && sandbox.read("precious") == "mine\n");
 }

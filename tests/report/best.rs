@@ -20,7 +20,8 @@ fn points_whose_margins_overlap_tie() {
 fn a_clear_win_needs_every_margin() {
     for (slow, fast, verdict) in [
         (TIGHT, TIGHT, "leads every other point"),
-        ("", TIGHT, "1 other point with no margin may be noise"),
+        ("", TIGHT, "1 other point with no usable margin may be noise"),
+        ("read_margin = 250 %", TIGHT, "1 other point with no usable margin may be noise"),
         (TIGHT, "", "its lead may be noise"),
     ] {
         let scene = Scene::new();

@@ -28,7 +28,7 @@ fn a_file_is_replaced_whole_through_its_link_and_keeps_its_mode() {
 }
 
 #[test]
-fn an_impossible_output_or_an_input_log_is_refused() {
+fn an_impossible_output_or_an_input_log_refuses() {
     let scene = scene_with_a_log();
     scene.report(&["logs", "--output", "logs"]).ends(2, "it is a folder");
     scene.report(&["logs", "--output", "missing/out.csv"]).ends(2, "No such file");

@@ -62,7 +62,10 @@ fn rivals(ranking: &Ranking) -> Vec<String> {
         lines.push(format!("it ties with {}: the 95% margins overlap", others(ties)));
     }
     if undecided > 0 {
-        lines.push(format!("its lead over {} with no margin may be noise", others(undecided)));
+        lines.push(format!(
+            "its lead over {} with no usable margin may be noise",
+            others(undecided)
+        ));
     }
     if lines.is_empty() {
         lines.push("it leads every other point by more than the 95% margins".to_owned());
