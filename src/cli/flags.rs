@@ -79,7 +79,7 @@ fn default_of(axis: &Axis, scope: Scope) -> String {
 pub fn request(matches: &ArgMatches, scope: Scope) -> Result<Request, Refusal> {
     let (mut settings, mut typed) = (Settings::default(), Settings::default());
     for axis in AXES {
-        settings.set(axis.name, default_of(axis, scope), "the default".into());
+        settings.choose(axis.name, &default_of(axis, scope));
     }
     if let Some(path) = matches.get_one::<PathBuf>("config") {
         settings = settings.overridden_by(config::read(path)?);

@@ -1,6 +1,7 @@
 //! The commands. Only this module prints.
 
 mod console;
+mod drop_in;
 mod failure;
 mod flags;
 mod measure;
@@ -9,18 +10,26 @@ mod preview;
 mod progress;
 mod report;
 mod run;
+mod session;
 mod signals;
 mod sweep;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Command;
 
+use drop_in::{ds_io, ds_nvme_tune};
 use failure::Status;
 
 /// Runs the `aiobench` command line. The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let mut arguments: Vec<_> = arguments.into_iter().collect();
+    let program = arguments.first().and_then(|program| Path::new(program).file_name());
+    if let Some(name) = drop_in::NAMES.into_iter().find(|name| program == Some(name.as_ref())) {
+        arguments.splice(..1, ["aiobench".into(), name.into()]);
+    }
     let matches = match command().try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(usage) => return console::usage(usage).into(),
@@ -29,6 +38,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Some(("sweep", matches)) => sweep::run(matches),
         Some(("run", matches)) => run::run(matches),
         Some(("report", matches)) => report::run(matches),
+        Some((ds_io::NAME, matches)) => ds_io::run(matches),
+        Some((ds_nvme_tune::NAME, matches)) => ds_nvme_tune::run(matches),
         _ => unreachable!("clap requires one of the commands above"),
     };
     let status: Status = outcome.unwrap_or_else(|failure| {
@@ -45,6 +56,7 @@ fn command() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands([sweep::command(), run::command(), report::command()].map(accept_underscores))
+        .subcommands([ds_io::command(), ds_nvme_tune::command()])
 }
 
 /// DeepSpeed's users type `--log_dir`.

@@ -16,18 +16,9 @@ pub struct LogFolder {
 }
 
 impl LogFolder {
-    /// Makes a new folder in `root`, such as `2026-01-31T09-30-00.250Z`. The names sort by time.
+    /// Makes a new folder in `root`, named after the time.
     pub fn create_dated(root: &Path) -> io::Result<Self> {
-        fs::create_dir_all(root)?;
-        loop {
-            let name = jiff::Timestamp::now().strftime("%Y-%m-%dT%H-%M-%S%.3fZ");
-            let path = root.join(name.to_string());
-            match fs::create_dir(&path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
-                created => created?,
-            }
-            return Self::open(&path, false);
-        }
+        Self::open(&new_dated_folder(root)?, false)
     }
 
     /// Makes the folder if need be, and finds out now whether it can be written.
@@ -54,11 +45,35 @@ impl LogFolder {
         Ok(path)
     }
 
+    /// Moves those of these files that exist into the bookkeeping, and says where, if any did.
+    pub fn set_aside(&self, names: impl Iterator<Item = String>) -> io::Result<Option<PathBuf>> {
+        let taken: Vec<_> =
+            names.filter(|name| self.path.join(name).symlink_metadata().is_ok()).collect();
+        if taken.is_empty() {
+            return Ok(None);
+        }
+        let archive = new_dated_folder(&self.path.join(BOOKKEEPING).join("replaced"))?;
+        taken.iter().try_for_each(|name| fs::rename(self.path.join(name), archive.join(name)))?;
+        Ok(Some(archive))
+    }
+
     fn draft(&self, text: &str) -> io::Result<tempfile::NamedTempFile> {
         let mut draft = tempfile::Builder::new()
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(self.path.join(BOOKKEEPING))?;
         draft.as_file_mut().write_all(text.as_bytes())?;
         Ok(draft)
+    }
+}
+
+/// Such as `2026-01-31T09-30-00.250Z`. The names sort by time.
+fn new_dated_folder(root: &Path) -> io::Result<PathBuf> {
+    fs::create_dir_all(root)?;
+    loop {
+        let path = root.join(jiff::Timestamp::now().strftime("%Y-%m-%dT%H-%M-%S%.3fZ").to_string());
+        match fs::create_dir(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            created => return created.map(|()| path),
+        }
     }
 }

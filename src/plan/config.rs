@@ -14,7 +14,9 @@ use crate::model::refusal::Refusal;
 const LARGEST_CONFIG: u64 = 1 << 20;
 
 /// DeepSpeed's key, our axis, and for a switch the words for true and false.
-const DEEPSPEED_KEYS: [(&str, &str, Option<[&str; 2]>); 4] = [
+const DEEPSPEED_KEYS: [(&str, &str, Option<[&str; 2]>); 6] = [
+    ("io_size", "size", None),
+    ("warmup_loops", "warmup", None),
     ("io_parallel", "threads", None),
     ("single_submit", "submit", Some(["single", "block"])),
     ("sequential_requests", "mode", Some(["sequential", "overlap"])),
@@ -77,7 +79,7 @@ type Meaning = (&'static str, Option<[&'static str; 2]>);
 fn meaning(key: &str, is_json: bool, table: &Map<String, Json>) -> Result<Meaning, String> {
     let is_deepspeeds = |key: &str| DEEPSPEED_KEYS.iter().any(|(theirs, ..)| key == *theirs);
     if key == "threads" && (is_json || table.keys().any(|key| is_deepspeeds(key))) {
-        let shared = ["threads", "block_size", "queue_depth"];
+        let shared = ["threads", "block_size", "queue_depth", "loops"];
         return match table.keys().find(|key| !is_deepspeeds(key) && !shared.contains(&key.as_str()))
         {
             None => Ok(("procs", None)),

@@ -60,6 +60,15 @@ impl Settings {
         self.0.insert(name, Typed { text, origin });
     }
 
+    /// For a value that the program chooses.
+    pub fn choose(&mut self, name: &'static str, text: &str) {
+        self.set(name, text.into(), format!("the default {name}"));
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.0.keys().copied().collect::<Vec<_>>().into_iter()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }

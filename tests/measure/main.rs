@@ -5,6 +5,7 @@
 mod common;
 
 mod bytes;
+mod drop_in;
 mod fallbacks;
 mod refusals;
 mod scratch;
