@@ -8,7 +8,7 @@ use super::lane::Lane;
 use super::supervise::Halt;
 use crate::engine::{DEFERRED_TASK_WORK, REGISTERED_BUFFERS, Station};
 use crate::host::{limits, memory};
-use crate::model::point::{Engine, Pages};
+use crate::model::point::{Engine, Pages, Poll};
 use crate::model::warning::Warning;
 
 /// A few ordinary pages among the huge ones change nothing.
@@ -22,6 +22,7 @@ pub struct Shape {
     pub engine: Engine,
     /// Of the deepest point, so that no queue is ever made twice.
     pub depth: u32,
+    pub poll: Poll,
     pub pages: Pages,
 }
 
@@ -32,24 +33,34 @@ pub struct Binding {
     pub pages: Pages,
     pub features: Vec<&'static str>,
     pub fallbacks: Vec<Warning>,
+    pub has_cpu_counted: bool,
 }
 
 impl Binding {
     /// The tensors must have been touched.
     pub fn new(shape: Shape, lanes: &mut [Lane], crew: &mut Crew) -> Result<Self, Halt> {
-        let Shape { engine, depth, pages, .. } = shape;
+        let Shape { engine, depth, poll, pages, .. } = shape;
         let threads = shape.slices.len();
         for (index, lane) in lanes.iter().enumerate() {
-            crew.staff(index, threads, &lane.file)?;
+            crew.staff(index, threads, &lane.file, lane.place.cpus.as_ref())?;
         }
         let seats: Vec<_> = (0..lanes.len())
             .flat_map(|lane| (0..threads).map(move |thread| Seat { lane, thread }))
             .collect();
-        let opened: io::Result<()> =
-            crew.each(&seats, move |station| station.select(engine, depth))?.into_iter().collect();
+        let opened: io::Result<()> = crew
+            .each(&seats, move |station| station.select(engine, depth, poll))?
+            .into_iter()
+            .collect();
         opened.map_err(|cause| Halt::Failed(format!("cannot open {} {engine} queues of depth {depth}: {cause}; lower --threads or --queue-depth", seats.len())))?;
 
-        let mut binding = Self { shape, seats, pages, features: Vec::new(), fallbacks: Vec::new() };
+        let mut binding = Self {
+            shape,
+            seats,
+            pages,
+            features: Vec::new(),
+            fallbacks: Vec::new(),
+            has_cpu_counted: true,
+        };
         binding.look_at_pages(lanes);
         if engine == Engine::Uring {
             binding.register(lanes, crew)?;
@@ -113,7 +124,8 @@ impl Binding {
             .copied()
             .filter(|feature| each.iter().all(|has| has.contains(feature)))
             .collect();
-        if !self.features.contains(&DEFERRED_TASK_WORK) {
+        self.has_cpu_counted = crew.each(&self.seats[..1], |station| station.has_cpu_counted())?[0];
+        if !self.features.contains(&DEFERRED_TASK_WORK) && !self.shape.poll.of_submissions() {
             let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
             self.fallbacks.push(Warning::new("no-deferred-task-work", message));
         }

@@ -7,6 +7,8 @@ use std::thread::JoinHandle;
 
 use super::supervise::{Halt, gather};
 use crate::engine::Station;
+use crate::host::cpus;
+use crate::model::placement::NumberSet;
 
 /// Small, so that thousands of threads fit under `ulimit -v`.
 const STACK: usize = 256 << 10;
@@ -33,11 +35,18 @@ impl Crew {
     }
 
     /// Gives the lane at least this many threads.
-    pub fn staff(&mut self, lane: usize, threads: usize, file: &Arc<File>) -> Result<(), Halt> {
+    pub fn staff(
+        &mut self,
+        lane: usize,
+        threads: usize,
+        file: &Arc<File>,
+        cpus: Option<&NumberSet>,
+    ) -> Result<(), Halt> {
         for thread in self.inboxes[lane].len()..threads {
             let (inbox, tasks) = mpsc::channel::<Task>();
-            let file = Arc::clone(file);
+            let (file, cpus) = (Arc::clone(file), cpus.cloned());
             let work = move || {
+                cpus.iter().for_each(cpus::confine_this_thread);
                 let mut station = Station::new(file);
                 tasks.into_iter().for_each(|task| task(&mut station));
             };

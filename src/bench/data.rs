@@ -1,8 +1,8 @@
 //! The bytes in the files: a function of the run, the file, the offset and the generation.
 //!
-//! Each 512-byte sector is a stamp and a random body. Only the stamp depends on the generation,
-//! so renewing a tensor touches one cache line in eight and still makes every sector unlike any
-//! that the drive has seen. The stamp also says where and when its sector belongs.
+//! Each 512-byte sector is a stamp and a random body. The body stays with its place in the tensor,
+//! so renewing touches one cache line in eight, gives the drive little rest, and still makes every
+//! sector unlike any that it has seen. The stamp also says where and when its sector belongs.
 
 use multiversion::multiversion;
 use rayon::prelude::*;
@@ -12,6 +12,8 @@ const STAMP: usize = 24;
 /// A huge page, so that two threads never fault on the same one.
 const PIECE: usize = crate::engine::HUGE_PAGE;
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
+/// Bodies that repeat sooner would be within a compressor's reach.
+pub const SHORTEST_PERIOD: u64 = 16 << 20;
 const SPOILED: u8 = 0xA5;
 
 /// Names the data from some offset of a file onwards.
@@ -22,6 +24,8 @@ pub struct Data {
     pub offset: u64,
     /// Counts the writes to the file.
     pub generation: u64,
+    /// Bodies repeat after this many bytes.
+    pub period: u64,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,7 +57,7 @@ impl Data {
         fill_piece(self, bytes);
     }
 
-    /// As `fill`, for bytes that hold another generation of this same place.
+    /// As `fill`, for bytes that hold the same body.
     pub fn restamp(self, bytes: &mut [u8]) {
         self.in_pieces(bytes, |data, piece| {
             for (index, sector) in piece.as_chunks_mut::<SECTOR>().0.iter_mut().enumerate() {
@@ -77,15 +81,21 @@ impl Data {
             .for_each(|(index, piece)| work(self.after(index * PIECE), piece));
     }
 
+    /// Data with the same body differs in its stamps only.
+    pub fn body(self) -> u64 {
+        self.offset % self.period
+    }
+
     #[inline(always)]
-    fn place(self) -> u64 {
-        mix(self.seed ^ (u64::from(self.file) << 48 | (self.offset / SECTOR as u64)))
+    fn key(self, offset: u64) -> u64 {
+        mix(self.seed ^ (u64::from(self.file) << 48 | (offset / SECTOR as u64)))
     }
 
     /// A counter through a keyed 32-bit mixer, which compiles to vector instructions.
     #[inline(always)]
     fn write(self, sector: &mut [u8; SECTOR]) {
-        let (low_key, high_key) = (self.place() as u32, (self.place() >> 32) as u32);
+        let key = self.key(self.body());
+        let (low_key, high_key) = (key as u32, (key >> 32) as u32);
         for (index, word) in sector.as_chunks_mut::<4>().0.iter_mut().enumerate() {
             let mut bits = (index as u32).wrapping_mul(GOLDEN as u32) ^ low_key;
             bits = (bits ^ bits >> 16).wrapping_mul(0x85EB_CA6B).wrapping_add(high_key);
@@ -99,7 +109,7 @@ impl Data {
     /// compress either.
     #[inline(always)]
     fn stamp(self, sector: &mut [u8; SECTOR]) {
-        let nonce = mix(self.place() ^ self.generation.wrapping_mul(GOLDEN));
+        let nonce = mix(self.key(self.offset) ^ self.generation.wrapping_mul(GOLDEN));
         let [offset_mask, write_mask] = masks(nonce);
         let words = [
             nonce,
@@ -141,9 +151,12 @@ pub fn spoil(bytes: &mut [u8]) {
 
 /// Takes the page faults now, off the clock.
 pub fn touch(bytes: &mut [u8]) {
-    bytes
-        .par_chunks_mut(PIECE)
-        .for_each(|piece| piece.iter_mut().step_by(4096).for_each(|byte| *byte = SPOILED));
+    bytes.par_chunks_mut(PIECE).for_each(touch_piece);
+}
+
+/// On this thread.
+pub fn touch_piece(bytes: &mut [u8]) {
+    bytes.iter_mut().step_by(4096).for_each(|byte| *byte = SPOILED);
 }
 
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2", "x86_64+sse4.1"))]
@@ -186,7 +199,8 @@ mod tests {
     use std::collections::HashSet;
     use std::io::Write;
 
-    const DATA: Data = Data { seed: 7, file: 1, offset: 5 << 30, generation: 3 };
+    const DATA: Data =
+        Data { seed: 7, file: 1, offset: 5 << 30, generation: 3, period: SHORTEST_PERIOD };
 
     fn bytes_of(data: Data, len: usize) -> Vec<u8> {
         let mut bytes = vec![0; len];
@@ -208,6 +222,7 @@ mod tests {
         let kinds = [
             DATA,
             Data { file: 2, ..DATA },
+            DATA.after(SHORTEST_PERIOD as usize),
             Data { generation: 4, ..DATA },
             Data { seed: 1 << 60, ..DATA },
         ];
@@ -217,7 +232,8 @@ mod tests {
 
     #[test]
     fn restamping_equals_filling() {
-        let (next, len) = (Data { generation: 4, ..DATA }, PIECE + 3 * SECTOR);
+        let (next, len) =
+            (Data { generation: 4, ..DATA.after(SHORTEST_PERIOD as usize) }, PIECE + 3 * SECTOR);
         let mut bytes = bytes_of(DATA, len);
         next.restamp(&mut bytes);
         assert!(bytes == bytes_of(next, len));

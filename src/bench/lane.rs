@@ -7,12 +7,16 @@ use std::sync::Arc;
 
 use super::data::{self, Data, Mismatch};
 use crate::engine::{Tensor, scratch};
+use crate::host::cpus;
 use crate::model::geometry::Geometry;
+use crate::model::measurement::Target;
+use crate::model::placement::Place;
 use crate::model::point::Pages;
 use crate::model::refusal::Refusal;
 
 pub struct Lane {
     pub dir: PathBuf,
+    pub place: Place,
     pub file: Arc<File>,
     pub tensor: Tensor,
     geometry: Geometry,
@@ -23,18 +27,19 @@ pub struct Lane {
     /// Since the filling. Write `n` goes to stretch `n % stretches`.
     writes: u64,
     reads: u64,
-    /// The offset whose data the tensor is known to hold, in some generation.
+    /// The body that the tensor is known to hold.
     tensor_holds: Option<u64>,
 }
 
 impl Lane {
     pub fn open(
-        dir: PathBuf,
+        target: &Target,
         geometry: Geometry,
         pages: Pages,
         seed: u64,
         number: u16,
     ) -> Result<Self, Refusal> {
+        let (dir, place) = (target.path.clone(), target.place.clone());
         let file = scratch::create(&dir)
             .and_then(|file| {
                 scratch::bypass_cache(&file)?;
@@ -45,9 +50,11 @@ impl Lane {
         let size = geometry.tensor;
         let tensor = Tensor::new(size.0 as usize, pages)
             .map_err(|cause| Refusal::NoMemory { size, cause })?;
-        let filling = Data { seed, file: number, offset: 0, generation: 0 };
+        let period = data::SHORTEST_PERIOD.next_multiple_of(size.0);
+        let filling = Data { seed, file: number, offset: 0, generation: 0, period };
         Ok(Self {
             dir,
+            place,
             file,
             tensor,
             geometry,
@@ -71,7 +78,13 @@ impl Lane {
 
     pub fn touch(&mut self) {
         if !std::mem::replace(&mut self.is_touched, true) {
-            data::touch(self.tensor.bytes());
+            match self.place.node.map(|node| self.tensor.prefer_node(node)) {
+                // Containers often forbid that call. A page then goes where it is first touched.
+                Some(Err(_)) => {
+                    cpus::on(self.place.cpus.as_ref(), || data::touch_piece(self.tensor.bytes()))
+                }
+                Some(Ok(())) | None => data::touch(self.tensor.bytes()),
+            }
         }
     }
 
@@ -105,7 +118,7 @@ impl Lane {
     pub fn begin_write(&mut self) -> Data {
         let data = self.stretch(self.writes % self.geometry.stretches, self.writes + 1);
         self.writes += 1;
-        match self.tensor_holds.replace(data.offset) == Some(data.offset) {
+        match self.tensor_holds.replace(data.body()) == Some(data.body()) {
             true => data.restamp(self.tensor.bytes()),
             false => data.fill(self.tensor.bytes()),
         }
@@ -119,7 +132,7 @@ impl Lane {
 
     pub fn check(&mut self, data: Data) -> Result<(), Mismatch> {
         data.check(self.tensor.bytes())?;
-        self.tensor_holds = Some(data.offset);
+        self.tensor_holds = Some(data.body());
         Ok(())
     }
 

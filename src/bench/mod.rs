@@ -5,6 +5,7 @@ mod crew;
 mod data;
 mod fill;
 mod lane;
+mod probe;
 mod rig;
 mod supervise;
 mod survey;

@@ -1,7 +1,7 @@
 //! Owns the files, tensors and threads for a whole command, and measures points with them.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::binding::{Binding, Shape};
 use super::crew::Crew;
@@ -30,6 +30,8 @@ pub struct Setup {
     pub filling_cap: Option<Size>,
     /// Ends a measurement within one request's time.
     pub stop: Arc<AtomicBool>,
+    /// Set whenever the process goes on after having been suspended.
+    pub continued: Arc<AtomicBool>,
 }
 
 pub struct Rig {
@@ -50,11 +52,11 @@ impl Rig {
         let (pages, seed) = (points.first().copied().unwrap_or_default().pages, fastrand::u64(..));
         let dirs = targets.iter().cycle().take(targets.len() * procs as usize);
         let open = |(number, target): (u16, &Target)| {
-            Lane::open(target.path.clone(), setup.geometry, pages, seed, number)
+            Lane::open(target, setup.geometry, pages, seed, number)
         };
         let lanes: Vec<_> = (0..).zip(dirs).map(open).collect::<Result<_, _>>()?;
         let crew = Crew::new(lanes.len(), Arc::clone(&setup.stop));
-        let deepest = points.iter().map(|point| point.queue_depth).max().unwrap_or(1);
+        let deepest = setup.geometry.deepest(points);
         Ok(Self { setup, machine: host::machine(), lanes, crew, binding: None, deepest })
     }
 
@@ -63,6 +65,7 @@ impl Rig {
         let mut started = jiff::Timestamp::now();
         let timed = self.prepare(point).and_then(|()| {
             started = jiff::Timestamp::now();
+            self.setup.continued.store(false, Ordering::Relaxed);
             self.time(point)
         });
         let outcome = match timed {
@@ -77,6 +80,12 @@ impl Rig {
             warnings.push(Warning::new(
                 "write-capped",
                 "--max-write ended the point before its --time",
+            ));
+        }
+        if self.setup.continued.load(Ordering::Relaxed) && outcome.is_ok() {
+            warnings.push(Warning::new(
+                "paused",
+                "the process was suspended meanwhile, so the speed may be far too low",
             ));
         }
         let (workload, targets) = (self.setup.workload.clone(), self.setup.survey.targets.clone());
@@ -129,7 +138,8 @@ impl Rig {
             lanes: survey.targets.len() * point.procs as usize,
             slices: geometry.slices(point.threads),
             engine: survey.resolve(point.engine),
-            depth: self.deepest.max(point.queue_depth),
+            depth: self.deepest.max(geometry.deepest(&[*point])),
+            poll: point.poll,
             pages: point.pages,
         };
         if let Some(unfit) = self.binding.take_if(|binding| binding.shape != shape) {

@@ -1,20 +1,25 @@
 //! Tries each folder with real requests, since flags and versions promise more than they keep.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
-use crate::engine::{Fault, Job, Station, Tensor, scratch};
-use crate::host::{limits, mount};
+use super::probe::Probe;
+use crate::engine::scratch;
+use crate::host::mount;
+use crate::model::geometry::Geometry;
 use crate::model::measurement::Target;
-use crate::model::point::{Direction, Engine, Mode, Pages, Point, Submit};
+use crate::model::placement::Place;
+use crate::model::point::{Engine, Point, Poll};
 use crate::model::refusal::{Obstacle, Refusal};
 use crate::model::size::Size;
 use crate::model::survey::Survey;
 use crate::model::warning::Warning;
+use crate::model::workload::Workload;
 
-pub fn survey(dirs: &[PathBuf], points: &[Point]) -> Result<Survey, Refusal> {
+pub fn survey(dirs: &[PathBuf], points: &[Point], workload: &Workload) -> Result<Survey, Refusal> {
     let mut survey = Survey { targets: Vec::new(), obstacles: Vec::new(), warnings: Vec::new() };
     let mut files = Vec::new();
     for dir in dirs {
@@ -31,11 +36,33 @@ pub fn survey(dirs: &[PathBuf], points: &[Point]) -> Result<Survey, Refusal> {
         survey.targets.push(target);
         files.push(Arc::new(file));
     }
-    for engine in [Engine::Uring, Engine::Libaio] {
+    let most = |setting: fn(&Point) -> u32| points.iter().map(setting).max().unwrap_or(1) as usize;
+    let depth = Geometry::new(workload, survey.alignment()).deepest(points);
+    let rings = dirs.len() * most(|point| point.procs) * most(|point| point.threads);
+    let obstacle_to = |probe: Probe, survey: &Survey| {
+        survey.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())
+    };
+    // The plan counts native AIO's slots; what rings need cannot be known without trying.
+    for (engine, depth, queues) in [(Engine::Uring, depth, rings), (Engine::Libaio, 1, 1)] {
         if points.iter().any(|point| survey.resolve(point.engine) == engine) {
-            let mut trials = survey.targets.iter().zip(&files);
-            let obstacle = trials.find_map(|(target, file)| try_engine(engine, target, file).err());
+            let obstacle = obstacle_to(Probe { engine, poll: Poll::None, depth, queues }, &survey);
             survey.obstacles.extend(obstacle.map(|obstacle| (engine, obstacle)));
+        }
+    }
+    let polled: HashSet<_> = points.iter().map(|point| (point.engine, point.poll)).collect();
+    for (engine, poll) in polled.into_iter().filter(|(_, poll)| *poll != Poll::None) {
+        let obstacle = match (engine, survey.obstacle(Engine::Uring)) {
+            (Engine::Libaio | Engine::Sync, _) => Some(Obstacle {
+                cause: format!("only io_uring polls, not {engine}"),
+                remedy: Some("use --engine uring"),
+            }),
+            (_, Some(obstacle)) => Some(obstacle.clone()),
+            (_, None) => {
+                obstacle_to(Probe { engine: Engine::Uring, poll, depth: 1, queues: 1 }, &survey)
+            }
+        };
+        if let Some(obstacle) = obstacle {
+            return Err(Refusal::NoPolling { poll, obstacle });
         }
     }
     Ok(survey)
@@ -60,75 +87,14 @@ fn open(dir: &Path) -> Result<(Target, File), Refusal> {
     let alignment = Size(tried.max(scratch::stated_alignment(&file).unwrap_or(0)));
     let mount = mount::holding(&path);
     let device = mount.as_ref().and_then(mount::device_name);
-    Ok((Target { path, device, file_system: mount.map(|mount| mount.fs_type), alignment }, file))
-}
-
-fn try_engine(engine: Engine, target: &Target, file: &Arc<File>) -> Result<(), Obstacle> {
-    let (answer, answers) = mpsc::channel();
-    let (target, file) = (target.clone(), Arc::clone(file));
-    // On a thread that nobody waits for, since closing an AIO context takes 30 ms.
-    let trial = move || {
-        let mut station = Station::new(file);
-        let opened = station.select(engine, 1).map_err(|cause| why_not(engine, &cause));
-        let _ = answer.send(opened.and_then(|()| write_and_read(&mut station, engine, &target)));
-    };
-    let untried = |cause: String| Obstacle {
-        cause: format!("{engine} could not be tried: {cause}"),
-        remedy: None,
-    };
-    std::thread::Builder::new().spawn(trial).map_err(|cause| untried(cause.to_string()))?;
-    answers.recv().map_err(|cause| untried(cause.to_string()))?
-}
-
-fn write_and_read(station: &mut Station, engine: Engine, target: &Target) -> Result<(), Obstacle> {
-    let obstacle = |cause: &dyn std::fmt::Display| Obstacle {
-        cause: format!("{engine} requests fail in {:?}: {cause}", target.path),
-        remedy: None,
-    };
-    let block_size = target.alignment.0 as u32;
-    let mut tensor =
-        Tensor::new(block_size as usize, Pages::Normal).map_err(|cause| obstacle(&cause))?;
-    for direction in [Direction::Write, Direction::Read] {
-        let (submit, mode) = (Submit::Block, Mode::Overlap);
-        let job = Job {
-            direction,
-            file_offset: 0,
-            block_size,
-            depth: 1,
-            submit,
-            mode,
-            shuffle_seed: None,
-            is_timed: false,
-        };
-        station
-            .pass(tensor.lend_whole(), &job, &false.into())
-            .map_err(|fault: Fault| obstacle(&fault))?;
-    }
-    Ok(())
-}
-
-fn why_not(engine: Engine, error: &io::Error) -> Obstacle {
-    let switch = limits::io_uring_disabled().unwrap_or(0);
-    let is_root = rustix::process::geteuid().is_root();
-    let (cause, remedy) = match (engine, error.raw_os_error().unwrap_or(0)) {
-        (Engine::Uring, libc::EPERM) if switch == 2 || (switch == 1 && !is_root) => (
-            format!("io_uring is switched off by kernel.io_uring_disabled={switch}"),
-            Some("as root run sysctl kernel.io_uring_disabled=0"),
-        ),
-        (Engine::Uring, libc::EPERM | libc::ENOSYS) if limits::has_seccomp_filter() => (
-            "io_uring is blocked by a seccomp filter".into(),
-            Some("allow the io_uring system calls in the container's seccomp profile"),
-        ),
-        (Engine::Uring, libc::ENOSYS) => {
-            ("this kernel has no io_uring".into(), Some("use Linux 5.6 or later"))
-        }
-        (Engine::Uring, libc::ENOMEM) => {
-            ("a ring does not fit the locked-memory limit".into(), Some("raise ulimit -l"))
-        }
-        (Engine::Libaio, libc::EAGAIN) => {
-            ("all native AIO slots are in use".into(), Some("as root raise sysctl fs.aio-max-nr"))
-        }
-        _ => (format!("{engine} cannot be set up: {error}"), None),
-    };
-    Obstacle { cause, remedy }
+    Ok((
+        Target {
+            path,
+            device,
+            file_system: mount.map(|mount| mount.fs_type),
+            alignment,
+            place: Place::default(),
+        },
+        file,
+    ))
 }

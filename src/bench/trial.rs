@@ -44,7 +44,11 @@ impl Trial<'_> {
         while stopwatch.passes().count() < passes && stopwatch.passes().seconds() < seconds {
             stopwatch.add(&self.pass(true)?);
         }
-        Ok(stopwatch.finish(&self.take_latencies()?))
+        let timing = stopwatch.finish(&self.take_latencies()?);
+        Ok(Timing {
+            cpu_seconds: timing.cpu_seconds.filter(|_| self.binding.has_cpu_counted),
+            ..timing
+        })
     }
 
     fn take_latencies(&mut self) -> Result<Latencies, Halt> {

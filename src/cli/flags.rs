@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
 use crate::model::axis::{AXES, Axis};
+use crate::model::point::Poll;
 use crate::model::refusal::Refusal;
 use crate::model::value::Value;
 use crate::plan::{OPTIONS, Request, Settings, config};
@@ -27,6 +28,10 @@ pub fn args(scope: Scope) -> Vec<Arg> {
         arg.value_name(option.value_name).allow_negative_numbers(true).help(option.help)
     });
     let measuring = [
+        switch("sqpoll", "Short for --poll sqpoll").conflicts_with("poll"),
+        switch("iopoll", "Short for --poll iopoll").conflicts_with("poll"),
+        switch("print-fio", "Print the equivalent fio job file, and measure nothing")
+            .conflicts_with("dry-run"),
         switch("verify", "Check every byte, outside the timed part"),
         path("config", "FILE")
             .long("config")
@@ -89,6 +94,12 @@ pub fn request(matches: &ArgMatches, scope: Scope) -> Result<Request, Refusal> {
             let list = lists.map(String::as_str).collect::<Vec<_>>().join(",");
             typed.set(name, list, format!("--{}", name.replace('_', "-")));
         }
+    }
+    match (matches.get_flag("sqpoll"), matches.get_flag("iopoll")) {
+        (true, true) => typed.choose("poll", Poll::Both.word()),
+        (true, false) => typed.choose("poll", Poll::Submissions.word()),
+        (false, true) => typed.choose("poll", Poll::Device.word()),
+        (false, false) => {}
     }
     let dirs = matches.get_many("dirs").into_iter().flatten().cloned().collect();
     Request::new(dirs, &settings.overridden_by(typed), matches.get_flag("verify"), labels(matches)?)

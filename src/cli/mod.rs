@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use clap::Command;
 
 use drop_in::{ds_io, ds_nvme_tune};
-use failure::Status;
+use failure::{Failure, Status};
 
 /// Runs the `aiobench` command line. The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
@@ -37,7 +37,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match matches.subcommand() {
         Some(("sweep", matches)) => sweep::run(matches),
         Some(("run", matches)) => run::run(matches),
-        Some(("report", matches)) => report::run(matches),
+        Some(("report", matches)) => start_helper_threads().and_then(|()| report::run(matches)),
         Some((ds_io::NAME, matches)) => ds_io::run(matches),
         Some((ds_nvme_tune::NAME, matches)) => ds_nvme_tune::run(matches),
         _ => unreachable!("clap requires one of the commands above"),
@@ -68,4 +68,17 @@ fn accept_underscores(command: Command) -> Command {
         }
         _ => arg,
     })
+}
+
+/// Left to itself, rayon panics at its first use if it cannot start them.
+fn start_helper_threads() -> Result<(), Failure> {
+    use std::error::Error;
+    match rayon::ThreadPoolBuilder::new().build_global() {
+        // An error without a source says that they are running already.
+        Err(error) if error.source().is_some() => Err(Failure::refused(
+            format!("cannot start a thread for each CPU: {error}"),
+            "raise ulimit -u or the cgroup's pids.max, or set RAYON_NUM_THREADS=1",
+        )),
+        _ => Ok(()),
+    }
 }

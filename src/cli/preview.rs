@@ -15,7 +15,12 @@ pub fn summary(plan: &Plan) -> Vec<String> {
     for target in &plan.survey.targets {
         let device = target.device.as_deref().unwrap_or("an unknown device");
         let file_system = target.file_system.as_deref().unwrap_or("unknown file system");
-        lines.push(format!("storage: {} on {device} ({file_system})", target.path.display()));
+        let node = target
+            .place
+            .node
+            .map(|node| format!(", workers on NUMA node {node}"))
+            .unwrap_or_default();
+        lines.push(format!("storage: {} on {device} ({file_system}){node}", target.path.display()));
     }
     let points = match (request.points.len(), request.rounds) {
         (1, 1) => "1 point".to_owned(),
@@ -39,6 +44,9 @@ pub fn summary(plan: &Plan) -> Vec<String> {
         disk.rounded()
     ));
     lines.push(format!("writes:  {}", written(plan)));
+    if request.workload.verify {
+        lines.push("verify:  the drive rests during each check, which can raise its speeds".into());
+    }
     lines
 }
 

@@ -8,7 +8,7 @@ use super::progress::Progress;
 use super::signals::{self, Interrupt};
 use super::{console, preview};
 use crate::bench::{self, Halt, Rig, Setup};
-use crate::host::limits;
+use crate::host::{cpus, limits};
 use crate::logs::folder::LogFolder;
 use crate::logs::parse::rows_of_text;
 use crate::logs::write::log_text;
@@ -20,15 +20,22 @@ use crate::plan::{Plan, Request, Step};
 pub fn plan(request: Request) -> Result<Plan, Failure> {
     signals::survive_file_size_limit();
     limits::lift_soft_limits();
-    let survey = bench::survey(&request.dirs, &request.points)?;
+    if let Some(asked) = &request.workload.cpus {
+        cpus::confine_process(asked)?;
+    }
+    super::start_helper_threads()?;
+    let survey = bench::survey(&request.dirs, &request.points, &request.workload)?;
     Ok(Plan::new(request, survey)?)
 }
 
 pub fn unwritable_logs(path: &Path, cause: &std::io::Error) -> Failure {
-    Failure::refused(
-        format!("cannot write logs in {path:?}: {cause}"),
-        "give --log-dir a folder that you may write to",
-    )
+    let fix = match cause.kind() {
+        std::io::ErrorKind::StorageFull => {
+            "free some space, lower --size, or put --log-dir on another disk"
+        }
+        _ => "give --log-dir a folder that you may write to",
+    };
+    Failure::refused(format!("cannot write logs in {path:?}: {cause}"), fix)
 }
 
 /// Saves a log, with the failure that ends a session.
@@ -73,6 +80,7 @@ impl Session {
             write_pass_cap: plan.cost.write_pass_cap,
             filling_cap: plan.cost.filling_cap,
             stop: Arc::clone(&interrupt.stop),
+            continued: Arc::clone(&interrupt.continued),
         };
         Ok(Self { rig: Rig::open(setup, &plan.request.points)?, interrupt, is_quiet })
     }

@@ -2,11 +2,11 @@
 
 #[cfg(test)]
 mod fake;
-mod flight;
+pub mod flight;
 mod latency;
 mod libaio;
 mod order;
-mod queue;
+pub mod queue;
 pub mod scratch;
 mod station;
 mod sync;

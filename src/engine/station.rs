@@ -11,7 +11,7 @@ use super::libaio::AioQueue;
 use super::sync::SyncQueue;
 use super::tensor::Span;
 use super::uring::Ring;
-use crate::model::point::Engine;
+use crate::model::point::{Engine, Poll};
 
 pub struct Station {
     file: Arc<File>,
@@ -29,12 +29,12 @@ impl Station {
     }
 
     /// Makes `engine` the one that passes use, with room for `depth` requests.
-    pub fn select(&mut self, engine: Engine, depth: u32) -> io::Result<()> {
+    pub fn select(&mut self, engine: Engine, depth: u32, poll: Poll) -> io::Result<()> {
         self.engine = Engine::Sync;
         match engine {
-            Engine::Uring if self.ring.as_ref().is_none_or(|ring| ring.depth() < depth) => {
+            Engine::Uring if self.ring.as_ref().is_none_or(|ring| !ring.serves(depth, poll)) => {
                 self.ring = None;
-                self.ring = Some(Ring::new(Arc::clone(&self.file), depth)?);
+                self.ring = Some(Ring::new(Arc::clone(&self.file), depth, poll)?);
             }
             Engine::Libaio if self.aio.as_ref().is_none_or(|aio| aio.depth() < depth) => {
                 self.aio = None;
@@ -64,6 +64,11 @@ impl Station {
         }
     }
 
+    /// Whether all the CPU time of its requests shows on the process's clock.
+    pub fn has_cpu_counted(&self) -> bool {
+        self.engine != Engine::Uring || self.ring.as_ref().is_some_and(Ring::has_cpu_counted)
+    }
+
     pub fn pass(&mut self, span: Span, job: &Job, stop: &AtomicBool) -> Result<Tally, Fault> {
         let (slots, latencies) = (&mut self.slots, &mut self.latencies);
         let outcome = match (self.engine, &mut self.ring, &mut self.aio) {
@@ -86,5 +91,47 @@ impl Station {
     /// Those of the requests since the last call.
     pub fn take_latencies(&mut self) -> Latencies {
         std::mem::take(&mut self.latencies)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::{Tensor, scratch};
+    use crate::model::point::{Direction, Mode, Pages, Submit};
+    use std::os::unix::fs::FileExt;
+
+    #[test]
+    fn every_engine_reaches_offsets_past_four_gibibytes() {
+        let (file_offset, len) = ((5 << 30) + 4096, 64 << 10);
+        for engine in [Engine::Uring, Engine::Libaio, Engine::Sync] {
+            // Sparse, so it takes no space.
+            let file = Arc::new(scratch::create(&std::env::temp_dir()).unwrap());
+            let mut station = Station::new(Arc::clone(&file));
+            if station.select(engine, 4, Poll::None).is_err() {
+                crate::skip(&format!("{engine} is not available"));
+                continue;
+            }
+            let mut tensor = Tensor::new(len, Pages::Normal).unwrap();
+            fastrand::Rng::with_seed(1).fill(tensor.bytes());
+            let (sent, mut stored) = (tensor.bytes().to_vec(), vec![0; len]);
+            for direction in [Direction::Write, Direction::Read] {
+                let (submit, mode) = (Submit::Block, Mode::Overlap);
+                let job = Job {
+                    direction,
+                    file_offset,
+                    block_size: 8192,
+                    depth: 1,
+                    submit,
+                    mode,
+                    shuffle_seed: None,
+                    is_timed: true,
+                };
+                station.pass(tensor.lend_whole(), &job, &false.into()).unwrap();
+                file.read_exact_at(&mut stored, file_offset).unwrap();
+                assert!(stored == sent && tensor.bytes() == sent, "{engine} {direction}");
+                tensor.bytes().fill(0);
+            }
+        }
     }
 }

@@ -44,6 +44,11 @@ impl Tensor {
         Ok(Self { mapping: Arc::new(mapping), start, len, pages, id })
     }
 
+    /// Takes effect for the pages that are not touched yet. A full node spills to another.
+    pub fn prefer_node(&self, node: u32) -> io::Result<()> {
+        crate::sys::numa::prefer(self.address(), self.len.next_multiple_of(HUGE_PAGE), node)
+    }
+
     pub fn pages(&self) -> Pages {
         self.pages
     }

@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
+use std::time::Duration;
 
 use io_uring::{
     Builder, CompletionQueue, IoUring, SubmissionQueue, Submitter, opcode, squeue, types,
@@ -12,7 +13,7 @@ use io_uring::{
 
 use super::queue::{Queue, Request, Slot};
 use super::tensor::Span;
-use crate::model::point::Direction;
+use crate::model::point::{Direction, Poll};
 
 pub const REGISTERED_BUFFERS: &str = "registered-buffers";
 pub const DEFERRED_TASK_WORK: &str = "deferred-task-work";
@@ -20,9 +21,14 @@ pub const DEFERRED_TASK_WORK: &str = "deferred-task-work";
 /// The most that the kernel registers as one buffer.
 const LARGEST_BUFFER: usize = 1 << 30;
 
+/// Longer than the gap between two passes, so that the polling thread stays awake for a point.
+const POLLER_IDLE_MS: u32 = 20;
+/// A closed ring returns its locked memory up to 25 ms later.
+const WAITS_FOR_MEMORY: [Duration; 2] = [Duration::from_millis(30); 2];
+
 type Setup = (&'static [&'static str], fn(&mut Builder) -> &mut Builder);
 
-/// Best first. They need Linux 6.1, 5.19 and 5.1.
+/// Best first. They need Linux 6.1, 5.19 and 5.1. A ring with a polling thread takes only the last.
 const SETUPS: [Setup; 3] = [
     (&["single-issuer", DEFERRED_TASK_WORK], |ring| {
         ring.setup_single_issuer().setup_defer_taskrun()
@@ -34,6 +40,7 @@ const SETUPS: [Setup; 3] = [
 /// Usable only on the thread that made it.
 pub struct Ring {
     ring: IoUring,
+    poll: Poll,
     setup_features: &'static [&'static str],
     file: Arc<File>,
     file_is_registered: bool,
@@ -41,30 +48,26 @@ pub struct Ring {
 }
 
 impl Ring {
-    pub fn new(file: Arc<File>, depth: u32) -> io::Result<Self> {
-        let mut refusal = io::ErrorKind::InvalidInput.into();
-        for (setup_features, configure) in SETUPS {
-            match configure(&mut IoUring::builder()).build(depth) {
-                Ok(ring) => {
-                    let file_is_registered =
-                        ring.submitter().register_files(&[file.as_raw_fd()]).is_ok();
-                    return Ok(Self {
-                        ring,
-                        setup_features,
-                        file,
-                        file_is_registered,
-                        registered_span: None,
-                    });
-                }
-                Err(error) if error.kind() == io::ErrorKind::InvalidInput => refusal = error,
-                Err(error) => return Err(error),
+    pub fn new(file: Arc<File>, depth: u32, poll: Poll) -> io::Result<Self> {
+        let mut built = build(depth, poll);
+        for wait in WAITS_FOR_MEMORY {
+            if built.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::OutOfMemory) {
+                std::thread::sleep(wait);
+                built = build(depth, poll);
             }
         }
-        Err(refusal)
+        let (ring, setup_features) = built?;
+        let file_is_registered = ring.submitter().register_files(&[file.as_raw_fd()]).is_ok();
+        Ok(Self { ring, poll, setup_features, file, file_is_registered, registered_span: None })
     }
 
-    pub fn depth(&self) -> u32 {
-        self.ring.params().sq_entries()
+    pub fn serves(&self, depth: u32, poll: Poll) -> bool {
+        self.ring.params().sq_entries() >= depth && self.poll == poll
+    }
+
+    /// Before Linux 5.12, the ring's kernel threads were not threads of the process.
+    pub fn has_cpu_counted(&self) -> bool {
+        self.ring.params().is_feature_native_workers()
     }
 
     pub fn features(&self) -> Vec<&'static str> {
@@ -106,6 +109,24 @@ impl Ring {
         let (submitter, submissions, completions) = self.ring.split();
         RingQueue { submitter, submissions, completions, file, flags, registered_memory }
     }
+}
+
+fn build(depth: u32, poll: Poll) -> io::Result<(IoUring, &'static [&'static str])> {
+    let mut refusal = io::ErrorKind::InvalidInput.into();
+    for (features, configure) in SETUPS {
+        let mut builder = IoUring::builder();
+        if poll.of_submissions() {
+            builder.setup_sqpoll(POLLER_IDLE_MS);
+        }
+        if poll.of_device() {
+            builder.setup_iopoll();
+        }
+        match configure(&mut builder).build(depth) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => refusal = error,
+            built => return built.map(|ring| (ring, features)),
+        }
+    }
+    Err(refusal)
 }
 
 impl Drop for Ring {
@@ -156,7 +177,11 @@ unsafe impl Queue for RingQueue<'_> {
         };
         let entry = entry.flags(self.flags).user_data(slot.into());
         // SAFETY: the caller keeps the memory valid, and the ring that we borrow holds the file.
-        unsafe { self.submissions.push(&entry) }.expect("the ring is as deep as the pass");
+        while unsafe { self.submissions.push(&entry) }.is_err() {
+            // A polling thread can complete a request before it frees that request's entry.
+            std::thread::yield_now();
+            self.submissions.sync();
+        }
     }
 
     #[inline]

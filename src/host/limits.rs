@@ -40,3 +40,8 @@ pub fn has_seccomp_filter() -> bool {
     let status = procfs::process::Process::myself().and_then(|process| process.status());
     status.is_ok_and(|status| status.seccomp == Some(libc::SECCOMP_MODE_FILTER))
 }
+
+pub fn ignores_signal(signal: i32) -> bool {
+    let status = procfs::process::Process::myself().and_then(|process| process.status());
+    status.is_ok_and(|status| status.sigign >> (signal - 1) & 1 == 1)
+}

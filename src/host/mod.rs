@@ -1,9 +1,12 @@
 //! What machine and storage this is, and which limits hold here.
 
+pub mod block;
 mod cgroup;
+pub mod cpus;
 pub mod limits;
 pub mod memory;
 pub mod mount;
+pub mod sysfs;
 
 use std::path::Path;
 use std::str::FromStr;
@@ -15,7 +18,7 @@ pub fn machine() -> Machine {
     Machine {
         host: names.nodename().to_string_lossy().into_owned(),
         kernel: names.release().to_string_lossy().into_owned(),
-        cpus: rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count() as usize),
+        cpus: cpus::allowed(),
     }
 }
 

@@ -48,3 +48,11 @@ pub fn free_space(dir: &Path) -> Option<Size> {
     let status = rustix::fs::statvfs(dir).ok().filter(|status| status.f_blocks > 0)?;
     Some(Size(status.f_bavail.saturating_mul(status.f_frsize)))
 }
+
+/// Where an overlay puts new files. Inside a container that folder cannot be seen.
+pub fn upper_layer(mount: &MountInfo) -> Option<std::path::PathBuf> {
+    let upper =
+        mount.super_options.get("upperdir").filter(|_| mount.fs_type == "overlay")?.as_ref()?;
+    Some(upper.replace("\\040", " ").into())
+        .filter(|upper: &std::path::PathBuf| upper.is_absolute() && upper.exists())
+}

@@ -30,6 +30,16 @@ impl LogFolder {
         Ok(folder)
     }
 
+    /// Whether `open` can be expected to work, without making anything.
+    pub fn could_open(path: &Path) -> io::Result<()> {
+        let path = std::path::absolute(path)?;
+        let nearest = path.ancestors().find(|folder| folder.exists()).unwrap_or(&path);
+        if !nearest.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
+        Ok(rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK)?)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

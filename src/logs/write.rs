@@ -46,13 +46,18 @@ impl Lines {
         self.put("started", format_args!("{:.6}", measurement.started));
         self.put("host", &measurement.machine.host);
         self.put("kernel", &measurement.machine.kernel);
-        self.put("cpus", measurement.machine.cpus);
+        self.put("cpus", measurement.machine.cpus.len());
         for (number, target) in (1..).zip(&measurement.targets) {
             let mut put = |key, value: Value| self.put(format_args!("dir.{number}.{key}"), value);
             put("path", target.path.display().to_string().into());
             put("device", target.device.clone().into());
             put("file_system", target.file_system.clone().into());
             put("alignment", target.alignment.into());
+            put("numa_node", target.place.node.map_or("any".into(), Value::from));
+            put(
+                "cpus",
+                target.place.cpus.as_ref().unwrap_or(&measurement.machine.cpus).to_string().into(),
+            );
         }
     }
 
@@ -103,6 +108,7 @@ impl Lines {
         self.put("bytes", passes.bytes());
         self.put("requests", timing.requests);
         self.put("seconds", passes.seconds());
+        self.put("busy_percent", format_args!("{:.1}", passes.busy_percent()));
         self.put("cpu_seconds", Value::from(timing.cpu_seconds));
         for (number, speed) in (1..).zip(timing.target_speeds()) {
             self.put(format_args!("dir.{number}.{direction}_speed"), format_args!("{speed} GiB/s"));

@@ -1,7 +1,7 @@
 //! Each setting of a point, declared once. Flags, config files, grids, log names, logs and
 //! columns all walk [`AXES`].
 
-use super::point::{Direction, Engine, Mode, Pages, Pattern, Point, Submit};
+use super::point::{Direction, Engine, Mode, Pages, Pattern, Point, Poll, Submit};
 use super::size::Size;
 use super::value::Value;
 
@@ -119,6 +119,15 @@ pub const AXES: &[Axis] = &[
         in_name: InName::UnlessDefault,
         get: |point| point.pattern.into(),
         set: |point, text| text.parse().map(|pattern| point.pattern = pattern),
+    },
+    Axis {
+        name: "poll",
+        help: "io_uring's polling: of submissions by a kernel thread, of the device, or of both",
+        choices: Poll::WORDS,
+        sweep_default: None,
+        in_name: InName::UnlessDefault,
+        get: |point| point.poll.into(),
+        set: |point, text| text.parse().map(|poll| point.poll = poll),
     },
 ];
 

@@ -28,8 +28,8 @@ pub struct Effective {
 
 impl Geometry {
     pub fn new(workload: &Workload, alignment: Size) -> Self {
-        let stretches = (workload.file_size.0 / workload.size.0).max(1);
-        Self { alignment, tensor: workload.size.round_up(alignment), stretches }
+        let tensor = workload.size.round_up(alignment);
+        Self { alignment, tensor, stretches: (workload.file_size.0 / tensor.0).max(1) }
     }
 
     pub fn file_size(&self) -> Size {
@@ -46,6 +46,16 @@ impl Geometry {
             len.min((index * (units / threads) + index.min(units % threads)) * unit) as usize
         };
         (0..threads.min(units)).map(|index| cut(index)..cut(index + 1)).collect()
+    }
+
+    /// The depth that a queue needs to serve all of these points.
+    pub fn deepest(&self, points: &[Point]) -> u32 {
+        let depth = |point: &Point| {
+            let slice = self.tensor.0.div_ceil(point.threads.into())
+                + 2 * PREFERRED_CUT.max(self.alignment.0);
+            slice.div_ceil(point.block_size.0).min(point.queue_depth.into()) as u32
+        };
+        points.iter().map(depth).max().unwrap_or(1)
     }
 
     pub fn effective(&self, point: &Point, engine: Engine) -> Effective {
@@ -74,6 +84,12 @@ mod tests {
         assert_eq!(geometry.effective(&point, Engine::Sync).depth, 1);
     }
 
+    #[test]
+    fn padding_never_makes_the_file_larger_than_asked() {
+        let workload = Workload { file_size: Size(MIB), ..Workload::of_size(100) };
+        assert_eq!(Geometry::new(&workload, Size(512)).file_size(), Size(MIB));
+    }
+
     proptest! {
         #![proptest_config(crate::model::seeded_cases(512))]
         #[test]
@@ -89,6 +105,8 @@ mod tests {
                 end = slice.end;
             }
             prop_assert_eq!(end, len);
+            let point = Point { threads, queue_depth: u32::MAX, block_size: geometry.alignment, ..Point::default() };
+            prop_assert!(geometry.deepest(&[point]) >= geometry.effective(&point, Engine::Uring).depth);
         }
     }
 }

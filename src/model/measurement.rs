@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::geometry::Effective;
 use super::passes::Passes;
+use super::placement::{NumberSet, Place};
 use super::point::{Engine, Pages, Point};
 use super::size::{GIB, Size};
 use super::warning::Warning;
@@ -29,7 +30,7 @@ pub struct Machine {
     pub host: String,
     pub kernel: String,
     /// The CPUs that this process may use.
-    pub cpus: usize,
+    pub cpus: NumberSet,
 }
 
 /// A folder under test.
@@ -40,6 +41,8 @@ pub struct Target {
     pub file_system: Option<String>,
     /// What O_DIRECT needs offsets and lengths to be a multiple of.
     pub alignment: Size,
+    /// Where its workers and tensors are.
+    pub place: Place,
 }
 
 /// How the point was really run, which may be less than was asked for.

@@ -7,6 +7,7 @@ pub mod geometry;
 pub mod measurement;
 pub mod metric;
 pub mod passes;
+pub mod placement;
 pub mod point;
 pub mod refusal;
 pub mod row;

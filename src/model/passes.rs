@@ -32,6 +32,7 @@ pub struct Passes {
     lengths: Moments,
     seconds: f64,
     bytes: u64,
+    end: f64,
 }
 
 impl Passes {
@@ -51,6 +52,7 @@ impl Passes {
         self.lengths.add(pass.seconds);
         self.seconds += pass.seconds;
         self.bytes += pass.bytes;
+        self.end = pass.start + pass.seconds;
     }
 
     pub fn entries(&self) -> &[Pass] {
@@ -67,6 +69,11 @@ impl Passes {
 
     pub fn seconds(&self) -> f64 {
         self.seconds
+    }
+
+    /// The passes' share of the time from the first one's start to the last one's end.
+    pub fn busy_percent(&self) -> f64 {
+        (100.0 * self.seconds / self.end).min(100.0)
     }
 
     pub fn bytes(&self) -> u64 {

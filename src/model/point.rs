@@ -53,6 +53,21 @@ words!(Engine { Auto = "auto", Uring = "uring", Libaio = "libaio", Sync = "sync"
 words!(Pages { Huge = "huge", Normal = "normal" });
 words!(Pattern { Seq = "seq", Random = "random" });
 
+words!(
+    /// io_uring's polling: of its submission ring by a kernel thread, of the device, or of both.
+    Poll { None = "none", Submissions = "sqpoll", Device = "iopoll", Both = "sqiopoll" }
+);
+
+impl Poll {
+    pub fn of_submissions(self) -> bool {
+        matches!(self, Self::Submissions | Self::Both)
+    }
+
+    pub fn of_device(self) -> bool {
+        matches!(self, Self::Device | Self::Both)
+    }
+}
+
 impl Direction {
     pub const BOTH: [Self; 2] = [Self::Read, Self::Write];
 
@@ -78,6 +93,7 @@ pub struct Point {
     pub engine: Engine,
     pub pages: Pages,
     pub pattern: Pattern,
+    pub poll: Poll,
 }
 
 /// What `aiobench run` measures without flags.
@@ -94,6 +110,7 @@ impl Default for Point {
             engine: Engine::Auto,
             pages: Pages::Huge,
             pattern: Pattern::Seq,
+            poll: Poll::None,
         }
     }
 }

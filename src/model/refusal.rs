@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::point::Engine;
+use super::point::{Engine, Poll};
 use super::size::Size;
 
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +18,8 @@ pub enum Refusal {
     FileSmallerThanTensor { file_size: Size, size: Size },
     #[error("{dir:?} is not a folder")]
     NotAFolder { dir: PathBuf },
+    #[error("a fio job file cannot name {dir:?}")]
+    UnspeakablePath { dir: PathBuf },
     #[error("cannot write a scratch file in {dir:?}: {cause}")]
     Unwritable { dir: PathBuf, cause: io::Error },
     #[error("the file system of {dir:?} refuses O_DIRECT: {cause}")]
@@ -26,11 +28,15 @@ pub enum Refusal {
     NoEngine { engine: Engine, obstacle: Obstacle },
     #[error("block size {block} is not a multiple of {} bytes, the sector size that O_DIRECT needs in {dir:?}", .sector.0)]
     Misaligned { block: Size, sector: Size, dir: PathBuf },
+    #[error("{poll} does not work here: {}", .obstacle.cause)]
+    NoPolling { poll: Poll, obstacle: Obstacle },
+    #[error("{flag} asks for {asked}, but this process may use only {allowed}")]
+    Unavailable { flag: &'static str, asked: String, allowed: String },
     #[error("the scratch files need {} of disk space in {dir:?}, which has {} free", .needed.rounded(), .free.rounded())]
     DiskTooSmall { dir: PathBuf, needed: Size, free: Size },
     #[error("a scratch file of {needed} is over this process's file size limit of {limit}")]
     FileSizeLimit { needed: Size, limit: Size },
-    #[error("the tensors need {} of memory, but {limiter} leaves {}", .needed.rounded(), .available.rounded())]
+    #[error("the tensors and queues need {} of memory, but {limiter} leaves {}", .needed.rounded(), .available.rounded())]
     MemoryTooSmall { needed: Size, available: Size, limiter: &'static str },
     #[error("cannot get memory for a tensor of {size}: {cause}")]
     NoMemory { size: Size, cause: io::Error },
@@ -70,12 +76,18 @@ impl Refusal {
                 io::ErrorKind::ReadOnlyFilesystem => "mount it read-write, or name another folder; reads need a scratch file too".into(),
                 _ => "name a folder that you may write to; reads need a scratch file too".into(),
             },
+            Self::UnspeakablePath { .. } => "use a folder without $ ; # : \\ or control characters in its path".into(),
             Self::NoDirectIo { .. } => "name a folder on a disk's file system, such as ext4 or XFS".into(),
             Self::NoEngine { obstacle, .. } => match obstacle.remedy {
                 Some(remedy) => format!("use --engine auto, or {remedy}"),
                 None => "use --engine auto, which takes the best one that works".into(),
             },
             Self::Misaligned { block, sector, .. } => format!("use --block-size {}", block.round_up(*sector)),
+            Self::NoPolling { poll, obstacle } => match obstacle.remedy {
+                Some(remedy) => format!("leave out {poll}, or {remedy}"),
+                None => format!("leave out {poll}"),
+            },
+            Self::Unavailable { flag, .. } => format!("choose {flag} among those, or ask the launcher or container for more"),
             Self::DiskTooSmall { .. } => format!("free some space, or {SMALLER_FILES}"),
             Self::FileSizeLimit { .. } => "raise ulimit -f, or lower --size and --file-size".into(),
             Self::MemoryTooSmall { .. } => "lower --size or --procs; --file-size keeps the file large with a small tensor".into(),

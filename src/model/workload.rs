@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::placement::{Numa, NumberSet};
 use super::size::Size;
 
 /// With its warm-up, this makes the default sweep a minute long at 2 GiB/s.
@@ -22,6 +23,8 @@ pub struct Workload {
     pub effort: Effort,
     pub warmup: u32,
     pub verify: bool,
+    pub cpus: Option<NumberSet>,
+    pub numa: Numa,
     pub labels: Vec<(String, String)>,
 }
 
@@ -77,6 +80,8 @@ impl Workload {
             effort: Effort::Auto,
             warmup: 1,
             verify: false,
+            cpus: None,
+            numa: Numa::Auto,
             labels: vec![],
         }
     }

@@ -58,9 +58,14 @@ fn disk(plan: &Plan) -> Result<(), Refusal> {
         return Err(Refusal::FileSizeLimit { needed: file_size, limit });
     }
     let mut needs = HashMap::<_, Size>::new();
-    for dir in plan.survey.targets.iter().map(|target| &target.path) {
+    for target in &plan.survey.targets {
+        let dir = &target.path;
+        // These put an overwrite in a new place, and free the old one only some time later.
+        let copies_on_write =
+            matches!(target.file_system.as_deref(), Some("btrfs" | "zfs" | "bcachefs"));
+        let copies = if copies_on_write && plan.cost.write_steps > 0 { 3 } else { 1 };
         let needed = needs.entry(mount::file_system_id(dir)).or_default();
-        needed.0 = needed.0.saturating_add(plan.cost.disk_per_dir.0);
+        needed.0 = needed.0.saturating_add(plan.cost.disk_per_dir.0.saturating_mul(copies));
         if let Some(free) = mount::free_space(dir).filter(|free| *needed > *free) {
             return Err(Refusal::DiskTooSmall { dir: dir.clone(), needed: *needed, free });
         }

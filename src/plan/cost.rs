@@ -6,6 +6,12 @@ use crate::model::point::{Direction, Point};
 use crate::model::refusal::Refusal;
 use crate::model::size::{GIB, Size};
 
+const HUGE_PAGE: Size = Size(2 << 20);
+/// Its stacks and histograms.
+const PER_THREAD: u64 = 160 << 10;
+/// A request's entries in the loop and in both kinds of queue, rounded up as rings are.
+const PER_SLOT: u64 = 512;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cost {
     pub memory: Size,
@@ -66,7 +72,7 @@ impl Cost {
         };
         let round_seconds: f64 = request.points.iter().map(point_seconds).sum();
         Ok(Self {
-            memory: Size(geometry.tensor.0.saturating_mul(request.most_procs() * dirs)),
+            memory: memory(request, geometry, dirs),
             disk_per_dir: Size(disk_per_dir),
             least_written: written(fewest),
             most_written: (most < u64::MAX || per_pass == 0).then(|| written(most)),
@@ -77,6 +83,12 @@ impl Cost {
                 + round_seconds * f64::from(request.rounds),
         })
     }
+}
+
+fn memory(request: &Request, geometry: &Geometry, dirs: u64) -> Size {
+    let tensors = geometry.tensor.round_up(HUGE_PAGE).0.saturating_mul(request.most_procs() * dirs);
+    let per_thread = PER_THREAD + PER_SLOT * u64::from(geometry.deepest(&request.points));
+    Size(tensors.saturating_add(per_thread * request.all_threads()))
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 mod check;
 pub mod config;
 mod cost;
+pub mod fio_job;
+mod placement;
 mod request;
 mod settings;
 
@@ -30,7 +32,8 @@ pub struct Step {
 }
 
 impl Plan {
-    pub fn new(request: Request, survey: Survey) -> Result<Self, Refusal> {
+    pub fn new(request: Request, mut survey: Survey) -> Result<Self, Refusal> {
+        placement::assign(&request, &mut survey.targets)?;
         let geometry = Geometry::new(&request.workload, survey.alignment());
         let cost = Cost::of(&request, &geometry, survey.targets.len() as u64)?;
         let plan = Self { request, survey, geometry, cost };

@@ -8,6 +8,7 @@ use super::Step;
 use super::settings::Settings;
 use crate::model::axis::{AXES, Axis, count, positive_size};
 use crate::model::duration;
+use crate::model::placement::Numa;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::size::{GIB, MIB, Size, TIB};
@@ -48,6 +49,10 @@ impl Request {
             effort: effort(settings)?,
             warmup: settings.parse("warmup", count_or_zero)?.unwrap_or(1),
             verify,
+            cpus: settings.parse("cpus", str::parse)?,
+            numa: settings
+                .parse("numa", |text| Numa::parse(text, dirs.len()))?
+                .unwrap_or(Numa::Auto),
             labels,
         };
         let max_write = settings.parse("max_write", str::parse)?;

@@ -43,6 +43,12 @@ pub const OPTIONS: &[PlanOption] = &[
         value_name: "SIZE",
         help: "Write no more than this in all, such as 50G",
     },
+    PlanOption { name: "cpus", value_name: "LIST", help: "Run only on these CPUs, such as 0-7,16" },
+    PlanOption {
+        name: "numa",
+        value_name: "NODES",
+        help: "Where workers and tensors go: auto (each drive's node), off, a node, or one for each DIR [default: auto]",
+    },
 ];
 
 #[derive(Clone, Debug, Default)]

@@ -1,3 +1,4 @@
 //! Wrappers over the system calls that no crate covers.
 
 pub mod aio;
+pub mod numa;

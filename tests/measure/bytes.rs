@@ -110,6 +110,8 @@ fn verification_follows_the_data_through_shuffled_reads_and_writes_of_a_larger_f
     let ran = Sandbox::new()
         .run(&format!("sweep {grid} --size 1M --file-size 5M --loops 1 --verify --format json"));
     assert_eq!(ran.exits(0).rows().len(), 32);
+    // Only with tensors this large do the stretches share their bodies.
+    Sandbox::new().run("run --op write --size 17M --file-size 51M --loops 4 --verify").exits(0);
 }
 
 #[test]

@@ -1,6 +1,11 @@
 //! Whatever the machine withholds, there is a result, and it says what was used.
 
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+use std::collections::BTreeMap;
+
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
 
 use crate::common::{Ran, Sandbox, codes, has_io_uring, is_root};
 
@@ -8,7 +13,10 @@ const SMALL: &str = "--size 2M --loops 2 --verify --quiet --format json";
 
 /// As in a container. The filter binds only the thread that starts the program.
 fn run_without(system_calls: &[i64], errno: i32, arguments: &str) -> Ran {
-    let rules = system_calls.iter().map(|call| (*call, Vec::new())).collect();
+    run_filtered(system_calls.iter().map(|call| (*call, Vec::new())).collect(), errno, arguments)
+}
+
+fn run_filtered(rules: BTreeMap<i64, Vec<SeccompRule>>, errno: i32, arguments: &str) -> Ran {
     let architecture = std::env::consts::ARCH.try_into().unwrap();
     let filter = SeccompFilter::new(
         rules,
@@ -140,4 +148,24 @@ fn a_tensor_within_the_limit_is_registered_at_every_point() {
         rows.iter().all(|row| row["features"].to_string().contains("registered-buffers")),
         "{rows:?}"
     );
+}
+
+#[test]
+fn auto_takes_libaio_where_only_shallow_rings_fit_the_locked_memory() {
+    need!(has_io_uring(), "io_uring");
+    let deeper_than_8 =
+        SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Gt, 8).unwrap();
+    let rules = [(libc::SYS_io_uring_setup, vec![SeccompRule::new(vec![deeper_than_8]).unwrap()])];
+    let ran = run_filtered(
+        rules.into(),
+        libc::ENOMEM,
+        &format!("sweep --threads 1 --block-size 64K {SMALL}"),
+    );
+    assert!(ran.exits(0).says("ulimit -l").rows().iter().all(|row| row["engine"] == "libaio"));
+}
+
+#[test]
+fn a_node_is_kept_to_where_memory_policies_are_forbidden() {
+    need!(std::path::Path::new("/sys/devices/system/node/node0").exists(), "a kernel with NUMA");
+    run_without(&[libc::SYS_mbind], libc::EPERM, &format!("run --numa 0 {SMALL}")).exits(0);
 }

@@ -4,9 +4,11 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod big_servers;
 mod bytes;
 mod drop_in;
 mod fallbacks;
+mod fio_job;
 mod refusals;
 mod scratch;
 mod sweep;

@@ -89,3 +89,11 @@ fn large_sectors_and_a_small_disk_are_named() {
         3096
     );
 }
+
+#[test]
+fn too_few_threads_are_an_error_and_no_panic() {
+    need!(crate::common::is_root(), "root, to be a user with no other processes");
+    Sandbox::public()
+        .as_ordinary_user(61_205, "ulimit -u 1", "run --size 1M")
+        .refuses("cannot start a thread", "ulimit -u");
+}

@@ -118,7 +118,7 @@ fn the_space_comes_back_however_the_process_ends() {
 }
 
 #[test]
-fn being_stopped_and_continued_fails_nothing() {
+fn being_stopped_and_continued_fails_nothing_but_is_flagged() {
     let sandbox = Sandbox::new();
     for engine in engines() {
         let mut run = Running::start(sandbox.command(&format!(
@@ -130,6 +130,6 @@ fn being_stopped_and_continued_fails_nothing() {
             run.signal(Signal::CONT);
             run.has_ended().then_some(())
         });
-        run.finish().exits(0);
+        run.finish().exits(0).says("[paused]");
     }
 }

@@ -132,3 +132,38 @@ fn memory_is_the_tensors_plus_fifty_mebibytes() {
     let peak_kib: u64 = sandbox.read("peak").trim().parse().unwrap();
     assert!(peak_kib < (64 + 50) << 10, "{peak_kib} KiB");
 }
+
+#[test]
+fn force_leaves_no_old_round_to_be_taken_for_a_repeat() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("sweep {TWO_POINTS} --log-dir logs --rounds 3")).exits(0);
+    sandbox
+        .run(&format!("sweep {TWO_POINTS} --log-dir logs --force"))
+        .exits(0)
+        .says("further rounds");
+    assert_eq!(sandbox.run("report logs --format json").rows().len(), 2);
+    let onto_a_log = "--output logs/read_block_overlap_t1_p1_d8_bs128K.txt";
+    sandbox
+        .run(&format!("sweep {TWO_POINTS} --log-dir logs --force {onto_a_log}"))
+        .refuses("overwrite the log", "another file");
+}
+
+#[test]
+fn the_stated_memory_covers_many_small_workers_and_deep_queues() {
+    need!(works("/usr/bin/time -f %M true"), "GNU time");
+    let sandbox = Sandbox::new();
+    for flags in ["--size 4K --procs 64", "--size 8M --threads 512 --queue-depth 100"] {
+        let plan: serde_json::Value = serde_json::from_str(
+            &sandbox.run(&format!("run {flags} --dry-run --format json")).stdout,
+        )
+        .unwrap();
+        sandbox
+            .shell(&format!("/usr/bin/time -o peak -f %M \"$AIOBENCH\" run {flags} --loops 1"))
+            .exits(0);
+        let peak = sandbox.read("peak").trim().parse::<u64>().unwrap() << 10;
+        assert!(
+            peak < plan["plan"]["memory_bytes"].as_u64().unwrap() + (50 << 20),
+            "{flags}: {peak}"
+        );
+    }
+}

@@ -140,8 +140,10 @@ fn pages_decides_what_backs_the_tensor() {
             Running::start(sandbox.command(&format!("run --size 22M --time 1m --pages {pages}")));
         run.wait_for_passes();
         let maps = std::fs::read_to_string(run.in_proc("smaps")).unwrap();
-        let tensor =
-            maps.split("\nSize:").find(|map| map.trim_start().starts_with("22528 kB")).unwrap();
+        let kib = |map: &str| {
+            map.split_whitespace().skip_while(|word| *word != "Rss:").nth(1)?.parse::<u64>().ok()
+        };
+        let tensor = maps.split("\nSize:").find(|map| kib(map) >= Some(22 << 10)).unwrap();
         assert!(
             tensor.lines().any(|line| line.starts_with("VmFlags") && line.contains(flag)),
             "{tensor}"

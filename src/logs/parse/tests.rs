@@ -52,6 +52,7 @@ fn timing() -> Timing {
 
 fn measurement(point: Point, round: u32) -> Measurement {
     let target = |path: &str, device: Option<&str>| Target {
+        place: Default::default(),
         path: path.into(),
         device: device.map(Into::into),
         file_system: Some("xfs".into()),
@@ -63,6 +64,8 @@ fn measurement(point: Point, round: u32) -> Measurement {
         round,
         started: "2026-01-31T09:30:00.25Z".parse().unwrap(),
         workload: Workload {
+            cpus: None,
+            numa: crate::model::placement::Numa::Auto,
             size,
             file_size: size,
             effort: Effort::Loops(3),
@@ -70,7 +73,11 @@ fn measurement(point: Point, round: u32) -> Measurement {
             verify: false,
             labels: vec![("rack".into(), "b7".into())],
         },
-        machine: Machine { host: "node1".into(), kernel: "6.8.0".into(), cpus: 16 },
+        machine: Machine {
+            host: "node1".into(),
+            kernel: "6.8.0".into(),
+            cpus: "0-15".parse().unwrap(),
+        },
         targets: vec![target("/mnt/a", Some("nvme0n1")), target("/mnt/b", None)],
         method: Method {
             engine: if point.engine == Engine::Auto { Engine::Uring } else { point.engine },

@@ -1,0 +1,134 @@
+//! Tries one engine on one file, and says what is in its way.
+
+use std::fs::File;
+use std::io;
+use std::sync::{Arc, mpsc};
+
+use crate::engine::{Fault, Job, Station, Tensor};
+use crate::host::block::Device;
+use crate::host::limits;
+use crate::host::sysfs::Sysfs;
+use crate::model::measurement::Target;
+use crate::model::point::{Direction, Engine, Mode, Pages, Poll, Submit};
+use crate::model::refusal::Obstacle;
+
+const POLL_QUEUES: &str =
+    "load the nvme driver with poll_queues=N, and use a file system directly on the drive";
+
+#[derive(Clone, Copy)]
+pub struct Probe {
+    pub engine: Engine,
+    pub poll: Poll,
+    pub depth: u32,
+    /// How many must fit at once.
+    pub queues: usize,
+}
+
+impl Probe {
+    pub fn run(self, target: &Target, file: &Arc<File>) -> Result<(), Obstacle> {
+        let (answer, answers) = mpsc::channel();
+        let (target, file) = (target.clone(), Arc::clone(file));
+        // On a thread that nobody waits for, since closing an AIO context takes 30 ms.
+        let probe = move || {
+            let mut station = Station::new(Arc::clone(&file));
+            let _ = answer.send(self.on(&mut station, &target, &file));
+        };
+        let untried = |cause: String| Obstacle {
+            cause: format!("{} could not be tried: {cause}", self.engine),
+            remedy: None,
+        };
+        std::thread::Builder::new().spawn(probe).map_err(|cause| untried(cause.to_string()))?;
+        answers.recv().map_err(|cause| untried(cause.to_string()))?
+    }
+
+    fn on(self, station: &mut Station, target: &Target, file: &Arc<File>) -> Result<(), Obstacle> {
+        let Self { engine, poll, depth, queues } = self;
+        station.select(engine, depth, poll).map_err(|cause| self.why_not(&cause))?;
+        let mut others: Vec<_> = (1..queues).map(|_| Station::new(Arc::clone(file))).collect();
+        let failure = others.iter_mut().find_map(|other| other.select(engine, depth, poll).err());
+        // Too few descriptors are the plan's to refuse.
+        if let Some(cause) = failure.filter(|cause| cause.kind() == io::ErrorKind::OutOfMemory) {
+            return Err(self.why_not(&cause));
+        }
+        let moved = write_and_read(station, engine, target);
+        // Some kernels take polled requests for a device that cannot poll, and use its interrupts.
+        let unpolled = || {
+            Device::behind(&Sysfs::live(), &target.path)
+                .into_iter()
+                .find(|device| !device.can_poll())
+        };
+        match poll.of_device().then(unpolled).flatten() {
+            Some(device) => Err(Obstacle {
+                cause: format!("{} has no poll queues", device.name),
+                remedy: Some(POLL_QUEUES),
+            }),
+            None => moved.map_err(|obstacle| Obstacle {
+                remedy: poll.of_device().then_some(POLL_QUEUES),
+                ..obstacle
+            }),
+        }
+    }
+
+    fn why_not(self, error: &io::Error) -> Obstacle {
+        match (self.poll.of_submissions(), error.kind()) {
+            (true, io::ErrorKind::PermissionDenied) => Obstacle {
+                cause: "this kernel starts polling threads only for root".into(),
+                remedy: Some("use Linux 5.13 or later"),
+            },
+            _ => why_no_queue(self.engine, error),
+        }
+    }
+}
+
+fn write_and_read(station: &mut Station, engine: Engine, target: &Target) -> Result<(), Obstacle> {
+    let obstacle = |cause: &dyn std::fmt::Display| Obstacle {
+        cause: format!("{engine} requests fail in {:?}: {cause}", target.path),
+        remedy: None,
+    };
+    let block_size = target.alignment.0 as u32;
+    let mut tensor =
+        Tensor::new(block_size as usize, Pages::Normal).map_err(|cause| obstacle(&cause))?;
+    for direction in [Direction::Write, Direction::Read] {
+        let (submit, mode) = (Submit::Block, Mode::Overlap);
+        let job = Job {
+            direction,
+            file_offset: 0,
+            block_size,
+            depth: 1,
+            submit,
+            mode,
+            shuffle_seed: None,
+            is_timed: false,
+        };
+        station
+            .pass(tensor.lend_whole(), &job, &false.into())
+            .map_err(|fault: Fault| obstacle(&fault))?;
+    }
+    Ok(())
+}
+
+fn why_no_queue(engine: Engine, error: &io::Error) -> Obstacle {
+    let switch = limits::io_uring_disabled().unwrap_or(0);
+    let is_root = rustix::process::geteuid().is_root();
+    let (cause, remedy) = match (engine, error.raw_os_error().unwrap_or(0)) {
+        (Engine::Uring, libc::EPERM) if switch == 2 || (switch == 1 && !is_root) => (
+            format!("io_uring is switched off by kernel.io_uring_disabled={switch}"),
+            Some("as root run sysctl kernel.io_uring_disabled=0"),
+        ),
+        (Engine::Uring, libc::EPERM | libc::ENOSYS) if limits::has_seccomp_filter() => (
+            "io_uring is blocked by a seccomp filter".into(),
+            Some("allow the io_uring system calls in the container's seccomp profile"),
+        ),
+        (Engine::Uring, libc::ENOSYS) => {
+            ("this kernel has no io_uring".into(), Some("use Linux 5.6 or later"))
+        }
+        (Engine::Uring, libc::ENOMEM) => {
+            ("the rings do not fit the locked-memory limit".into(), Some("raise ulimit -l"))
+        }
+        (Engine::Libaio, libc::EAGAIN) => {
+            ("all native AIO slots are in use".into(), Some("as root raise sysctl fs.aio-max-nr"))
+        }
+        _ => (format!("{engine} cannot be set up: {error}"), None),
+    };
+    Obstacle { cause, remedy }
+}

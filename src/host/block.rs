@@ -1,0 +1,168 @@
+//! The block devices behind a folder, down to the drives.
+
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use procfs::process::MountInfo;
+
+use super::sysfs::{Sysfs, entries, name_of};
+use super::{mount, read_value};
+
+/// Ends the walk if loop devices or overlays ever lead in a circle.
+const DEEPEST_STACK: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Partition,
+    Raid,
+    /// LVM, encryption and whatever else the device mapper does.
+    Mapper,
+    Loop,
+    /// An NVMe namespace that is reached through hidden path devices.
+    Multipath,
+    Disk,
+}
+
+#[derive(Clone, Debug)]
+pub struct Device {
+    pub name: String,
+    pub kind: Kind,
+    /// Its folder in sysfs, with links resolved.
+    pub folder: PathBuf,
+    pub below: Vec<Device>,
+}
+
+impl Device {
+    /// Those that the folder's file system lies on; none for memory or a network.
+    pub fn behind(sysfs: &Sysfs, dir: &Path) -> Vec<Self> {
+        Walk { sysfs, depth: 0 }.behind(dir)
+    }
+
+    /// The ends of the stack.
+    pub fn drives(&self) -> Vec<&Self> {
+        match self.below.as_slice() {
+            [] => vec![self],
+            below => below.iter().flat_map(Self::drives).collect(),
+        }
+    }
+
+    /// A partition has no queue of its own.
+    pub fn queue_value<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        let disk = if self.kind == Kind::Partition { self.folder.parent()? } else { &self.folder };
+        read_value(disk.join("queue").join(name))
+    }
+
+    pub fn can_poll(&self) -> bool {
+        self.queue_value("io_poll") == Some(1)
+            || (self.kind == Kind::Multipath && self.below.iter().all(Self::can_poll))
+    }
+
+    /// The node that all its drives are attached to, if there is one.
+    pub fn numa_node(devices: &[Self]) -> Option<u32> {
+        let attached = |drive: &Self| {
+            drive.folder.ancestors().find_map(|parent| read_value::<u32>(parent.join("numa_node")))
+        };
+        let mut nodes = devices.iter().flat_map(Self::drives).map(attached);
+        let first = nodes.next()?;
+        first.filter(|_| nodes.all(|node| node == first))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Walk<'a> {
+    sysfs: &'a Sysfs,
+    depth: u32,
+}
+
+impl Walk<'_> {
+    fn deeper(self) -> Option<Self> {
+        (self.depth < DEEPEST_STACK).then_some(Self { depth: self.depth + 1, ..self })
+    }
+
+    fn behind(self, path: &Path) -> Vec<Device> {
+        let (Some(walk), Some(mount)) = (self.deeper(), mount::holding(path)) else {
+            return Vec::new();
+        };
+        if let Some(upper) = mount::upper_layer(&mount) {
+            return walk.behind(&upper);
+        }
+        walk.folders_of(&mount).iter().filter_map(|folder| walk.device(folder)).collect()
+    }
+
+    fn folders_of(self, mount: &MountInfo) -> Vec<PathBuf> {
+        let by_number = |number: &str| {
+            Some(self.sysfs.join("dev/block").join(number)).filter(|folder| folder.exists())
+        };
+        // btrfs has a number of its own that names no device.
+        let by_source = || {
+            let node = Path::new(mount.mount_source.as_ref()?).metadata().ok();
+            let number = node.filter(|node| node.file_type().is_block_device())?.rdev();
+            by_number(&format!("{}:{}", rustix::fs::major(number), rustix::fs::minor(number)))
+        };
+        let Some(folder) = by_number(&mount.majmin)
+            .or_else(by_source)
+            .and_then(|folder| folder.canonicalize().ok())
+        else {
+            return Vec::new();
+        };
+        let pools =
+            entries(&self.sysfs.join("fs/btrfs")).into_iter().map(|pool| pool.join("devices"));
+        let pool = pools
+            .filter(|_| mount.fs_type == "btrfs")
+            .find(|pool| pool.join(name_of(&folder)).exists());
+        pool.map_or_else(|| vec![folder], |pool| entries(&pool))
+    }
+
+    fn device(self, link: &Path) -> Option<Device> {
+        let (walk, folder) = (self.deeper()?, link.canonicalize().ok()?);
+        let all = |folders: Vec<PathBuf>| {
+            folders.iter().filter_map(|folder| walk.device(folder)).collect()
+        };
+        let (members, paths) = (entries(&folder.join("slaves")), nvme_paths(&folder));
+        let (kind, below) = if folder.join("partition").exists() {
+            (Kind::Partition, all(folder.parent().map(Path::to_owned).into_iter().collect()))
+        } else if let Some(image) = read_value::<PathBuf>(folder.join("loop/backing_file")) {
+            // The image may have been deleted since.
+            (
+                Kind::Loop,
+                image
+                    .ancestors()
+                    .find(|path| path.exists())
+                    .map(|path| walk.behind(path))
+                    .unwrap_or_default(),
+            )
+        } else if !paths.is_empty() {
+            (Kind::Multipath, all(paths))
+        } else if folder.join("md").exists() {
+            (Kind::Raid, all(members))
+        } else if members.is_empty() {
+            (Kind::Disk, Vec::new())
+        } else {
+            (Kind::Mapper, all(members))
+        };
+        Some(Device { name: name_of(&folder), kind, folder, below })
+    }
+}
+
+/// The head `nvme0n1` lies in its subsystem's folder, beside links to the controllers, and each
+/// of those holds a path such as `nvme0c2n1`.
+fn nvme_paths(head: &Path) -> Vec<PathBuf> {
+    let name = name_of(head);
+    let subsystem = head.parent().filter(|parent| name_of(parent).starts_with("nvme-subsys"));
+    let (Some(subsystem), Some((instance, namespace))) = (subsystem, name.rsplit_once('n')) else {
+        return Vec::new();
+    };
+    let is_path = |path: &PathBuf| {
+        let name = name_of(path);
+        name.starts_with(&format!("{instance}c")) && name.ends_with(&format!("n{namespace}"))
+    };
+    let is_controller = |path: &PathBuf| {
+        name_of(path).strip_prefix("nvme").is_some_and(|number| number.parse::<u32>().is_ok())
+    };
+    entries(subsystem)
+        .into_iter()
+        .filter(is_controller)
+        .flat_map(|controller| entries(&controller))
+        .filter(is_path)
+        .collect()
+}

@@ -1,0 +1,60 @@
+//! `--print-fio`, on real fio.
+
+use serde_json::Value as Json;
+
+use crate::common::{MIB, Sandbox, engines, works};
+
+/// For each point: the bytes and requests that fio moved.
+fn moved_by_fio(sandbox: &Sandbox, arguments: &str) -> Vec<(u64, u64)> {
+    sandbox.shell(&format!("\"$AIOBENCH\" {arguments} --print-fio >job.fio")).exits(0);
+    sandbox.shell("fio --output-format=json --output=result.json job.fio").exits(0);
+    let result: Json = serde_json::from_str(&sandbox.read("result.json")).unwrap();
+    let total = |job: &Json, field| {
+        job["read"][field].as_u64().unwrap() + job["write"][field].as_u64().unwrap()
+    };
+    result["jobs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|job| (total(job, "io_bytes"), total(job, "total_ios")))
+        .collect()
+}
+
+#[test]
+fn fio_moves_the_same_bytes_in_the_same_requests() {
+    need!(works("fio --version"), "fio");
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir 'a b' c");
+    let grid = "--threads 2 --procs 2 --queue-depth 4 --block-size 64K --size 2M --loops 3";
+    let engines = engines();
+    let sweep = format!("sweep 'a b' c {grid} --engine {}", engines.join(","));
+    assert_eq!(moved_by_fio(&sandbox, &sweep), vec![(24 * MIB, 384); 2 * engines.len()]);
+    let run = format!("run 'a b' c {grid} --pattern random --submit single --mode sequential");
+    assert_eq!(moved_by_fio(&sandbox, &run), [(24 * MIB, 384)]);
+    assert_eq!(
+        moved_by_fio(&sandbox, "run --size 1M --threads 3 --block-size 4K --loops 1"),
+        [(MIB, 256)]
+    );
+}
+
+#[test]
+fn printing_measures_nothing_and_a_path_cannot_become_an_option() {
+    let sandbox = Sandbox::new();
+    let job = sandbox
+        .run("run --engine libaio --queue-depth 7 --mode sequential --time 2s --print-fio")
+        .exits(0)
+        .stdout;
+    for line in [
+        "ioengine=libaio",
+        "iodepth=7",
+        "iodepth_batch_complete_min=7",
+        "runtime=2000ms",
+        "direct=1",
+    ] {
+        assert!(job.lines().any(|printed| printed == line), "{line} in {job}");
+    }
+    assert_eq!(sandbox.list("."), [""; 0]);
+    sandbox
+        .shell("d=$'x\\nloops=9'; mkdir \"$d\"; \"$AIOBENCH\" run \"$d\" --print-fio")
+        .refuses("cannot name", "without");
+}
