@@ -1,55 +1,90 @@
 #!/usr/bin/env python3
-"""Runs aiobench and fio in turns on one disk, and writes results/fio.md."""
+"""Runs aiobench and fio in turns on one disk, and writes results/fio.md.
+
+It takes about 25 minutes and writes about 500 GiB, onto 800 MiB of space. Run it as root, on an
+idle machine, so that both tools may register their buffers.
+"""
 
 import argparse
-import random
+import os
+import re
 import shutil
-import statistics
+import subprocess
 import tempfile
-from collections import defaultdict
+import time
 from pathlib import Path
 
-from benchlib.common import ROOT, machine, output_of, release_binary, table
-from benchlib.peers import Aiobench, Bench, Cell, Fio, Peer
+from benchlib import bandwidth, loop_cost, overhead
+from benchlib.common import ROOT, machine, output_of, release_binary
+from benchlib.peers import Bench, Cell
 
-PEERS: list[Peer] = [Aiobench("aiobench", "uring"), Fio("fio io_uring", "io_uring")]
-CELLS = [Cell(op, "seq", kib, 1, 32) for op in ("read", "write") for kib in (128, 1024, 8192)]
+
+def current_fio() -> str:
+    """conda-forge's build is newer than most distributions'."""
+    home = ROOT / "target" / "fio"
+    if not home.exists() and shutil.which("micromamba"):
+        output_of(["micromamba", "create", "--yes", "-p", home, "-c", "conda-forge", "fio"])
+    return str(home / "bin" / "fio") if home.exists() else "fio"
+
+
+def prepare(folder: Path, fio: Path, seconds: float) -> Bench:
+    """Everything goes where a user without root can reach it."""
+    aiobench = Path(shutil.copy(release_binary(), folder))
+    bench = Bench(aiobench, fio, folder / "huge_malloc.so", folder, seconds)
+    source = ROOT / "scripts" / "huge_malloc.c"
+    output_of(["cc", "-O2", "-shared", "-fPIC", "-o", bench.huge_malloc, source])
+    fill = ["--name=fill", "--rw=write", "--bs=1M", "--size=400M", "--refill_buffers", "--direct=1"]
+    output_of([fio, *fill, f"--filename={bench.fio_file}"])
+    folder.chmod(0o777)
+    bench.fio_file.chmod(0o666)
+    return bench
+
+
+def check_that_fio_gets_huge_pages(bench: Bench) -> None:
+    peer, cell = bandwidth.FIO_HUGE, Cell("read", "seq", 8192, 1, 32)
+    command, environment = peer.command(bench, cell), peer.environment(bench)
+    most_kib = 0
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as fio:
+        while fio.poll() is None and most_kib < cell.block_kib * cell.depth:
+            memory = Path(f"/proc/{fio.pid}/smaps_rollup").read_text()
+            most_kib = max([most_kib, *map(int, re.findall(r"AnonHugePages: *(\d+)", memory))])
+            time.sleep(0.05)
+    if most_kib < cell.block_kib * cell.depth:
+        raise SystemExit("fio got no huge pages; set transparent huge pages to madvise")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dir", type=Path, help="a folder on the disk")
-    parser.add_argument("--fio", default="fio")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=0.5)
+    parser.add_argument("dir", type=Path, help="a folder on the disk, which any user can reach")
+    parser.add_argument("--fio", help="default: conda-forge's with micromamba, else the path's")
+    parser.add_argument("--rounds", type=int, default=7, choices=range(2, 100), metavar="N")
+    parser.add_argument("--seconds", type=float, default=0.4, help="of each run")
     arguments = parser.parse_args()
-    fio = shutil.which(arguments.fio) or parser.error("fio is not installed; give --fio")
-    speeds: dict[tuple[Cell, Peer], list[float]] = defaultdict(list)
-    with tempfile.TemporaryDirectory(dir=arguments.dir) as folder:
-        bench = Bench(release_binary(), Path(fio), Path(), Path(folder), arguments.seconds)
-        fill = ["--name=fill", "--rw=write", "--bs=1M", "--size=400M", "--refill_buffers"]
-        output_of([fio, *fill, "--direct=1", f"--filename={bench.fio_file}"])
-        for _ in range(arguments.rounds):
-            for cell in CELLS:
-                for peer in random.sample(PEERS, len(PEERS)):
-                    speeds[cell, peer].append(peer.measure(bench, cell).gib_per_second)
-
-    def row(cell: Cell) -> list[str]:
-        each = [speeds[cell, peer] for peer in PEERS]
-        ours, theirs = map(statistics.median, each)
-        shown = [f"{statistics.median(all):.2f} ({min(all):.2f}-{max(all):.2f})" for all in each]
-        return [cell.name, *shown, f"{ours / theirs:.2f}"]
-
+    fio = shutil.which(arguments.fio or current_fio()) or parser.error("install fio, or give --fio")
+    loop_program = loop_cost.build()
+    with tempfile.TemporaryDirectory(dir=arguments.dir.resolve()) as folder:
+        bench = prepare(Path(folder), Path(fio), arguments.seconds)
+        check_that_fio_gets_huge_pages(bench)
+        overheads = overhead.report(bench.aiobench, bench.folder, arguments.rounds)
+        loop_costs = loop_cost.report(loop_program, bench.fio, arguments.rounds)
+        samples = bandwidth.measure(bench, arguments.rounds)
+        versions = [output_of([program, "--version"]) for program in (bench.aiobench, fio)]
     lines = [
         "# aiobench beside fio\n",
         *machine(arguments.dir),
-        f"- Peer: {output_of([fio, '--version'])} with `fixedbufs`, `registerfiles` and batching",
-        f"- Method: `scripts/compare_fio.py`; GiB/s as median (least-most) of {arguments.rounds}"
-        f" interleaved runs of {arguments.seconds} s on a 400M file",
-        *table(["cell", *(peer.name for peer in PEERS), "ratio"], map(row, CELLS)),
+        f"- Programs: {' and '.join(versions)}, {'as' if os.geteuid() == 0 else 'without'} root",
+        f"- Method: `scripts/compare_fio.py DIR`. {arguments.rounds} rounds; in each, the programs"
+        f" run each cell one after another in random order, for {arguments.seconds} s. Both use a"
+        " 400M file, or 64M in the 4K cells. aiobench keeps its latency histogram and renews its"
+        " data; fio is spared both. fio's CPU time leaves out io_uring's kernel workers.\n",
+        *bandwidth.summary(samples),
+        *overheads,
+        *loop_costs,
+        *bandwidth.details(samples),
+        *bandwidth.job_lines(bench),
     ]
     (ROOT / "results" / "fio.md").write_text("\n".join(lines))
-    print("\n".join(lines))
+    print("\n".join(bandwidth.summary(samples)))
 
 
 if __name__ == "__main__":

@@ -65,6 +65,7 @@ impl Stopwatch {
     pub fn finish(self, latencies: &Latencies) -> Timing {
         Timing {
             passes: self.passes,
+            warmup_seconds: 0.0,
             task_seconds: self.lane_seconds.into_iter().fold(0.0, f64::max),
             target_seconds: self.target_seconds,
             requests: latencies.requests(),

@@ -26,14 +26,15 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     pub fn time(mut self) -> Result<Timing, Halt> {
         let workload = &self.setup.workload;
-        let mut warm_up_seconds = f64::INFINITY;
+        let (mut last_warmup, mut warmup_seconds) = (f64::INFINITY, 0.0);
         for _ in 0..workload.warmup {
             let (start, end) = span_of(&self.pass(false)?);
-            warm_up_seconds = (end - start).as_secs_f64();
+            last_warmup = (end - start).as_secs_f64();
+            warmup_seconds += last_warmup;
         }
         let (passes, seconds) = match workload.effort {
             Effort::Time(time) => (u64::MAX, time.as_secs_f64()),
-            Effort::Loops(_) | Effort::Auto => (workload.passes_at(warm_up_seconds), f64::INFINITY),
+            Effort::Loops(_) | Effort::Auto => (workload.passes_at(last_warmup), f64::INFINITY),
         };
         let cap = self.setup.write_pass_cap.filter(|_| self.point.op == Direction::Write);
         let passes = passes.min(cap.unwrap_or(u64::MAX));
@@ -45,7 +46,7 @@ impl Trial<'_> {
             stopwatch.add(&self.pass(true)?);
         }
         let timing = stopwatch.finish(&self.take_latencies()?);
-        Ok(Timing {
+        Ok(Timing { warmup_seconds,
             cpu_seconds: timing.cpu_seconds.filter(|_| self.binding.has_cpu_counted),
             ..timing
         })

@@ -108,6 +108,7 @@ impl Lines {
         self.put("bytes", passes.bytes());
         self.put("requests", timing.requests);
         self.put("seconds", passes.seconds());
+        self.put("warmup_seconds", timing.warmup_seconds);
         self.put("busy_percent", format_args!("{:.1}", passes.busy_percent()));
         self.put("cpu_seconds", Value::from(timing.cpu_seconds));
         for (number, speed) in (1..).zip(timing.target_speeds()) {

@@ -64,6 +64,8 @@ pub struct Method {
 #[derive(Clone, Debug)]
 pub struct Timing {
     pub passes: Passes,
+    /// The length of the untimed passes before them.
+    pub warmup_seconds: f64,
     /// The I/O time of the slowest worker.
     pub task_seconds: f64,
     /// For each target, the time until its last request was done.

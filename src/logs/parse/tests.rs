@@ -42,7 +42,7 @@ fn timing() -> Timing {
     }
     Timing {
         passes,
-        task_seconds: 0.74,
+        warmup_seconds: 0.0, task_seconds: 0.74,
         target_seconds: vec![0.6, 0.745],
         requests: 2400,
         cpu_seconds: Some(0.09),
