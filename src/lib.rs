@@ -10,6 +10,8 @@ mod bench;
 mod cli;
 #[allow(unsafe_code)]
 mod engine;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod host;
 mod logs;
 mod model;

@@ -1,8 +1,12 @@
 //! Writes, finds and parses logs.
 
+mod clean;
 pub mod find;
 pub mod folder;
+mod limits;
 pub mod load;
 pub mod name;
 pub mod parse;
+pub mod read;
+pub mod stdin;
 pub mod write;

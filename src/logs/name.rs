@@ -1,11 +1,16 @@
 //! The file name of a point's log, written and read.
 
+use std::borrow::Cow;
 use std::path::Path;
 
-use crate::model::axis::{AXES, InName, count, positive_size};
+use crate::model::axis::{AXES, Axis, InName, count, positive_size};
 use crate::model::point::Point;
 use crate::model::row::Row;
+use crate::model::size::Size;
 use crate::model::value::Value;
+
+/// DeepSpeed's words for where the tensor lies.
+const MEMORIES: [&str; 3] = ["cpu", "gpu", "gds"];
 
 /// Such as `read_block_overlap_t4_p1_d32_bs1M_libaio_r2.txt`.
 pub fn log_name(point: &Point, round: u32) -> String {
@@ -25,14 +30,15 @@ pub fn log_name(point: &Point, round: u32) -> String {
 /// What a name says, ours or DeepSpeed's. `None` where it lacks an operation or has no number
 /// such as `d32`, and so is not the name of a log.
 pub fn row_of_name(file: &Path) -> Option<Row> {
-    let stem = file.file_stem()?.to_string_lossy();
+    let stem = stem(file)?;
     let mut row = Row::default();
     let mut folders = None;
-    for word in stem.split('_').filter(|word| !word.is_empty()) {
+    for word in words(&stem) {
         if let Some(count) = count_after("ftd", word) {
             folders = Some(count);
         } else if !take_setting(&mut row, word) && !take_fact(&mut row, word) {
-            row.label(word, "");
+            let memory = MEMORIES.into_iter().find(|known| known.eq_ignore_ascii_case(word));
+            row.label(memory.unwrap_or(word), "");
         }
     }
     if let Some(folders) = folders {
@@ -49,26 +55,43 @@ pub fn row_of_name(file: &Path) -> Option<Row> {
     (row.op().is_some() && has_number).then_some(row)
 }
 
+/// Whether the name has `ftd`, as those of `ds_nvme_tune` do.
+pub fn counts_folders(file: &Path) -> bool {
+    stem(file).is_some_and(|stem| words(&stem).any(|word| count_after("ftd", word).is_some()))
+}
+
+/// The name without its extensions, such as `.txt.gz`; the dot in `bs1.5M` starts none. `None`
+/// for a hidden file: macOS and editors keep theirs beside a log, under nearly the same name.
+fn stem(file: &Path) -> Option<Cow<'_, str>> {
+    let name = file.file_name()?.as_encoded_bytes();
+    let extension = name.windows(2).position(|it| it[0] == b'.' && it[1].is_ascii_alphabetic());
+    let stem = &name[..extension.unwrap_or(name.len())];
+    (!name.starts_with(b".")).then(|| String::from_utf8_lossy(stem))
+}
+
+fn words(stem: &str) -> impl Iterator<Item = &str> {
+    stem.split(['_', ' ']).filter(|word| !word.is_empty())
+}
+
 fn take_setting(row: &mut Row, word: &str) -> bool {
-    let open = AXES.iter().zip(&mut row.settings).filter(|(_, value)| !value.is_known());
-    for (axis, value) in open {
-        let prefix = match axis.in_name {
-            InName::Always(prefix) => prefix,
-            InName::UnlessDefault => "",
-        };
-        if let Some(parsed) = word.strip_prefix(prefix).and_then(|text| axis.parse(text).ok()) {
-            *value = parsed;
-            return true;
+    let mut open = AXES.iter().zip(&mut row.settings).filter(|(_, value)| !value.is_known());
+    open.find_map(|(axis, value)| setting(axis, word).map(|found| *value = found)).is_some()
+}
+
+fn setting(axis: &Axis, word: &str) -> Option<Value> {
+    match (axis.choices, axis.in_name) {
+        ([], InName::Always(prefix)) => axis.parse(number_after(prefix, word)?).ok(),
+        (choices, _) => {
+            choices.iter().find(|it| it.eq_ignore_ascii_case(word)).map(|&it| it.into())
         }
     }
-    false
 }
 
 /// A repeat (`r2`), or the size in DeepSpeed's first sweep (`400MB`).
 fn take_fact(row: &mut Row, word: &str) -> bool {
     if let Some(round) = count_after("r", word) {
         *row.fact_mut("round") = round.into();
-    } else if let Some(size) = word.ends_with("MB").then(|| positive_size(word).ok()).flatten() {
+    } else if let Some(size) = megabytes(word) {
         *row.fact_mut("size") = size.into();
     } else {
         return false;
@@ -76,8 +99,19 @@ fn take_fact(row: &mut Row, word: &str) -> bool {
     true
 }
 
+fn megabytes(word: &str) -> Option<Size> {
+    let (_, unit) = word.split_at_checked(word.len().checked_sub(2)?)?;
+    unit.eq_ignore_ascii_case("MB").then(|| positive_size(word).ok())?
+}
+
 fn count_after(prefix: &str, word: &str) -> Option<u32> {
-    count(word.strip_prefix(prefix)?).ok()
+    count(number_after(prefix, word)?).ok()
+}
+
+fn number_after<'a>(prefix: &str, word: &'a str) -> Option<&'a str> {
+    let (start, number) = word.split_at_checked(prefix.len())?;
+    let has_digit = number.starts_with(|first: char| first.is_ascii_digit());
+    (has_digit && start.eq_ignore_ascii_case(prefix)).then_some(number)
 }
 
 #[cfg(test)]

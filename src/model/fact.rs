@@ -23,6 +23,8 @@ pub const FACTS: &[Fact] = &[
     Fact { name: "size", role: Role::Identity, parse: size },
     Fact { name: "file_size", role: Role::Identity, parse: size },
     Fact { name: "host", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
+    // The program that measured: aiobench, deepspeed or fio.
+    Fact { name: "tool", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
     Fact { name: "round", role: Role::Detail, parse: count },
     Fact { name: "effective_threads", role: Role::Detail, parse: count },
     Fact { name: "effective_depth", role: Role::Detail, parse: count },

@@ -42,7 +42,7 @@ fn text_of(path: &Path) -> Result<String, String> {
     }
 }
 
-fn parse(text: &str, source: &str) -> Result<Settings, String> {
+pub fn parse(text: &str, source: &str) -> Result<Settings, String> {
     let is_json = text.trim_start().starts_with('{');
     let table: Map<String, Json> = match is_json {
         true => serde_json::from_str(text).map_err(|error| format!("bad JSON: {error}"))?,

@@ -112,14 +112,16 @@ fn a_log_reached_twice_counts_once() {
 }
 
 #[test]
-fn strays_are_skipped_with_one_warning_and_bookkeeping_in_silence() {
+fn strays_are_skipped_with_a_warning_and_bookkeeping_in_silence() {
     let scene = Scene::new();
     scene.ours(1, 1, 1.0, "");
     scene.write(format!(".aiobench/{}.txt", stem(2)), our_text(2, 1.0, ""));
     scene.write("notes.txt", b"\xff\xfe not a log");
     File::create(scene.path("tensor.pt")).unwrap().set_len(1 << 30).unwrap();
     assert_eq!(scene.rows(&["."]).len(), 1);
-    scene.report(&["."]).ends(0, "skipped 2 files that are not logs");
+    let ran = scene.report(&["."]);
+    ran.ends(0, "notes.txt\": it holds no result");
+    ran.ends(0, "tensor.pt\": it holds more than 64M");
 }
 
 #[test]

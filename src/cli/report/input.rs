@@ -9,26 +9,70 @@ use crate::cli::failure::Failure;
 use crate::logs::find::runs_newest_first;
 use crate::logs::folder::DEFAULT_ROOT;
 use crate::logs::load::{Loaded, load};
+use crate::logs::read::STDIN;
+use crate::logs::stdin::{self, Stdin};
+use crate::render::counted;
+
+/// More would bury the table.
+const MOST_STRAYS_NAMED: usize = 20;
 
 pub fn args() -> Vec<Arg> {
     let paths = |id| Arg::new(id).action(ArgAction::Append).value_parser(value_parser!(PathBuf));
     vec![
         paths("paths").value_name("PATH").help(format!(
-            "Logs, or folders to search for logs [default: the newest run in {DEFAULT_ROOT}/]"
+            "Logs, folders to search, or - for standard input [default: what is piped in, or else \
+             the newest run in {DEFAULT_ROOT}/]"
         )),
         paths("log-dir").long("log-dir").value_name("DIR").help("The same as a PATH"),
+        (Arg::new("strict").long("strict").action(ArgAction::SetTrue))
+            .help("Exit with 1 if any file is skipped or unreadable, or any run failed"),
     ]
 }
 
 /// Yields at least one row.
 pub fn read(matches: &ArgMatches) -> Result<Loaded, Failure> {
-    load_logs(&given_paths(matches)?)
+    let mut paths = given_paths(matches)?;
+    if paths.is_empty() && logs_are_piped_in()? {
+        paths.push(STDIN.into());
+    }
+    load_logs(&paths)
+}
+
+/// How `--strict` ends the command, once the results are out.
+pub fn strict_verdict(matches: &ArgMatches, loaded: &Loaded) -> Result<(), Failure> {
+    let failed = loaded.rows.iter().filter(|row| row.is_failed()).count();
+    let skipped = loaded.strays.len() + loaded.problems.len();
+    if !matches.get_flag("strict") || failed + skipped == 0 {
+        return Ok(());
+    }
+    let (failed, skipped) = (counted(failed, "failed run"), counted(skipped, "skipped file"));
+    let fix = "repair or remove those files, or leave out --strict";
+    Err(Failure::failed(format!("--strict found {failed} and {skipped}"), fix))
+}
+
+fn logs_are_piped_in() -> Result<bool, Failure> {
+    match stdin::peek() {
+        Stdin::Silent if stdin::is_fed_by_a_program() => {
+            say("waiting for logs on standard input; name a PATH to read that instead");
+            // The newest run must not pass for the result of a program that died.
+            let fix = "see why the program before the pipe printed nothing, or name a PATH";
+            (stdin::wait() == Stdin::HasData)
+                .then_some(true)
+                .ok_or_else(|| Failure::failed("standard input ended with nothing sent", fix))
+        }
+        Stdin::Silent => {
+            say("standard input is silent and is not read; give - as PATH to wait for it");
+            Ok(false)
+        }
+        state => Ok(state == Stdin::HasData),
+    }
 }
 
 fn given_paths(matches: &ArgMatches) -> Result<Vec<PathBuf>, Failure> {
     let given = ["paths", "log-dir"].into_iter().filter_map(|id| matches.get_many::<PathBuf>(id));
     let check = |path: &PathBuf| match path.metadata() {
         Ok(_) => Ok(path.clone()),
+        Err(_) if path.as_os_str() == STDIN => Ok(path.clone()),
         Err(error) => Err(Failure::refused(
             format!("cannot read {path:?}: {error}"),
             "name a log, or a folder that holds logs",
@@ -42,22 +86,30 @@ fn load_logs(paths: &[PathBuf]) -> Result<Loaded, Failure> {
     for problem in &loaded.problems {
         say(format_args!("warning: {problem}"));
     }
-    match &loaded.strays[..] {
-        [] => {}
-        [only] => say(format_args!("warning: skipped {}, which is not a log", only.display())),
-        all @ [first, ..] => say(format_args!(
-            "warning: skipped {} files that are not logs, such as {}",
-            all.len(),
-            first.display()
-        )),
-    }
+    warn_of_strays(&loaded);
     if loaded.rows.is_empty() {
-        let places: Vec<_> = paths.iter().map(|path| format!("{path:?}")).collect();
+        let places: Vec<_> = paths.iter().map(|path| place(path)).collect();
         let places = if paths.is_empty() { format!("{DEFAULT_ROOT}/") } else { places.join(", ") };
         let fix = "run `aiobench sweep` first, or name a folder that holds logs";
         return Err(Failure::failed(format!("found no logs in {places}"), fix));
     }
     Ok(loaded)
+}
+
+fn warn_of_strays(loaded: &Loaded) {
+    for (file, cause) in loaded.strays.iter().zip(&loaded.stray_causes).take(MOST_STRAYS_NAMED) {
+        say(format_args!("warning: skipped {}: {cause}", place(file)));
+    }
+    if loaded.strays.len() > MOST_STRAYS_NAMED {
+        say(format_args!(
+            "warning: skipped {} files that are not logs in all",
+            loaded.strays.len()
+        ));
+    }
+}
+
+fn place(path: &Path) -> String {
+    if path.as_os_str() == STDIN { "standard input".into() } else { format!("{path:?}") }
 }
 
 fn load_newest_run() -> Loaded {

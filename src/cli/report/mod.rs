@@ -31,7 +31,9 @@ pub fn command() -> Command {
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let output = Output::from_matches(matches)?;
     let direction = matches.get_one::<Direction>("metric").copied();
-    let Loaded { mut rows, strays: mut left_out, .. } = input::read(matches)?;
+    let loaded = input::read(matches)?;
+    let strict = input::strict_verdict(matches, &loaded);
+    let Loaded { mut rows, strays: mut left_out, .. } = loaded;
     if let Some(log) = output.would_replace(rows.iter().filter_map(|row| row.file.as_deref())) {
         let cause = format!("--output would overwrite the log {log:?}");
         return Err(Failure::refused(cause, "name another file"));
@@ -44,7 +46,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     if !rows.is_empty() || output.format() == Format::Deepspeed {
         output.report(rows, direction, &left_out)?;
     }
-    outcome
+    outcome.and_then(|status| strict.map(|()| status))
 }
 
 fn check_usable(rows: &[Row], direction: Option<Direction>) -> Result<Status, Failure> {

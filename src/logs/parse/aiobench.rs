@@ -1,7 +1,9 @@
 //! Our own logs, as `docs/log-format.md` describes them.
 
-use super::{excerpt, figure_in, merge_name, several_runs};
-use crate::logs::write::{FORMAT_KEY, FORMAT_VERSION, LAST_LINE};
+use std::borrow::Cow;
+
+use super::{excerpt, failed, figure_in, lines};
+use crate::logs::write::{FORMAT_VERSION, LAST_LINE};
 use crate::model::axis::{AXES, Axis, InName};
 use crate::model::fact::{FACTS, Fact};
 use crate::model::metric::{METRICS, Metric};
@@ -13,29 +15,42 @@ use crate::model::warning::Warning;
 
 const UNKNOWN: &str = "unknown";
 
-/// The format's version as the first line gives it, if the log is ours.
-pub fn version(text: &str) -> Option<&str> {
-    let (key, version) = key_and_value(text.lines().next()?)?;
-    (key == FORMAT_KEY).then_some(version.trim())
-}
+const TOOL: &str = "aiobench";
+const CUT_OFF: &str = "the log is cut off: it lacks its last line, \"end = complete\"";
 
-pub fn parse(version: &str, text: &str, named: Option<Row>) -> Row {
-    if !version.parse().is_ok_and(|version: u32| (1..=FORMAT_VERSION).contains(&version)) {
-        let mut row = named.unwrap_or_default();
-        row.fail(format!(
+/// Takes one log, from its first line on.
+pub fn parse(log: &str) -> Row {
+    let first_line = log.split_once('\n').and_then(|(line, _)| line.split_once('='));
+    let is_known = |version: u32| (1..=FORMAT_VERSION).contains(&version);
+    let mut row = match first_line.map(|(_, version)| version.trim()) {
+        Some(version) if version.parse().is_ok_and(is_known) => {
+            let mut reader = Reader::default();
+            let outcome = reader.read(log);
+            reader.finish(outcome)
+        }
+        Some(version) => failed(format!(
             "the log has format {:?} and this aiobench reads up to {FORMAT_VERSION}; upgrade it",
             excerpt(version)
-        ));
-        return row;
-    }
-    let mut reader = Reader::default();
-    let outcome = reader.read(text);
-    reader.finish(outcome, named)
+        )),
+        None => failed(CUT_OFF),
+    };
+    *row.fact_mut("tool") = TOOL.into();
+    row
+}
+
+pub fn wrote(row: &Row) -> bool {
+    row.fact("tool").as_text() == Some(TOOL)
+}
+
+pub fn is_cut_off(row: &Row) -> bool {
+    row.error.as_deref() == Some(CUT_OFF)
 }
 
 fn key_and_value(line: &str) -> Option<(&str, &str)> {
-    let (key, value) = line.split_once(" =")?;
-    Some((key, value.strip_prefix(' ').unwrap_or(value)))
+    let mut signs = memchr::memchr_iter(b'=', line.as_bytes());
+    let sign = signs.find(|at| line[..*at].ends_with(' '))?;
+    let value = &line[sign + 1..];
+    Some((&line[..sign - 1], value.strip_prefix(' ').unwrap_or(value)))
 }
 
 #[derive(Default)]
@@ -46,55 +61,49 @@ struct Reader {
 }
 
 impl Reader {
-    fn read(&mut self, text: &str) -> Result<(), String> {
-        let first_line = text.lines().next().unwrap_or_default();
-        // A last line without its line break may have lost digits.
-        let whole = |line: &&str| line.ends_with('\n') || *line == LAST_LINE;
-        let mut lines = (text.split_inclusive('\n').skip(1).filter(whole))
-            .map(|line| line.trim_end_matches(['\r', '\n']))
-            .filter(|line| !line.is_empty());
-        while let Some(line) = lines.next() {
+    fn read(&mut self, log: &str) -> Result<(), String> {
+        // A crash leaves zeros in place of the blocks that never reached the disk.
+        if memchr::memchr(0, log.as_bytes()).is_some() {
+            return Err("the log is damaged: zero bytes stand in place of a part of it".into());
+        }
+        let has_escapes = memchr::memchr(b'\\', log.as_bytes()).is_some();
+        let plain = |text| if has_escapes { unescape(text) } else { Cow::Borrowed(text) };
+        for line in lines(log).skip(1).map(str::trim_ascii_start) {
             if line == LAST_LINE {
-                if lines.any(|line| line.starts_with(FORMAT_KEY)) {
-                    self.row.warnings.push(several_runs());
-                }
                 return Ok(());
             }
-            if line.ends_with(first_line) {
-                break; // Another log was appended to one that is not whole.
+            // A last line without its line break may have lost digits.
+            let Some(line) = line.strip_suffix('\n') else { continue };
+            if !line.starts_with("pass = ") {
+                key_and_value(line)
+                    .and_then(|(key, value)| self.take(&plain(key), &plain(value)))
+                    .ok_or_else(|| format!("the log has a damaged line: {}", excerpt(line)))?;
             }
-            key_and_value(line)
-                .and_then(|(key, value)| self.take(&unescape(key), &unescape(value)))
-                .ok_or_else(|| format!("the log has a damaged line: {}", excerpt(line)))?;
         }
-        Err(format!("the log is cut off: it lacks its last line, \"{LAST_LINE}\""))
+        Err(CUT_OFF.into())
     }
 
     /// `None` for a value that cannot be right. Unknown keys pass: later releases may add some.
     fn take(&mut self, key: &str, value: &str) -> Option<()> {
         let row = &mut self.row;
-        match (key, key.split_once('.')) {
-            ("pass", _) => {}
-            ("error", _) => row.error = Some(value.to_owned()),
+        let (verbatim, value) = (value, value.trim_ascii());
+        match (key.trim_ascii_end(), key.split_once('.')) {
+            ("error", _) => row.error = Some(verbatim.to_owned()),
             ("warning", _) => row.warnings.push(remark(value)?),
             ("fallback", _) => row.fallbacks.push(remark(value)?),
             ("features", _) => row.features = Some(if value == "none" { "" } else { value }.into()),
             ("engine_used", _) => self.engine_used = Some(value.parse().ok()?),
             ("pages_used", _) => self.pages_used = Some(value.parse().ok()?),
-            (_, Some(("label", key))) => row.label(key, value),
+            (_, Some(("label", key))) => row.label(key, verbatim),
             (_, Some(("dir", key))) => take_dir(&mut row.dirs, key, value)?,
             _ if value == UNKNOWN => {}
-            _ => take_declared(row, key, value)?,
+            _ => take_declared(row, key.trim_ascii_end(), value)?,
         }
         Some(())
     }
 
-    fn finish(self, outcome: Result<(), String>, named: Option<Row>) -> Row {
+    fn finish(self, outcome: Result<(), String>) -> Row {
         let mut row = self.row;
-        if let Some(mut named) = named {
-            assume_unnamed_defaults(&mut named);
-            merge_name(&mut row, named);
-        }
         if outcome.is_ok() {
             // A log from before an axis existed was measured at that axis's default.
             assume_unnamed_defaults(&mut row);

@@ -1,180 +1,174 @@
 //! The logs of DeepSpeed's `ds_io` and `ds_nvme_tune`, and of the scripts before them.
 
+use super::deepspeed_args::{is_benchmark, reads_and_writes, take_args};
+use super::failure::{self, INTERLEAVED};
 use super::python_args::PythonArgs;
-use super::{excerpt, figure_in, merge_name, several_runs};
-use crate::model::axis::{count, positive_size};
+use super::{excerpt, figure_in, lines};
+use crate::logs::limits::MOST_RUNS;
 use crate::model::metric::Metric;
-use crate::model::point::{Direction, Engine, Mode, Pages, Pattern, Submit};
+use crate::model::point::Direction;
 use crate::model::row::Row;
-use crate::model::value::Value;
+use crate::model::warning::Warning;
 
-/// `None` where neither the text nor the name is that of a log.
-pub fn parse(text: &str, named: Option<Row>) -> Option<Row> {
-    let mut scan = Scan::default();
-    text.lines().for_each(|line| scan.take(line));
-    let Scan { mut row, args, first_direction, bad_result, more_runs } = scan;
-    if named.is_none() && args.is_none() && first_direction.is_none() && bad_result.is_none() {
-        return None;
+pub const ARGS: &str = "args = Namespace(";
+const BANNERS: [&str; 2] =
+    ["Testing deepspeed_aio python frontend", "Testing DeepNVMe python frontend"];
+
+/// The words around the direction in a result line, our metric, and its unit. A GB is 2^30 bytes.
+const RESULTS: [(&str, &str, &str, &str); 4] = [
+    ("Task", "Latency", "task_latency", "sec"),
+    ("Task", "Speed", "task_speed", "GB/sec"),
+    ("E2E", "Latency", "e2e_latency", "sec"),
+    ("E2E", "Speed", "speed", "GB/sec"),
+];
+const SPEED: usize = 3;
+
+/// Adds a row for each run.
+pub fn parse(text: &str, rows: &mut Vec<Row>) {
+    let mut scan = Scan { text, rows, run: Run::default(), start: 0, first_unfinished: None };
+    let mut place = 0;
+    for line in lines(text) {
+        if scan.rows.len() > MOST_RUNS {
+            return;
+        }
+        scan.take(line.trim(), place);
+        place += line.len();
     }
-    if let Some(args) = &args {
-        take_args(&mut row, args);
-    }
-    let named_op = named.as_ref().and_then(Row::op).filter(|op| row.speed(*op).is_some());
-    if let Some(op) = named_op.or(first_direction) {
-        *row.setting_mut("op") = op.into();
-    }
-    if let Some(mut named) = named {
-        settle_t_and_p(&mut named, &row);
-        merge_name(&mut row, named);
-    }
-    row.warnings.extend(more_runs.then(several_runs));
-    if let Some(line) = bad_result {
-        row.fail(format!("the log's speed is cut off or not in GB/sec: {}", excerpt(line)));
-    } else if first_direction.is_none() {
-        row.fail(cause_of_failure(text));
-    }
-    Some(row)
+    scan.finish_run(text.len());
 }
 
-/// Collects the first run that has a speed, as DeepSpeed's own parser does.
-#[derive(Default)]
 struct Scan<'a> {
-    row: Row,
+    text: &'a str,
+    rows: &'a mut Vec<Row>,
+    run: Run<'a>,
+    /// Where the current run starts in the text.
+    start: usize,
+    /// The first row, since the last mix-up, of a run that began and gave no speed.
+    first_unfinished: Option<usize>,
+}
+
+#[derive(Default)]
+struct Run<'a> {
+    has_banner: bool,
+    /// Also true where the line was cut off.
+    has_args_line: bool,
     args: Option<PythonArgs<'a>>,
-    first_direction: Option<Direction>,
-    bad_result: Option<&'a str>,
-    more_runs: bool,
+    direction: Option<Direction>,
+    /// In the order of [`RESULTS`].
+    results: [Option<ResultLine<'a>>; 4],
 }
 
 impl<'a> Scan<'a> {
-    fn take(&mut self, line: &'a str) {
-        let has_result = self.first_direction.is_some();
-        if let Some(args) = PythonArgs::of_line(line).filter(is_benchmark) {
-            self.more_runs |= self.args.is_some() || has_result;
-            if !has_result {
-                (self.args, self.row) = (Some(args), Row::default());
+    fn take(&mut self, line: &'a str, place: usize) {
+        if let Some(result) = ResultLine::of(line) {
+            self.take_result(result, place);
+        }
+        // These two may follow the last, unfinished line of the run before.
+        if BANNERS.iter().any(|banner| line.ends_with(banner)) {
+            self.finish_run(place);
+            self.run.has_banner = true;
+        } else if let Some(line) = from_args_on(line) {
+            self.take_args_line(line, place);
+        }
+    }
+
+    fn take_args_line(&mut self, line: &'a str, place: usize) {
+        let args = PythonArgs::of_line(line);
+        let is_known = self.run.has_banner || line.contains("queue_depth=");
+        if args.as_ref().map_or(is_known, is_benchmark) {
+            if self.run.has_args_line || self.run.direction.is_some() {
+                self.finish_run(place);
             }
-        } else if let Some(result) = ResultLine::of(line) {
-            let is_speed = result.metric == "speed";
-            if self.row.speed(result.direction).is_some() || (has_result && self.more_runs) {
-                self.more_runs |= is_speed;
-            } else if let Some((figure, metric)) =
-                result.figure.zip(Metric::index_of(result.metric))
-            {
-                self.row.figures.set(result.direction, metric, figure);
-                self.first_direction =
-                    self.first_direction.or(is_speed.then_some(result.direction));
-            } else if is_speed {
-                self.bad_result = Some(line);
+            (self.run.has_args_line, self.run.args) = (true, args);
+        }
+    }
+
+    fn take_result(&mut self, result: ResultLine<'a>, place: usize) {
+        let turns = self.run.direction.is_some_and(|direction| direction != result.direction);
+        if turns || self.run.results[result.kind].is_some() {
+            let shared = self.run.args.clone().filter(|args| turns && reads_and_writes(args));
+            self.finish_run(place);
+            (self.run.has_args_line, self.run.args) = (shared.is_some(), shared);
+        }
+        self.run.direction = Some(result.direction);
+        self.run.results[result.kind] = Some(result);
+    }
+
+    fn finish_run(&mut self, end: usize) {
+        let run = std::mem::take(&mut self.run);
+        let has_start = run.has_banner || run.has_args_line;
+        if !has_start && run.direction.is_none() {
+            return;
+        }
+        let text = &self.text[std::mem::replace(&mut self.start, end)..end];
+        self.rows.push(run.row(text));
+        match (has_start, run.results[SPEED].is_some()) {
+            (true, false) => _ = self.first_unfinished.get_or_insert(self.rows.len() - 1),
+            // A start without a result and later a result without a start: they ran side by side,
+            // and no result in between is sure to belong to the `args` line before it.
+            (false, true) if self.first_unfinished.is_some() => {
+                let first = self.first_unfinished.replace(self.rows.len()).unwrap_or_default();
+                self.rows[first..].iter_mut().for_each(|row| row.fail(INTERLEAVED));
             }
+            _ => {}
         }
     }
 }
 
-/// Such as `E2E Read Speed = 12.3 GB/sec`, where a GB is 2^30 bytes.
-struct ResultLine {
+fn from_args_on(line: &str) -> Option<&str> {
+    let [_, _, args, ..] = &*super::sections::LANDMARKS;
+    args.find(line.as_bytes()).map(|at| &line[at..])
+}
+
+impl Run<'_> {
+    fn row(&self, text: &str) -> Row {
+        let mut row = Row::default();
+        *row.fact_mut("tool") = "deepspeed".into();
+        *row.setting_mut("op") = self.direction.into();
+        if let Some(args) = &self.args {
+            take_args(&mut row, args);
+        }
+        match self.results[SPEED] {
+            None => row.fail(failure::cause(text)),
+            Some(speed) if speed.figure.is_none() => row.fail(format!(
+                "the log's speed is cut off, not a plain number above 0, or not in GB/sec: {}",
+                excerpt(speed.line)
+            )),
+            Some(_) => self.results.iter().flatten().for_each(|result| result.add_to(&mut row)),
+        }
+        row
+    }
+}
+
+/// Such as `E2E Read Speed = 12.3 GB/sec`.
+#[derive(Clone, Copy)]
+struct ResultLine<'a> {
+    line: &'a str,
     direction: Direction,
-    metric: &'static str,
+    /// The place in [`RESULTS`].
+    kind: usize,
     figure: Option<f64>,
 }
 
-impl ResultLine {
-    fn of(line: &str) -> Option<Self> {
-        let (span, rest) = line.split_once(' ')?;
-        let (title, rest) = rest.split_once(' ')?;
-        let direction = Direction::BOTH.into_iter().find(|direction| direction.title() == title)?;
-        let (quantity, value) = rest.split_once('=')?;
-        let (metric, unit) = match (span, quantity.trim()) {
-            ("E2E", "Speed") => ("speed", "GB/sec"),
-            ("Task", "Speed") => ("task_speed", "GB/sec"),
-            ("E2E", "Latency") => ("e2e_latency", "sec"),
-            ("Task", "Latency") => ("task_latency", "sec"),
-            _ => return None,
-        };
-        let figure = figure_in(unit, value).filter(|figure| figure.is_finite());
-        Some(Self { direction, metric, figure })
+impl<'a> ResultLine<'a> {
+    fn of(line: &'a str) -> Option<Self> {
+        let (title, value) = line.starts_with(['T', 'E']).then(|| line.split_once('='))??;
+        let mut words = title.split_whitespace();
+        let (span, way, quantity) = (words.next()?, words.next()?, words.next()?);
+        let direction = Direction::BOTH.into_iter().find(|direction| direction.title() == way)?;
+        let kind = RESULTS.iter().position(|result| (result.0, result.1) == (span, quantity))?;
+        // DeepSpeed prints a speed of 0 when it timed nothing.
+        let figure = figure_in(RESULTS[kind].3, value).filter(|it| it.is_finite() && *it > 0.0);
+        words.next().is_none().then_some(Self { line, direction, kind, figure })
     }
-}
 
-/// Other Python programs print an `args` line too, `parse_aio_stats.py` among them.
-fn is_benchmark(args: &PythonArgs) -> bool {
-    ["queue_depth", "io_parallel", "multi_process"].iter().any(|key| args.get(key).is_some())
-}
-
-fn take_args(row: &mut Row, args: &PythonArgs) {
-    let number = |key| args.get(key).and_then(|text| count(text).ok());
-    let size = |key| args.get(key).and_then(|text| positive_size(text).ok());
-    let threads =
-        if args.get("io_parallel") == Some("None") { Some(1) } else { number("io_parallel") };
-    // With a mapping there is one process per entry, whatever `multi_process` says.
-    let mapped = args.list_length("folder_to_device_mapping").filter(|entries| *entries > 0);
-    let procs = number("multi_process").or(number("threads")).map(u64::from);
-    let reads = args.flag("read").or(args.get("read_file").map(|file| file != "None"));
-    let overlaps = args.flag("overlap_events").or(args.flag("sequential_requests").map(|is| !is));
-    for (axis, value) in [
-        ("op", either(reads, Direction::Read, Direction::Write)),
-        ("submit", either(args.flag("single_submit"), Submit::Single, Submit::Block)),
-        ("mode", either(overlaps, Mode::Overlap, Mode::Sequential)),
-        ("threads", threads.into()),
-        ("procs", mapped.map(|entries| entries as u64).or(procs).into()),
-        ("queue_depth", number("queue_depth").into()),
-        ("block_size", size("block_size").into()),
-        ("pattern", Pattern::Seq.into()),
-    ] {
-        *row.setting_mut(axis) = value;
-    }
-    *row.fact_mut("size") = size("io_size").or(size("write_size")).into();
-    take_method(row, args);
-}
-
-fn either<T: Into<Value>>(flag: Option<bool>, yes: T, no: T) -> Value {
-    flag.map(|flag| if flag { yes } else { no }).into()
-}
-
-fn take_method(row: &mut Row, args: &PythonArgs) {
-    let on_gpu = args.flag("gpu") == Some(true);
-    let engine = match args.get("engine") {
-        _ if args.flag("use_gds") == Some(true) => "gds".into(),
-        None | Some("aio_handle" | "aio_basic" | "None") => Engine::Libaio.into(),
-        Some(other) => Value::from(excerpt(other)),
-    };
-    if on_gpu {
-        row.label("gpu", "");
-    } else if engine == Engine::Libaio.into() {
-        *row.setting_mut("pages") = Pages::Normal.into();
-    }
-    *row.setting_mut("engine") = engine;
-}
-
-/// DeepSpeed has used `t` and `p` both ways round; the `args` line tells which.
-fn settle_t_and_p(named: &mut Row, from_args: &Row) {
-    let (t, p) = (named.setting("threads").clone(), named.setting("procs").clone());
-    let agreeing = |threads: &Value, procs: &Value| {
-        let agrees = |axis, value: &Value| value.is_known() && from_args.setting(axis) == value;
-        u8::from(agrees("threads", threads)) + u8::from(agrees("procs", procs))
-    };
-    if agreeing(&p, &t) > agreeing(&t, &p) {
-        *named.setting_mut("threads") = p;
-        *named.setting_mut("procs") = t;
-    }
-}
-
-/// The exception that ends a traceback, or else the last line that sounds like an error.
-fn cause_of_failure(text: &str) -> String {
-    const SIGNS: [&str; 6] = ["error", "failed", "killed", "abort", "segmentation", "not found"];
-    let from_the_end = || text.lines().rev().map(str::trim);
-    let is_exception = |line: &&str| {
-        let name = line.split(':').next().unwrap_or_default();
-        !name.contains(' ')
-            && ["Error", "Exception", "Interrupt"].iter().any(|end| name.ends_with(end))
-    };
-    let sounds_wrong = |line: &&str| {
-        let lower = line.to_lowercase();
-        !line.starts_with("args = ") && SIGNS.iter().any(|sign| lower.contains(sign))
-    };
-    match from_the_end().find(is_exception).or_else(|| from_the_end().find(sounds_wrong)) {
-        Some(line) => excerpt(line),
-        None if text.trim().is_empty() => "the log is empty".to_owned(),
-        None => "the log has no \"E2E ... Speed\" line; the run did not finish".to_owned(),
+    fn add_to(&self, row: &mut Row) {
+        let (_, _, metric, unit) = RESULTS[self.kind];
+        if let Some((figure, metric)) = self.figure.zip(Metric::index_of(metric)) {
+            row.figures.set(self.direction, metric, figure);
+        } else {
+            let message = format!("left out, as not a figure in {unit}: {}", excerpt(self.line));
+            row.warnings.push(Warning::new("unreadable-figure", message));
+        }
     }
 }

@@ -1,64 +1,92 @@
-//! The text of a log as rows, with a file for each program that writes logs.
+//! The contents of a file as rows, with a module for each program that writes logs.
 
 mod aiobench;
 mod deepspeed;
+mod deepspeed_args;
+mod failure;
+mod fio;
+mod from_name;
 mod python_args;
+mod sections;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
+use super::clean::{self, Stream};
+use super::limits::MOST_RUNS;
 use super::name::row_of_name;
-use crate::model::axis::AXES;
 use crate::model::row::Row;
-use crate::model::warning::Warning;
 
-/// Empty where neither the text nor the file's name is that of a log.
+/// A row for each run. Empty where neither the contents nor the name is that of a log.
+pub fn rows_of_bytes(file: &Path, bytes: &[u8]) -> io::Result<Vec<Row>> {
+    Ok(rows_of_text(Some(file), &clean::decode(bytes)?))
+}
+
+/// As [`rows_of_bytes`], for what is text already.
 pub fn rows_of_text(file: Option<&Path>, text: &str) -> Vec<Row> {
-    let text = text.trim_start_matches('\u{feff}');
-    let named = file.and_then(row_of_name);
-    let row = match aiobench::version(text) {
-        Some(version) => Some(aiobench::parse(version, text, named)),
-        None => deepspeed::parse(text, named),
-    };
-    row.map(|row| Row { file: file.map(Path::to_owned), ..row }).into_iter().collect()
+    let text = clean::plain(text);
+    let mut rows = rows_of_streams(&clean::streams(&text, &*sections::LANDMARKS));
+    if rows.len() > MOST_RUNS {
+        rows = vec![failed(format!("the file holds more than {MOST_RUNS} runs; split it"))];
+    }
+    if let Some((file, named)) = file.and_then(|file| Some((file, row_of_name(file)?))) {
+        if rows.is_empty() {
+            rows.push(failed(failure::cause(&text)));
+        }
+        rows.iter_mut().for_each(|row| from_name::complete(row, &named, file));
+    }
+    if rows.len() > 1 {
+        number_repeats(&mut rows);
+    }
+    rows.iter_mut().for_each(|row| row.file = file.map(Path::to_owned));
+    rows
 }
 
-/// Takes from the name what the contents leave open, and warns where the two disagree.
-fn merge_name(row: &mut Row, named: Row) {
-    let axes = AXES.iter().map(|axis| axis.name).zip(&mut row.settings).zip(named.settings);
-    let mut conflicts = Vec::new();
-    for ((axis, value), in_name) in axes {
-        if !value.is_known() {
-            *value = in_name;
-        } else if in_name.is_known() && in_name != *value {
-            conflicts.push(format!("{axis} is {value}, not {in_name}"));
+fn rows_of_streams(streams: &[Stream]) -> Vec<Row> {
+    let (mut rows, mut ends) = (Vec::with_capacity(1), Vec::new());
+    for stream in streams {
+        let before = rows.len();
+        sections::parse(&stream.text, &mut rows);
+        if rows.len() == before && !stream.source.is_empty() {
+            // A rank that died before its first line; one that only chatters is no run.
+            rows.extend(failure::error_line(&stream.text).map(failed));
+        }
+        if rows.len() > MOST_RUNS {
+            break;
+        } else if rows.len() > before && streams.len() > 1 {
+            ends.push((&stream.source, before..rows.len()));
         }
     }
-    for (value, in_name) in row.facts.iter_mut().zip(named.facts) {
-        if !value.is_known() {
-            *value = in_name;
+    if ends.len() > 1 {
+        for (source, own) in ends.into_iter().filter(|(source, _)| !source.is_empty()) {
+            rows[own].iter_mut().for_each(|row| row.label("source", source));
         }
     }
-    for (word, _) in named.labels {
-        if row.labels.iter().all(|(key, _)| *key != word) {
-            row.label(&word, "");
-        }
-    }
-    if !conflicts.is_empty() {
-        let message = format!("the log's contents overrule its name: {}", conflicts.join("; "));
-        row.warnings.push(Warning::new("name-mismatch", message));
+    rows
+}
+
+/// Only our logs say which repeat they are. The others' are counted in the order of the file.
+fn number_repeats(rows: &mut [Row]) {
+    let mut counts = BTreeMap::new();
+    for row in rows.iter_mut().filter(|row| !aiobench::wrote(row)) {
+        let point = (row.settings.clone(), row.fact("tool").clone(), row.labels.clone());
+        let count = counts.entry((point, row.fact("size").clone())).or_insert(0u32);
+        *count += 1;
+        *row.fact_mut("round") = (*count).into();
     }
 }
 
-fn several_runs() -> Warning {
-    Warning::new("several-runs", "the file holds more than one run, and only one is read")
+fn failed(cause: impl Into<String>) -> Row {
+    Row { error: Some(cause.into()), ..Row::default() }
 }
 
 /// A figure and exactly this unit. A number that was cut off has lost its unit.
 fn figure_in(unit: &str, text: &str) -> Option<f64> {
-    let (number, found) = text.trim().split_once(' ')?;
-    number.parse().ok().filter(|figure: &f64| found.trim() == unit && !figure.is_sign_negative())
+    let number = text.trim_end().strip_suffix(unit)?.strip_suffix(char::is_whitespace)?;
+    number.trim().parse().ok().filter(|figure: &f64| !figure.is_sign_negative())
 }
 
 /// Keeps a message short, however long the line that it quotes.
@@ -68,4 +96,11 @@ fn excerpt(line: &str) -> String {
         Some((end, _)) => format!("{}...", &line[..end]),
         None => line.to_owned(),
     }
+}
+
+/// As `str::split_inclusive('\n')`, but faster.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]);
+    ends.map(move |end| &text[std::mem::replace(&mut start, end)..end]).filter(|it| !it.is_empty())
 }

@@ -1,0 +1,33 @@
+//! What the targets in `fuzz/` call. No other build has this module.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::logs::name::row_of_name;
+use crate::logs::parse::rows_of_bytes;
+use crate::model::point::Direction;
+
+/// Every row has a speed or an error, and never both.
+pub fn log_contents(bytes: &[u8]) {
+    let name = if bytes.len() % 2 == 0 { "-" } else { "read_block_overlap_ftd1_d32_bs1M_p4.txt" };
+    for row in rows_of_bytes(Path::new(name), bytes).unwrap_or_default() {
+        let speeds: Vec<_> = Direction::BOTH.iter().filter_map(|way| row.speed(*way)).collect();
+        assert_eq!(row.is_failed(), speeds.is_empty(), "{row:?}");
+    }
+}
+
+/// A name that is taken for a log's has an operation, and means the same in upper case.
+pub fn log_name(bytes: &[u8]) {
+    let read = |name: &[u8]| row_of_name(Path::new(OsStr::from_bytes(name)));
+    let (row, upper) = (read(bytes), read(&bytes.to_ascii_uppercase()));
+    assert!(row.as_ref().is_none_or(|row| row.op().is_some()));
+    assert_eq!(row.map(|row| row.settings), upper.map(|row| row.settings));
+}
+
+/// A config is read, or refused with a cause.
+pub fn config(bytes: &[u8]) {
+    if let Err(cause) = crate::plan::config::parse(&String::from_utf8_lossy(bytes), "the config") {
+        assert!(!cause.is_empty());
+    }
+}

@@ -1,0 +1,87 @@
+//! Takes off what launchers put before each line, and sorts the lines by who wrote them.
+//!
+//! `node1: ` cannot be told from `OSError: ` by its looks. So a prefix counts only if one of its
+//! shape stands before a landmark: text that is known to start a line.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use regex_lite::Regex;
+
+/// The lines of one host, rank or container.
+pub struct Stream<'a> {
+    /// Empty for the lines that name none.
+    pub source: String,
+    pub text: Cow<'a, str>,
+}
+
+/// Launchers nest, but not deeper than this.
+const MOST_PIECES: usize = 6;
+const LONGEST_PREFIX: usize = 512;
+
+/// A time, or in the first group who wrote the line.
+static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+    let day = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|(?:[A-Z][a-z]{2} +){1,2}\d\d? )?";
+    let time = format!(r"{day}\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| \d{{4}}\b)?");
+    let uptime = r"\[ *\d+\.\d+\]";
+    let channel = r"<std(?:out|err)>:|std(?:out|err) F\b";
+    let source = r"\[[^\[\]]+\]:?|[\w.@/-]+(?::| +\|)";
+    let piece = format!(r"^[ \t]*(?:\[{time}\]:?|{time}:?|{uptime}|{channel}|({source})) ?");
+    Regex::new(&piece).expect("a valid pattern")
+});
+
+/// In the order of their first lines.
+pub fn streams<'a>(text: &'a str, landmarks: &[Finder]) -> Vec<Stream<'a>> {
+    let shapes = shapes_in_use(text, landmarks);
+    if shapes.is_empty() {
+        return vec![Stream { source: String::new(), text: text.into() }];
+    }
+    let (mut streams, mut places) = (Vec::<Stream>::new(), HashMap::new());
+    for line in text.split_inclusive('\n') {
+        let known = readings(line).filter(|(source, _)| shapes.contains(&shape(source)));
+        let (source, rest) = known.last().unwrap_or((String::new(), line));
+        let place = *places.entry(source).or_insert_with_key(|source| {
+            streams.push(Stream { source: source.clone(), text: Cow::default() });
+            streams.len() - 1
+        });
+        streams[place].text.to_mut().push_str(rest);
+    }
+    streams
+}
+
+fn shapes_in_use(text: &str, landmarks: &[Finder]) -> HashSet<String> {
+    let places = landmarks.iter().flat_map(|landmark| landmark.find_iter(text.as_bytes()));
+    let prefixes = places.filter_map(|place| {
+        let earliest = place.saturating_sub(LONGEST_PREFIX);
+        let line_break = memchr::memrchr(b'\n', &text.as_bytes()[earliest..place]);
+        let start = line_break.map(|at| earliest + at + 1).or((earliest == 0).then_some(0))?;
+        Some(&text[start..place]).filter(|prefix| !prefix.trim().is_empty())
+    });
+    let whole = |prefix| readings(prefix).find(|(_, rest)| rest.trim().is_empty());
+    prefixes.filter_map(whole).map(|(source, _)| shape(&source)).collect()
+}
+
+/// Each way to read the line as a source and the rest, with ever more of it taken as prefix.
+fn readings(line: &str) -> impl Iterator<Item = (String, &str)> {
+    let (mut source, mut rest) = (String::new(), line);
+    let next = move || {
+        let piece = PIECE.captures(rest)?;
+        if let Some(name) = piece.get(1) {
+            source.extend((!source.is_empty()).then_some(' '));
+            source.push_str(name.as_str().trim_matches(['[', ']', ':', '|', ' ']));
+        }
+        rest = &rest[piece[0].len()..];
+        Some((source.clone(), rest))
+    };
+    std::iter::from_fn(next).take(MOST_PIECES)
+}
+
+/// The same for `node9` and `node10`, so that a rank that died early is recognised as well.
+fn shape(source: &str) -> String {
+    let mut shape: Vec<_> =
+        source.chars().map(|it| if it.is_ascii_digit() { '0' } else { it }).collect();
+    shape.dedup_by(|left, right| (*left, *right) == ('0', '0'));
+    shape.into_iter().collect()
+}

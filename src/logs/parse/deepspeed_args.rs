@@ -1,0 +1,71 @@
+//! The flags in DeepSpeed's `args` line as our settings.
+
+use std::collections::BTreeSet;
+
+use super::excerpt;
+use super::python_args::PythonArgs;
+use crate::model::axis::{count, positive_size};
+use crate::model::point::{Direction, Engine, Mode, Pages, Pattern, Submit};
+use crate::model::row::Row;
+use crate::model::value::Value;
+
+/// Other Python programs print an `args` line too, `parse_aio_stats.py` among them.
+pub fn is_benchmark(args: &PythonArgs) -> bool {
+    ["queue_depth", "io_parallel", "multi_process"].iter().any(|key| args.get(key).is_some())
+}
+
+pub fn take_args(row: &mut Row, args: &PythonArgs) {
+    let number = |key| args.get(key).and_then(|text| count(text).ok());
+    let size = |key| args.get(key).and_then(|text| positive_size(text).ok());
+    let threads =
+        if args.get("io_parallel") == Some("None") { Some(1) } else { number("io_parallel") };
+    let procs = number("multi_process").or(number("threads")).map(u64::from);
+    let reads = args.flag("read").or(args.get("read_file").map(|file| file != "None"));
+    let reads_first = reads == Some(true) && row.op() != Some(Direction::Write);
+    let overlaps = args.flag("overlap_events").or(args.flag("sequential_requests").map(|is| !is));
+    for (axis, value) in [
+        ("op", row.op().map_or(either(reads, Direction::Read, Direction::Write), Value::from)),
+        ("submit", either(args.flag("single_submit"), Submit::Single, Submit::Block)),
+        ("mode", either(overlaps, Mode::Overlap, Mode::Sequential)),
+        ("threads", threads.into()),
+        ("procs", mapped_processes(args).or(procs).into()),
+        ("queue_depth", number("queue_depth").into()),
+        ("block_size", size("block_size").into()),
+        ("pattern", Pattern::Seq.into()),
+    ] {
+        *row.setting_mut(axis) = value;
+    }
+    *row.fact_mut("size") = size("io_size").or(size("write_size").filter(|_| !reads_first)).into();
+    take_method(row, args);
+}
+
+fn either<T: Into<Value>>(flag: Option<bool>, yes: T, no: T) -> Value {
+    flag.map(|flag| if flag { yes } else { no }).into()
+}
+
+fn take_method(row: &mut Row, args: &PythonArgs) {
+    let on_gpu = args.flag("gpu") == Some(true);
+    let engine = match args.get("engine") {
+        _ if args.flag("use_gds") == Some(true) => "gds".into(),
+        None | Some("aio_handle" | "aio_basic" | "None") => Engine::Libaio.into(),
+        Some(other) => Value::from(excerpt(other)),
+    };
+    if on_gpu {
+        row.label("gpu", "");
+    } else if engine == Engine::Libaio.into() {
+        *row.setting_mut("pages") = Pages::Normal.into();
+    }
+    *row.setting_mut("engine") = engine;
+}
+
+/// One per device in the mapping, whatever `multi_process` says.
+fn mapped_processes(args: &PythonArgs) -> Option<u64> {
+    let mappings = args.list("folder_to_device_mapping")?;
+    let devices: BTreeSet<_> = mappings.map(|it| it.split(':').nth(1).unwrap_or(it)).collect();
+    (!devices.is_empty()).then_some(devices.len() as u64)
+}
+
+/// The first versions read one file and then wrote another, if they were given both.
+pub fn reads_and_writes(args: &PythonArgs) -> bool {
+    ["read_file", "write_file"].iter().all(|key| args.get(key).is_some_and(|file| file != "None"))
+}

@@ -1,0 +1,81 @@
+//! Takes from a file's name what its contents leave open, and warns where the two disagree.
+
+use std::path::Path;
+
+use super::aiobench;
+use crate::logs::name::counts_folders;
+use crate::model::axis::{AXES, Axis, InName};
+use crate::model::row::Row;
+use crate::model::value::Value;
+use crate::model::warning::Warning;
+
+type Settings = [Value; AXES.len()];
+
+pub fn complete(row: &mut Row, named: &Row, file: &Path) {
+    let mut settings = named.settings.clone();
+    if aiobench::wrote(row) {
+        adapt_to_our_log(&mut settings, row, file);
+    } else {
+        settle_t_and_p(&mut settings, row);
+    }
+    merge_settings(row, settings);
+    for (value, in_name) in row.facts.iter_mut().zip(&named.facts) {
+        if !value.is_known() {
+            value.clone_from(in_name);
+        }
+    }
+    for (word, _) in &named.labels {
+        if row.labels.iter().all(|(key, _)| key != word) {
+            row.label(word, "");
+        }
+    }
+}
+
+fn merge_settings(row: &mut Row, settings: Settings) {
+    let mut conflicts = Vec::new();
+    for ((axis, value), in_name) in AXES.iter().zip(&mut row.settings).zip(settings) {
+        if !value.is_known() {
+            *value = in_name;
+        } else if in_name.is_known() && in_name != *value {
+            conflicts.push(format!("{} is {value}, not {in_name}", axis.name));
+        }
+    }
+    if !conflicts.is_empty() {
+        let message = format!("the log's contents overrule its name: {}", conflicts.join("; "));
+        row.warnings.push(Warning::new("name-mismatch", message));
+    }
+}
+
+fn adapt_to_our_log(named: &mut Settings, row: &Row, file: &Path) {
+    // The name has what was asked for and the row what was used. A fallback explains a difference.
+    for (axis, in_name) in AXES.iter().zip(named.iter_mut()) {
+        let may_fall_back = axis.in_name == InName::UnlessDefault && axis.name != "pattern";
+        if may_fall_back && (!row.fallbacks.is_empty() || *in_name == axis.default_value()) {
+            *in_name = Value::Unknown;
+        }
+    }
+    let procs = &mut named[place("procs")];
+    // Our `procs` is per folder.
+    if procs != row.setting("procs") && row.setting("procs").is_known() && counts_folders(file) {
+        let folders = row.dirs.len() as f64;
+        let in_all = row.setting("procs").as_number().map(|each| each * folders);
+        if [Some(folders), in_all].contains(&procs.as_number()) {
+            *procs = Value::Unknown;
+        }
+    }
+}
+
+/// DeepSpeed has used `t` and `p` both ways round; the contents tell which.
+fn settle_t_and_p(named: &mut Settings, row: &Row) {
+    let (t, p) = (place("threads"), place("procs"));
+    let agrees = |word: usize, axis: usize| {
+        u8::from(named[word].is_known() && named[word] == row.settings[axis])
+    };
+    if agrees(p, t) + agrees(t, p) > agrees(t, t) + agrees(p, p) {
+        named.swap(t, p);
+    }
+}
+
+fn place(axis: &str) -> usize {
+    Axis::index_of(axis).expect("a declared axis")
+}

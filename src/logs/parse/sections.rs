@@ -1,0 +1,94 @@
+//! Cuts a text into the parts that each program wrote, since `cat` may have joined any of them.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::failure::INTERLEAVED;
+use super::{aiobench, deepspeed, failed, fio};
+use crate::logs::limits::{LONGEST_LINE, MOST_RUNS, has_overlong_line};
+use crate::logs::write::{FORMAT_KEY, LAST_LINE};
+use crate::model::row::Row;
+
+/// Text that starts a line unless a launcher has put something before it.
+pub static LANDMARKS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
+    [FORMAT_KEY, fio::FIRST_KEY, deepspeed::ARGS, "E2E ", "Testing "].map(Finder::new)
+});
+static OUR_END: LazyLock<Finder> = LazyLock::new(|| Finder::new(LAST_LINE));
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Writer {
+    Aiobench,
+    Fio,
+}
+
+/// Adds a row for each run, and stops soon after [`MOST_RUNS`].
+pub fn parse(text: &str, rows: &mut Vec<Row>) {
+    let starts = starts(text);
+    let first_row = rows.len();
+    let mut reports = fio::Reports::default();
+    let mut between = &text[..starts.first().map_or(text.len(), |(start, _)| *start)];
+    parse_other(between, rows, first_row);
+    for (index, (start, writer)) in starts.iter().enumerate() {
+        let end = starts.get(index + 1).map_or(text.len(), |(next, _)| *next);
+        let section = &text[*start..end];
+        between = match writer {
+            Writer::Fio => reports.parse(between, section, rows),
+            Writer::Aiobench => parse_ours(section, rows),
+        };
+        parse_other(between, rows, first_row);
+        if rows.len() > MOST_RUNS {
+            return;
+        }
+    }
+}
+
+fn starts(text: &str) -> Vec<(usize, Writer)> {
+    let [ours, fios, ..] = &*LANDMARKS;
+    let is_key = |at: &usize| text[at + FORMAT_KEY.len()..].trim_start().starts_with('=');
+    let brace_before = |at: usize| text[..at].trim_end().strip_suffix('{').map(str::len);
+    let ours = ours.find_iter(text.as_bytes()).filter(is_key).map(|at| (at, Writer::Aiobench));
+    let fios = fios.find_iter(text.as_bytes()).filter_map(brace_before).map(|at| (at, Writer::Fio));
+    let mut starts: Vec<_> = ours.chain(fios).collect();
+    starts.sort_unstable();
+    starts
+}
+
+/// Returns the text after the log.
+fn parse_ours<'a>(section: &'a str, rows: &mut Vec<Row>) -> &'a str {
+    let [_, _, deepspeeds_args, ..] = &*LANDMARKS;
+    let end = end_of_ours(section).or_else(|| deepspeeds_args.find(section.as_bytes()));
+    let (log, rest) = section.split_at(end.unwrap_or(section.len()));
+    rows.push(if has_overlong_line(log) { overlong() } else { aiobench::parse(log) });
+    rest
+}
+
+fn end_of_ours(text: &str) -> Option<usize> {
+    let starts_line = |at: &usize| text[..*at].trim_end_matches([' ', '\t']).ends_with('\n');
+    OUR_END.find_iter(text.as_bytes()).find(starts_line).map(|at| at + LAST_LINE.len())
+}
+
+/// DeepSpeed's logs have no fixed first line, so they may be anywhere else.
+fn parse_other(mut text: &str, rows: &mut Vec<Row>, first_row: usize) {
+    // The end of a log of ours has DeepSpeed's lines, and must not pass for a run of its own.
+    while let Some(end) = end_of_ours(text).filter(|_| rows.len() <= MOST_RUNS) {
+        let earlier = &mut rows[first_row..];
+        match earlier.iter().rposition(aiobench::is_cut_off) {
+            Some(cut) => earlier[cut..].iter_mut().for_each(|row| row.fail(INTERLEAVED)),
+            None if earlier.last().is_some_and(|row| row.error.as_deref() == Some(INTERLEAVED)) => {
+            }
+            None => rows.push(failed(format!("the log lacks its first line, \"{FORMAT_KEY}\""))),
+        }
+        text = &text[end..];
+    }
+    let before = rows.len();
+    deepspeed::parse(text, rows);
+    if rows.len() > before && has_overlong_line(text) {
+        rows.truncate(before);
+        rows.push(overlong());
+    }
+}
+
+fn overlong() -> Row {
+    failed(format!("the log has a line of more than {LONGEST_LINE}, the limit; remove that line"))
+}

@@ -1,0 +1,79 @@
+//! The bytes of one file, with few system calls for a log and little time for anything else.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags};
+
+use super::clean::is_binary;
+use super::limits::{LARGEST_LOG, refuse_oversized};
+use super::name::row_of_name;
+
+/// The path that stands for standard input.
+pub const STDIN: &str = "-";
+/// Nearly every log fits, and is then read without a look at its size.
+const FIRST_READ: usize = 64 << 10;
+
+/// Keeps its memory from file to file.
+pub struct Reader {
+    bytes: Vec<u8>,
+    /// Whether a named pipe that nobody writes to yet is waited for, or taken as empty.
+    waits_for_writer: bool,
+}
+
+impl Reader {
+    pub fn new(waits_for_writer: bool) -> Self {
+        Self { bytes: vec![0; FIRST_READ], waits_for_writer }
+    }
+
+    pub fn read(&mut self, path: &Path) -> io::Result<&[u8]> {
+        let mut file = self.open(path)?;
+        self.bytes.truncate(FIRST_READ);
+        let length = fill(&mut file, &mut self.bytes)?;
+        if length < FIRST_READ {
+            return Ok(&self.bytes[..length]);
+        }
+        refuse_oversized(file.metadata()?.len())?;
+        if is_binary(&self.bytes) && row_of_name(path).is_none() {
+            return Err(io::Error::new(io::ErrorKind::Unsupported, "it is not text"));
+        }
+        block(&file)?;
+        // A pipe has no length to check beforehand.
+        file.take(LARGEST_LOG.0).read_to_end(&mut self.bytes)?;
+        refuse_oversized(self.bytes.len() as u64)?;
+        Ok(&self.bytes)
+    }
+
+    fn open(&self, path: &Path) -> io::Result<File> {
+        if path.as_os_str() == STDIN {
+            return Ok(io::stdin().as_fd().try_clone_to_owned()?.into());
+        }
+        let patience = if self.waits_for_writer { OFlags::empty() } else { OFlags::NONBLOCK };
+        Ok(rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC | patience, Mode::empty())?
+            .into())
+    }
+}
+
+/// Reads until the buffer is full or the file ends.
+fn fill(file: &mut File, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut length = 0;
+    while length < buffer.len() {
+        match file.read(&mut buffer[length..]) {
+            Ok(0) => break,
+            Ok(count) => length += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock && block(file)? => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(length)
+}
+
+/// Makes reads wait for a pipe's writer. False if they did already.
+fn block(file: &File) -> io::Result<bool> {
+    let flags = rustix::fs::fcntl_getfl(file)?;
+    rustix::fs::fcntl_setfl(file, flags - OFlags::NONBLOCK)?;
+    Ok(flags.contains(OFlags::NONBLOCK))
+}
