@@ -86,7 +86,8 @@ impl Reader {
     /// `None` for a value that cannot be right. Unknown keys pass: later releases may add some.
     fn take(&mut self, key: &str, value: &str) -> Option<()> {
         let row = &mut self.row;
-        let (verbatim, value) = (value, value.trim_ascii());
+        // Spaces at the end are an editor's, except in the user's own text.
+        let (verbatim, value) = (value, value.trim_matches([' ', '\t']));
         match (key.trim_ascii_end(), key.split_once('.')) {
             ("error", _) => row.error = Some(verbatim.to_owned()),
             ("warning", _) => row.warnings.push(remark(value)?),

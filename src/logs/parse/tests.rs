@@ -4,7 +4,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 
-use super::rows_of_text;
+use super::{rows_of_bytes, rows_of_text};
 use crate::logs::name::{log_name, row_of_name};
 use crate::logs::write::log_text;
 use crate::model::axis::{AXES, InName};
@@ -13,7 +13,7 @@ use crate::model::geometry::Effective;
 use crate::model::measurement::{Latency, Machine, Measurement, Method, Target, Timing};
 use crate::model::metric::METRICS;
 use crate::model::passes::{Pass, Passes};
-use crate::model::point::{Engine, Pages, Point};
+use crate::model::point::{Direction, Engine, Pages, Point};
 use crate::model::row::Row;
 use crate::model::size::{MIB, Size};
 use crate::model::value::Value;
@@ -130,6 +130,28 @@ fn a_log_cut_off_anywhere_has_no_figure_and_no_wrong_setting() {
     }
 }
 
+const SAMPLES: [&str; 3] = [
+    include_str!("../../../fixtures/logs/format-1/read_block_overlap_t4_p1_d32_bs1M.txt"),
+    include_str!("../../../fixtures/logs/deepspeed/tune/read_block_overlap_ftd2_d32_bs1M_p4.txt"),
+    include_str!("../../../fixtures/logs/fio/clients.json"),
+];
+
+fn speeds(rows: &[Row]) -> Vec<f64> {
+    rows.iter().flat_map(|row| Direction::BOTH.map(|way| row.speed(way))).flatten().collect()
+}
+
+#[test]
+fn a_cut_off_log_of_any_tool_gives_no_wrong_speed_and_hides_no_later_one() {
+    for (cut, next) in SAMPLES.iter().flat_map(|cut| SAMPLES.map(|next| (cut, next))) {
+        let whole = speeds(&rows_of_text(None, &format!("{cut}{next}")));
+        assert_eq!(whole.len(), 2);
+        for length in 0..cut.len() {
+            let found = speeds(&rows_of_text(None, &format!("{}{next}", &cut[..length])));
+            assert!(found == whole || found == whole[1..], "{found:?} from {}", &cut[..length]);
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(crate::model::seeded_cases(128))]
 
@@ -154,6 +176,52 @@ proptest! {
             prop_assert!(AXES.iter().map(|axis| (axis.get)(&used)).eq(row.settings.clone()));
             prop_assert_eq!(row.fact("round"), &round.into());
             prop_assert_eq!((row.error, row.warnings), (None, vec![]));
+        }
+    }
+
+    #[test]
+    fn appended_logs_read_back_through_a_launcher(
+        points in prop::collection::vec(any_point(), 1..4),
+        prefix in prop::sample::select(vec!["", " 7: ", "[1,0]<stdout>:", "2026-01-31T09:30:00Z "]),
+        line_end in prop::sample::select(vec!["\n", "\r\n", "\r", "\x1b[0m\n"]),
+    ) {
+        let logs: String = points.iter().map(|point| log_text(&measurement(*point, 1))).collect();
+        let text: String = logs.lines().flat_map(|line| [prefix, line, line_end]).collect();
+        let rows = rows_of_text(None, &text);
+        prop_assert_eq!(rows.len(), points.len());
+        for (row, point) in rows.into_iter().zip(points) {
+            let clean = Row { file: None, ..read_back(&measurement(point, 1)) };
+            prop_assert_eq!(format!("{row:?}"), format!("{clean:?}"));
+        }
+    }
+
+    #[test]
+    fn a_name_means_the_same_in_any_case(point in any_point()) {
+        let name = log_name(&point, 1);
+        let settings = |name: &str| row_of_name(Path::new(name)).unwrap().settings;
+        prop_assert_eq!(settings(&(name.to_uppercase() + ".GZ")), settings(&name));
+        prop_assert_eq!(settings(&name.to_lowercase()), settings(&name));
+    }
+
+    #[test]
+    fn any_name_has_an_operation_or_no_row(name in "(read|ftd|bs|[tpdr]|MB|[0-9_. é]|\\PC){0,12}") {
+        prop_assert!(row_of_name(Path::new(&name)).is_none_or(|row| row.op().is_some()));
+    }
+
+    #[test]
+    fn any_bytes_give_rows_with_a_speed_or_an_error(
+        pieces in prop::collection::vec(
+            (0..SAMPLES.len(), 0..900usize, 0..2000usize, prop::collection::vec(any::<u8>(), 0..4)),
+            0..6,
+        ),
+    ) {
+        let mut bytes = Vec::new();
+        for (sample, start, length, junk) in pieces {
+            bytes.extend(SAMPLES[sample].bytes().skip(start.saturating_sub(400)).take(length));
+            bytes.extend(junk);
+        }
+        for row in rows_of_bytes(Path::new("read_d1.txt"), &bytes).unwrap_or_default() {
+            prop_assert_eq!(row.is_failed(), speeds(&[row]).is_empty());
         }
     }
 
