@@ -77,6 +77,21 @@ fn clients_add_up_once_and_the_last_of_repeated_keys_holds() {
 }
 
 #[test]
+fn sorted_keys_change_nothing() {
+    let mut report: Json = serde_json::from_str(FIO).unwrap();
+    report.sort_all_objects();
+    assert_eq!(rows(format!("{report}")), rows(FIO));
+    assert_eq!(rows(format!("a note\n{report:#}")), rows(FIO));
+}
+
+#[test]
+fn each_direction_of_a_mixed_group_has_its_own_runtime() {
+    let writes = r#""write": {"io_bytes": 1073741824, "runtime": 4000}, "read""#;
+    let [row] = rows(FIO.replace("\"read\"", writes)).try_into().unwrap();
+    assert_has(&row, json!({"op": "mixed", "read_speed": 2.0, "write_speed": 0.5, "seconds": 4.0}));
+}
+
+#[test]
 fn cpu_time_is_a_share_of_each_jobs_runtime() {
     let cpu = r#""usr_cpu": 10, "sys_cpu": 15, "job_runtime": 4000, "hostname""#;
     let row = &rows(FIO.replace("\"hostname\"", cpu))[0];

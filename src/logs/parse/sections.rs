@@ -46,12 +46,24 @@ pub fn parse(text: &str, rows: &mut Vec<Row>) {
 fn starts(text: &str) -> Vec<(usize, Writer)> {
     let [ours, fios, ..] = &*LANDMARKS;
     let is_key = |at: &usize| text[at + FORMAT_KEY.len()..].trim_start().starts_with('=');
-    let brace_before = |at: usize| text[..at].trim_end().strip_suffix('{').map(str::len);
+    let mut searched = 0;
+    let brace_before = |key: usize| {
+        let from = std::mem::replace(&mut searched, key);
+        opening_brace(&text[from..key]).map(|at| from + at)
+    };
     let ours = ours.find_iter(text.as_bytes()).filter(is_key).map(|at| (at, Writer::Aiobench));
     let fios = fios.find_iter(text.as_bytes()).filter_map(brace_before).map(|at| (at, Writer::Fio));
     let mut starts: Vec<_> = ours.chain(fios).collect();
     starts.sort_unstable();
     starts
+}
+
+/// Right before fio's first key, or at the start of a line where `jq -S` has sorted the keys.
+fn opening_brace(before: &str) -> Option<usize> {
+    let adjacent = before.trim_end().strip_suffix('{').map(str::len);
+    adjacent
+        .or_else(|| before.rfind("\n{").map(|at| at + 1))
+        .or(before.starts_with('{').then_some(0))
 }
 
 /// Returns the text after the log.
