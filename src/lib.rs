@@ -11,6 +11,8 @@ mod cli;
 mod deepspeed;
 #[allow(unsafe_code)]
 mod engine;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod host;
 mod logs;
 mod model;
