@@ -1,39 +1,65 @@
 //! The order of rows, which also brings the repeats of a point together.
 
-use std::cmp::Ordering;
 use std::path::Path;
+use std::sync::LazyLock;
 
-use rayon::slice::ParallelSliceMut;
+use rayon::prelude::*;
 
-use crate::model::fact::{FACTS, Role};
+use super::key::Key;
+use crate::model::axis::Axis;
+use crate::model::fact::{FACTS, Fact, Role};
 use crate::model::row::Row;
 use crate::model::value::Value;
 
+static OP: LazyLock<usize> = LazyLock::new(|| Axis::index_of("op").expect("a declared axis"));
+static ROUND: LazyLock<usize> = LazyLock::new(|| Fact::index_of("round").expect("a declared fact"));
+
 pub fn sort(rows: &mut [Row]) {
-    rows.par_sort_unstable_by(|left, right| {
-        by_point(left, right)
-            .then_with(|| series(left).cmp(&series(right)))
-            .then_with(|| left.fact("round").cmp(right.fact("round")))
-            .then_with(|| left.file.cmp(&right.file))
+    rows.par_sort_by_cached_key(|row| {
+        let mut key = Key::with_capacity(160);
+        key.push(op(row));
+        push_all_but_op(&mut key, row);
+        key.push_path(series(row));
+        key.push(round(row));
+        key.push_path(row.file.as_deref().and_then(Path::file_name).map(Path::new));
+        key
     });
 }
 
-/// By the axes, then by all else that makes two runs measure different things.
-pub fn by_point(left: &Row, right: &Row) -> Ordering {
-    (left.settings.cmp(&right.settings))
-        .then_with(|| identity(left).cmp(identity(right)))
-        .then_with(|| dir_paths(left).cmp(dir_paths(right)))
-        .then_with(|| left.labels.cmp(&right.labels))
+/// The other axes, then all else that makes two runs measure different things.
+pub(super) fn push_all_but_op(key: &mut Key, row: &Row) {
+    let axes = row.settings.iter().enumerate().filter(|(index, _)| *index != *OP);
+    axes.map(|(_, value)| value).chain(identity(row)).for_each(|value| key.push(value));
+    dir_paths(row).for_each(|path| key.push_text(path));
+    key.end_list();
+    row.labels.iter().flat_map(|(name, value)| [name, value]).for_each(|it| key.push_text(it));
+    key.end_list();
+}
+
+pub fn are_one_point(left: &Row, right: &Row) -> bool {
+    left.settings == right.settings
+        && identity(left).eq(identity(right))
+        && dir_paths(left).eq(dir_paths(right))
+        && left.labels == right.labels
 }
 
 pub fn are_repeats(left: &Row, right: &Row) -> bool {
-    by_point(left, right).is_eq() && series(left) == series(right)
+    are_one_point(left, right)
+        && series(left).map(Path::as_os_str) == series(right).map(Path::as_os_str)
+}
+
+pub fn op(row: &Row) -> &Value {
+    &row.settings[*OP]
+}
+
+pub fn round(row: &Row) -> &Value {
+    &row.facts[*ROUND]
 }
 
 /// Logs in different folders may come from different drives or days, so they are not repeats.
 /// A log with no round has a name that says nothing, and stands alone.
 fn series(row: &Row) -> Option<&Path> {
-    if row.fact("round").is_known() { row.folder() } else { row.file.as_deref() }
+    if round(row).is_known() { row.folder() } else { row.file.as_deref() }
 }
 
 fn identity(row: &Row) -> impl Iterator<Item = &Value> {
@@ -41,6 +67,6 @@ fn identity(row: &Row) -> impl Iterator<Item = &Value> {
     facts.filter(|(fact, _)| fact.role == Role::Identity).map(|(_, value)| value)
 }
 
-fn dir_paths(row: &Row) -> impl Iterator<Item = &Option<String>> {
-    row.dirs.iter().map(|dir| &dir.path)
+fn dir_paths(row: &Row) -> impl Iterator<Item = &str> {
+    row.dirs.iter().map(|dir| dir.path.as_deref().unwrap_or_default())
 }

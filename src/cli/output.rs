@@ -1,30 +1,30 @@
 //! `--format` and `--output`, for every command that prints results.
 
 mod destination;
+mod dialect;
+mod remarks;
+mod screen;
 
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgMatches, value_parser};
 
-use super::console::say;
 use super::failure::Failure;
-use crate::analysis::order;
-use crate::analysis::tally::{Tally, tally};
-use crate::model::point::Direction;
+use crate::analysis::query::{Query, Request};
 use crate::model::row::Row;
 pub use crate::render::Format;
-use crate::render::{Report, counted, render};
+use crate::render::{Report, Style, render};
 use destination::Destination;
+pub use remarks::remarks;
 
 /// The first format is the default.
 pub fn args(formats: &[Format]) -> Vec<Arg> {
     let offered = formats.to_vec();
     let parser = PossibleValuesParser::new(formats.iter().map(|format| format.word()))
         .try_map(move |word| offered.iter().copied().find(|it| it.word() == word).ok_or("unknown"));
-    vec![
+    let mut args = vec![
         (Arg::new("format").long("format").value_name("FORMAT"))
             .value_parser(parser)
             .default_value(formats[0].word())
@@ -32,11 +32,15 @@ pub fn args(formats: &[Format]) -> Vec<Arg> {
         (Arg::new("output").long("output").short('o').value_name("FILE"))
             .value_parser(value_parser!(PathBuf))
             .help("Write the results to FILE instead of standard output"),
-    ]
+    ];
+    if formats.contains(&Format::Csv) {
+        args.extend(dialect::args());
+    }
+    args
 }
 
 pub struct Output {
-    format: Format,
+    style: Style,
     destination: Destination,
 }
 
@@ -52,11 +56,13 @@ impl Output {
             })?,
             None => Destination::Stdout,
         };
-        Ok(Self { format: *matches.get_one("format").expect("it has a default"), destination })
+        let format = *matches.get_one("format").expect("it has a default");
+        let dialect = dialect::from_matches(matches, format)?;
+        Ok(Self { style: Style { format, dialect, screen: screen::of(&destination) }, destination })
     }
 
     pub fn format(&self) -> Format {
-        self.format
+        self.style.format
     }
 
     /// The first of these files that writing the results would destroy.
@@ -69,21 +75,21 @@ impl Output {
     }
 
     /// Prints reads and writes together. Failed rows do not make this fail.
-    pub fn rows(&self, rows: Vec<Row>) -> Result<(), Failure> {
-        self.report(rows, None, &[])
+    pub fn rows(&self, mut rows: Vec<Row>) -> Result<(), Failure> {
+        let query = self.query(&Request::default(), &rows)?;
+        self.report(&Report { query: &query, answer: query.answer(&mut rows), left_out: &[] })
     }
 
-    /// Sorts and prints the rows, then their warnings and failures on standard error.
-    pub fn report(
-        &self,
-        mut rows: Vec<Row>,
-        direction: Option<Direction>,
-        left_out: &[PathBuf],
-    ) -> Result<(), Failure> {
-        order::sort(&mut rows);
-        let report = Report { rows: &rows, direction, left_out };
-        let written = self.write(|out| render(self.format, &report, out));
-        remarks(&rows);
+    /// What a request means in this format, for these rows.
+    pub fn query(&self, request: &Request, rows: &[Row]) -> Result<Query, Failure> {
+        Query::new(request, self.format().is_for_people(), rows)
+            .map_err(|mistake| Failure::refused(mistake.cause, mistake.fix))
+    }
+
+    /// Prints the results, then their warnings and failures on standard error.
+    pub fn report(&self, report: &Report) -> Result<(), Failure> {
+        let written = self.write(|out| render(&self.style, report, out));
+        remarks(report.answer.rows);
         written
     }
 
@@ -98,25 +104,5 @@ impl Output {
                 )
             }),
         }
-    }
-}
-
-/// Says each distinct warning and failure once, on standard error.
-pub fn remarks(rows: &[Row]) {
-    for tally in tally(rows, |row| &row.warnings) {
-        let warning = tally.item;
-        say(format_args!("warning: {} [{}] ({})", warning.message, warning.code, seen(&tally)));
-    }
-    for tally in tally(rows, |row| &row.error) {
-        say(format_args!("failed: {} ({})", tally.item, seen(&tally)));
-    }
-}
-
-fn seen<T>(tally: &Tally<T>) -> impl Display {
-    let logs = counted(tally.count, "log");
-    match &tally.first.file {
-        Some(file) if tally.count == 1 => format!("{logs}: {}", file.display()),
-        Some(file) => format!("{logs}, such as {}", file.display()),
-        None => logs,
     }
 }

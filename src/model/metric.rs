@@ -9,28 +9,50 @@ pub struct Metric {
     pub unit: &'static str,
     /// Digits after the point in a table.
     pub decimals: usize,
+    pub better: Better,
     pub of: fn(&Timing) -> Option<f64>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Better {
+    Higher,
+    Lower,
+}
+
 pub const METRICS: &[Metric] = &[
-    Metric { name: "speed", unit: "GiB/s", decimals: 2, of: |timing| Some(timing.speed()) },
+    Metric {
+        name: "speed",
+        unit: "GiB/s",
+        decimals: 2,
+        better: Better::Higher,
+        of: |timing| Some(timing.speed()),
+    },
     Metric {
         name: "task_speed",
         unit: "GiB/s",
         decimals: 2,
+        better: Better::Higher,
         of: |timing| Some(timing.task_speed()),
     },
     Metric {
         name: "e2e_latency",
         unit: "s",
         decimals: 3,
+        better: Better::Lower,
         of: |timing| Some(timing.passes.seconds()),
     },
-    Metric { name: "task_latency", unit: "s", decimals: 3, of: |timing| Some(timing.task_seconds) },
+    Metric {
+        name: "task_latency",
+        unit: "s",
+        decimals: 3,
+        better: Better::Lower,
+        of: |timing| Some(timing.task_seconds),
+    },
     Metric {
         name: "iops",
         unit: "1/s",
         decimals: 0,
+        better: Better::Higher,
         of: |timing| Some(timing.requests as f64 / timing.passes.seconds()),
     },
     latency("latency_p50", |timing| Some(timing.latency.p50_us)),
@@ -41,6 +63,7 @@ pub const METRICS: &[Metric] = &[
         name: "cpu_per_gib",
         unit: "s/GiB",
         decimals: 4,
+        better: Better::Lower,
         of: |timing| Some(timing.cpu_seconds? * GIB as f64 / timing.passes.bytes() as f64),
     },
     // The standard deviation of the passes' lengths, over their mean.
@@ -50,11 +73,11 @@ pub const METRICS: &[Metric] = &[
 ];
 
 const fn latency(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "us", decimals: 0, of }
+    Metric { name, unit: "us", decimals: 0, better: Better::Lower, of }
 }
 
 const fn percent(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "%", decimals: 1, of }
+    Metric { name, unit: "%", decimals: 1, better: Better::Lower, of }
 }
 
 impl Metric {

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{Report, python};
+use rayon::prelude::*;
+
+use super::{Report, chunks, python};
+use crate::analysis::order::op;
 use crate::model::size::{KIB, MIB};
 
 /// A word of a file's name. Python cannot order the kinds against each other, and crashes.
@@ -16,18 +19,30 @@ enum Word<'a> {
 }
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let logs = report.rows.iter().filter_map(|row| {
-        let speed = report.direction.or(row.op()).and_then(|direction| row.speed(direction));
-        Some((key(row.file.as_deref()?), speed))
+    let Report { query, answer, left_out } = report;
+    let logs = answer.shown().par_iter().filter_map(|line| {
+        let own = query
+            .figures
+            .iter()
+            .filter(|it| op(line.first()).as_text() == Some(it.direction.word()));
+        let figure = own.chain(&query.figures).find_map(|figure| line.figure(*figure));
+        Some((key(line.first().file.as_deref()?), figure))
     });
-    let mut lines: Vec<_> = logs.chain(report.left_out.iter().map(|it| (key(it), None))).collect();
-    lines.sort_by(|(left, _), (right, _)| left.cmp(right));
-    for (key, speed) in lines {
-        let words: Vec<_> = key.iter().map(Word::repr).collect();
-        let speed = speed.map_or_else(|| Word::None.repr(), python::float);
-        writeln!(out, "{} = {speed}", python::tuple(&words))?;
+    let mut lines: Vec<_> = logs.collect();
+    // The other files meet no condition and have no place in an order.
+    if query.deciding_columns().next().is_none() {
+        lines.par_extend(left_out.par_iter().map(|file| (key(file), None)));
     }
-    Ok(())
+    if !query.reorders() {
+        lines.par_sort_by(|(left, _), (right, _)| left.cmp(right));
+    }
+    chunks::write(lines.len(), out, |places, text| {
+        lines[places].iter().try_for_each(|(key, figure)| {
+            let words: Vec<_> = key.iter().map(Word::repr).collect();
+            let figure = figure.map_or_else(|| Word::None.repr(), python::float);
+            writeln!(text, "{} = {figure}", python::tuple(&words))
+        })
+    })
 }
 
 fn key(file: &Path) -> Vec<Word<'_>> {

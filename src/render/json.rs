@@ -4,40 +4,120 @@ use std::io::{self, Write};
 
 use serde_json::{Value as Json, json};
 
-use super::columns::{self, Cell, DIR_FIELDS};
-use crate::model::row::{Dir, Row};
+use super::context::Context;
+use super::{Report, chunks};
+use crate::analysis::columns::{Cell, Column, DIR_FIELDS};
+use crate::analysis::line::Line;
+use crate::analysis::pivot::{Grid, Strip};
 use crate::model::text::printable;
 use crate::model::value::Value;
 
 /// Rises when a field goes or changes its meaning, not when one is added.
 const SCHEMA: u32 = 1;
 
-pub fn write(rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
-    let columns = columns::all();
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let (columns, lines) = (report.columns(), report.answer.shown());
+    let keys: Vec<_> = columns.iter().map(|it| format!("{}:", json!(it.name))).collect();
     write!(out, "{{\"schema\": {SCHEMA}, \"rows\": [")?;
-    for (index, row) in rows.iter().enumerate() {
-        let object: Json =
-            columns.iter().map(|column| (&*column.name, of_cell(column.cell(row)))).collect();
-        let separator = if index == 0 { "" } else { "," };
-        write!(out, "{separator}\n{}", safe_on_a_terminal(object.to_string()))?;
+    chunks::write(lines.len(), out, |mut places, text| {
+        places.try_for_each(|place| {
+            text.extend(if place == 0 { "\n" } else { ",\n" }.as_bytes());
+            enclose(*b"{}", keys.iter().zip(&columns), text, |(key, column), text| {
+                text.extend_from_slice(key.as_bytes());
+                write_cell(column.cell(&lines[place]), text)
+            })
+        })
+    })?;
+    if let Some(axes) = &report.query.pivot {
+        write!(out, "\n], \"grids\": [")?;
+        let (others, grids) = Context::of(report).into_grids(report, axes);
+        for (index, grid) in grids.iter().enumerate() {
+            let grid = of_grid(grid, axes, &others, lines).to_string();
+            write!(out, "{}\n{}", if index == 0 { "" } else { "," }, safe_on_a_terminal(grid))?;
+        }
     }
     writeln!(out, "\n]}}")
 }
 
-fn of_cell(cell: Cell) -> Json {
+fn write_cell(cell: Cell, out: &mut Vec<u8>) -> io::Result<()> {
     match cell {
-        Cell::One(value) => of_value(value),
-        Cell::Words(words) => words.split_whitespace().collect(),
-        Cell::Labels(labels) => labels.iter().cloned().collect(),
-        Cell::Remarks(remarks) => {
-            remarks.iter().map(|it| json!({"code": it.code, "message": it.message})).collect()
+        Cell::One(value) => write_value(value, out),
+        Cell::Words(words) => enclose(*b"[]", words, out, |word, out| write_text(&word, out)),
+        Cell::Labels(labels) => {
+            write_object(labels.iter().map(|(key, value)| (&**key, value.clone().into())), out)
         }
-        Cell::Dirs(dirs) => dirs.iter().map(of_dir).collect(),
+        Cell::Remarks(remarks) => enclose(*b"[]", remarks, out, |it, out| {
+            write_object(
+                [("code", Value::Text(it.code.clone())), ("message", it.message.clone().into())],
+                out,
+            )
+        }),
+        Cell::Dirs(line) => enclose(*b"[]", 0..line.first().dirs.len(), out, |index, out| {
+            write_object(DIR_FIELDS.iter().map(|(name, get)| (*name, get(&line, index))), out)
+        }),
     }
 }
 
-fn of_dir(dir: &Dir) -> Json {
-    DIR_FIELDS.iter().map(|(name, get)| (*name, of_value(get(dir)))).collect()
+fn write_object<'a>(
+    fields: impl IntoIterator<Item = (&'a str, Value)>,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    enclose(*b"{}", fields, out, |(key, value), out| {
+        write_text(key, out)?;
+        out.push(b':');
+        write_value(value, out)
+    })
+}
+
+/// Building a tree for each row would take several times as long.
+fn enclose<T>(
+    [open, close]: [u8; 2],
+    items: impl IntoIterator<Item = T>,
+    out: &mut Vec<u8>,
+    write: impl Fn(T, &mut Vec<u8>) -> io::Result<()>,
+) -> io::Result<()> {
+    out.push(open);
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write(item, out)?;
+    }
+    out.push(close);
+    Ok(())
+}
+
+fn write_value(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
+    match value {
+        Value::Text(text) => write_text(&text, out),
+        other => Ok(serde_json::to_writer(out, &of_value(other))?),
+    }
+}
+
+fn write_text(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
+    if printable(text) == text {
+        return Ok(serde_json::to_writer(out, text)?);
+    }
+    out.write_all(safe_on_a_terminal(json!(text).to_string()).as_bytes())
+}
+
+fn of_grid(grid: &Grid, axes: &[Column; 2], others: &[Column], lines: &[Line]) -> Json {
+    let table = |cell: &dyn Fn(usize) -> Json| -> Json {
+        let strip = |it: &Strip| -> Json {
+            grid.across.iter().map(|value| it.cells.get(value).map(|place| cell(*place))).collect()
+        };
+        grid.strips.iter().map(strip).collect()
+    };
+    let values = |values: Vec<Value>| values.into_iter().map(of_value).collect::<Json>();
+    let names = others.iter().map(|column| &*column.name);
+    json!({
+        "metric": grid.figure.to_string(),
+        "where": names.zip(grid.others.iter().cloned().map(of_value)).collect::<Json>(),
+        "down": {"name": axes[0].name, "values": values(grid.strips.iter().map(|it| it.down.clone()).collect())},
+        "across": {"name": axes[1].name, "values": values(grid.across.clone())},
+        "cells": table(&|place| lines[place].figure(grid.figure).into()),
+        "row_indexes": table(&Json::from),
+    })
 }
 
 pub fn of_value(value: Value) -> Json {

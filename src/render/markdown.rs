@@ -2,17 +2,19 @@
 
 use std::io::{self, Write};
 
-use super::view::View;
+use super::chunks;
+use super::view::{Sheet, View};
 use crate::model::text::printable;
 
 pub fn write(view: &View, out: &mut dyn Write) -> io::Result<()> {
     for line in &view.above {
         writeln!(out, "{}\n", escape(line))?;
     }
-    write_line(view.headings().map(|heading| escape(&heading.words.join(" "))), out)?;
-    write_line(view.headings().map(|it| if it.is_number { "---:" } else { "---" }.into()), out)?;
-    for cells in view.lines() {
-        write_line(cells.iter().map(|cell| escape(cell)), out)?;
+    for (index, sheet) in view.sheets.iter().enumerate() {
+        if index > 0 {
+            writeln!(out)?;
+        }
+        write_sheet(sheet, out)?;
     }
     for paragraph in &view.below {
         writeln!(out, "\n{}", escape(&paragraph.lead))?;
@@ -21,6 +23,18 @@ pub fn write(view: &View, out: &mut dyn Write) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn write_sheet(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
+    if let Some(title) = &sheet.title {
+        writeln!(out, "{}\n", escape(title))?;
+    }
+    let fields = || sheet.fields.iter();
+    write_line(fields().map(|field| escape(&field.heading.join(" "))), out)?;
+    write_line(fields().map(|field| if field.is_number { "---:" } else { "---" }.into()), out)?;
+    chunks::write(sheet.length, out, |mut places, text| {
+        places.try_for_each(|place| write_line(fields().map(|it| escape(&it.text(place))), text))
+    })
 }
 
 fn write_line(cells: impl Iterator<Item = String>, out: &mut dyn Write) -> io::Result<()> {

@@ -1,19 +1,20 @@
 //! A file per output format.
 
-mod columns;
-mod csv;
+mod chunks;
+mod context;
+pub mod csv;
 mod deepspeed;
 pub mod json;
 mod markdown;
 mod python;
-mod table;
+pub mod table;
 mod view;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::model::point::Direction;
-use crate::model::row::Row;
+use crate::analysis::columns::{self, Column};
+use crate::analysis::query::{Answer, Layout, Query};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -27,6 +28,10 @@ pub enum Format {
 }
 
 impl Format {
+    pub fn is_for_people(self) -> bool {
+        matches!(self, Self::Log | Self::Table | Self::Markdown)
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Log => "log",
@@ -40,21 +45,37 @@ impl Format {
 }
 
 pub struct Report<'a> {
-    /// Sorted.
-    pub rows: &'a [Row],
-    /// The speed that was asked for, or else whichever each row has.
-    pub direction: Option<Direction>,
+    pub query: &'a Query,
+    pub answer: Answer<'a>,
     /// The files that gave no row. DeepSpeed's parser lists them too.
     pub left_out: &'a [PathBuf],
 }
 
-pub fn render(format: Format, report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    match format {
+/// A format, and the choices within it.
+pub struct Style {
+    pub format: Format,
+    pub dialect: csv::Dialect,
+    pub screen: table::Screen,
+}
+
+impl Report<'_> {
+    /// The columns of the formats that programs read.
+    fn columns(&self) -> Vec<Column> {
+        let mut all = columns::all();
+        if self.query.summarises || self.query.layout == Layout::Joined {
+            all.extend(columns::of_merged_lines(&self.query.figures));
+        }
+        all
+    }
+}
+
+pub fn render(style: &Style, report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    match style.format {
         // A row cannot be turned back into its log.
-        Format::Table | Format::Log => table::write(&view::View::of(report), out),
+        Format::Table | Format::Log => table::write(&view::View::of(report), style.screen, out),
         Format::Markdown => markdown::write(&view::View::of(report), out),
-        Format::Csv => csv::write(report.rows, out),
-        Format::Json => json::write(report.rows, out),
+        Format::Csv => csv::write(report, style.dialect, out),
+        Format::Json => json::write(report, out),
         Format::Deepspeed => deepspeed::write(report, out),
     }
 }

@@ -44,8 +44,9 @@ fn a_point_is_judged_by_all_its_repeats() {
     scene.ours(2, 4, 3.0, "error = timed out");
     let ran = scene.report(&["."]);
     ran.prints("best read_speed: 3.00 GiB/s ±0.6% at threads=2");
-    ran.prints("judged over 3 repeats; 1 more failed");
-    assert_eq!(ran.table()[1], "1 2 6.00 1.0 tie");
+    ran.prints("the median of 3 repeats; 1 more failed");
+    assert_eq!(ran.table(), ["1 2.00 3 69.3 172.1", "2 3.00 3 0.0 0.6 best 1 failed"]);
+    assert_eq!(scene.report(&[".", "--repeats", "list"]).table()[1], "1 2 6.00 1.0");
 }
 
 #[test]
@@ -65,7 +66,7 @@ fn a_best_row_with_a_warning_says_so() {
     let scene = Scene::new();
     scene.ours(1, 1, 3.0, "");
     scene.ours(2, 1, 24.0, "warning = cached: faster than the drive");
-    scene.ours(4, 1, 23.0, "warning = cached: faster than the drive");
+    scene.ours(4, 1, 23.0, "warning = cached: 23 GiB/s is too fast");
     let ran = scene.report(&["."]);
     ran.prints("it has a warning (cached): faster than the drive");
     ran.prints("fastest without a warning: 3.00 GiB/s at threads=1");

@@ -16,10 +16,13 @@ fn csv_has_the_names_and_values_of_json() {
     let (scene, logs) = (Scene::new(), format!("{FIXTURES}/format-1"));
     let csv = csv_rows(&scene.report(&[&logs, "--format", "csv"]).out);
     let cell = |name: &str| &csv[1][csv[0].iter().position(|it| it == name).expect(name)];
-    for (name, value) in scene.rows(&[&logs])[0].as_object().unwrap() {
+    let spread_out = ["dirs", "device", "file_system", "labels", "features", "fallbacks"];
+    let row = scene.rows(&[&logs])[0].as_object().unwrap().clone();
+    for (name, value) in row.iter().filter(|(name, _)| !spread_out.contains(&name.as_str())) {
         assert_eq!(cell(name).parse().ok(), value.as_f64(), "{name}");
     }
-    assert_eq!((cell("write_speed"), cell("fallbacks")), ("", "unregistered_buffers"));
+    assert_eq!((cell("write_speed"), cell("fallback_unregistered_buffers")), ("", "1"));
+    assert_eq!((cell("label_rack"), cell("feature_single_issuer")), ("b7", "1"));
     assert_eq!((cell("dir_1_read_speed"), cell("dir_2_path")), ("1.953125", "/mnt/b"));
 }
 

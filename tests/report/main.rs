@@ -1,7 +1,10 @@
 //! `aiobench report`, driven as a user would.
 
+mod analysis;
 mod best;
 mod formats;
 mod input;
 mod output;
 mod scene;
+mod screen;
+mod spreadsheets;

@@ -46,7 +46,7 @@ impl Scene {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_aiobench"));
-        command.current_dir(self.0.path()).arg("report").args(arguments);
+        command.current_dir(self.0.path()).arg("report").args(arguments).env_remove("COLUMNS");
         command
     }
 

@@ -1,62 +1,69 @@
 //! `aiobench report`: turns logs into a sorted table.
 
 mod input;
+mod request;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Arg, ArgMatches, Command};
+use clap::{ArgMatches, Command};
 
 use super::failure::{Failure, Status};
 use super::output::{self, Format, Output};
+use crate::analysis::line::Line;
 use crate::logs::load::Loaded;
-use crate::model::point::Direction;
 use crate::model::row::Row;
-use crate::render::counted;
+use crate::render::{Report, counted};
 
 const FORMATS: &[Format] =
     &[Format::Table, Format::Csv, Format::Json, Format::Markdown, Format::Deepspeed];
 
 pub fn command() -> Command {
-    let speeds = PossibleValuesParser::new(Direction::BOTH.map(|way| format!("{way}_speed")))
-        .try_map(|metric| metric.trim_end_matches("_speed").parse::<Direction>());
     Command::new("report")
         .about("Turn aiobench's and DeepSpeed's logs into a sorted table, CSV or JSON")
         .args(input::args())
-        .arg(
-            (Arg::new("metric").long("metric").value_name("METRIC").value_parser(speeds))
-                .help("The speed to show [default: those that the logs have]"),
-        )
+        .args(request::args())
         .args(output::args(FORMATS))
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let output = Output::from_matches(matches)?;
-    let direction = matches.get_one::<Direction>("metric").copied();
+    let request = request::from_matches(matches, output.format())?;
     let Loaded { mut rows, strays: mut left_out, .. } = input::read(matches)?;
     if let Some(log) = output.would_replace(rows.iter().filter_map(|row| row.file.as_deref())) {
         let cause = format!("--output would overwrite the log {log:?}");
         return Err(Failure::refused(cause, "name another file"));
     }
-    if let Some(direction) = direction {
-        let others = rows.extract_if(.., |row| row.op().is_some() && !row.goes(direction));
-        left_out.extend(others.filter_map(|row| row.file));
+    let query = output.query(&request, &rows)?;
+    left_out.extend(rows.extract_if(.., |row| !query.concerns(row)).filter_map(|row| row.file));
+    let has_direction = !rows.is_empty();
+    rows.retain(|row| query.admits(row));
+    let report = Report { query: &query, answer: query.answer(&mut rows), left_out: &left_out };
+    // Programs still get a document that they can read.
+    if !report.answer.lines.is_empty() || !output.format().is_for_people() {
+        output.report(&report)?;
+    } else {
+        output::remarks(report.answer.rows);
     }
-    let outcome = check_usable(&rows, direction);
-    if !rows.is_empty() || output.format() == Format::Deepspeed {
-        output.report(rows, direction, &left_out)?;
-    }
+    let outcome = check_usable(&report, has_direction);
+    // The process is about to end, and freeing each row would take a tenth of its time.
+    std::mem::forget(rows);
     outcome
 }
 
-fn check_usable(rows: &[Row], direction: Option<Direction>) -> Result<Status, Failure> {
-    match direction {
-        Some(direction) if rows.is_empty() => Err(Failure::failed(
-            format!("none of the logs is of a {direction}, so none has a {direction}_speed"),
-            "leave out --metric to see the speeds that they have",
-        )),
-        _ if rows.iter().all(Row::is_failed) => Err(Failure::failed(
-            format!("no usable log: {} failed", counted(rows.len(), "log")),
-            "remove the causes above, and measure again",
-        )),
-        _ => Ok(Status::Done),
-    }
+fn check_usable(report: &Report, has_direction: bool) -> Result<Status, Failure> {
+    let (lines, rows, figure) = (&report.answer.lines, report.answer.rows, report.query.figures[0]);
+    let has_figure = |line: &Line| report.query.figures.iter().any(|it| line.figure(*it).is_some());
+    let (cause, fix) = if !has_direction {
+        let cause =
+            format!("none of the logs is of a {}, so none has a {figure}", figure.direction);
+        (cause, "leave out --metric to see the speeds that they have")
+    } else if lines.is_empty() {
+        ("no row meets every --where".to_owned(), "loosen or leave out a condition")
+    } else if rows.iter().all(Row::is_failed) {
+        let cause = format!("no usable log: {} failed", counted(rows.len(), "log"));
+        (cause, "remove the causes above, and measure again")
+    } else if report.query.names_figures && !lines.iter().any(has_figure) {
+        (format!("none of the logs has a {figure}"), "name another metric, such as speed")
+    } else {
+        return Ok(Status::Done);
+    };
+    Err(Failure::failed(cause, fix))
 }

@@ -1,59 +1,147 @@
 //! The table's columns of figures.
 
-use super::{Entry, Field, NO_VALUE};
+use super::{Field, NO_VALUE, Need};
+use crate::analysis::catalog::most_dirs;
+use crate::analysis::columns::{dir_speed, once_each};
+use crate::analysis::figure::{Figure, SPEED, declared};
+use crate::analysis::line::Line;
+use crate::analysis::query::Layout;
 use crate::model::metric::{METRICS, Metric};
-use crate::model::row::Row;
-use crate::render::columns::dirs_to_list;
+use crate::model::point::Direction;
+use crate::render::Report;
 
-/// The metrics that fit beside the speed, and their headings.
-const BESIDE_SPEED: [(&str, &str); 4] =
-    [("margin", "margin"), ("iops", "IOPS"), ("latency_p99", "p99"), ("cpu_per_gib", "CPU")];
+/// What is shown beside a lone speed, the most important first.
+const BESIDE_SPEED: [&str; 4] = ["margin", "iops", "latency_p99", "cpu_per_gib"];
+const SHORT_TITLES: [(&str, &str); 3] =
+    [("iops", "IOPS"), ("latency_p99", "p99"), ("cpu_per_gib", "CPU")];
 
-pub fn fields<'a>(rows: &[Row], entries: &[Entry]) -> Vec<Field<'a>> {
-    let mut fields = vec![field("speed", "speed", entries, |it| it.row.speed(it.direction?))];
-    for (metric, title) in BESIDE_SPEED {
-        let figure = move |entry: Entry| entry.row.figure(entry.direction?, metric);
-        if entries.iter().any(|entry| figure(*entry).is_some()) {
-            fields.push(field(metric, title, entries, figure));
+/// A metric in one direction or, with none, in that which each line faces.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Wanted {
+    direction: Option<Direction>,
+    index: usize,
+}
+
+pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
+    let (lines, asked, has_repeats) = (report.answer.shown(), asked(report), has_repeats(report));
+    let mut fields = Vec::new();
+    for (place, wanted) in asked.iter().enumerate() {
+        let leads = asked[..place].iter().all(|it| it.direction != wanted.direction);
+        fields.push(wanted.field(lines, Need::Asked, leads));
+        if leads && has_repeats {
+            fields.extend(wanted.repeats(lines));
         }
     }
-    fields.extend((0..dirs_to_list(rows)).map(|index| {
-        let speed = move |it: Entry| it.row.dirs.get(index)?.speeds[it.direction? as usize];
-        field("speed", &format!("dir {}", index + 1), entries, speed)
-    }));
+    if let [speed] = asked[..]
+        && speed.index == *SPEED
+    {
+        let extras = BESIDE_SPEED.map(|name| Wanted { index: declared(name), ..speed });
+        let known = extras.iter().filter(|it| lines.iter().any(|line| it.of(line).is_some()));
+        fields.extend(known.map(|extra| extra.field(lines, Need::Extra, false)));
+    }
+    let dirs = Some(most_dirs(report.answer.rows)).filter(|count| *count > 1).unwrap_or(0);
+    for speed in asked.iter().filter(|wanted| wanted.index == *SPEED) {
+        fields.extend((0..dirs).map(|dir| speed.of_dir(dir, lines)));
+    }
     fields
 }
 
-pub fn speed_text(speed: f64) -> String {
-    format!("{speed:.*} GiB/s", decimals(declared("speed"), speed))
+pub fn has_repeats(report: &Report) -> bool {
+    let repeats = |line: &Line| Direction::BOTH.iter().any(|way| line.going(*way).nth(1).is_some());
+    report.query.summarises && report.answer.shown().iter().any(repeats)
 }
 
-fn field<'a>(
-    metric: &str,
-    title: &str,
-    entries: &[Entry],
-    figure: impl Fn(Entry) -> Option<f64> + 'a,
-) -> Field<'a> {
-    let metric = declared(metric);
-    let figures = entries.iter().filter_map(|entry| figure(*entry));
-    let decimals = figures.map(|figure| decimals(metric, figure)).max().unwrap_or_default();
-    let says_failed = title == "speed";
-    Field::new(&[title, metric.unit], true, move |entry| match figure(entry) {
+/// The metrics that were named, then those that chose or ordered the lines.
+fn asked(report: &Report) -> Vec<Wanted> {
+    let query = report.query;
+    let deciding = query.deciding_columns().flat_map(Figure::named);
+    let wanted = query.figures.iter().copied().chain(deciding).map(|figure| Wanted {
+        direction: (query.layout == Layout::Joined).then_some(figure.direction),
+        index: figure.index,
+    });
+    once_each(wanted).collect()
+}
+
+impl Wanted {
+    fn figure(self, line: &Line) -> Option<Figure> {
+        Some(Figure { direction: self.direction.or(line.facing)?, index: self.index })
+    }
+
+    fn of(self, line: &Line) -> Option<f64> {
+        line.figure(self.figure(line)?)
+    }
+
+    fn has_failed(self, line: &Line) -> bool {
+        let Some(way) = self.direction.filter(|_| line.first().op().is_some()) else {
+            return line.is_failed();
+        };
+        line.going(way).next().is_some() && line.going(way).all(|row| row.is_failed())
+    }
+
+    fn field<'a>(self, lines: &'a [Line], need: Need, says_failed: bool) -> Field<'a> {
+        let metric = &METRICS[self.index];
+        let short = SHORT_TITLES.iter().find(|(name, _)| *name == metric.name);
+        let title = short.map_or(metric.name, |(_, title)| title);
+        let decimals = most_decimals(metric, lines.iter().filter_map(|line| self.of(line)));
+        self.headed(title, metric.unit, need, move |place| {
+            text(self.of(&lines[place]), decimals, || says_failed && self.has_failed(&lines[place]))
+        })
+    }
+
+    fn repeats<'a>(self, lines: &'a [Line]) -> [Field<'a>; 2] {
+        let count = move |place: usize| {
+            self.figure(&lines[place]).map_or(0, |it| lines[place].count(it)).to_string()
+        };
+        let spread = move |place: usize| {
+            text(self.figure(&lines[place]).and_then(|it| lines[place].spread(it)), 1, || false)
+        };
+        [
+            self.headed("count", "", Need::Attached, count),
+            self.headed("spread", "%", Need::Attached, spread),
+        ]
+    }
+
+    fn of_dir<'a>(self, dir: usize, lines: &'a [Line]) -> Field<'a> {
+        let metric = &METRICS[self.index];
+        let speed = move |line: &Line| dir_speed(line, dir, self.figure(line)?.direction);
+        let decimals = most_decimals(metric, lines.iter().filter_map(speed));
+        self.headed(&format!("dir {}", dir + 1), metric.unit, Need::Asked, move |place| {
+            text(speed(&lines[place]), decimals, || false)
+        })
+    }
+
+    fn headed<'a>(
+        self,
+        title: &str,
+        unit: &str,
+        need: Need,
+        text: impl Fn(usize) -> String + Sync + 'a,
+    ) -> Field<'a> {
+        let words = self.direction.map(Direction::word).into_iter().chain(title.split('_'));
+        let words: Vec<_> = words.chain([unit]).filter(|word| !word.is_empty()).collect();
+        Field::new(&words, need, text)
+    }
+}
+
+pub fn text(figure: Option<f64>, decimals: usize, has_failed: impl Fn() -> bool) -> String {
+    match figure {
         Some(figure) => format!("{figure:.decimals$}"),
-        None if says_failed => "failed".to_owned(),
+        None if has_failed() => "failed".to_owned(),
         None => NO_VALUE.to_owned(),
-    })
+    }
+}
+
+pub fn with_unit(metric: &Metric, figure: f64) -> String {
+    format!("{figure:.*} {}", most_decimals(metric, [figure]), metric.unit)
 }
 
 /// Enough for two significant digits, so that a slow disk never reads as 0.00.
-fn decimals(metric: &Metric, figure: f64) -> usize {
+pub fn most_decimals(metric: &Metric, figures: impl IntoIterator<Item = f64>) -> usize {
     const MOST: f64 = 12.0;
-    if figure <= 0.0 || metric.unit == "%" {
-        return metric.decimals;
+    match figures.into_iter().filter(|figure| *figure > 0.0).reduce(f64::min) {
+        Some(least) if metric.unit != "%" => {
+            metric.decimals.max((1.0 - least.log10().floor()).clamp(0.0, MOST) as usize)
+        }
+        _ => metric.decimals,
     }
-    metric.decimals.max((1.0 - figure.log10().floor()).clamp(0.0, MOST) as usize)
-}
-
-fn declared(metric: &str) -> &'static Metric {
-    &METRICS[Metric::index_of(metric).expect("a declared metric")]
 }

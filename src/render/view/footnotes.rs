@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Paragraph;
+use crate::analysis::line::Line;
 use crate::model::row::Row;
 
 /// The kind, `fallback` or `warning`, and the code.
@@ -15,8 +16,8 @@ pub struct Footnotes<'a> {
 }
 
 impl<'a> Footnotes<'a> {
-    pub fn of(rows: &'a [Row]) -> Self {
-        let done = || rows.iter().filter(|row| !row.is_failed());
+    pub fn of(lines: &[Line<'a>]) -> Self {
+        let done = || lines.iter().flat_map(Line::logs).filter(|row| !row.is_failed());
         let all: BTreeSet<_> = done().flat_map(remarks).collect();
         let (shared, numbered) = (all.into_iter())
             .partition(|remark| done().all(|row| remarks(row).any(|own| own == *remark)));
@@ -29,9 +30,12 @@ impl<'a> Footnotes<'a> {
     }
 
     /// Such as `(1,3)`.
-    pub fn references(&self, row: &Row) -> Option<String> {
-        let places: BTreeSet<_> =
-            remarks(row).filter_map(|remark| self.numbered.binary_search(&remark).ok()).collect();
+    pub fn references(&self, line: &Line) -> Option<String> {
+        let places: BTreeSet<_> = line
+            .logs()
+            .flat_map(remarks)
+            .filter_map(|remark| self.numbered.binary_search(&remark).ok())
+            .collect();
         let numbers: Vec<_> = places.iter().map(|place| (place + 1).to_string()).collect();
         (!numbers.is_empty()).then(|| format!("({})", numbers.join(",")))
     }

@@ -1,26 +1,26 @@
-//! What people are shown, in the terminal and in Markdown: the table and the text around it.
+//! What people are shown, in the terminal and in Markdown: the tables and the text around them.
 //! All text here is raw; each format escapes it.
 
-mod context;
 mod figures;
 mod footnotes;
+mod grid;
+mod notes;
 mod verdict;
 
-use std::collections::HashMap;
-
 use super::Report;
+use super::context::Context;
 use crate::analysis::best::Ranking;
-use crate::model::point::Direction;
-use crate::model::row::Row;
+use crate::analysis::columns::Column;
+use crate::analysis::line::Line;
+use crate::analysis::query::Layout;
 use crate::model::value::Value;
-use context::Context;
 use footnotes::Footnotes;
+use notes::Notes;
 
 pub struct View<'a> {
     pub above: Vec<String>,
+    pub sheets: Vec<Sheet<'a>>,
     pub below: Vec<Paragraph>,
-    entries: Vec<Entry<'a>>,
-    fields: Vec<Field<'a>>,
 }
 
 pub struct Paragraph {
@@ -28,91 +28,96 @@ pub struct Paragraph {
     pub details: Vec<String>,
 }
 
-pub struct Heading {
-    /// Never from a log.
-    pub words: Vec<String>,
+/// A table whose cells are made on demand, so that a format can stream them.
+pub struct Sheet<'a> {
+    pub title: Option<String>,
+    /// The keys come first.
+    pub fields: Vec<Field<'a>>,
+    pub length: usize,
+}
+
+/// A column of a table.
+pub struct Field<'a> {
+    pub heading: Vec<String>,
     pub is_number: bool,
+    pub need: Need,
+    text: Box<dyn Fn(usize) -> String + Sync + 'a>,
 }
 
-/// A line of the table. A log with both speeds has two.
-#[derive(Clone, Copy)]
-struct Entry<'a> {
-    row: &'a Row,
-    /// Unknown only for a log that failed.
-    direction: Option<Direction>,
-}
-
-/// A column of the table.
-struct Field<'a> {
-    heading: Heading,
-    text: Box<dyn Fn(Entry) -> String + 'a>,
+/// What may happen to a column on a narrow screen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// Says which line this is, so it is always in sight.
+    Key,
+    Asked,
+    /// Stays beside the column before it.
+    Attached,
+    /// May be left out.
+    Extra,
 }
 
 const NO_VALUE: &str = "-";
 
 impl<'a> View<'a> {
-    pub fn of(report: &Report<'a>) -> Self {
-        let directions = report.direction.map_or(Direction::BOTH.to_vec(), |only| vec![only]);
-        let entries = entries(report.rows, &directions);
-        let (context, footnotes) = (Context::of(&entries), Footnotes::of(report.rows));
-        let rankings: Vec<_> = (directions.iter())
-            .filter_map(|&direction| Some((direction, Ranking::of(report.rows, direction)?)))
-            .collect();
+    pub fn of(report: &'a Report<'a>) -> Self {
+        let Report { query, answer, .. } = report;
+        let (context, footnotes) = (Context::of(report), Footnotes::of(answer.shown()));
+        let leading = query.leading_figures().into_iter();
+        let rankings: Vec<_> = leading.filter_map(|it| Ranking::of(&answer.points, it)).collect();
 
-        let above = context.shared_line().into_iter().chain(footnotes.shared_line()).collect();
-        let verdicts = rankings.iter().map(|(way, ranking)| verdict::of(*way, ranking, &context));
+        let above = (context.shared_line().into_iter())
+            .chain(footnotes.shared_line())
+            .chain(extent(report))
+            .collect();
+        let verdicts = rankings.iter().map(|ranking| verdict::of(ranking, &context));
         let below = footnotes.legend().chain(verdicts).collect();
 
-        let mut fields = context.into_fields(&entries);
-        fields.extend(figures::fields(report.rows, &entries));
-        fields.push(notes(&rankings, footnotes));
-        Self { above, below, entries, fields }
-    }
-
-    pub fn headings(&self) -> impl Iterator<Item = &Heading> {
-        self.fields.iter().map(|field| &field.heading)
-    }
-
-    /// Made one at a time, so that a format can stream them.
-    pub fn lines(&self) -> impl Iterator<Item = Vec<String>> {
-        let cells = |entry: &Entry| self.fields.iter().map(|field| (field.text)(*entry)).collect();
-        self.entries.iter().map(cells)
+        let notes = Notes::new(&rankings, footnotes, query.layout == Layout::Joined);
+        let sheets = match &query.pivot {
+            Some(axes) => grid::sheets(report, axes, context, &notes),
+            None => vec![list(report, context, notes)],
+        };
+        Self { above, sheets, below }
     }
 }
 
 impl<'a> Field<'a> {
-    fn new(heading: &[&str], is_number: bool, text: impl Fn(Entry) -> String + 'a) -> Self {
-        let words = heading.iter().map(|word| (*word).to_owned()).collect();
-        Self { heading: Heading { words, is_number }, text: Box::new(text) }
+    fn new(heading: &[&str], need: Need, text: impl Fn(usize) -> String + Sync + 'a) -> Self {
+        let heading = heading.iter().map(|word| (*word).to_owned()).collect();
+        Self { heading, is_number: true, need, text: Box::new(text) }
+    }
+
+    fn of_column(column: Column, need: Need, lines: &'a [Line]) -> Self {
+        let name = column.name.clone();
+        let is_number = lines.iter().all(|line| column.flat(line).as_text().is_none());
+        let heading: Vec<_> = name.split('_').collect();
+        Self { is_number, ..Self::new(&heading, need, move |it| shown(&column.flat(&lines[it]))) }
+    }
+
+    pub fn text(&self, place: usize) -> String {
+        (self.text)(place)
+    }
+
+    pub fn is_key(&self) -> bool {
+        self.need == Need::Key
     }
 }
 
-fn entries<'a>(rows: &'a [Row], directions: &[Direction]) -> Vec<Entry<'a>> {
-    let directed = directions.iter().flat_map(|&direction| {
-        let going = rows.iter().filter(move |row| row.goes(direction));
-        going.map(move |row| Entry { row, direction: Some(direction) })
-    });
-    let undirected = rows.iter().filter(|row| row.op().is_none());
-    directed.chain(undirected.map(|row| Entry { row, direction: None })).collect()
+fn list<'a>(report: &'a Report, context: Context, notes: Notes<'a>) -> Sheet<'a> {
+    let lines = report.answer.shown();
+    let keys = context.varying.into_iter().map(|column| Field::of_column(column, Need::Key, lines));
+    let note = Field::new(&["note"], Need::Attached, move |place| notes.of(&lines[place], None));
+    let fields = keys.chain(figures::fields(report)).chain([Field { is_number: false, ..note }]);
+    Sheet { title: None, fields: fields.collect(), length: lines.len() }
 }
 
-/// The last column: `best` or `tie`, then the row's footnotes.
-fn notes<'a>(rankings: &[(Direction, Ranking)], footnotes: Footnotes<'a>) -> Field<'a> {
-    let mut marks = HashMap::new();
-    for (direction, ranking) in rankings {
-        let ties = ranking.ties().map(|point| (point, "tie"));
-        for (point, mark) in ties.chain([(&ranking.best, "best")]) {
-            let places = point.rows.iter().map(|row| (std::ptr::from_ref(*row), Some(*direction)));
-            marks.extend(places.map(|place| (place, mark)));
-        }
-    }
-    Field::new(&["note"], false, move |entry| {
-        let mark = marks.get(&(std::ptr::from_ref(entry.row), entry.direction));
-        let words = mark.map(|mark| (*mark).to_owned()).into_iter();
-        words.chain(footnotes.references(entry.row)).collect::<Vec<_>>().join(" ")
-    })
+/// Says where a table shows less than each log.
+fn extent(report: &Report) -> impl Iterator<Item = String> {
+    let (shown, all) = (report.answer.shown().len(), report.answer.lines.len());
+    let medians = figures::has_repeats(report).then(|| "Figures are medians over repeats".into());
+    medians.into_iter().chain((shown < all).then(|| format!("The first {shown} of {all} rows")))
 }
 
-fn shown(value: Value) -> String {
+fn shown(value: &Value) -> String {
     if value.is_known() { value.to_string() } else { NO_VALUE.to_owned() }
 }

@@ -3,45 +3,51 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Paragraph;
-use super::context::Context;
-use super::figures::speed_text;
+use super::figures::with_unit;
 use crate::analysis::best::{Contender, Ranking};
-use crate::model::point::Direction;
 use crate::model::row::Row;
+use crate::render::context::Context;
 use crate::render::counted;
 
-pub fn of(direction: Direction, ranking: &Ranking, context: &Context) -> Paragraph {
+pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
     let best = &ranking.best;
     let details = (warnings(ranking, context).into_iter())
-        .chain(repeats(best))
+        .chain(repeats(ranking))
         .chain(rivals(ranking))
         .chain(unequal_fallbacks(ranking))
-        .chain(unreached_depth(best.rows[0]));
-    let lead = format!("best {direction}_speed: {}", summary(best, context));
+        .chain(ranking.logs(best).next().and_then(unreached_depth));
+    let lead = format!("best {}: {}", ranking.figure, summary(ranking, best, context));
     Paragraph { lead, details: details.collect() }
 }
 
-fn summary(point: &Contender, context: &Context) -> String {
+fn summary(ranking: &Ranking, point: &Contender, context: &Context) -> String {
     let margin = point.margin.map(|margin| format!(" ±{margin:.1}%")).unwrap_or_default();
-    format!("{}{margin} at {}", speed_text(point.speed), context.describe(point.rows[0]))
+    format!(
+        "{}{margin} at {}",
+        with_unit(ranking.figure.metric(), point.value),
+        context.describe(&point.line)
+    )
 }
 
 fn warnings(ranking: &Ranking, context: &Context) -> Vec<String> {
-    let warnings = ranking.best.rows.iter().flat_map(|row| &row.warnings);
+    let warnings = ranking.logs(&ranking.best).flat_map(|row| &row.warnings);
     let by_code: BTreeMap<_, _> = warnings.map(|it| (&it.code, &it.message)).collect();
     let mut lines: Vec<_> =
         by_code.iter().map(|(code, text)| format!("it has a warning ({code}): {text}")).collect();
     if !lines.is_empty()
-        && let Some(clean) = ranking.others.iter().find(|point| !point.has_warning())
+        && let Some(clean) =
+            ranking.others.iter().find(|it| ranking.logs(it).all(|row| row.warnings.is_empty()))
     {
-        lines.push(format!("fastest without a warning: {}", summary(clean, context)));
+        let best = if ranking.figure.metric().unit == "GiB/s" { "fastest" } else { "best" };
+        lines.push(format!("{best} without a warning: {}", summary(ranking, clean, context)));
     }
     lines
 }
 
-fn repeats(best: &Contender) -> Option<String> {
-    let judged = format!("judged over {}", counted(best.rows.len(), "repeat"));
-    match (best.rows.len(), best.failed_repeats) {
+fn repeats(ranking: &Ranking) -> Option<String> {
+    let (line, figure) = (ranking.best.line, ranking.figure);
+    let judged = format!("the median of {}", counted(line.count(figure), "repeat"));
+    match (line.count(figure), line.going(figure.direction).filter(|row| row.is_failed()).count()) {
         (1, 0) => None,
         (_, 0) => Some(judged),
         (_, failed) => Some(format!("{judged}; {failed} more failed")),
@@ -77,8 +83,9 @@ fn unequal_fallbacks(ranking: &Ranking) -> Option<String> {
     fn codes(row: &Row) -> BTreeSet<&str> {
         row.fallbacks.iter().map(|fallback| &*fallback.code).collect()
     }
-    let first = codes(ranking.best.rows[0]);
-    let mut rows = ranking.others.iter().chain([&ranking.best]).flat_map(|point| &point.rows);
+    let first = codes(ranking.logs(&ranking.best).next()?);
+    let mut rows =
+        ranking.others.iter().chain([&ranking.best]).flat_map(|point| ranking.logs(point));
     rows.any(|row| codes(row) != first)
         .then(|| "the rows ran with different fallbacks, so not on equal terms".to_owned())
 }

@@ -1,0 +1,215 @@
+//! The one table of columns that feeds every format, `--where`, `--sort` and `--pivot`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::figure::{Figure, SPEED};
+use super::line::Line;
+use crate::model::axis::{AXES, Axis};
+use crate::model::fact::{FACTS, Fact, Role};
+use crate::model::metric::{Better, METRICS};
+use crate::model::point::Direction;
+use crate::model::row::{Dir, Row};
+use crate::model::value::Value;
+use crate::model::warning::Warning;
+
+pub struct Column {
+    pub name: String,
+    pub kind: Kind,
+    cell: Box<dyn for<'a> Fn(&Line<'a>) -> Cell<'a> + Send + Sync>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Axis(&'static Axis),
+    Fact(&'static Fact),
+    /// A number that is worked out from all of a line's logs.
+    Measured(Better),
+    Text,
+    List,
+}
+
+/// JSON keeps a cell's structure; the other formats flatten it.
+pub enum Cell<'a> {
+    One(Value),
+    Words(Vec<String>),
+    Labels(&'a [(String, String)]),
+    Remarks(Vec<&'a Warning>),
+    Dirs(Line<'a>),
+}
+
+type DirField = (&'static str, fn(&Line, usize) -> Value);
+
+pub const DIR_FIELDS: &[DirField] = &[
+    ("path", |line, index| dir_text(line, index, |dir| &dir.path)),
+    ("device", |line, index| dir_text(line, index, |dir| &dir.device)),
+    ("file_system", |line, index| dir_text(line, index, |dir| &dir.file_system)),
+    ("read_speed", |line, index| dir_speed(line, index, Direction::Read).into()),
+    ("write_speed", |line, index| dir_speed(line, index, Direction::Write).into()),
+];
+
+/// The columns that every line has.
+pub fn all() -> Vec<Column> {
+    let axes = AXES.iter().enumerate().map(|(index, axis)| {
+        Column::agreed(axis.name, Kind::Axis(axis), move |row| row.settings[index].clone())
+    });
+    let facts = FACTS.iter().enumerate().map(|(index, fact)| {
+        Column::agreed(fact.name, Kind::Fact(fact), move |row| row.facts[index].clone())
+    });
+    let others = [
+        Column::list("dirs", |line| Cell::Dirs(*line)),
+        Column::agreed("device", Kind::Text, |row| distinct(row, |dir| &dir.device)),
+        Column::agreed("file_system", Kind::Text, |row| distinct(row, |dir| &dir.file_system)),
+        Column::list("labels", |line| Cell::Labels(&line.first().labels)),
+        Column::list("features", features),
+        Column::list("fallbacks", |line| remarks(line, |row| &row.fallbacks)),
+        Column::plain("file", Kind::Text, |line| path_text(line.first().file.as_deref())),
+        Column::plain("error", Kind::Text, errors),
+        Column::list("warnings", |line| remarks(line, |row| &row.warnings)),
+    ];
+    axes.chain(Figure::all().map(Column::of_figure)).chain(facts).chain(others).collect()
+}
+
+/// What a line of several logs has besides.
+pub fn of_merged_lines(figures: &[Figure]) -> Vec<Column> {
+    let repeats = Figure::both(*SPEED).map(|speed| {
+        let (name, kind) = (format!("{}_repeats", speed.direction), Kind::Measured(Better::Higher));
+        Column::plain(name, kind, move |line| (line.count(speed) as u64).into())
+    });
+    let lower = Kind::Measured(Better::Lower);
+    let spreads = figures.iter().map(|&figure| {
+        Column::plain(format!("{figure}_spread"), lower, move |line| line.spread(figure).into())
+    });
+    let failed = Column::plain("failed_logs", lower, |line| {
+        (line.logs().filter(|row| row.is_failed()).count() as u64).into()
+    });
+    let files = Column::list("files", |line| {
+        let files = line.logs().filter_map(|row| row.file.as_deref());
+        Cell::Words(files.map(|file| file.display().to_string()).collect())
+    });
+    repeats.into_iter().chain(spreads).chain([failed, files]).collect()
+}
+
+impl Column {
+    fn list(name: &str, cell: for<'a> fn(&Line<'a>) -> Cell<'a>) -> Self {
+        Self { name: name.into(), kind: Kind::List, cell: Box::new(cell) }
+    }
+
+    pub fn plain(
+        name: impl Into<String>,
+        kind: Kind,
+        value: impl Fn(&Line) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        Self { name: name.into(), kind, cell: Box::new(move |line| Cell::One(value(line))) }
+    }
+
+    fn agreed(
+        name: &str,
+        kind: Kind,
+        value: impl Fn(&Row) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        Self::plain(name, kind, move |line| line.common(&value))
+    }
+
+    fn of_figure(figure: Figure) -> Self {
+        let kind = Kind::Measured(figure.metric().better);
+        Self::plain(figure.to_string(), kind, move |line| line.figure(figure).into())
+    }
+
+    /// A metric in the first of these directions that a line has.
+    pub fn of_metric(index: usize, directions: Vec<Direction>) -> Self {
+        Self::plain(METRICS[index].name, Kind::Measured(METRICS[index].better), move |line| {
+            directions.iter().find_map(|&direction| line.figure(Figure { direction, index })).into()
+        })
+    }
+
+    pub fn of_label(key: &str) -> Self {
+        let key = key.to_owned();
+        Self::plain(format!("label_{key}"), Kind::Text, move |line| {
+            let labels = &line.first().labels;
+            let place = labels.binary_search_by(|(known, _)| known.cmp(&key));
+            place.ok().map(|place| label_value(&labels[place].1)).into()
+        })
+    }
+
+    /// Whether its value says how a run went, rather than which run it was.
+    pub fn is_result(&self) -> bool {
+        match self.kind {
+            Kind::Fact(fact) => fact.role == Role::Outcome,
+            kind => matches!(kind, Kind::Measured(_)),
+        }
+    }
+
+    pub fn cell<'a>(&self, line: &Line<'a>) -> Cell<'a> {
+        (self.cell)(line)
+    }
+
+    /// The cell as one value, with spaces between the items of a list.
+    pub fn flat(&self, line: &Line) -> Value {
+        match self.cell(line) {
+            Cell::One(value) => value,
+            Cell::Words(words) => spaced(words.into_iter()),
+            Cell::Labels(labels) => spaced(labels.iter().map(label_text)),
+            Cell::Remarks(remarks) => spaced(once_each(remarks.iter().map(|it| &*it.code))),
+            Cell::Dirs(line) => {
+                spaced(line.first().dirs.iter().filter_map(|it| it.path.as_deref()))
+            }
+        }
+    }
+}
+
+pub fn label_text((key, value): &(String, String)) -> String {
+    if value.is_empty() { key.clone() } else { format!("{key}={value}") }
+}
+
+/// A number only where that loses nothing, so that `007` and `1.10` stay as they are.
+fn label_value(text: &str) -> Value {
+    match text.parse::<f64>() {
+        Ok(number) if number.is_finite() && number.to_string() == text => number.into(),
+        _ if text.is_empty() => "yes".into(),
+        _ => text.to_owned().into(),
+    }
+}
+
+/// Unknown for no items.
+pub fn spaced<T: std::borrow::Borrow<str>>(items: impl Iterator<Item = T>) -> Value {
+    let items: Vec<_> = items.collect();
+    (!items.is_empty()).then(|| items.join(" ")).into()
+}
+
+pub fn once_each<T: Ord + Copy>(items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+    let mut seen = BTreeSet::new();
+    items.filter(move |item| seen.insert(*item))
+}
+
+pub fn path_text(path: Option<&Path>) -> Value {
+    path.map(|path| path.to_string_lossy().into_owned()).into()
+}
+
+pub fn dir_speed(line: &Line, index: usize, direction: Direction) -> Option<f64> {
+    line.median(|row| row.dirs.get(index)?.speeds[direction as usize])
+}
+
+fn dir_text(line: &Line, index: usize, text: fn(&Dir) -> &Option<String>) -> Value {
+    line.common(|row| row.dirs.get(index).and_then(|dir| text(dir).clone()).into())
+}
+
+fn distinct(row: &Row, text: fn(&Dir) -> &Option<String>) -> Value {
+    spaced(once_each(row.dirs.iter().filter_map(|dir| text(dir).as_deref())))
+}
+
+fn features<'a>(line: &Line<'a>) -> Cell<'a> {
+    match line.common(|row| row.features.clone().into()).as_text() {
+        Some(words) => Cell::Words(words.split_whitespace().map(str::to_owned).collect()),
+        None => Cell::One(Value::Unknown),
+    }
+}
+
+fn remarks<'a>(line: &Line<'a>, of_row: fn(&Row) -> &[Warning]) -> Cell<'a> {
+    Cell::Remarks(once_each(line.logs().flat_map(of_row)).collect())
+}
+
+fn errors(line: &Line) -> Value {
+    let causes: Vec<_> = once_each(line.logs().filter_map(|row| row.error.as_deref())).collect();
+    (!causes.is_empty()).then(|| causes.join("; ")).into()
+}

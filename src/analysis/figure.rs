@@ -1,0 +1,57 @@
+//! A metric in a direction, such as `read_speed`.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use crate::model::metric::{METRICS, Metric};
+use crate::model::point::Direction;
+use crate::model::row::Row;
+
+pub static SPEED: LazyLock<usize> = LazyLock::new(|| declared("speed"));
+pub static MARGIN: LazyLock<usize> = LazyLock::new(|| declared("margin"));
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Figure {
+    pub direction: Direction,
+    /// The place in [`METRICS`].
+    pub index: usize,
+}
+
+impl Figure {
+    pub fn both(index: usize) -> [Self; 2] {
+        Direction::BOTH.map(|direction| Self { direction, index })
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..METRICS.len()).flat_map(Self::both)
+    }
+
+    /// A name without a direction stands for both.
+    pub fn named(name: &str) -> Vec<Self> {
+        let name = name.trim().replace('-', "_").to_lowercase();
+        Self::all().filter(|it| it.metric().name == name || it.to_string() == name).collect()
+    }
+
+    pub fn metric(self) -> &'static Metric {
+        &METRICS[self.index]
+    }
+
+    pub fn of(self, row: &Row) -> Option<f64> {
+        row.figures.get(self.direction, self.index)
+    }
+
+    /// Whether a log's margin, which is that of the passes' lengths, holds for this figure.
+    pub fn follows_the_passes(self) -> bool {
+        matches!(self.metric().name, "speed" | "iops" | "e2e_latency")
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}", self.direction, self.metric().name)
+    }
+}
+
+pub fn declared(metric: &str) -> usize {
+    Metric::index_of(metric).expect("a declared metric")
+}

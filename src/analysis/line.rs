@@ -1,0 +1,147 @@
+//! A line of a report: one log, or the repeats of a point, perhaps with reads beside writes.
+
+use std::slice;
+
+use super::figure::{Figure, MARGIN, SPEED};
+use super::order::round;
+use crate::model::point::Direction;
+use crate::model::row::Row;
+use crate::model::stats::Moments;
+use crate::model::value::Value;
+
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    /// Never empty.
+    own: &'a [Row],
+    /// The writes that were joined to these reads.
+    joined: &'a [Row],
+    /// The only direction that it shows, in a table with reads above writes.
+    pub facing: Option<Direction>,
+    /// Which point it belongs to. Listed repeats share it.
+    pub point: usize,
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn of(repeats: &'a [Row]) -> Self {
+        Self { own: repeats, joined: &[], facing: None, point: 0 }
+    }
+
+    pub(super) fn beside(self, writes: Self) -> Self {
+        Self { joined: writes.own, ..self }
+    }
+
+    /// A line for each repeat. Reads and writes stay together where their rounds are equal.
+    pub(super) fn listed(self) -> impl Iterator<Item = Self> {
+        let (mut own, mut joined) = (self.own.iter().peekable(), self.joined.iter().peekable());
+        std::iter::from_fn(move || {
+            let read = own.next_if(|row| joined.peek().is_none_or(|it| round(row) <= round(it)));
+            let write = joined.next_if(|row| read.is_none_or(|it| round(row) == round(it)));
+            let partner = read.and(write).map_or(&[][..], slice::from_ref);
+            Some(Self { own: slice::from_ref(read.or(write)?), joined: partner, ..self })
+        })
+    }
+
+    pub fn first(&self) -> &'a Row {
+        &self.own[0]
+    }
+
+    pub fn logs(&self) -> impl Iterator<Item = &'a Row> + Clone + use<'a> {
+        self.own.iter().chain(self.joined)
+    }
+
+    /// The logs that moved bytes this way, or were meant to.
+    pub fn going(&self, way: Direction) -> impl Iterator<Item = &'a Row> + Clone + use<'a> {
+        self.logs().filter(move |row| row.goes(way))
+    }
+
+    pub fn is_failed(&self) -> bool {
+        self.logs().all(Row::is_failed)
+    }
+
+    /// What its logs agree on. A log that failed has no say where it says nothing.
+    pub fn common(&self, value_of: impl Fn(&Row) -> Value) -> Value {
+        if let ([only], []) = (self.own, self.joined) {
+            return value_of(only);
+        }
+        let mut values = (self.logs())
+            .filter_map(|row| Some(value_of(row)).filter(|it| it.is_known() || !row.is_failed()));
+        let first = values.next().unwrap_or_default();
+        if values.all(|value| value == first) { first } else { Value::Unknown }
+    }
+
+    /// The median over the repeats; but their margin is that of all of them together.
+    pub fn figure(&self, figure: Figure) -> Option<f64> {
+        match (self.own, self.joined) {
+            _ if self.facing.is_some_and(|way| way != figure.direction) => None,
+            ([only], []) => figure.of(only),
+            _ if figure.index == *MARGIN => self.margin(Figure { index: *SPEED, ..figure }),
+            _ => self.median(|row| figure.of(row)),
+        }
+    }
+
+    pub fn median(&self, number_of: impl Fn(&Row) -> Option<f64>) -> Option<f64> {
+        let mut numbers: Vec<_> = self.logs().filter_map(number_of).collect();
+        numbers.sort_unstable_by(f64::total_cmp);
+        let upper = *numbers.get(numbers.len() / 2)?;
+        Some(numbers[(numbers.len() - 1) / 2].midpoint(upper))
+    }
+
+    /// How many logs have this figure.
+    pub fn count(&self, figure: Figure) -> usize {
+        self.logs().filter_map(|row| figure.of(row)).count()
+    }
+
+    /// The repeats' standard deviation over their mean, in percent.
+    pub fn spread(&self, figure: Figure) -> Option<f64> {
+        self.moments(figure).spread_percent().filter(|it| it.is_finite())
+    }
+
+    /// Half the width of the figure's 95% confidence interval, in percent.
+    pub fn margin(&self, figure: Figure) -> Option<f64> {
+        let between = self.moments(figure).margin_percent().filter(|it| it.is_finite());
+        // A few repeats can agree by chance, so never claim less than the noise within them.
+        between.into_iter().chain(self.margin_within(figure)).reduce(f64::max)
+    }
+
+    fn moments(&self, figure: Figure) -> Moments {
+        self.logs().filter_map(|row| figure.of(row)).collect()
+    }
+
+    /// The repeats' margin, were the noise within each run all that there is.
+    fn margin_within(&self, figure: Figure) -> Option<f64> {
+        let (count, margin) = (self.count(figure), Figure { index: *MARGIN, ..figure });
+        let measured = self.logs().filter(|row| figure.of(row).is_some());
+        let squares = measured.map(|row| Some(margin.of(row)?.powi(2))).sum::<Option<f64>>()?;
+        (count > 0 && figure.follows_the_passes()).then(|| squares.sqrt() / count as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn repeats(mut rounds: Vec<u32>) -> Vec<Row> {
+        rounds.sort_unstable();
+        let mut rows = vec![Row::default(); rounds.len()];
+        rows.iter_mut().zip(rounds).for_each(|(row, it)| *row.fact_mut("round") = it.into());
+        rows
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded_cases(256))]
+        #[test]
+        fn listing_keeps_each_log_once_and_pairs_only_equal_rounds(
+            reads in prop::collection::vec(1..5u32, 1..6),
+            writes in prop::collection::vec(1..5u32, 1..6),
+        ) {
+            let (reads, writes) = (repeats(reads), repeats(writes));
+            let lines: Vec<_> = Line::of(&reads).beside(Line::of(&writes)).listed().collect();
+            for row in reads.iter().chain(&writes) {
+                let same = lines.iter().flat_map(Line::logs).filter(|it| std::ptr::eq(*it, row));
+                prop_assert_eq!(same.count(), 1);
+            }
+            prop_assert!(lines.iter().all(|line| line.common(|it| round(it).clone()).is_known()));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! What a user asks of the logs, and the lines that answer it.
+
+use std::slice;
+
+use super::columns::{Column, Kind, once_each};
+use super::condition::Condition;
+use super::figure::{Figure, SPEED};
+use super::join::join;
+use super::line::Line;
+use super::sorting::{self, SortKey};
+use super::{Mistake, order, pivot};
+use crate::model::point::Direction;
+use crate::model::row::Row;
+
+/// As typed: which names are columns depends on the logs' labels.
+#[derive(Default)]
+pub struct Request {
+    pub figures: Vec<Figure>,
+    pub conditions: Vec<String>,
+    pub sort: Vec<String>,
+    pub top: Option<usize>,
+    pub pivot: Option<[String; 2]>,
+    /// `None` leaves it to the format.
+    pub summarises: Option<bool>,
+}
+
+pub struct Query {
+    /// Both speeds, unless others were named.
+    pub figures: Vec<Figure>,
+    pub names_figures: bool,
+    pub summarises: bool,
+    pub layout: Layout,
+    pub pivot: Option<[Column; 2]>,
+    conditions: Vec<Condition>,
+    sort: Vec<SortKey>,
+    top: Option<usize>,
+}
+
+/// Where reads and writes go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// As the logs have them.
+    AsLogged,
+    /// Reads above writes, so a log with both speeds has two lines.
+    Stacked,
+    Joined,
+}
+
+pub struct Answer<'a> {
+    /// Sorted by their settings.
+    pub rows: &'a [Row],
+    /// Each with all its repeats, even where they are listed. [`Line::point`] is a place here.
+    pub points: Vec<Line<'a>>,
+    /// In the order asked for, with those that `--top` leaves out.
+    pub lines: Vec<Line<'a>>,
+    top: usize,
+}
+
+impl Query {
+    pub fn new(request: &Request, is_for_people: bool, rows: &[Row]) -> Result<Self, Mistake> {
+        let names_figures = !request.figures.is_empty();
+        let figures =
+            if names_figures { request.figures.clone() } else { Figure::both(*SPEED).into() };
+        let ways = directions(&figures);
+        let first = if ways.len() == 1 || !names_figures || figures[0].index == figures[1].index {
+            figures[0].metric().name.to_owned()
+        } else {
+            figures[0].to_string()
+        };
+        let by_best = request.top.filter(|_| request.sort.is_empty()).map(|_| &first);
+        let sort = request.sort.iter().chain(by_best);
+        let pivot = request.pivot.as_ref().map(|names| pivot::axes(names, rows, &ways)).transpose();
+        let pivot = pivot.map_err(|mistake| mistake.within("--pivot"))?;
+        let shows_rounds = pivot.iter().flatten().any(|it| ["round", "file"].contains(&&*it.name));
+        Ok(Self {
+            conditions: each("--where", &request.conditions, |it| {
+                Condition::parse(it, rows, &ways)
+            })?,
+            sort: each("--sort", sort, |text| SortKey::parse(text, rows, &ways))?,
+            summarises: request.summarises.unwrap_or(is_for_people && !shows_rounds),
+            layout: match (pivot.is_some(), names_figures && ways.len() > 1) {
+                (false, true) => Layout::Joined,
+                (false, false) if !is_for_people => Layout::AsLogged,
+                _ => Layout::Stacked,
+            },
+            top: request.top,
+            figures,
+            names_figures,
+            pivot,
+        })
+    }
+
+    pub fn directions(&self) -> Vec<Direction> {
+        directions(&self.figures)
+    }
+
+    /// The first metric in each direction, which decides what is best.
+    pub fn leading_figures(&self) -> Vec<Figure> {
+        let leading = |way| self.figures.iter().copied().find(|figure| figure.direction == way);
+        self.directions().into_iter().filter_map(leading).collect()
+    }
+
+    /// The names of the columns that decide which lines are shown, and in what order.
+    pub fn deciding_columns(&self) -> impl Iterator<Item = &str> {
+        let columns = self.sort.iter().map(|key| &key.column);
+        columns.chain(self.conditions.iter().map(|it| &it.column)).map(|it| it.name.as_str())
+    }
+
+    pub fn reorders(&self) -> bool {
+        !self.sort.is_empty()
+    }
+
+    /// Whether a log is, or may have been, of a direction that was asked for.
+    pub fn concerns(&self, row: &Row) -> bool {
+        self.figures.iter().any(|figure| row.goes(figure.direction))
+            || !Direction::BOTH.iter().any(|way| row.goes(*way))
+    }
+
+    /// Applies the conditions on single logs. Those on figures wait for the lines: dropping a
+    /// point's slow repeats would raise its median.
+    pub fn admits(&self, row: &Row) -> bool {
+        let line = Line::of(slice::from_ref(row));
+        self.conditions.iter().all(|it| is_on_lines(it) || it.holds(&line))
+    }
+
+    pub fn answer<'a>(&self, rows: &'a mut [Row]) -> Answer<'a> {
+        order::sort(rows);
+        let (mut points, mut lines) = (Vec::new(), Vec::new());
+        let passes =
+            |line: &Line| self.conditions.iter().all(|it| !is_on_lines(it) || it.holds(line));
+        for mut point in self.points(rows) {
+            point.point = points.len();
+            let before = lines.len();
+            if self.summarises {
+                lines.extend(Some(point).filter(passes));
+            } else {
+                lines.extend(point.listed().filter(passes));
+            }
+            points.extend((lines.len() > before).then_some(point));
+        }
+        sorting::sort(&mut lines, &self.sort);
+        Answer { rows, points, top: self.top.unwrap_or(usize::MAX).min(lines.len()), lines }
+    }
+
+    fn points<'a>(&self, rows: &'a [Row]) -> Vec<Line<'a>> {
+        let points: Vec<_> = rows.chunk_by(order::are_repeats).map(Line::of).collect();
+        match self.layout {
+            Layout::AsLogged => points,
+            Layout::Stacked => stack(&points, &self.directions()),
+            Layout::Joined => join(points),
+        }
+    }
+}
+
+impl<'a> Answer<'a> {
+    pub fn shown(&self) -> &[Line<'a>] {
+        &self.lines[..self.top]
+    }
+}
+
+impl Mistake {
+    fn within(self, flag: &str) -> Self {
+        Self { cause: format!("{flag}: {}", self.cause), ..self }
+    }
+}
+
+fn each<'a, T>(
+    flag: &str,
+    texts: impl IntoIterator<Item = &'a String>,
+    parse: impl Fn(&str) -> Result<T, Mistake>,
+) -> Result<Vec<T>, Mistake> {
+    let parse = |text: &String| parse(text).map_err(|it| it.within(&format!("{flag} {text:?}")));
+    texts.into_iter().map(parse).collect()
+}
+
+fn is_on_lines(condition: &Condition) -> bool {
+    matches!(condition.column.kind, Kind::Measured(_))
+}
+
+fn directions(figures: &[Figure]) -> Vec<Direction> {
+    once_each(figures.iter().map(|figure| figure.direction)).collect()
+}
+
+fn stack<'a>(points: &[Line<'a>], directions: &[Direction]) -> Vec<Line<'a>> {
+    let goes = |point: &Line, way| point.going(way).next().is_some();
+    let mut stacked = Vec::with_capacity(points.len());
+    for &way in directions {
+        for mut point in points.iter().copied().filter(|point| goes(point, way)) {
+            point.facing = Some(way);
+            stacked.push(point);
+        }
+    }
+    stacked.extend(points.iter().filter(|it| !directions.iter().any(|way| goes(it, *way))));
+    stacked
+}

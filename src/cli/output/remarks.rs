@@ -1,0 +1,38 @@
+//! The rows' warnings and failures, on standard error.
+
+use std::fmt::Display;
+
+use crate::analysis::columns::once_each;
+use crate::analysis::tally::{Tally, tally};
+use crate::cli::console::say;
+use crate::model::row::Row;
+use crate::render::counted;
+
+/// Causes may each hold a path or a process number, and so all differ.
+const MOST_CAUSES: usize = 20;
+
+/// Says each warning's code and each cause of failure once, with a count and an example.
+pub fn remarks(rows: &[Row]) {
+    for tally in tally(rows, |row| once_each(row.warnings.iter().map(|warning| &*warning.code))) {
+        if let Some(example) = tally.first.warnings.iter().find(|it| it.code == tally.item) {
+            say(format_args!("warning: {} [{}] ({})", example.message, tally.item, seen(&tally)));
+        }
+    }
+    let causes = tally(rows, |row| &row.error);
+    for tally in causes.iter().take(MOST_CAUSES) {
+        say(format_args!("failed: {} ({})", tally.item, seen(tally)));
+    }
+    let rest: usize = causes.iter().skip(MOST_CAUSES).map(|tally| tally.count).sum();
+    if rest > 0 {
+        say(format_args!("failed: {}; --format csv gives each cause", counted(rest, "more log")));
+    }
+}
+
+fn seen<T>(tally: &Tally<T>) -> impl Display {
+    let logs = counted(tally.count, "log");
+    match &tally.first.file {
+        Some(file) if tally.count == 1 => format!("{logs}: {}", file.display()),
+        Some(file) => format!("{logs}, such as {}", file.display()),
+        None => logs,
+    }
+}

@@ -1,0 +1,84 @@
+//! The flags that choose, order and arrange a report's rows.
+
+use clap::builder::{PossibleValue, RangedU64ValueParser};
+use clap::{Arg, ArgAction, ArgMatches};
+
+use crate::analysis::catalog::metric_choices;
+use crate::analysis::figure::Figure;
+use crate::analysis::query::Request;
+use crate::cli::failure::Failure;
+use crate::cli::output::Format;
+
+pub fn args() -> Vec<Arg> {
+    let flag = |name, value| Arg::new(name).long(name).value_name(value);
+    let list = |name, value| flag(name, value).action(ArgAction::Append).value_delimiter(',');
+    let repeats = [PossibleValue::new("summarise").alias("summarize"), PossibleValue::new("list")];
+    vec![
+        list("metric", "METRIC").value_parser(figures).help(format!(
+            "The figures to show; the first decides what is best: {} [default: each log's speed]",
+            metric_choices()
+        )),
+        (flag("where", "CONDITION").action(ArgAction::Append))
+            .help("Keep only the rows that meet it, such as 'block_size>=1M'; may be repeated"),
+        (list("sort", "COLUMN[:asc|:desc]").allow_hyphen_values(true))
+            .help("Order the rows; a metric puts its best first"),
+        (flag("top", "N").value_parser(RangedU64ValueParser::<usize>::new().range(1..)))
+            .help("Keep the first N rows; without --sort, the N best"),
+        flag("pivot", "DOWN,ACROSS").help("Show grids, such as block_size,queue_depth"),
+        flag("repeats", "HOW").value_parser(repeats).help(
+            "Give a point's repeats as count, median and spread, or one by one \
+             [default: tables summarise, CSV and JSON list]",
+        ),
+    ]
+}
+
+pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Request, Failure> {
+    let texts = |name| matches.get_many::<String>(name).into_iter().flatten().cloned().collect();
+    let mut figures = Vec::new();
+    for figure in matches.get_many::<Vec<Figure>>("metric").into_iter().flatten().flatten() {
+        if !figures.contains(figure) {
+            figures.push(*figure);
+        }
+    }
+    let request = Request {
+        figures,
+        conditions: texts("where"),
+        sort: texts("sort"),
+        top: matches.get_one("top").copied(),
+        pivot: matches.get_one::<String>("pivot").map(|names| two_names(names)).transpose()?,
+        summarises: matches.get_one::<String>("repeats").map(|how| how != "list"),
+    };
+    check(&request, format).map(|()| request)
+}
+
+fn figures(name: &str) -> Result<Vec<Figure>, String> {
+    let figures = Some(Figure::named(name)).filter(|figures| !figures.is_empty());
+    figures.ok_or_else(|| format!("use one of {}", metric_choices()))
+}
+
+fn two_names(names: &str) -> Result<[String; 2], Failure> {
+    let each: Vec<_> = names.split(',').map(str::to_owned).collect();
+    each.try_into().map_err(|_| {
+        let cause = format!("--pivot {names:?} does not name two columns");
+        Failure::refused(cause, "name two, as in --pivot block_size,queue_depth")
+    })
+}
+
+fn check(request: &Request, format: Format) -> Result<(), Failure> {
+    if request.pivot.is_some() && !request.sort.is_empty() && request.top.is_none() {
+        let cause = "--sort cannot order a grid, which follows the values of its two columns";
+        return Err(Failure::refused(cause, "leave out --sort or --pivot"));
+    }
+    let beyond_one_figure = [
+        (request.figures.len() > 1, "more than one metric or direction"),
+        (request.pivot.is_some(), "--pivot"),
+        (request.summarises == Some(true), "--repeats summarise"),
+    ];
+    match beyond_one_figure.iter().find(|(is_asked, _)| *is_asked && format == Format::Deepspeed) {
+        Some((_, what)) => Err(Failure::refused(
+            format!("--format deepspeed has one figure per file, so it cannot show {what}"),
+            "use another format, such as table or csv",
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,168 @@
+//! Splits the settings into those that all lines share, said once, and those that need a column.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::Report;
+use crate::analysis::catalog;
+use crate::analysis::columns::{self, Column, Kind, label_text, spaced};
+use crate::analysis::line::Line;
+use crate::analysis::order::{are_one_point, are_repeats, op, round};
+use crate::analysis::pivot::{self, Grid};
+use crate::analysis::query::Layout;
+use crate::model::axis::{AXES, Axis};
+use crate::model::fact::Role;
+use crate::model::row::Row;
+use crate::model::value::Value;
+
+pub struct Context {
+    /// Such as `engine=uring`.
+    shared: Vec<String>,
+    pub varying: Vec<Column>,
+}
+
+/// Worth saying when all lines agree, but too long for a column.
+const ONLY_IF_SHARED: [&str; 3] = ["device", "file_system", "features"];
+
+impl Context {
+    pub fn of(report: &Report) -> Self {
+        let lines = &report.answer.lines;
+        let mut context = Self { shared: Vec::new(), varying: Vec::new() };
+        for column in columns::all().into_iter().filter(|it| is_worth_showing(it, report)) {
+            let is_op = column.name == "op";
+            let column = if is_op { Column::plain("op", column.kind, shown_op) } else { column };
+            match common_value(&column, lines) {
+                None if ONLY_IF_SHARED.contains(&&*column.name) => {}
+                None => context.varying.push(column),
+                Some(value) if !value.is_known() || column.name == "round" => {}
+                Some(value) => context.shared.push(format!("{}={value}", column.name)),
+            }
+        }
+        context.add_labels(report);
+        context.varying.extend(origin(report));
+        context
+    }
+
+    fn add_labels(&mut self, report: &Report) {
+        let lines = &report.answer.lines;
+        let labelled = || {
+            let speaking = lines.iter().filter(|it| speaks(it, !it.first().labels.is_empty()));
+            speaking.map(|line| &line.first().labels)
+        };
+        let mut shared = labelled().next().cloned().unwrap_or_default();
+        shared.retain(|label| labelled().all(|labels| labels.binary_search(label).is_ok()));
+        self.shared.extend(shared.iter().map(label_text));
+        if labelled().all(|labels| labels.len() == shared.len()) {
+            return;
+        }
+        if report.query.pivot.is_some() {
+            // Any one of them may be an axis of the grid.
+            let each = catalog::per_label(report.answer.rows).into_iter();
+            self.varying.extend(each.filter(|column| common_value(column, lines).is_none()));
+        } else {
+            self.varying.push(Column::plain("labels", Kind::List, move |line| {
+                let own = line.first().labels.iter().filter(|it| shared.binary_search(it).is_err());
+                spaced(own.map(label_text))
+            }));
+        }
+    }
+
+    pub fn shared_line(&self) -> Option<String> {
+        (!self.shared.is_empty()).then(|| format!("All rows: {}", self.shared.join(", ")))
+    }
+
+    /// What a reader needs to find a line's point again, and to use it.
+    pub fn describe(&self, line: &Line) -> String {
+        let varies = |name: &str| self.varying.iter().any(|column| column.name == name);
+        let axes =
+            AXES.iter().zip(&line.first().settings).filter(|(axis, value)| match axis.name {
+                "op" => false,
+                "engine" => true,
+                name => value.is_known() && (axis.sweep_default.is_some() || varies(name)),
+            });
+        let others = (self.varying.iter())
+            .filter(|column| Axis::index_of(&column.name).is_none() && column.name != "round")
+            .map(|column| (&*column.name, column.flat(line)))
+            .filter(|(_, value)| value.is_known());
+        let all = axes.map(|(axis, value)| (axis.name, value.clone())).chain(others);
+        all.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The columns that tell the grids apart, and the grids.
+    pub fn into_grids(self, report: &Report, axes: &[Column; 2]) -> (Vec<Column>, Vec<Grid>) {
+        let mut others = self.varying;
+        others.retain(|column| axes.iter().all(|axis| axis.name != column.name));
+        let grids = pivot::grids(report.answer.shown(), axes, &others, &report.query.figures);
+        (others, grids)
+    }
+}
+
+fn is_worth_showing(column: &Column, report: &Report) -> bool {
+    let mut rows = report.answer.rows.iter();
+    match (column.name.as_str(), column.kind) {
+        ("file_size", _) => rows.any(|row| {
+            row.fact("file_size").is_known() && row.fact("file_size") != row.fact("size")
+        }),
+        ("op", _) if report.query.layout == Layout::Joined => {
+            rows.any(|row| op(row).is_known() && row.op().is_none())
+        }
+        ("round", _) => !report.query.summarises,
+        ("dirs", _) | (_, Kind::Axis(_)) => true,
+        (_, Kind::Fact(fact)) => fact.role == Role::Identity,
+        (name, _) => ONLY_IF_SHARED.contains(&name),
+    }
+}
+
+/// One side of a run that went both ways at once must not pass for a plain read or write.
+fn shown_op(line: &Line) -> Value {
+    match (line.facing, op(line.first()).as_text()) {
+        (Some(way), Some(op)) if op != way.word() => format!("{op}:{way}").into(),
+        (Some(way), _) => way.into(),
+        (None, _) => line.common(|row| op(row).clone()),
+    }
+}
+
+/// A log that was cut off must not bring in a column for all that it no longer says.
+fn speaks(line: &Line, has_value: bool) -> bool {
+    has_value || !line.is_failed()
+}
+
+/// `None` where the lines disagree.
+fn common_value(column: &Column, lines: &[Line]) -> Option<Value> {
+    let said = |line: &Line| Some(column.flat(line)).filter(|it| speaks(line, it.is_known()));
+    let Some(first) = lines.iter().find_map(said) else { return Some(Value::Unknown) };
+    lines.par_iter().filter_map(said).all(|value| value == first).then_some(first)
+}
+
+/// The folder or the file, where nothing else tells two lines apart.
+fn origin(report: &Report) -> Option<Column> {
+    let (rows, summarises) = (report.answer.rows, report.query.summarises);
+    let twins = || {
+        let twins = rows.par_windows(2).filter(|it| are_one_point(&it[0], &it[1]));
+        twins.filter(move |it| !(summarises && are_repeats(&it[0], &it[1])))
+    };
+    let share_folder = |it: &[Row]| it[0].folder() == it[1].folder();
+    let (name, path): (_, fn(&Row) -> Option<&Path>) =
+        if twins().any(|it| share_folder(it) && (summarises || round(&it[0]) == round(&it[1]))) {
+            ("file", |row| row.file.as_deref())
+        } else if twins().any(|it| !share_folder(it)) {
+            ("folder", Row::folder)
+        } else {
+            return None;
+        };
+    let base = common_folder(rows);
+    Some(Column::plain(name, Kind::Text, move |line| relative(path(line.first()), &base)))
+}
+
+fn common_folder(rows: &[Row]) -> PathBuf {
+    let folders = || rows.par_iter().filter_map(Row::folder);
+    let mut candidates = rows.iter().find_map(Row::folder).into_iter().flat_map(Path::ancestors);
+    let common = candidates.find(|base| folders().all(|folder| folder.starts_with(base)));
+    common.map(Path::to_owned).unwrap_or_default()
+}
+
+fn relative(path: Option<&Path>, base: &Path) -> Value {
+    let text = path.map(|path| path.strip_prefix(base).unwrap_or(path).to_string_lossy());
+    text.map(|text| if text.is_empty() { ".".to_owned() } else { text.into_owned() }).into()
+}

@@ -1,0 +1,59 @@
+//! The tables of `--pivot`.
+
+use super::figures::{most_decimals, text};
+use super::notes::Notes;
+use super::{Field, NO_VALUE, Need, Sheet, shown};
+use crate::analysis::columns::Column;
+use crate::analysis::line::Line;
+use crate::analysis::pivot::{Grid, Strip};
+use crate::model::value::Value;
+use crate::render::Report;
+use crate::render::context::Context;
+
+pub fn sheets(
+    report: &Report,
+    axes: &[Column; 2],
+    context: Context,
+    notes: &Notes,
+) -> Vec<Sheet<'static>> {
+    let (others, grids) = context.into_grids(report, axes);
+    let sheet = |grid: Grid| {
+        let down = grid.strips.iter().map(|strip| shown(&strip.down)).collect();
+        let is_number = grid.strips.iter().all(|strip| strip.down.as_text().is_none());
+        let mut fields = vec![Field { is_number, ..stored(&axes[0].name, Need::Key, down) }];
+        fields.extend(cells(&grid, report.answer.shown(), notes));
+        Sheet { title: Some(title(&grid, &axes[1], &others)), fields, length: grid.strips.len() }
+    };
+    grids.into_iter().map(sheet).collect()
+}
+
+fn title(grid: &Grid, across: &Column, others: &[Column]) -> String {
+    let lead = format!("{} ({}) by {}", grid.figure, grid.figure.metric().unit, across.name);
+    let named = others.iter().zip(&grid.others).map(|(it, value)| format!("{}={value}", it.name));
+    std::iter::once(lead).chain(named).collect::<Vec<_>>().join(", ")
+}
+
+/// A column of figures for each value across, and one of notes where it has any.
+fn cells(grid: &Grid, lines: &[Line], notes: &Notes) -> Vec<Field<'static>> {
+    let places = grid.strips.iter().flat_map(|strip| strip.cells.values());
+    let figures = places.filter_map(|place| lines[*place].figure(grid.figure));
+    let decimals = most_decimals(grid.figure.metric(), figures);
+    let column = |across: &Value, empty: &str, text: &dyn Fn(&Line) -> String| -> Vec<_> {
+        let cell = |it: &Strip| it.cells.get(across).map_or(empty.into(), |at| text(&lines[*at]));
+        grid.strips.iter().map(cell).collect()
+    };
+    let mut fields = Vec::new();
+    for across in &grid.across {
+        let figure = |line: &Line| text(line.figure(grid.figure), decimals, || line.is_failed());
+        fields.push(stored(&shown(across), Need::Asked, column(across, NO_VALUE, &figure)));
+        let notes = column(across, "", &|line| notes.of(line, Some(grid.figure)));
+        if notes.iter().any(|note| !note.is_empty()) {
+            fields.push(Field { is_number: false, ..stored("", Need::Attached, notes) });
+        }
+    }
+    fields
+}
+
+fn stored(heading: &str, need: Need, cells: Vec<String>) -> Field<'static> {
+    Field::new(&[heading], need, move |place| cells[place].clone())
+}
