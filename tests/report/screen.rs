@@ -15,7 +15,10 @@ fn at_width(scene: &Scene, arguments: &[&str], width: usize) -> String {
 #[test]
 fn a_narrow_table_drops_extras_and_says_so() {
     let text = at_width(&Scene::new(), &[&format!("{FIXTURES}/format-1")], 44);
-    assert!(text.contains("Left out to fit the width: CPU") && text.contains("21000"), "{text}");
+    assert!(
+        text.contains("Left out to fit the width: p99, CPU") && text.contains("3200"),
+        "{text}"
+    );
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn write_wrapped(text: &str, indent: &str, most: usize, out: &mut dyn Write) -> 
         let is_long = clause.len() > most / 2;
         clause.split_inclusive(move |character| is_long && character == ' ')
     });
-    for word in words {
+    for word in words.flat_map(|word| pieces(word, most.saturating_sub(indent.len() + 2))) {
         let width = line.chars().count() + word.trim_end().chars().count();
         if width > most && !line.trim().is_empty() {
             writeln!(out, "{}", line.trim_end())?;
@@ -136,4 +136,14 @@ fn write_wrapped(text: &str, indent: &str, most: usize, out: &mut dyn Write) -> 
         line += word;
     }
     writeln!(out, "{line}")
+}
+
+/// A long path breaks where it must, but a number stays whole.
+fn pieces(word: &str, most: usize) -> impl Iterator<Item = &str> {
+    const LONGEST_NUMBER: usize = 24;
+    let (most, mut length) = (most.max(LONGEST_NUMBER), 0);
+    word.split_inclusive(move |_| {
+        length += 1;
+        length % most == 0
+    })
 }
