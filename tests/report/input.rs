@@ -138,7 +138,7 @@ fn without_a_path_the_newest_run_that_holds_logs_is_read() {
 fn mistakes_name_their_fix() {
     let scene = Scene::new();
     scene.report(&["missing"]).ends(2, "fix: name a log");
-    scene.report(&[".", "--metric", "sped"]).ends(2, "read_speed, write_speed");
+    scene.report(&[".", "--metric", "sped"]).ends(2, "read_speed and write_speed");
     scene.report(&["."]).ends(1, "found no logs");
     scene.ours(1, 1, 1.0, "");
     scene.report(&[".", "--metric", "write_speed"]).ends(1, "leave out --metric");
