@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchlib import bandwidth, loop_cost, overhead
+from benchlib import bandwidth, loop_cost
 from benchlib.common import ROOT, machine, output_of, release_binary
 from benchlib.peers import Bench, Cell
 
@@ -65,7 +65,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=arguments.dir.resolve()) as folder:
         bench = prepare(Path(folder), Path(fio), arguments.seconds)
         check_that_fio_gets_huge_pages(bench)
-        overheads = overhead.report(bench.aiobench, bench.folder, arguments.rounds)
         loop_costs = loop_cost.report(loop_program, bench.fio, arguments.rounds)
         samples = bandwidth.measure(bench, arguments.rounds)
         versions = [output_of([program, "--version"]) for program in (bench.aiobench, fio)]
@@ -78,7 +77,6 @@ def main() -> None:
         " 400M file, or 64M in the 4K cells. aiobench keeps its latency histogram and renews its"
         " data; fio is spared both. fio's CPU time leaves out io_uring's kernel workers.\n",
         *bandwidth.summary(samples),
-        *overheads,
         *loop_costs,
         *bandwidth.details(samples),
         *bandwidth.job_lines(bench),

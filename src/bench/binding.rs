@@ -77,14 +77,17 @@ impl Binding {
         Ok(())
     }
 
-    fn look_at_pages(&mut self, lanes: &[Lane]) {
+    fn look_at_pages(&mut self, lanes: &mut [Lane]) {
         if self.shape.pages == Pages::Normal {
             return;
         }
-        let addresses: Vec<_> = lanes.iter().map(|lane| lane.tensor.address()).collect();
-        let Some(share) =
-            memory::huge_page_share(&addresses).filter(|share| *share < ENOUGH_HUGE_PAGES)
-        else {
+        // Asking walks the page tables, so the answer is kept with the tensors.
+        if lanes.iter().any(|lane| lane.huge_share.is_none()) {
+            let addresses: Vec<_> = lanes.iter().map(|lane| lane.tensor.address()).collect();
+            let share = memory::huge_page_share(&addresses);
+            lanes.iter_mut().for_each(|lane| lane.huge_share = share);
+        }
+        let Some(share) = lanes[0].huge_share.filter(|share| *share < ENOUGH_HUGE_PAGES) else {
             return;
         };
         let why = match memory::huge_pages_are_off() {

@@ -14,7 +14,7 @@ use crate::model::point::Pages;
 /// Each thread makes a piece while it is still in the CPU's cache, and writes it.
 const PIECE: usize = HUGE_PAGE;
 /// Enough that the drive has work while others make data; few enough to stay within 32 MiB.
-const FEWEST_THREADS: usize = 4;
+const FEWEST_THREADS: usize = 8;
 const MOST_THREADS: usize = 16;
 
 pub struct Order {

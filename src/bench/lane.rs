@@ -19,6 +19,8 @@ pub struct Lane {
     pub place: Place,
     pub file: Arc<File>,
     pub tensor: Tensor,
+    /// How much of the tensors is on huge pages, once somebody has looked.
+    pub huge_share: Option<f64>,
     geometry: Geometry,
     /// The file as it was last filled.
     filling: Data,
@@ -57,6 +59,7 @@ impl Lane {
             place,
             file,
             tensor,
+            huge_share: None,
             geometry,
             filling,
             is_filled: false,
@@ -71,7 +74,7 @@ impl Lane {
     pub fn use_pages(&mut self, pages: Pages) -> io::Result<()> {
         if self.tensor.pages() != pages {
             self.tensor = Tensor::new(self.geometry.tensor.0 as usize, pages)?;
-            (self.is_touched, self.tensor_holds) = (false, None);
+            (self.is_touched, self.tensor_holds, self.huge_share) = (false, None, None);
         }
         Ok(())
     }

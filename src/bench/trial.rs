@@ -46,7 +46,8 @@ impl Trial<'_> {
             stopwatch.add(&self.pass(true)?);
         }
         let timing = stopwatch.finish(&self.take_latencies()?);
-        Ok(Timing { warmup_seconds,
+        Ok(Timing {
+            warmup_seconds,
             cpu_seconds: timing.cpu_seconds.filter(|_| self.binding.has_cpu_counted),
             ..timing
         })

@@ -42,7 +42,8 @@ fn timing() -> Timing {
     }
     Timing {
         passes,
-        warmup_seconds: 0.0, task_seconds: 0.74,
+        warmup_seconds: 0.0,
+        task_seconds: 0.74,
         target_seconds: vec![0.6, 0.745],
         requests: 2400,
         cpu_seconds: Some(0.09),

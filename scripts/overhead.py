@@ -1,5 +1,7 @@
-"""How much of aiobench's wall time is not I/O, read from its own logs."""
+#!/usr/bin/env python3
+"""Measures how much of aiobench's wall time is not I/O, and writes results/overhead.md."""
 
+import argparse
 import datetime
 import itertools
 import statistics
@@ -7,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from .common import output_of, table
+from benchlib.common import ROOT, machine, output_of, release_binary, table
 
 DEEPSPEED_GRID = [
     *("--block-size=1M,8M", "--queue-depth=32,128", "--mode=sequential,overlap"),
@@ -73,4 +75,24 @@ def report(aiobench: Path, folder: Path, rounds: int) -> list[str]:
             f"{statistics.median(starts):.2f} ({min(starts):.2f}-{max(starts):.2f})",
         ],
     ]
-    return ["## Time that is not I/O", *table(["what", "measured"], rows)]
+    return table(["what", "measured"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dir", type=Path, help="a folder on the disk")
+    parser.add_argument("--rounds", type=int, default=11)
+    arguments = parser.parse_args()
+    lines = [
+        "# Time that is not I/O\n",
+        *machine(arguments.dir),
+        "- Method: `scripts/overhead.py DIR`, from the times in aiobench's own logs. The last row"
+        f" is the median (least-most) of {arguments.rounds} pairs of runs",
+        *report(release_binary(), arguments.dir, arguments.rounds),
+    ]
+    (ROOT / "results" / "overhead.md").write_text("\n".join(lines))
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()
