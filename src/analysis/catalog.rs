@@ -72,8 +72,11 @@ pub fn per_label(rows: &[Row]) -> Vec<Column> {
 pub fn per_dir(rows: &[Row]) -> impl Iterator<Item = Column> + use<> {
     (0..most_dirs(rows)).flat_map(|index| {
         DIR_FIELDS.iter().map(move |(field, get)| {
-            let is_speed = field.ends_with("speed");
-            let kind = if is_speed { Kind::Measured(Better::Higher) } else { Kind::Text };
+            let kind = match field.rsplit('_').next() {
+                Some("speed") => Kind::Measured(Better::Higher),
+                Some("margin") => Kind::Measured(Better::Lower),
+                _ => Kind::Text,
+            };
             Column::plain(format!("dir_{}_{field}", index + 1), kind, move |line| get(line, index))
         })
     })

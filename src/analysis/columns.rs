@@ -46,6 +46,8 @@ pub const DIR_FIELDS: &[DirField] = &[
     ("file_system", |line, index| dir_text(line, index, |dir| &dir.file_system)),
     ("read_speed", |line, index| dir_speed(line, index, Direction::Read).into()),
     ("write_speed", |line, index| dir_speed(line, index, Direction::Write).into()),
+    ("read_margin", |line, index| dir_margin(line, index, Direction::Read)),
+    ("write_margin", |line, index| dir_margin(line, index, Direction::Write)),
 ];
 
 /// The columns that every line has.
@@ -188,6 +190,13 @@ pub fn path_text(path: Option<&Path>) -> Value {
 
 pub fn dir_speed(line: &Line, index: usize, direction: Direction) -> Option<f64> {
     line.median(|row| row.dirs.get(index)?.speeds[direction as usize])
+}
+
+/// Only a single log has one: that of repeats is not the median of theirs.
+fn dir_margin(line: &Line, index: usize, direction: Direction) -> Value {
+    let mut logs = line.going(direction);
+    let only = logs.next().filter(|_| logs.next().is_none());
+    only.and_then(|row| row.dirs.get(index)?.margins[direction as usize]).into()
 }
 
 fn dir_text(line: &Line, index: usize, text: fn(&Dir) -> &Option<String>) -> Value {

@@ -6,7 +6,7 @@ use super::figure::{Figure, MARGIN, SPEED};
 use super::order::round;
 use crate::model::point::Direction;
 use crate::model::row::Row;
-use crate::model::stats::Moments;
+use crate::model::stats::{Moments, quantile};
 use crate::model::value::Value;
 
 #[derive(Clone, Copy)]
@@ -80,10 +80,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn median(&self, number_of: impl Fn(&Row) -> Option<f64>) -> Option<f64> {
-        let mut numbers: Vec<_> = self.logs().filter_map(number_of).collect();
-        numbers.sort_unstable_by(f64::total_cmp);
-        let upper = *numbers.get(numbers.len() / 2)?;
-        Some(numbers[(numbers.len() - 1) / 2].midpoint(upper))
+        quantile(self.logs().filter_map(number_of), 0.5)
     }
 
     /// How many logs have this figure.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::data::{self, Data, Mismatch};
-use crate::engine::{Tensor, scratch};
+use crate::engine::{Tensor, resident_share, scratch};
 use crate::host::cpus;
 use crate::model::geometry::Geometry;
 use crate::model::measurement::Target;
@@ -126,6 +126,15 @@ impl Lane {
             false => data.fill(self.tensor.bytes()),
         }
         data
+    }
+
+    /// Frees the blocks that the next write goes to.
+    pub fn release(&self, stretch: Data) -> io::Result<()> {
+        scratch::release(&self.file, stretch.offset, self.geometry.tensor.0)
+    }
+
+    pub fn cached_share(&self, stretch: Data) -> Option<f64> {
+        resident_share(&self.file, stretch.offset, self.geometry.tensor.0 as usize)
     }
 
     pub fn spoil(&mut self) {

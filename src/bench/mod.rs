@@ -1,10 +1,12 @@
 //! Measures points: the files, tensors and threads, the clock, and the check of the data.
 
+mod audit;
 mod binding;
 mod crew;
 mod data;
 mod fill;
 mod lane;
+mod pass;
 mod probe;
 mod rig;
 mod supervise;
@@ -14,4 +16,4 @@ mod trial;
 
 pub use rig::{Rig, Setup};
 pub use supervise::Halt;
-pub use survey::survey;
+pub use survey::{Examination, examine, survey};

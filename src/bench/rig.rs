@@ -3,21 +3,23 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::audit::Auditor;
 use super::binding::{Binding, Shape};
 use super::crew::Crew;
 use super::fill::{Filling, Order};
 use super::lane::Lane;
+use super::pass::Mover;
 use super::supervise::Halt;
-use super::trial::Trial;
+use super::trial::{self, Trial};
 use crate::host;
 use crate::model::geometry::Geometry;
-use crate::model::measurement::{Machine, Measurement, Method, Target, Timing};
+use crate::model::measurement::{Machine, Measurement, Method, Target};
 use crate::model::point::{Engine, Point};
 use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 use crate::model::survey::Survey;
 use crate::model::warning::Warning;
-use crate::model::workload::{Effort, Workload};
+use crate::model::workload::Workload;
 
 #[derive(Clone)]
 pub struct Setup {
@@ -28,6 +30,8 @@ pub struct Setup {
     pub write_pass_cap: Option<u64>,
     /// The most that filling the files may write, again after each failed point.
     pub filling_cap: Option<Size>,
+    /// False where no point ever meets what the files held before.
+    pub needs_filling: bool,
     /// Ends a measurement within one request's time.
     pub stop: Arc<AtomicBool>,
     /// Set whenever the process goes on after having been suspended.
@@ -42,6 +46,7 @@ pub struct Rig {
     crew: Crew,
     binding: Option<Binding>,
     deepest: u32,
+    auditor: Auditor,
 }
 
 impl Rig {
@@ -57,50 +62,30 @@ impl Rig {
         let lanes: Vec<_> = (0..).zip(dirs).map(open).collect::<Result<_, _>>()?;
         let crew = Crew::new(lanes.len(), Arc::clone(&setup.stop));
         let deepest = setup.geometry.deepest(points);
-        Ok(Self { setup, machine: host::machine(), lanes, crew, binding: None, deepest })
+        let auditor = Auditor::new(targets);
+        Ok(Self { setup, auditor, machine: host::machine(), lanes, crew, binding: None, deepest })
     }
 
     /// A point that fails is a measurement too. After an error, the rig is of no more use.
     pub fn measure(&mut self, point: &Point, round: u32) -> Result<Measurement, Halt> {
-        let mut started = jiff::Timestamp::now();
-        let timed = self.prepare(point).and_then(|()| {
-            started = jiff::Timestamp::now();
-            self.setup.continued.store(false, Ordering::Relaxed);
-            self.time(point)
-        });
-        let outcome = match timed {
-            Ok(timing) => Ok(timing),
-            Err(Halt::Failed(cause)) => Err(cause),
-            Err(halt) => return Err(halt),
-        };
-        let mut warnings = self.setup.survey.warnings.clone();
-        if let (Ok(timing), Effort::Time(time)) = (&outcome, self.setup.workload.effort)
-            && timing.passes.seconds() < time.as_secs_f64()
-        {
-            warnings.push(Warning::new(
-                "write-capped",
-                "--max-write ended the point before its --time",
-            ));
-        }
-        if self.setup.continued.load(Ordering::Relaxed) && outcome.is_ok() {
-            warnings.push(Warning::new(
-                "paused",
-                "the process was suspended meanwhile, so the speed may be far too low",
-            ));
-        }
-        let (workload, targets) = (self.setup.workload.clone(), self.setup.survey.targets.clone());
-        let (machine, method) = (self.machine.clone(), self.method(point));
-        Ok(Measurement {
+        let prepared = self.prepare(point);
+        let mut measurement = Measurement {
             point: *point,
             round,
-            started,
-            workload,
-            machine,
-            targets,
-            method,
-            warnings,
-            outcome,
-        })
+            started: jiff::Timestamp::now(),
+            workload: self.setup.workload.clone(),
+            machine: self.machine.clone(),
+            targets: self.setup.survey.targets.clone(),
+            method: self.method(point),
+            warnings: self.setup.survey.warnings.clone(),
+            outcome: Err(String::new()),
+        };
+        match prepared.and_then(|()| self.time(&mut measurement)) {
+            Ok(()) => {}
+            Err(Halt::Failed(cause)) => measurement.outcome = Err(cause),
+            Err(halt) => return Err(halt),
+        }
+        Ok(measurement)
     }
 
     fn method(&self, point: &Point) -> Method {
@@ -166,7 +151,8 @@ impl Rig {
                 file: Arc::clone(&lane.file),
             })
         };
-        let orders: Vec<_> = lanes.iter().filter_map(order).collect();
+        let orders: Vec<_> =
+            lanes.iter().filter_map(order).filter(|_| self.setup.needs_filling).collect();
         if let Some(Size(left)) = &mut self.setup.filling_cap {
             *left = left.checked_sub(file_size * orders.len() as u64).ok_or_else(|| {
                 Halt::Failed("--max-write leaves no room to fill the scratch file again after a failed point".into())
@@ -179,10 +165,32 @@ impl Rig {
         Ok(())
     }
 
-    fn time(&mut self, point: &Point) -> Result<Timing, Halt> {
+    fn time(&mut self, measurement: &mut Measurement) -> Result<(), Halt> {
+        let (setup, point) = (&self.setup, &measurement.point);
         let binding = self.binding.as_ref().expect("the point was prepared");
         let (lanes, crew) = (&mut self.lanes[..binding.shape.lanes], &mut self.crew);
-        let timing = Trial { setup: &self.setup, point, binding, lanes, crew }.time();
-        timing.inspect_err(|_| lanes.iter_mut().for_each(Lane::mark_damaged))
+        setup.continued.store(false, Ordering::Relaxed);
+        let mover = Mover {
+            setup,
+            point,
+            binding,
+            lanes,
+            crew,
+            moved_bytes: 0,
+            last_stretches: Vec::new(),
+        };
+        let trial = trial::run(mover, &self.auditor);
+        let Trial { timing, evidence, ending } =
+            trial.inspect_err(|_| lanes.iter_mut().for_each(Lane::mark_damaged))?;
+        measurement.outcome = Ok(timing);
+        let paused = setup.continued.load(Ordering::Relaxed).then(|| {
+            Warning::new(
+                "paused",
+                "the process was suspended meanwhile, so the speed may be far too low",
+            )
+        });
+        let doubts = evidence.warnings(measurement);
+        measurement.warnings.extend(ending.into_iter().chain(paused).chain(doubts));
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 const LOOK_FOR_A_STOP: Duration = Duration::from_millis(100);
 /// How long queues may take to drain after a stop.
-const GRACE: Duration = Duration::from_millis(500);
+const GRACE: Duration = Duration::from_millis(400);
 
 /// Why a point has no figure.
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +16,9 @@ pub enum Halt {
     Failed(String),
     #[error("interrupted")]
     Stopped,
+    /// Stopped, but the queues have not drained.
+    #[error("interrupted, with requests still in the kernel")]
+    Abandoned,
     /// Threads or memory are still with the kernel, so no other point can follow.
     #[error("{0}")]
     Stuck(String),
@@ -36,9 +39,7 @@ pub fn gather<T>(answers: &Receiver<T>, count: usize, stop: &AtomicBool) -> Resu
         if stop.load(Ordering::Relaxed)
             && stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE
         {
-            return Err(Halt::Stuck(
-                "requests are still in the kernel, which may hold back the exit".into(),
-            ));
+            return Err(Halt::Abandoned);
         }
     }
     Ok(gathered)

@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::probe::Probe;
-use crate::engine::scratch;
-use crate::host::mount;
+use crate::engine::{Station, Tensor, scratch};
+use crate::host::block::{Device, distinct};
+use crate::host::sysfs::Sysfs;
+use crate::host::{caches, mount};
+use crate::model::checkup::Finding;
 use crate::model::geometry::Geometry;
 use crate::model::measurement::Target;
 use crate::model::placement::Place;
-use crate::model::point::{Engine, Point, Poll};
+use crate::model::point::{Engine, Pages, Point, Poll};
 use crate::model::refusal::{Obstacle, Refusal};
 use crate::model::size::Size;
 use crate::model::survey::Survey;
@@ -23,16 +26,10 @@ pub fn survey(dirs: &[PathBuf], points: &[Point], workload: &Workload) -> Result
     let mut survey = Survey { targets: Vec::new(), obstacles: Vec::new(), warnings: Vec::new() };
     let mut files = Vec::new();
     for dir in dirs {
-        let (target, file) = open(dir)?;
-        if target.file_system.as_deref() == Some("tmpfs")
-            || scratch::stated_alignment(&file) == Some(0)
-        {
-            let message = format!(
-                "{:?} serves O_DIRECT from memory, so this is not a drive's speed",
-                target.path
-            );
-            survey.warnings.push(Warning::new("not-device", message));
-        }
+        let (target, file, caches) = open(dir)?;
+        let warning =
+            |cache: Finding| Warning::new(cache.code, format!("{}; {}", cache.message, cache.fix));
+        survey.warnings.extend(caches.into_iter().map(warning));
         survey.targets.push(target);
         files.push(Arc::new(file));
     }
@@ -68,7 +65,39 @@ pub fn survey(dirs: &[PathBuf], points: &[Point], workload: &Workload) -> Result
     Ok(survey)
 }
 
-fn open(dir: &Path) -> Result<(Target, File), Refusal> {
+/// What trying one folder showed, for `doctor`.
+pub struct Examination {
+    pub alignment: Size,
+    pub ignores_direct_io: bool,
+    pub obstacles: Vec<(Engine, Obstacle)>,
+    /// `None` where there is no ring.
+    pub uring_features: Option<Vec<&'static str>>,
+}
+
+pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
+    let (target, file, _) = open(dir)?;
+    let file = Arc::new(file);
+    let obstacle =
+        |engine, poll| Probe { engine, poll, depth: 1, queues: 1 }.run(&target, &file).err();
+    let engines = [Engine::Uring, Engine::Libaio].into_iter();
+    let mut station = Station::new(Arc::clone(&file));
+    let uring_features = station.select(Engine::Uring, 1, Poll::None).ok().map(|()| {
+        // Only its success matters, which shows in the features.
+        let _ = Tensor::new(1, Pages::Normal).and_then(|mut it| station.register(&it.lend_whole()));
+        let polls = [Poll::Submissions, Poll::Device].into_iter();
+        let polls = polls.filter(|poll| obstacle(Engine::Uring, *poll).is_none());
+        station.features().into_iter().chain(polls.map(Poll::word)).collect()
+    });
+    Ok(Examination {
+        alignment: target.alignment,
+        ignores_direct_io: scratch::stated_alignment(&file) == Some(0),
+        obstacles: engines.filter_map(|it| Some((it, obstacle(it, Poll::None)?))).collect(),
+        uring_features,
+    })
+}
+
+/// Also gives the caches that are known to be in the way.
+fn open(dir: &Path) -> Result<(Target, File, Vec<Finding>), Refusal> {
     let unwritable = |cause| Refusal::Unwritable { dir: dir.into(), cause };
     let no_direct_io = |cause| Refusal::NoDirectIo { dir: dir.into(), cause };
     let path = match dir.canonicalize() {
@@ -84,17 +113,18 @@ fn open(dir: &Path) -> Result<(Target, File), Refusal> {
         io::ErrorKind::InvalidInput => no_direct_io(cause),
         _ => unwritable(cause),
     })?;
-    let alignment = Size(tried.max(scratch::stated_alignment(&file).unwrap_or(0)));
-    let mount = mount::holding(&path);
-    let device = mount.as_ref().and_then(mount::device_name);
-    Ok((
-        Target {
-            path,
-            device,
-            file_system: mount.map(|mount| mount.fs_type),
-            alignment,
-            place: Place::default(),
-        },
-        file,
-    ))
+    let stated = scratch::stated_alignment(&file);
+    let (mount, devices) = (mount::holding(&path), Device::behind(&Sysfs::live(), &path));
+    let caches = caches::behind(&path, &devices, stated == Some(0));
+    let drives = distinct(devices.iter().flat_map(Device::drives));
+    let target = Target {
+        path,
+        device: mount.as_ref().and_then(mount::device_name),
+        mount_options: mount.as_ref().map(mount::options),
+        file_system: mount.map(|mount| mount.fs_type),
+        drives: drives.into_iter().map(Device::identity).collect(),
+        alignment: Size(tried.max(stated.unwrap_or(0))),
+        place: Place::default(),
+    };
+    Ok((target, file, caches))
 }

@@ -3,15 +3,18 @@
 use std::time::{Duration, Instant};
 
 use crate::engine::{Latencies, Tally};
+use crate::model::audit::Audit;
 use crate::model::measurement::Timing;
 use crate::model::passes::{Pass, Passes};
+use crate::model::stats::Moments;
 
 /// Lane `n` is on target `n % targets`.
 pub struct Stopwatch {
     passes: Passes,
     first_start: Option<Instant>,
     lane_seconds: Vec<f64>,
-    target_seconds: Vec<f64>,
+    target_seconds: Vec<Moments>,
+    thread_cpu: Vec<Duration>,
     cpu: Duration,
 }
 
@@ -23,12 +26,13 @@ pub fn span_of(tallies: &[Tally]) -> (Instant, Instant) {
 
 impl Stopwatch {
     pub fn new(lanes: usize, targets: usize) -> Self {
-        let (lane_seconds, target_seconds) = (vec![0.0; lanes], vec![0.0; targets]);
+        let (lane_seconds, target_seconds) = (vec![0.0; lanes], vec![Moments::default(); targets]);
         Self {
             passes: Passes::default(),
             first_start: None,
             lane_seconds,
             target_seconds,
+            thread_cpu: Vec::new(),
             cpu: Duration::ZERO,
         }
     }
@@ -53,8 +57,10 @@ impl Stopwatch {
         let targets = self.target_seconds.len();
         for (target, seconds) in self.target_seconds.iter_mut().enumerate() {
             let ends = lanes.iter().skip(target).step_by(targets).map(|(_, lane_end)| *lane_end);
-            *seconds += (ends.fold(start, Instant::max) - start).as_secs_f64();
+            seconds.add((ends.fold(start, Instant::max) - start).as_secs_f64());
         }
+        self.thread_cpu.resize(tallies.len(), Duration::ZERO);
+        self.thread_cpu.iter_mut().zip(tallies).for_each(|(cpu, tally)| *cpu += tally.thread_cpu);
         let cpu_at_start =
             tallies.iter().map(|tally| tally.cpu_at_start).fold(Duration::MAX, Duration::min);
         let cpu_at_end =
@@ -63,7 +69,11 @@ impl Stopwatch {
     }
 
     pub fn finish(self, latencies: &Latencies) -> Timing {
+        let busiest = self.thread_cpu.iter().max().map_or(0.0, Duration::as_secs_f64);
+        let busiest_thread_percent = (100.0 * busiest / self.passes.seconds()).min(100.0);
         Timing {
+            course: None,
+            audit: Audit { busiest_thread_percent, ..Audit::default() },
             passes: self.passes,
             warmup_seconds: 0.0,
             task_seconds: self.lane_seconds.into_iter().fold(0.0, f64::max),
@@ -85,6 +95,7 @@ mod tests {
         let tally = |from: u64, to: u64| {
             let (from, to) = (Duration::from_secs(from), Duration::from_secs(to));
             Tally {
+                thread_cpu: Duration::ZERO,
                 start: zero + from,
                 end: zero + to,
                 cpu_at_start: from / 2,

@@ -1,154 +1,78 @@
-//! The passes of one point: warm-up, then timed. Data is renewed and checked between them.
+//! The passes of one point: warm-up, then timed and watched.
 
-use std::sync::{Arc, Barrier};
-
-use super::binding::Binding;
-use super::crew::Crew;
-use super::data::Data;
-use super::lane::Lane;
-use super::rig::Setup;
+use super::audit::{Auditor, Evidence};
+use super::pass::Mover;
 use super::supervise::Halt;
 use super::timing::{Stopwatch, span_of};
-use crate::engine::{Fault, Job, Latencies, Station, Tally};
+use crate::model::course::{Course, has_levelled};
 use crate::model::measurement::Timing;
-use crate::model::point::{Direction, Mode, Pattern, Point, Submit};
-use crate::model::size::MIB;
+use crate::model::passes::Passes;
+use crate::model::point::Direction;
+use crate::model::warning::Warning;
 use crate::model::workload::Effort;
 
+/// Asking a drive for its temperature takes milliseconds.
+const SECONDS_BETWEEN_LOOKS: f64 = 1.0;
+
 pub struct Trial<'a> {
-    pub setup: &'a Setup,
-    pub point: &'a Point,
-    pub binding: &'a Binding,
-    pub lanes: &'a mut [Lane],
-    pub crew: &'a mut Crew,
+    pub timing: Timing,
+    pub evidence: Evidence<'a>,
+    /// Why it did not end as it was meant to.
+    pub ending: Option<Warning>,
 }
 
-impl Trial<'_> {
-    pub fn time(mut self) -> Result<Timing, Halt> {
-        let workload = &self.setup.workload;
-        let (mut last_warmup, mut warmup_seconds) = (f64::INFINITY, 0.0);
-        for _ in 0..workload.warmup {
-            let (start, end) = span_of(&self.pass(false)?);
-            last_warmup = (end - start).as_secs_f64();
-            warmup_seconds += last_warmup;
-        }
-        let (passes, seconds) = match workload.effort {
-            Effort::Time(time) => (u64::MAX, time.as_secs_f64()),
-            Effort::Loops(_) | Effort::Auto => (workload.passes_at(last_warmup), f64::INFINITY),
-        };
-        let cap = self.setup.write_pass_cap.filter(|_| self.point.op == Direction::Write);
-        let passes = passes.min(cap.unwrap_or(u64::MAX));
-
-        // A point that failed may have left some behind.
-        self.take_latencies()?;
-        let mut stopwatch = Stopwatch::new(self.lanes.len(), self.setup.survey.targets.len());
-        while stopwatch.passes().count() < passes && stopwatch.passes().seconds() < seconds {
-            stopwatch.add(&self.pass(true)?);
-        }
-        let timing = stopwatch.finish(&self.take_latencies()?);
-        Ok(Timing {
-            warmup_seconds,
-            cpu_seconds: timing.cpu_seconds.filter(|_| self.binding.has_cpu_counted),
-            ..timing
-        })
+pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor) -> Result<Trial<'a>, Halt> {
+    let (setup, point) = (mover.setup, mover.point);
+    let workload = &setup.workload;
+    let (mut last_warmup, mut warmup_seconds) = (f64::INFINITY, 0.0);
+    for _ in 0..workload.warmup {
+        let (start, end) = span_of(&mover.pass(false)?);
+        last_warmup = (end - start).as_secs_f64();
+        warmup_seconds += last_warmup;
     }
-
-    fn take_latencies(&mut self) -> Result<Latencies, Halt> {
-        let each = self.crew.each(&self.binding.seats, Station::take_latencies)?;
-        Ok(each.into_iter().reduce(Latencies::merge).unwrap_or_default())
-    }
-
-    fn pass(&mut self, is_timed: bool) -> Result<Vec<Tally>, Halt> {
-        let job = self.job(is_timed);
-        match self.point.op {
-            Direction::Read => {
-                let stretches: Vec<_> = self.lanes.iter_mut().map(Lane::begin_read).collect();
-                self.read(job, &stretches)
-            }
-            Direction::Write => self.write(job),
-        }
-    }
-
-    fn job(&self, is_timed: bool) -> Job {
-        let point = self.point;
-        Job {
-            direction: point.op,
-            file_offset: 0,
-            block_size: point.block_size.0 as u32,
-            depth: self.setup.geometry.effective(point, self.binding.shape.engine).depth,
-            submit: point.submit,
-            mode: point.mode,
-            shuffle_seed: (point.pattern == Pattern::Random).then(|| fastrand::u64(..)),
-            is_timed,
-        }
-    }
-
-    fn write(&mut self, job: Job) -> Result<Vec<Tally>, Halt> {
-        let stretches: Vec<_> = self.lanes.iter_mut().map(Lane::begin_write).collect();
-        let tallies = self.transfer(job, &stretches)?;
-        if self.setup.workload.verify {
-            // In another shape than the write, so that one mistake cannot hide another.
-            let (submit, mode, block_size) = (Submit::Block, Mode::Overlap, MIB as u32);
-            let direction = Direction::Read;
-            self.read(
-                Job {
-                    direction,
-                    block_size,
-                    submit,
-                    mode,
-                    shuffle_seed: None,
-                    is_timed: false,
-                    ..job
-                },
-                &stretches,
-            )?;
-        }
-        Ok(tallies)
-    }
-
-    fn read(&mut self, job: Job, stretches: &[Data]) -> Result<Vec<Tally>, Halt> {
-        if !self.setup.workload.verify {
-            return self.transfer(job, stretches);
-        }
-        self.lanes.iter_mut().for_each(Lane::spoil);
-        let tallies = self.transfer(job, stretches)?;
-        for (lane, data) in self.lanes.iter_mut().zip(stretches) {
-            lane.check(*data).map_err(|mismatch| {
-                Halt::Failed(format!("verification found {mismatch}, in {:?}", lane.dir))
-            })?;
-        }
-        Ok(tallies)
-    }
-
-    /// Moves each lane's tensor to or from its stretch, with all threads starting together.
-    fn transfer(&mut self, job: Job, stretches: &[Data]) -> Result<Vec<Tally>, Halt> {
-        let Binding { seats, shape, .. } = self.binding;
-        let gate = Arc::new(Barrier::new(seats.len()));
-        let spans = self.lanes.iter_mut().flat_map(|lane| lane.tensor.lend(&shape.slices));
-        let tasks = seats.iter().zip(spans).map(|(seat, span)| {
-            let file_offset = stretches[seat.lane].offset + shape.slices[seat.thread].start as u64;
-            let job = Job {
-                file_offset,
-                shuffle_seed: job.shuffle_seed.map(|_| fastrand::u64(..)),
-                ..job
-            };
-            let (gate, stop) = (Arc::clone(&gate), Arc::clone(&self.setup.stop));
-            let task = move |station: &mut Station| {
-                gate.wait();
-                station.pass(span, &job, &stop)
-            };
-            (*seat, task)
-        });
-        let (mut tallies, mut halts) = (Vec::new(), Vec::new());
-        for (seat, outcome) in seats.iter().zip(self.crew.run(tasks)?) {
-            let describe = |fault| format!("{fault}, in {:?}", self.lanes[seat.lane].dir);
-            match outcome {
-                Ok(tally) => tallies.push(tally),
-                Err(fault @ Fault::Stuck(_)) => return Err(Halt::Stuck(describe(fault))),
-                Err(Fault::Stopped) => halts.push(Halt::Stopped),
-                Err(fault @ Fault::Request { .. }) => halts.push(Halt::Failed(describe(fault))),
+    let (wanted, time) = match workload.effort {
+        Effort::Time(time) => (u64::MAX, Some(time.as_secs_f64())),
+        Effort::Loops(_) | Effort::Auto => (workload.passes_at(last_warmup), None),
+    };
+    let most = wanted
+        .min(setup.write_pass_cap.filter(|_| point.op == Direction::Write).unwrap_or(u64::MAX));
+    let is_over = |passes: &Passes| time.is_some_and(|time| passes.seconds() >= time);
+    // A burst is level too, so the whole file must have been moved.
+    let is_steady = |passes: &Passes| {
+        workload.steady && passes.count() >= setup.geometry.stretches && has_levelled(passes)
+    };
+    // A point that failed may have left some behind.
+    mover.take_latencies()?;
+    mover.moved_bytes = 0;
+    let mut stopwatch = Stopwatch::new(mover.lanes.len(), setup.survey.targets.len());
+    let (mut watch, mut next_look) = (auditor.watch(), 0.0);
+    while stopwatch.passes().count() < most && !is_over(stopwatch.passes()) {
+        let seconds = stopwatch.passes().seconds();
+        if seconds >= next_look && (time.is_some() || seconds >= SECONDS_BETWEEN_LOOKS) {
+            next_look = seconds + SECONDS_BETWEEN_LOOKS;
+            watch.look();
+            if is_steady(stopwatch.passes()) {
+                break;
             }
         }
-        halts.into_iter().next().map_or(Ok(tallies), Err)
+        stopwatch.add(&mover.pass(true)?);
     }
+    let evidence = watch.finish();
+    let mut timing = stopwatch.finish(&mover.take_latencies()?);
+    timing.warmup_seconds = warmup_seconds;
+    timing.cpu_seconds = timing.cpu_seconds.filter(|_| mover.binding.has_cpu_counted);
+    timing.course = time.map(|_| Course::of(&timing.passes));
+    timing.audit.cached_percent = mover.cached_percent();
+    evidence.record(&mut timing.audit, &[point.op], mover.moved_bytes, timing.passes.seconds());
+    let ending = match (time, is_steady(&timing.passes), is_over(&timing.passes)) {
+        (Some(_), false, false) => {
+            Some(Warning::new("write-capped", "--max-write ended the point before its --time"))
+        }
+        (Some(_), false, true) if workload.steady => Some(Warning::new(
+            "not-steady",
+            "--time ran out before the speed had levelled over the whole file; give it longer",
+        )),
+        _ => None,
+    };
+    Ok(Trial { timing, evidence, ending })
 }

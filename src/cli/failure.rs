@@ -17,14 +17,20 @@ pub enum Status {
     },
 }
 
+impl Status {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Refused => 2,
+            Self::Interrupted { signal } => 128 + signal,
+        }
+    }
+}
+
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
-        Self::from(match status {
-            Status::Done => 0,
-            Status::Failed => 1,
-            Status::Refused => 2,
-            Status::Interrupted { signal } => 128 + signal,
-        })
+        status.code().into()
     }
 }
 

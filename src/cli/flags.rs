@@ -8,7 +8,7 @@ use crate::model::axis::{AXES, Axis};
 use crate::model::point::Poll;
 use crate::model::refusal::Refusal;
 use crate::model::value::Value;
-use crate::plan::{OPTIONS, Request, Settings, config};
+use crate::plan::{OPTIONS, Request, SWITCH, Settings, config};
 
 /// Whether the axes take one value each or lists.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,14 +25,17 @@ pub fn args(scope: Scope) -> Vec<Arg> {
     };
     let options = OPTIONS.iter().map(|option| {
         let arg = Arg::new(option.name).long(option.name.replace('_', "-"));
-        arg.value_name(option.value_name).allow_negative_numbers(true).help(option.help)
+        match option.value_name {
+            SWITCH => arg.num_args(0).default_missing_value("true").action(ArgAction::Set),
+            value_name => arg.value_name(value_name).allow_negative_numbers(true),
+        }
+        .help(option.help)
     });
     let measuring = [
         switch("sqpoll", "Short for --poll sqpoll").conflicts_with("poll"),
         switch("iopoll", "Short for --poll iopoll").conflicts_with("poll"),
         switch("print-fio", "Print the equivalent fio job file, and measure nothing")
             .conflicts_with("dry-run"),
-        switch("verify", "Check every byte, outside the timed part"),
         path("config", "FILE")
             .long("config")
             .help("Take settings from TOML or DeepSpeed's sweep JSON; flags win"),
@@ -45,7 +48,9 @@ pub fn args(scope: Scope) -> Vec<Arg> {
                 "Put the logs directly into this folder [default: aiobench-logs/<UTC time>]"
             }
         }),
-        switch("force", "Replace logs that are already in --log-dir"),
+        switch("force", "Replace logs that are already in --log-dir; they move to its .aiobench/"),
+        switch("resume", "Finish the same plan's interrupted run, in --log-dir or else the newest")
+            .conflicts_with("force"),
         (Arg::new("label").long("label").value_name("KEY=VALUE").action(ArgAction::Append))
             .help("Your own tag, kept in each log; may be repeated"),
         switch("quiet", "Print no plan and no progress").short('q'),
@@ -102,7 +107,7 @@ pub fn request(matches: &ArgMatches, scope: Scope) -> Result<Request, Refusal> {
         (false, false) => {}
     }
     let dirs = matches.get_many("dirs").into_iter().flatten().cloned().collect();
-    Request::new(dirs, &settings.overridden_by(typed), matches.get_flag("verify"), labels(matches)?)
+    Request::new(dirs, &settings.overridden_by(typed), labels(matches)?)
 }
 
 fn labels(matches: &ArgMatches) -> Result<Vec<(String, String)>, Refusal> {

@@ -1,127 +1,62 @@
-//! What `run` and `sweep` do with their flags: logs, dry run and output.
+//! What `run` and `sweep` do with their flags: dry run, logs and output.
 
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::ArgMatches;
 
 use super::failure::{Failure, Status};
+use super::log_dir::{DefaultLogs, LogDir};
 use super::output::{self, Format, Output};
-use super::session::{self, Session};
+use super::session::{self, Harvest, Session};
 use super::{console, preview};
-use crate::logs::folder::{DEFAULT_ROOT, LogFolder};
 use crate::logs::name::log_name;
-use crate::plan::{Request, Step, fio_job};
-
-/// Where logs go without `--log-dir`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum DefaultLogs {
-    DatedFolder,
-    Nowhere,
-}
+use crate::plan::{Request, fio_job};
 
 pub fn carry_out(
     request: Request,
     matches: &ArgMatches,
     default_logs: DefaultLogs,
 ) -> Result<Status, Failure> {
-    let output = Output::from_matches(matches)?;
-    let plan = session::plan(request)?;
+    let output = Arc::new(Output::from_matches(matches)?);
+    let (plan, watchdog) = session::plan(request)?;
     if matches.get_flag("print-fio") {
         return output.text(&fio_job::text(&plan)?).map(|()| Status::Done);
     }
-    let steps = plan.request.steps(&mut fastrand::Rng::new());
-    let (log_dir, force) = (matches.get_one::<PathBuf>("log-dir"), matches.get_flag("force"));
-    if let Some(log_dir) = log_dir {
-        check_log_dir(log_dir, force, &steps, matches.get_one("output"))?;
-    }
+    let mut steps = plan.request.steps(&mut fastrand::Rng::new());
+    let log_dir = LogDir::check(matches, default_logs, &plan, &steps)?;
     if matches.get_flag("dry-run") {
-        output.text(&if output.format() == Format::Json {
+        let text = if output.format() == Format::Json {
             preview::json(&plan)
         } else {
             preview::text(&plan)
-        })?;
-        return Ok(Status::Done);
+        };
+        return output.text(&text).map(|()| Status::Done);
     }
-
-    let session = Session::open(&plan, matches.get_flag("quiet"))?;
-    let folder = open_log_folder(log_dir, force, default_logs)?;
-    if let Some(folder) = folder.as_ref().filter(|_| force) {
-        set_old_rounds_aside(folder, &plan.request)?;
-    }
-    session.announce(&plan, folder.as_ref().map(LogFolder::path));
-    let mut logs = (output.format() == Format::Log).then(String::new);
-    let results = session.measure(&steps, |step, text| {
-        logs.iter_mut().for_each(|logs| logs.push_str(text));
-        let name = log_name(&step.point, step.round);
-        folder.as_ref().map(|folder| session::save(folder, &name, text)).transpose()
+    let session = Session::open(&plan, watchdog, matches.get_flag("quiet"))?;
+    let mut harvest =
+        Harvest { rows: Vec::new(), logs: (output.format() == Format::Log).then(String::new) };
+    let claimed = log_dir.open(&plan, &mut steps, &mut harvest)?;
+    let folder = claimed.as_ref().map(|(folder, _)| folder);
+    session.announce(&plan, folder.map(|folder| folder.path()));
+    let spare = Arc::clone(&output);
+    session.gather(harvest, move |harvest| {
+        print(&spare, harvest).err().iter().for_each(console::failure)
     });
-    match logs {
-        Some(logs) => {
-            output.text(&logs)?;
-            output::remarks(&results.rows);
-        }
-        None => output.rows(results.rows)?,
+    let (harvest, ending) = session.measure(&steps, |measured, log| {
+        let name = log_name(&measured.point, measured.round);
+        folder.map(|folder| session::save(folder, &name, log)).transpose()
+    });
+    let printed = print(&output, harvest);
+    printed.as_ref().err().into_iter().for_each(console::failure);
+    match ending.conclude() {
+        Status::Done if printed.is_err() => Ok(Status::Failed),
+        status => Ok(status),
     }
-    Ok(results.ending.conclude())
 }
 
-fn check_log_dir(
-    log_dir: &Path,
-    force: bool,
-    steps: &[Step],
-    output: Option<&PathBuf>,
-) -> Result<(), Failure> {
-    LogFolder::could_open(log_dir).map_err(|cause| session::unwritable_logs(log_dir, &cause))?;
-    let is_in_log_dir = |file: &&PathBuf| {
-        let folder =
-            std::path::absolute(file).ok().and_then(|file| file.parent()?.canonicalize().ok());
-        folder.is_some() && folder == log_dir.canonicalize().ok()
-    };
-    let output_name = output.filter(is_in_log_dir).and_then(|file| file.file_name());
-    for name in steps.iter().map(|step| log_name(&step.point, step.round)) {
-        let path = log_dir.join(&name);
-        if output_name == Some(name.as_ref()) {
-            return Err(Failure::refused(
-                format!("--output would overwrite the log {path:?}"),
-                "name another file",
-            ));
-        }
-        if !force && path.symlink_metadata().is_ok() {
-            return Err(Failure::refused(
-                format!("{path:?} already exists"),
-                "use another --log-dir, or --force to replace its logs",
-            ));
-        }
+fn print(output: &Output, harvest: Harvest) -> Result<(), Failure> {
+    match harvest.logs {
+        Some(logs) => output.text(&logs).map(|()| output::remarks(&harvest.rows)),
+        None => output.rows(harvest.rows),
     }
-    Ok(())
-}
-
-/// A report would take the further rounds of a replaced run for repeats of the new one.
-fn set_old_rounds_aside(folder: &LogFolder, request: &Request) -> Result<(), Failure> {
-    let old_rounds = |point| {
-        let names = (request.rounds + 1..).map(move |round| log_name(point, round));
-        names.take_while(|name| folder.path().join(name).exists())
-    };
-    let moved = folder.set_aside(request.points.iter().flat_map(old_rounds));
-    if let Some(archive) = moved.map_err(|cause| session::unwritable_logs(folder.path(), &cause))? {
-        console::say(format_args!(
-            "note: the replaced run's further rounds are now in {}",
-            archive.display()
-        ));
-    }
-    Ok(())
-}
-
-fn open_log_folder(
-    log_dir: Option<&PathBuf>,
-    force: bool,
-    default: DefaultLogs,
-) -> Result<Option<LogFolder>, Failure> {
-    let path = log_dir.map_or(Path::new(DEFAULT_ROOT), PathBuf::as_path);
-    let opened = match (log_dir, default) {
-        (Some(_), _) => LogFolder::open(path, force),
-        (None, DefaultLogs::DatedFolder) => LogFolder::create_dated(path),
-        (None, DefaultLogs::Nowhere) => return Ok(None),
-    };
-    opened.map(Some).map_err(|cause| session::unwritable_logs(path, &cause))
 }

@@ -1,9 +1,11 @@
 //! The commands. Only this module prints.
 
 mod console;
+mod doctor;
 mod drop_in;
 mod failure;
 mod flags;
+mod log_dir;
 mod measure;
 mod output;
 mod preview;
@@ -11,8 +13,8 @@ mod progress;
 mod report;
 mod run;
 mod session;
-mod signals;
 mod sweep;
+mod watchdog;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -38,6 +40,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Some(("sweep", matches)) => sweep::run(matches),
         Some(("run", matches)) => run::run(matches),
         Some(("report", matches)) => start_helper_threads().and_then(|()| report::run(matches)),
+        Some(("doctor", matches)) => doctor::run(matches),
         Some((ds_io::NAME, matches)) => ds_io::run(matches),
         Some((ds_nvme_tune::NAME, matches)) => ds_nvme_tune::run(matches),
         _ => unreachable!("clap requires one of the commands above"),
@@ -55,7 +58,10 @@ fn command() -> Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands([sweep::command(), run::command(), report::command()].map(accept_underscores))
+        .subcommands(
+            [sweep::command(), run::command(), report::command(), doctor::command()]
+                .map(accept_underscores),
+        )
         .subcommands([ds_io::command(), ds_nvme_tune::command()])
 }
 

@@ -71,11 +71,7 @@ pub fn text(plan: &Plan) -> String {
     let points = &plan.request.points;
     let mut lines = summary(plan);
     lines.push(String::new());
-    for axis in AXES {
-        let values: std::collections::BTreeSet<_> = points.iter().map(axis.get).collect();
-        let values: Vec<_> = values.iter().map(ToString::to_string).collect();
-        lines.push(format!("--{} {}", axis.flag(), values.join(",")));
-    }
+    lines.extend(plan.grid_as_flags());
     lines.push(String::new());
     lines.extend(
         (1..=plan.request.rounds)

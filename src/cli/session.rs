@@ -1,31 +1,31 @@
 //! Carries out a plan: the common part of every command that measures.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::failure::{Failure, Status};
 use super::progress::Progress;
-use super::signals::{self, Interrupt};
+use super::watchdog::{self, Watchdog};
 use super::{console, preview};
 use crate::bench::{self, Halt, Rig, Setup};
 use crate::host::{cpus, limits};
 use crate::logs::folder::LogFolder;
 use crate::logs::parse::rows_of_text;
 use crate::logs::write::log_text;
-use crate::model::point::Point;
+use crate::model::measurement::Measurement;
 use crate::model::row::Row;
 use crate::plan::{Plan, Request, Step};
 
-/// Tries the folders, and refuses what cannot work.
-pub fn plan(request: Request) -> Result<Plan, Failure> {
-    signals::survive_file_size_limit();
+/// Tries the folders, and refuses what cannot work. From here on, a signal asks for a stop.
+pub fn plan(request: Request) -> Result<(Plan, Watchdog), Failure> {
     limits::lift_soft_limits();
     if let Some(asked) = &request.workload.cpus {
         cpus::confine_process(asked)?;
     }
     super::start_helper_threads()?;
+    let watchdog = Watchdog::start(request.timeout)?;
     let survey = bench::survey(&request.dirs, &request.points, &request.workload)?;
-    Ok(Plan::new(request, survey)?)
+    Ok((Plan::new(request, survey)?, watchdog))
 }
 
 pub fn unwritable_logs(path: &Path, cause: &std::io::Error) -> Failure {
@@ -48,41 +48,70 @@ pub fn save(folder: &LogFolder, name: &str, text: &str) -> Result<PathBuf, Failu
 
 pub struct Session {
     rig: Rig,
-    interrupt: Interrupt,
+    watchdog: Watchdog,
+    fingerprint: String,
     is_quiet: bool,
+    harvest: SharedHarvest,
+    /// Why the rig is of no more use.
+    halt: Option<Halt>,
+    /// Why the rest of the plan was not measured.
+    failure: Option<Failure>,
 }
 
-/// What a session measured, and how it ended.
-pub struct Results {
+/// What has been measured so far.
+#[derive(Default)]
+pub struct Harvest {
     pub rows: Vec<Row>,
-    /// In GiB/s, for the points that did not fail.
-    pub speeds: Vec<(Point, f64)>,
-    pub ending: Ending,
+    /// The logs' text, if it is wanted.
+    pub logs: Option<String>,
 }
 
+/// The watchdog prints it if the main thread hangs.
+#[derive(Clone, Default)]
+pub struct SharedHarvest(Arc<Mutex<Harvest>>);
+
+/// How a session ended. It keeps the rig, since letting go of that may take long.
 pub struct Ending {
+    session: Session,
     done: usize,
     planned: usize,
     has_failed_point: bool,
-    /// Why the rest of the plan was not measured.
-    failure: Option<Failure>,
-    signal: Option<u8>,
+}
+
+impl Harvest {
+    pub fn add(&mut self, file: Option<&Path>, log: &str) {
+        self.rows.extend(rows_of_text(file, log));
+        self.logs.iter_mut().for_each(|logs| logs.push_str(log));
+    }
+}
+
+impl SharedHarvest {
+    pub fn lock(&self) -> MutexGuard<'_, Harvest> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn take(&self) -> Harvest {
+        std::mem::take(&mut self.lock())
+    }
 }
 
 impl Session {
     /// Takes the disk space, which can still be refused.
-    pub fn open(plan: &Plan, is_quiet: bool) -> Result<Self, Failure> {
-        let interrupt = Interrupt::listen();
+    pub fn open(plan: &Plan, watchdog: Watchdog, is_quiet: bool) -> Result<Self, Failure> {
         let setup = Setup {
             survey: plan.survey.clone(),
             workload: plan.request.workload.clone(),
             geometry: plan.geometry,
             write_pass_cap: plan.cost.write_pass_cap,
             filling_cap: plan.cost.filling_cap,
-            stop: Arc::clone(&interrupt.stop),
-            continued: Arc::clone(&interrupt.continued),
+            needs_filling: plan.request.needs_filling(),
+            stop: Arc::clone(&watchdog.stop),
+            continued: Arc::clone(&watchdog.continued),
         };
-        Ok(Self { rig: Rig::open(setup, &plan.request.points)?, interrupt, is_quiet })
+        let (rig, fingerprint) =
+            (Rig::open(setup, &plan.request.points)?, plan.identity().fingerprint());
+        let (harvest, halt, failure) = Default::default();
+        Ok(Self { rig, watchdog, fingerprint, is_quiet, harvest, halt, failure })
     }
 
     pub fn announce(&self, plan: &Plan, log_dir: Option<&Path>) {
@@ -94,61 +123,92 @@ impl Session {
         }
     }
 
+    /// Starts from `earlier`, and has `print` show the harvest should the main thread hang.
+    pub fn gather(&self, earlier: Harvest, print: impl FnOnce(Harvest) + Send + 'static) {
+        let harvest = self.harvest.clone();
+        *harvest.lock() = earlier;
+        self.watchdog.on_hang(move || {
+            print(harvest.take());
+            None
+        });
+    }
+
     /// `keep` gets each log as soon as it exists, and says where it put it.
     pub fn measure(
         mut self,
         steps: &[Step],
-        mut keep: impl FnMut(&Step, &str) -> Result<Option<PathBuf>, Failure>,
-    ) -> Results {
-        let (mut rows, mut speeds) = (Vec::new(), Vec::new());
+        mut keep: impl FnMut(&Measurement, &str) -> Result<Option<PathBuf>, Failure>,
+    ) -> (Harvest, Ending) {
+        let planned = self.harvest.lock().rows.len() + steps.len();
         let mut progress = Progress::new(steps.len(), self.is_quiet);
-        let mut measure_all = || {
-            for step in steps {
-                let measurement = match self.rig.measure(&step.point, step.round) {
-                    Ok(measurement) => measurement,
-                    Err(Halt::Stopped) => break,
-                    Err(halt) => {
-                        return Err(Failure::failed(
-                            halt,
-                            "if the process does not end, look for drive errors in dmesg",
-                        ));
-                    }
-                };
-                progress.advance(&measurement);
-                let text = log_text(&measurement);
-                let kept = keep(step, &text);
-                rows.extend(rows_of_text(kept.as_ref().ok().and_then(Option::as_deref), &text));
-                speeds.extend(measurement.outcome.map(|timing| (step.point, timing.speed())));
-                kept?;
+        for step in steps {
+            let Some(measurement) = self.step(step, &mut keep) else { break };
+            progress.advance(&measurement);
+        }
+        drop(progress);
+        self.finish(planned)
+    }
+
+    /// `None` once the session cannot go on.
+    fn step(
+        &mut self,
+        step: &Step,
+        keep: impl FnOnce(&Measurement, &str) -> Result<Option<PathBuf>, Failure>,
+    ) -> Option<Measurement> {
+        let mut measurement = self
+            .rig
+            .measure(&step.point, step.round)
+            .map_err(|halt| self.halt = Some(halt))
+            .ok()?;
+        let log = log_text(&measurement, &self.fingerprint);
+        match keep(&measurement, &log) {
+            Ok(file) => self.harvest.lock().add(file.as_deref(), &log),
+            Err(failure) => {
+                // Nobody could check or resume a figure that has no log.
+                measurement.outcome = Err(failure.cause.clone());
+                self.harvest.lock().add(None, &log_text(&measurement, &self.fingerprint));
+                self.failure = Some(failure);
+                return None;
             }
-            Ok(())
-        };
-        let failure = measure_all().err();
-        let (done, planned, signal) = (rows.len(), steps.len(), self.interrupt.signal());
-        let ending =
-            Ending { done, planned, has_failed_point: speeds.len() < done, failure, signal };
-        Results { rows, speeds, ending }
+        }
+        Some(measurement)
+    }
+
+    fn finish(self, planned: usize) -> (Harvest, Ending) {
+        self.watchdog.stand_down();
+        let harvest = self.harvest.take();
+        let (done, has_failed_point) =
+            (harvest.rows.len(), harvest.rows.iter().any(Row::is_failed));
+        (harvest, Ending { session: self, done, planned, has_failed_point })
     }
 }
 
 impl Ending {
     pub fn is_complete(&self) -> bool {
-        self.done == self.planned
+        self.session.halt.is_none() && self.session.failure.is_none()
     }
 
     /// Says why the session ended early, if it did. Call it after printing the results.
     pub fn conclude(self) -> Status {
-        self.failure.iter().for_each(console::failure);
-        match self.signal.filter(|_| !self.is_complete()) {
-            Some(signal) => {
-                console::say(format_args!(
-                    "interrupted after {} of {} points",
-                    self.done, self.planned
-                ));
-                Status::Interrupted { signal }
+        let Session { rig, watchdog, halt, failure, .. } = self.session;
+        failure.iter().for_each(console::failure);
+        let status = match &halt {
+            Some(Halt::Stopped | Halt::Abandoned) => {
+                watchdog.explain_stop(Some(format!("{} of {} points", self.done, self.planned)))
             }
-            None if self.has_failed_point || self.failure.is_some() => Status::Failed,
+            Some(halt) => {
+                console::failure(&Failure::failed(halt, "look for drive errors in dmesg"));
+                Status::Failed
+            }
+            None if self.has_failed_point => Status::Failed,
             None => Status::Done,
+        };
+        if matches!(halt, Some(Halt::Abandoned | Halt::Stuck(_))) {
+            watchdog::leave_despite_the_kernel(status);
         }
+        watchdog.on_hang(move || Some(status));
+        drop(rig);
+        watchdog.stand_down();
+        status
     }
 }

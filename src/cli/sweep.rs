@@ -4,7 +4,8 @@ use clap::{ArgMatches, Command};
 
 use super::failure::{Failure, Status};
 use super::flags::{self, Scope};
-use super::measure::{self, DefaultLogs};
+use super::log_dir::DefaultLogs;
+use super::measure;
 use super::output::{self, Format};
 
 const EXAMPLES: &str = "\

@@ -32,6 +32,18 @@ pub struct Job {
     pub is_timed: bool,
 }
 
+impl Job {
+    /// The kernel holds a call's requests back until it has seen all, so as to merge neighbours.
+    /// Shuffled ones have none, and the drive would only wait.
+    fn largest_batch(&self) -> u32 {
+        match (self.submit, self.mode, self.shuffle_seed) {
+            (Submit::Single, ..) => 1,
+            (Submit::Block, Mode::Overlap, Some(_)) => 8,
+            (Submit::Block, ..) => u32::MAX,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Tally {
     pub start: Instant,
@@ -39,6 +51,8 @@ pub struct Tally {
     /// The whole process's CPU clock, which includes io_uring's kernel workers.
     pub cpu_at_start: Duration,
     pub cpu_at_end: Duration,
+    /// What this thread alone used in between.
+    pub thread_cpu: Duration,
     /// As the completions gave them.
     pub bytes: u64,
 }
@@ -47,6 +61,8 @@ pub struct Tally {
 pub enum Fault {
     #[error("{direction} of {len} bytes at offset {offset} failed: {cause}")]
     Request { direction: Direction, offset: u64, len: u32, cause: io::Error },
+    #[error("fsync failed: {0}")]
+    Flush(io::Error),
     #[error("interrupted")]
     Stopped,
     /// The span is leaked, and the queue must not be used again.
@@ -95,7 +111,8 @@ pub fn fly<Q: Queue>(
     let span = ManuallyDrop::new(span);
     slots.reset(job.depth);
     let order = Order::new(span.len().div_ceil(job.block_size as usize) as u64, job.shuffle_seed);
-    let cpu_at_start = process_cpu_time();
+    let (cpu_at_start, thread_at_start) =
+        (cpu_time(ClockId::ProcessCPUTime), cpu_time(ClockId::ThreadCPUTime));
     let start = Instant::now();
     let mut flight = Flight {
         queue,
@@ -107,19 +124,29 @@ pub fn fly<Q: Queue>(
         start,
         now_ns: 0,
         in_flight: 0,
-        has_unsubmitted: false,
+        unsubmitted: 0,
+        largest_batch: job.largest_batch(),
         bytes: 0,
         fault: None,
     };
     flight.run(stop).map_err(Fault::Stuck)?;
     let Flight { now_ns, bytes, fault, .. } = flight;
-    let (end, cpu_at_end) = (start + Duration::from_nanos(now_ns), process_cpu_time());
+    let thread_cpu = cpu_time(ClockId::ThreadCPUTime) - thread_at_start;
+    let (end, cpu_at_end) =
+        (start + Duration::from_nanos(now_ns), cpu_time(ClockId::ProcessCPUTime));
     drop(ManuallyDrop::into_inner(span));
-    fault.map_or(Ok(Tally { start, end, cpu_at_start, cpu_at_end, bytes }), Err)
+    fault.map_or(Ok(Tally { start, end, cpu_at_start, cpu_at_end, thread_cpu, bytes }), Err)
 }
 
-fn process_cpu_time() -> Duration {
-    let time = clock_gettime(ClockId::ProcessCPUTime);
+impl Tally {
+    /// Takes in what has happened since the last completion, such as a flush.
+    pub fn until_now(self) -> Self {
+        Self { end: Instant::now(), cpu_at_end: cpu_time(ClockId::ProcessCPUTime), ..self }
+    }
+}
+
+fn cpu_time(clock: ClockId) -> Duration {
+    let time = clock_gettime(clock);
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
@@ -134,7 +161,8 @@ struct Flight<'a, Q> {
     /// Read once per system call, and shared by all the requests around it.
     now_ns: u64,
     in_flight: usize,
-    has_unsubmitted: bool,
+    unsubmitted: u32,
+    largest_batch: u32,
     bytes: u64,
     /// After the first, nothing more is sent and the queue drains.
     fault: Option<Fault>,
@@ -183,11 +211,11 @@ impl<Q: Queue> Flight<'_, Q> {
         Ok(())
     }
 
-    /// With `single`, a request goes out before the next is queued. The last of a refill goes
-    /// out with the wait.
+    /// A full batch goes out before the next request is queued. The last of a refill goes out with
+    /// the wait.
     #[inline]
     fn make_room(&mut self) -> io::Result<()> {
-        match self.job.submit == Submit::Single && self.has_unsubmitted {
+        match self.unsubmitted == self.largest_batch {
             true => self.enter(0),
             false => Ok(()),
         }
@@ -207,7 +235,7 @@ impl<Q: Queue> Flight<'_, Q> {
         // only after every slot was reaped.
         unsafe { self.queue.push(slot, request) };
         self.in_flight += 1;
-        self.has_unsubmitted = true;
+        self.unsubmitted += 1;
         Ok(())
     }
 
@@ -223,7 +251,7 @@ impl<Q: Queue> Flight<'_, Q> {
                 _ => return Err(error),
             }
         }
-        self.has_unsubmitted = false;
+        self.unsubmitted = 0;
         self.now_ns = self.start.elapsed().as_nanos() as u64;
         Ok(())
     }

@@ -13,6 +13,7 @@ mod sync;
 mod tensor;
 mod uring;
 
+pub use crate::sys::page_cache::resident_share;
 pub use flight::{Fault, Job, Tally};
 pub use latency::Latencies;
 pub use station::Station;

@@ -33,6 +33,15 @@ pub fn reserve(file: &File, len: u64) -> io::Result<()> {
     }
 }
 
+/// Gives back the blocks of a range, so that the next write there has to allocate them.
+pub fn release(file: &File, offset: u64, len: u64) -> io::Result<()> {
+    if offset == 0 && len >= file.metadata()?.len() {
+        return file.set_len(0);
+    }
+    let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    Ok(rustix::io::retry_on_intr(|| rustix::fs::fallocate(file, punch, offset, len))?)
+}
+
 /// What the file system says that O_DIRECT needs (Linux 6.1). Zero means that it accepts
 /// O_DIRECT but uses the page cache anyway.
 pub fn stated_alignment(file: &File) -> Option<u64> {

@@ -88,6 +88,10 @@ impl Station {
         outcome
     }
 
+    pub fn flush(&self) -> Result<(), Fault> {
+        self.file.sync_all().map_err(Fault::Flush)
+    }
+
     /// Those of the requests since the last call.
     pub fn take_latencies(&mut self) -> Latencies {
         std::mem::take(&mut self.latencies)

@@ -38,12 +38,51 @@ impl Device {
         Walk { sysfs, depth: 0 }.behind(dir)
     }
 
+    #[cfg(test)]
+    pub fn named(sysfs: &Sysfs, name: &str) -> Option<Self> {
+        Walk { sysfs, depth: 0 }.device(&sysfs.join("block").join(name))
+    }
+
     /// The ends of the stack.
+    pub fn ends(&self) -> Vec<&Self> {
+        self.down_to(&|_| false)
+    }
+
+    /// The devices that serve its requests. A loop device's requests reach the disk below it as
+    /// another file's, and the paths to a namespace are one drive.
     pub fn drives(&self) -> Vec<&Self> {
-        match self.below.as_slice() {
-            [] => vec![self],
-            below => below.iter().flat_map(Self::drives).collect(),
+        self.down_to(&|device| matches!(device.kind, Kind::Loop | Kind::Multipath))
+    }
+
+    /// The lowest devices that see each of its bytes once, and so show what else goes on.
+    pub fn meters(&self) -> Vec<&Self> {
+        self.down_to(&|device| match device.kind {
+            Kind::Raid => {
+                !matches!(device.value::<String>("md/level").as_deref(), Some("raid0" | "linear"))
+            }
+            // It may be a mirror, which only root can find out.
+            Kind::Mapper => device.below.len() > 1,
+            Kind::Loop | Kind::Multipath => true,
+            Kind::Partition | Kind::Disk => false,
+        })
+    }
+
+    /// Itself and all below it, down to the drives.
+    pub fn stack(&self) -> Vec<&Self> {
+        let below =
+            self.below.iter().filter(|_| !matches!(self.kind, Kind::Loop | Kind::Multipath));
+        std::iter::once(self).chain(below.flat_map(Self::stack)).collect()
+    }
+
+    fn down_to(&self, is_last: &dyn Fn(&Self) -> bool) -> Vec<&Self> {
+        match self.below.is_empty() || is_last(self) {
+            true => vec![self],
+            false => self.below.iter().flat_map(|device| device.down_to(is_last)).collect(),
         }
+    }
+
+    pub fn value<T: std::str::FromStr>(&self, file: &str) -> Option<T> {
+        read_value(self.folder.join(file))
     }
 
     /// A partition has no queue of its own.
@@ -62,10 +101,16 @@ impl Device {
         let attached = |drive: &Self| {
             drive.folder.ancestors().find_map(|parent| read_value::<u32>(parent.join("numa_node")))
         };
-        let mut nodes = devices.iter().flat_map(Self::drives).map(attached);
+        let mut nodes = devices.iter().flat_map(Self::ends).map(attached);
         let first = nodes.next()?;
         first.filter(|_| nodes.all(|node| node == first))
     }
+}
+
+/// Each of them once, in the order of their first appearance.
+pub fn distinct<'a>(devices: impl IntoIterator<Item = &'a Device>) -> Vec<&'a Device> {
+    let mut seen = std::collections::HashSet::new();
+    devices.into_iter().filter(|device| seen.insert(&device.name)).collect()
 }
 
 #[derive(Clone, Copy)]

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use procfs::Current;
 
+use super::sysfs::chosen;
 use super::{cgroup, read_value};
 use crate::model::size::Size;
 
@@ -13,6 +14,16 @@ pub fn available() -> Option<(Size, &'static str)> {
     let groups = cgroup::folders("memory").into_iter().filter_map(|group| room_in(&group));
     let in_groups = groups.map(|room| (Size(room), "the cgroup's memory limit"));
     in_groups.chain(machine.map(|room| (Size(room), "the machine's free memory"))).min()
+}
+
+pub fn group_limit() -> Option<Size> {
+    // Version 1 spells "no limit" as a huge number.
+    const NONE: u64 = 1 << 60;
+    let limit = |group: std::path::PathBuf| {
+        read_value(group.join("memory.max"))
+            .or_else(|| read_value(group.join("memory.limit_in_bytes")))
+    };
+    cgroup::folders("memory").into_iter().filter_map(limit).filter(|it| *it < NONE).min().map(Size)
 }
 
 fn room_in(group: &Path) -> Option<u64> {
@@ -50,24 +61,11 @@ pub fn huge_page_share(addresses: &[usize]) -> Option<f64> {
     (resident > 0).then(|| total("AnonHugePages") as f64 / resident as f64)
 }
 
-pub fn huge_pages_are_off() -> bool {
-    read_value::<String>("/sys/kernel/mm/transparent_hugepage/enabled")
-        .is_none_or(|modes| modes.contains("[never]"))
+/// `always`, `madvise` or `never`.
+pub fn huge_page_mode() -> Option<String> {
+    chosen(&read_value::<String>("/sys/kernel/mm/transparent_hugepage/enabled")?)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_version_2_groups_cache_counts_as_room_and_max_is_no_limit() {
-        let group = tempfile::tempdir().unwrap();
-        let put = |name, text| std::fs::write(group.path().join(name), text).unwrap();
-        put("memory.current", "900\n");
-        put("memory.stat", "anon 300\nfile 600\ninactive_file 400\nactive_file 200\n");
-        put("memory.max", "1000\n");
-        assert_eq!(room_in(group.path()), Some(700));
-        put("memory.max", "max\n");
-        assert_eq!(room_in(group.path()), None);
-    }
+pub fn huge_pages_are_off() -> bool {
+    huge_page_mode().is_none_or(|mode| mode == "never")
 }

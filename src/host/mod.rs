@@ -1,12 +1,17 @@
 //! What machine and storage this is, and which limits hold here.
 
 pub mod block;
+pub mod caches;
 mod cgroup;
+pub mod checkup;
+pub mod counters;
 pub mod cpus;
+pub mod drive;
 pub mod limits;
 pub mod memory;
 pub mod mount;
 pub mod sysfs;
+pub mod throttle;
 
 use std::path::Path;
 use std::str::FromStr;

@@ -56,3 +56,29 @@ pub fn upper_layer(mount: &MountInfo) -> Option<std::path::PathBuf> {
     Some(upper.replace("\\040", " ").into())
         .filter(|upper: &std::path::PathBuf| upper.is_absolute() && upper.exists())
 }
+
+/// Sorted, since the kernel's order is lost. Paths, addresses and names are left out.
+pub fn options(mount: &MountInfo) -> String {
+    const PRIVATE: [&str; 7] = ["dir", "addr", "name", "secret", "domain", "context", "pass"];
+    let all = mount.mount_options.iter().chain(&mount.super_options);
+    let spelled = all
+        .filter(|(key, value)| value.is_none() || !PRIVATE.iter().any(|word| key.contains(word)))
+        .map(|(key, value)| match value {
+            Some(value) => format!("{key}={value}"),
+            None => key.clone(),
+        });
+    Vec::from_iter(spelled.collect::<std::collections::BTreeSet<_>>()).join(",")
+}
+
+/// Of all the space that a user could have.
+pub fn used_percent(dir: &Path) -> Option<f64> {
+    let status = rustix::fs::statvfs(dir).ok().filter(|status| status.f_blocks > 0)?;
+    let used = status.f_blocks.saturating_sub(status.f_bfree) as f64;
+    Some(100.0 * used / (used + status.f_bavail as f64))
+}
+
+/// Whether `chattr +C` is set on the folder.
+pub fn is_exempt_from_copying(dir: &Path) -> bool {
+    let flags = std::fs::File::open(dir).ok().and_then(|dir| rustix::fs::ioctl_getflags(dir).ok());
+    flags.is_some_and(|flags| flags.contains(rustix::fs::IFlags::NOCOW))
+}

@@ -43,3 +43,13 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
+
+/// The word in brackets in a list such as `none [mq-deadline] kyber`, or the only word.
+pub fn chosen(choices: &str) -> Option<String> {
+    choices
+        .split_once('[')
+        .map_or(choices, |(_, rest)| rest)
+        .split([']', ' '])
+        .next()
+        .map(str::to_owned)
+}

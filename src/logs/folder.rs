@@ -12,20 +12,19 @@ pub const BOOKKEEPING: &str = ".aiobench";
 
 pub struct LogFolder {
     path: PathBuf,
-    replace: bool,
 }
 
 impl LogFolder {
     /// Makes a new folder in `root`, named after the time.
     pub fn create_dated(root: &Path) -> io::Result<Self> {
-        Self::open(&new_dated_folder(root)?, false)
+        Self::open(&new_dated_folder(root)?)
     }
 
     /// Makes the folder if need be, and finds out now whether it can be written.
-    pub fn open(path: &Path, replace: bool) -> io::Result<Self> {
+    pub fn open(path: &Path) -> io::Result<Self> {
         fs::create_dir_all(path.join(BOOKKEEPING))?;
         rustix::fs::access(path, rustix::fs::Access::WRITE_OK)?;
-        let folder = Self { path: path.to_owned(), replace };
+        let folder = Self { path: path.to_owned() };
         folder.draft("probe")?;
         Ok(folder)
     }
@@ -44,14 +43,10 @@ impl LogFolder {
         &self.path
     }
 
-    /// The log appears whole or not at all. Renaming never writes through a link.
-    pub fn save(&self, name: &str, text: &str) -> io::Result<PathBuf> {
-        let (draft, path) = (self.draft(text)?, self.path.join(name));
-        if self.replace {
-            draft.persist(&path)?;
-        } else {
-            draft.persist_noclobber(&path)?;
-        }
+    /// The file appears whole or not at all, and never in place of another.
+    pub fn save(&self, name: impl AsRef<Path>, text: &str) -> io::Result<PathBuf> {
+        let path = self.path.join(name);
+        self.draft(text)?.persist_noclobber(&path)?;
         Ok(path)
     }
 

@@ -3,6 +3,7 @@
 mod clean;
 pub mod find;
 pub mod folder;
+pub mod ledger;
 mod limits;
 pub mod load;
 pub mod name;

@@ -1,7 +1,9 @@
 //! A measurement as the text of a log, as `docs/log-format.md` describes it.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
+use crate::model::audit::Audit;
 use crate::model::axis::AXES;
 use crate::model::measurement::{Measurement, Timing};
 use crate::model::metric::METRICS;
@@ -13,12 +15,16 @@ use crate::model::workload::Effort;
 /// The key of the first line, whose value is the format's version.
 pub const FORMAT_KEY: &str = "aiobench_log_format";
 pub const FORMAT_VERSION: u32 = 1;
+pub const PLAN_KEY: &str = "plan";
 /// A log without this line was cut off.
 pub const LAST_LINE: &str = "end = complete";
 
-pub fn log_text(measurement: &Measurement) -> String {
+/// `plan` is the fingerprint by which a resumed run knows its own logs.
+pub fn log_text(measurement: &Measurement, plan: &str) -> String {
     let mut log = Lines::default();
     log.origin(measurement);
+    log.drives(measurement);
+    log.put(PLAN_KEY, plan);
     log.settings(measurement);
     log.method(measurement);
     for warning in &measurement.warnings {
@@ -52,6 +58,9 @@ impl Lines {
             put("path", target.path.display().to_string().into());
             put("device", target.device.clone().into());
             put("file_system", target.file_system.clone().into());
+            put("mount_options", target.mount_options.clone().into());
+            let drives: Vec<_> = target.drives.iter().map(|drive| drive.name.as_str()).collect();
+            put("drives", (!drives.is_empty()).then(|| drives.join(" ")).into());
             put("alignment", target.alignment.into());
             put("numa_node", target.place.node.map_or("any".into(), Value::from));
             put(
@@ -59,6 +68,37 @@ impl Lines {
                 target.place.cpus.as_ref().unwrap_or(&measurement.machine.cpus).to_string().into(),
             );
         }
+    }
+
+    fn drives(&mut self, measurement: &Measurement) {
+        let (mut seen, loads) =
+            (HashSet::new(), measurement.outcome.as_ref().ok().map(|it| &it.audit.loads));
+        let drives = measurement.targets.iter().flat_map(|target| &target.drives);
+        for (number, drive) in (1..).zip(drives.filter(|drive| seen.insert(&drive.name))) {
+            let mut put = |key, value: Value| self.put(format_args!("drive.{number}.{key}"), value);
+            put("name", drive.name.clone().into());
+            put("model", drive.model.clone().into());
+            put("serial", drive.serial.clone().into());
+            put("firmware", drive.firmware.clone().into());
+            let Some(loads) = loads else { continue };
+            let load = loads.iter().find(|(name, _)| *name == drive.name).map(|(_, load)| load);
+            put("share_percent", tenths(load.map(|it| it.share_percent)));
+            put("request_size", load.map(|it| it.request_size.0).into());
+            put("depth", tenths(load.map(|it| it.depth)));
+            put("latency_us", tenths(load.map(|it| it.latency_us)));
+            put("busy_percent", tenths(load.map(|it| it.busy_percent)));
+        }
+    }
+
+    fn audit(&mut self, audit: &Audit) {
+        self.put("process_bytes", Value::from(audit.process_bytes));
+        self.put("foreign_bytes", Value::from(audit.foreign_bytes));
+        self.put("cached_percent", tenths(audit.cached_percent));
+        self.put("busiest_thread_percent", tenths(Some(audit.busiest_thread_percent)));
+        for (seconds, celsius) in &audit.temperatures.readings {
+            self.put("temperature", format_args!("{seconds:.3} {celsius:.1}"));
+        }
+        self.put("highest_temperature", tenths(audit.temperatures.highest));
     }
 
     fn settings(&mut self, measurement: &Measurement) {
@@ -75,6 +115,9 @@ impl Lines {
             Effort::Auto => self.put("loops", "auto"),
         }
         self.put("verify", workload.verify);
+        self.put("fsync", workload.fsync);
+        self.put("fresh_file", workload.fresh_file);
+        self.put("steady", workload.steady);
         self.put("round", measurement.round);
         for (key, value) in &workload.labels {
             self.put(format_args!("label.{key}"), value);
@@ -104,6 +147,8 @@ impl Lines {
         for pass in passes.entries() {
             self.put("pass", format_args!("{:.9} {:.9} {}", pass.start, pass.seconds, pass.bytes));
         }
+        self.audit(&timing.audit);
+        self.put("regime", timing.regime());
         self.put("passes", passes.count());
         self.put("bytes", passes.bytes());
         self.put("requests", timing.requests);
@@ -111,8 +156,20 @@ impl Lines {
         self.put("warmup_seconds", timing.warmup_seconds);
         self.put("busy_percent", format_args!("{:.1}", passes.busy_percent()));
         self.put("cpu_seconds", Value::from(timing.cpu_seconds));
-        for (number, speed) in (1..).zip(timing.target_speeds()) {
+        for ((number, speed), seconds) in
+            (1..).zip(timing.target_speeds()).zip(&timing.target_seconds)
+        {
             self.put(format_args!("dir.{number}.{direction}_speed"), format_args!("{speed} GiB/s"));
+            // A lone folder's figure is the point's, whose margin also allows for drift.
+            let margin = if timing.target_seconds.len() == 1 {
+                passes.margin_percent()
+            } else {
+                seconds.margin_percent()
+            };
+            self.put(
+                format_args!("dir.{number}.{direction}_margin"),
+                Value::from(margin.map(|it| format!("{it} %"))),
+            );
         }
         for metric in METRICS {
             let key = format!("{direction}_{}", metric.name);
@@ -131,4 +188,8 @@ impl Lines {
             self.put(format_args!("{title} Speed"), format_args!("{speed} GB/sec"));
         }
     }
+}
+
+fn tenths(figure: Option<f64>) -> Value {
+    figure.map(|figure| format!("{figure:.1}")).into()
 }

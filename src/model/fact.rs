@@ -22,6 +22,8 @@ pub enum Role {
 pub const FACTS: &[Fact] = &[
     Fact { name: "size", role: Role::Identity, parse: size },
     Fact { name: "file_size", role: Role::Identity, parse: size },
+    Fact { name: "fsync", role: Role::Identity, parse: switch },
+    Fact { name: "fresh_file", role: Role::Identity, parse: switch },
     Fact { name: "host", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
     // The program that measured: aiobench, deepspeed or fio.
     Fact { name: "tool", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
@@ -30,6 +32,7 @@ pub const FACTS: &[Fact] = &[
     Fact { name: "effective_depth", role: Role::Detail, parse: count },
     Fact { name: "effective_block_size", role: Role::Detail, parse: size },
     Fact { name: "padding", role: Role::Detail, parse: count },
+    Fact { name: "regime", role: Role::Outcome, parse: regime },
     Fact { name: "passes", role: Role::Outcome, parse: count },
     Fact { name: "bytes", role: Role::Outcome, parse: count },
     Fact { name: "seconds", role: Role::Outcome, parse: real },
@@ -53,4 +56,16 @@ fn count(text: &str) -> Option<Value> {
 
 fn real(text: &str) -> Option<Value> {
     text.parse().ok().filter(|real: &f64| real.is_finite()).map(Value::Real)
+}
+
+/// As 1 or 0, since many a program takes the text "false" for true.
+fn switch(text: &str) -> Option<Value> {
+    text.parse()
+        .ok()
+        .or(count(text).map(|count| count != Value::Count(0)))
+        .map(|is_on| u32::from(is_on).into())
+}
+
+fn regime(text: &str) -> Option<Value> {
+    ["burst", "sustained"].into_iter().find(|word| *word == text).map(Value::from)
 }

@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
+use super::audit::Audit;
+use super::course::{Course, SUSTAINED_SECONDS};
 use super::geometry::Effective;
 use super::passes::Passes;
 use super::placement::{NumberSet, Place};
 use super::point::{Engine, Pages, Point};
 use super::size::{GIB, Size};
+use super::stats::Moments;
 use super::warning::Warning;
 use super::workload::Workload;
 
@@ -39,10 +42,21 @@ pub struct Target {
     pub path: PathBuf,
     pub device: Option<String>,
     pub file_system: Option<String>,
+    pub mount_options: Option<String>,
+    pub drives: Vec<Drive>,
     /// What O_DIRECT needs offsets and lengths to be a multiple of.
     pub alignment: Size,
     /// Where its workers and tensors are.
     pub place: Place,
+}
+
+/// A device that serves requests itself, rather than passing them on to others.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Drive {
+    pub name: String,
+    pub model: Option<String>,
+    pub serial: Option<String>,
+    pub firmware: Option<String>,
 }
 
 /// How the point was really run, which may be less than was asked for.
@@ -68,11 +82,14 @@ pub struct Timing {
     pub warmup_seconds: f64,
     /// The I/O time of the slowest worker.
     pub task_seconds: f64,
-    /// For each target, the time until its last request was done.
-    pub target_seconds: Vec<f64>,
+    /// For each target, the time in each pass until its last request was done.
+    pub target_seconds: Vec<Moments>,
     pub requests: u64,
     pub cpu_seconds: Option<f64>,
     pub latency: Latency,
+    /// Only for a point that ran by the clock.
+    pub course: Option<Course>,
+    pub audit: Audit,
 }
 
 /// From a request's submission until its completion was seen.
@@ -96,7 +113,11 @@ impl Timing {
 
     pub fn target_speeds(&self) -> impl Iterator<Item = f64> {
         let share = self.gib() / self.target_seconds.len() as f64;
-        self.target_seconds.iter().map(move |seconds| share / seconds)
+        self.target_seconds.iter().map(move |seconds| share / seconds.sum())
+    }
+
+    pub fn regime(&self) -> &'static str {
+        if self.passes.seconds() < SUSTAINED_SECONDS { "burst" } else { "sustained" }
     }
 
     fn gib(&self) -> f64 {

@@ -20,20 +20,8 @@ pub enum Better {
 }
 
 pub const METRICS: &[Metric] = &[
-    Metric {
-        name: "speed",
-        unit: "GiB/s",
-        decimals: 2,
-        better: Better::Higher,
-        of: |timing| Some(timing.speed()),
-    },
-    Metric {
-        name: "task_speed",
-        unit: "GiB/s",
-        decimals: 2,
-        better: Better::Higher,
-        of: |timing| Some(timing.task_speed()),
-    },
+    speed("speed", |timing| Some(timing.speed())),
+    speed("task_speed", |timing| Some(timing.task_speed())),
     Metric {
         name: "e2e_latency",
         unit: "s",
@@ -69,8 +57,21 @@ pub const METRICS: &[Metric] = &[
     // The standard deviation of the passes' lengths, over their mean.
     percent("spread", |timing| timing.passes.lengths().spread_percent()),
     // Half the width of the speed's 95% confidence interval.
-    percent("margin", |timing| timing.passes.lengths().margin_percent()),
+    percent("margin", |timing| timing.passes.margin_percent()),
+    speed("burst_speed", |timing| Some(timing.course?.burst_speed)),
+    speed("steady_speed", |timing| timing.course?.steady_speed),
+    Metric {
+        name: "fall_after",
+        unit: "GiB",
+        decimals: 1,
+        better: Better::Higher,
+        of: |timing| timing.course?.fall_after_gib,
+    },
 ];
+
+const fn speed(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
+    Metric { name, unit: "GiB/s", decimals: 2, better: Better::Higher, of }
+}
 
 const fn latency(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
     Metric { name, unit: "us", decimals: 0, better: Better::Lower, of }

@@ -1,6 +1,9 @@
 //! The vocabulary of every other module. No I/O happens here.
 
+pub mod audit;
 pub mod axis;
+pub mod checkup;
+pub mod course;
 pub mod duration;
 pub mod fact;
 pub mod geometry;

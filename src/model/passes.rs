@@ -1,12 +1,15 @@
 //! The timed passes of a point, in bounded memory.
 
+use super::size::GIB;
 use super::stats::Moments;
 
 /// Past this many entries, neighbours are merged.
 const MOST_ENTRIES: usize = 4096;
+/// A long run is cut into this many parts, which are far closer to independent than its passes.
+const BATCHES: usize = 10;
 
 /// One pass, or in a very long run several consecutive ones.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pass {
     /// Seconds since the first timed pass began.
     pub start: f64,
@@ -15,7 +18,12 @@ pub struct Pass {
 }
 
 impl Pass {
-    fn followed_by(self, next: Pass) -> Pass {
+    /// In GiB/s.
+    pub fn speed(self) -> f64 {
+        self.bytes as f64 / GIB as f64 / self.seconds
+    }
+
+    pub fn followed_by(self, next: Pass) -> Pass {
         Pass {
             start: self.start,
             seconds: self.seconds + next.seconds,
@@ -63,6 +71,20 @@ impl Passes {
         &self.lengths
     }
 
+    /// Half the width of the speed's 95% confidence interval, over the speed.
+    pub fn margin_percent(&self) -> Option<f64> {
+        let entries = &self.entries;
+        let batch = |index: usize| {
+            let own =
+                &entries[index * entries.len() / BATCHES..(index + 1) * entries.len() / BATCHES];
+            1.0 / own.iter().copied().fold(Pass::default(), Pass::followed_by).speed()
+        };
+        let batches =
+            (entries.len() >= 2 * BATCHES).then(|| (0..BATCHES).map(batch).collect::<Moments>());
+        let of_batches = batches.and_then(|batches| batches.margin_percent()).unwrap_or(0.0);
+        Some(self.lengths.margin_percent()?.max(of_batches))
+    }
+
     pub fn count(&self) -> u64 {
         self.lengths.count()
     }
@@ -84,6 +106,16 @@ impl Passes {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn drift_widens_the_margin_of_a_long_run() {
+        let mut passes = Passes::default();
+        for seconds in [[1.0; 500], [1.2; 500]].concat() {
+            passes.add(Pass { start: passes.seconds(), seconds, bytes: GIB });
+        }
+        assert!(passes.lengths().margin_percent().unwrap() < 1.0);
+        assert!((6.0..8.0).contains(&passes.margin_percent().unwrap()));
+    }
 
     #[test]
     fn a_long_run_is_merged_evenly_and_loses_nothing() {

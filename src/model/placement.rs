@@ -75,6 +75,18 @@ impl Numa {
     }
 }
 
+impl fmt::Display for Numa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::Off => f.write_str("off"),
+            Self::Nodes(nodes) => {
+                f.write_str(&nodes.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
+            }
+        }
+    }
+}
+
 /// Where one folder's workers and tensors are kept; by default, anywhere.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Place {

@@ -22,6 +22,10 @@ impl Moments {
         self.count
     }
 
+    pub fn sum(&self) -> f64 {
+        self.mean * self.count as f64
+    }
+
     /// The standard deviation over the mean; unknown for fewer than two samples.
     pub fn spread_percent(&self) -> Option<f64> {
         (self.count > 1 && self.mean > 0.0)
@@ -44,6 +48,15 @@ impl FromIterator<f64> for Moments {
         samples.into_iter().for_each(|sample| moments.add(sample));
         moments
     }
+}
+
+/// The value that this share of the samples lies below, between neighbours if need be.
+pub fn quantile(samples: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut sorted: Vec<_> = samples.into_iter().collect();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let place = share * sorted.len().checked_sub(1)? as f64;
+    let (low, high) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+    Some(low + (high - low) * place.fract())
 }
 
 #[cfg(test)]

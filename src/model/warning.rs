@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// The code of a figure that is not a drive's speed.
+pub const NOT_DEVICE: &str = "not-device";
+
 /// Scripts match on the code, which never changes; the message is for people.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Warning {

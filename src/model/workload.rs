@@ -23,6 +23,12 @@ pub struct Workload {
     pub effort: Effort,
     pub warmup: u32,
     pub verify: bool,
+    /// Each write pass ends with a flush, on the clock.
+    pub fsync: bool,
+    /// Each write pass has to allocate its blocks.
+    pub fresh_file: bool,
+    /// A point ends before its time, once its speed has levelled.
+    pub steady: bool,
     pub cpus: Option<NumberSet>,
     pub numa: Numa,
     pub labels: Vec<(String, String)>,
@@ -80,6 +86,9 @@ impl Workload {
             effort: Effort::Auto,
             warmup: 1,
             verify: false,
+            fsync: false,
+            fresh_file: false,
+            steady: false,
             cpus: None,
             numa: Numa::Auto,
             labels: vec![],

@@ -10,7 +10,7 @@ use crate::model::size::{MIB, Size};
 
 /// For the program itself, beside the tensors.
 const OWN_MEMORY: u64 = 50 * MIB;
-const OWN_DESCRIPTORS: u64 = 16;
+const OWN_DESCRIPTORS: u64 = 20;
 
 pub(super) fn against_host(plan: &Plan) -> Result<(), Refusal> {
     [engines, alignment, memory, disk, aio_slots, descriptors]

@@ -36,7 +36,7 @@ impl Cost {
     pub(super) fn of(request: &Request, geometry: &Geometry, dirs: u64) -> Result<Self, Refusal> {
         let workload = &request.workload;
         let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_procs());
-        let filling = disk_per_dir.saturating_mul(dirs);
+        let filling = if request.needs_filling() { disk_per_dir.saturating_mul(dirs) } else { 0 };
         let writes = request.points.iter().filter(|point| point.op == Direction::Write);
         let write_steps = writes.clone().count() as u64 * u64::from(request.rounds);
         let writers: u64 =
@@ -79,7 +79,7 @@ impl Cost {
             write_pass_cap,
             filling_cap: request.max_write.map(|cap| Size(cap.0 - written(most).0 + filling)),
             write_steps,
-            seconds_at_reference_speed: seconds_for(disk_per_dir)
+            seconds_at_reference_speed: seconds_for(filling / dirs)
                 + round_seconds * f64::from(request.rounds),
         })
     }

@@ -6,7 +6,7 @@ use super::Plan;
 use crate::host::limits;
 use crate::model::geometry::Geometry;
 use crate::model::measurement::Target;
-use crate::model::point::{Engine, Mode, Pages, Pattern, Point, Submit};
+use crate::model::point::{Direction, Engine, Mode, Pages, Pattern, Point, Submit};
 use crate::model::refusal::Refusal;
 use crate::model::workload::Effort;
 
@@ -118,7 +118,15 @@ fn options(plan: &Plan, point: &Point) -> Vec<String> {
         point.pages == Pages::Huge,
         &["; For huge pages, reserve some with sysctl vm.nr_hugepages and add: iomem=mmaphuge"],
     );
-    options.push(match plan.request.workload.effort {
+    let workload = &plan.request.workload;
+    let is_write = point.op == Direction::Write;
+    add(
+        is_write && workload.fresh_file,
+        &["; fio overwrites its file, so this leaves out the allocation of --fresh-file"],
+    );
+    let per_pass = plan.geometry.slices(point.threads)[0].len() as u64 / effective.block_size.0;
+    add(is_write && workload.fsync, &[&format!("fsync={}", per_pass.max(1))]);
+    options.push(match workload.effort {
         Effort::Loops(loops) => {
             format!("loops={}", u64::from(loops).div_ceil(plan.geometry.stretches))
         }

@@ -4,13 +4,15 @@ mod check;
 pub mod config;
 mod cost;
 pub mod fio_job;
+mod identity;
 mod placement;
 mod request;
 mod settings;
 
 pub use cost::Cost;
+pub use identity::Identity;
 pub use request::Request;
-pub use settings::{OPTIONS, Settings};
+pub use settings::{OPTIONS, SWITCH, Settings};
 
 use crate::model::geometry::Geometry;
 use crate::model::point::Point;

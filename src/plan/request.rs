@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::Step;
 use super::settings::Settings;
 use crate::model::axis::{AXES, Axis, count, positive_size};
 use crate::model::duration;
 use crate::model::placement::Numa;
-use crate::model::point::Point;
+use crate::model::point::{Direction, Point};
 use crate::model::refusal::Refusal;
 use crate::model::size::{GIB, MIB, Size, TIB};
 use crate::model::workload::{Effort, Workload};
 
 const DEFAULT_SIZE: Size = Size(400 * MIB);
+const LONGEST_WAIT_FOR_STEADY: Duration = Duration::from_secs(600);
 const MOST_POINTS: u64 = 100_000;
 const MOST_THREADS: u64 = 4096;
 /// The deepest ring that the kernel makes.
@@ -31,6 +33,7 @@ pub struct Request {
     pub rounds: u32,
     pub workload: Workload,
     pub max_write: Option<Size>,
+    pub timeout: Option<Duration>,
 }
 
 impl Request {
@@ -38,7 +41,6 @@ impl Request {
     pub fn new(
         dirs: Vec<PathBuf>,
         settings: &Settings,
-        verify: bool,
         labels: Vec<(String, String)>,
     ) -> Result<Self, Refusal> {
         let rounds = settings.parse("rounds", count)?.unwrap_or(1);
@@ -48,7 +50,10 @@ impl Request {
             file_size: settings.parse("file_size", positive_size)?.unwrap_or(size),
             effort: effort(settings)?,
             warmup: settings.parse("warmup", count_or_zero)?.unwrap_or(1),
-            verify,
+            verify: settings.is_on("verify")?,
+            fsync: settings.is_on("fsync")?,
+            fresh_file: settings.is_on("fresh_file")?,
+            steady: settings.is_on("steady")?,
             cpus: settings.parse("cpus", str::parse)?,
             numa: settings
                 .parse("numa", |text| Numa::parse(text, dirs.len()))?
@@ -56,9 +61,16 @@ impl Request {
             labels,
         };
         let max_write = settings.parse("max_write", str::parse)?;
-        let request = Self { dirs, points: grid(settings, rounds)?, rounds, workload, max_write };
+        let timeout = settings.parse("timeout", duration::parse)?;
+        let request =
+            Self { dirs, points: grid(settings, rounds)?, rounds, workload, max_write, timeout };
         request.check_limits()?;
         Ok(request)
+    }
+
+    /// Writes into fresh blocks need none, and it would use up the cache whose burst they measure.
+    pub fn needs_filling(&self) -> bool {
+        !self.workload.fresh_file || self.points.iter().any(|point| point.op != Direction::Write)
     }
 
     /// The most workers in one folder at any point.
@@ -117,11 +129,14 @@ fn count_or_zero(text: &str) -> Result<u32, String> {
 }
 
 fn effort(settings: &Settings) -> Result<Effort, Refusal> {
-    let loops = settings.parse("loops", |text| match settings.has("time") {
-        true => Err("give either loops or time, not both".into()),
-        false => count(text),
+    let is_steady = settings.is_on("steady")?;
+    let loops = settings.parse("loops", |text| match (settings.has("time"), is_steady) {
+        (true, _) => Err("give either loops or time, not both".into()),
+        (_, true) => Err("give either loops or steady, not both".into()),
+        _ => count(text),
     })?;
-    let time = settings.parse("time", duration::parse)?;
+    let time =
+        settings.parse("time", duration::parse)?.or(is_steady.then_some(LONGEST_WAIT_FOR_STEADY));
     Ok(loops.map(Effort::Loops).or(time.map(Effort::Time)).unwrap_or(Effort::Auto))
 }
 
@@ -155,7 +170,7 @@ impl Request {
         for (name, text) in pairs {
             settings.set(name, text.to_string(), name.to_string());
         }
-        Self::new(vec![".".into()], &settings, false, Vec::new())
+        Self::new(vec![".".into()], &settings, Vec::new())
     }
 }
 

@@ -7,9 +7,12 @@ use crate::model::refusal::Refusal;
 /// A setting that holds for every point. Flags and config files both take each of these.
 pub struct PlanOption {
     pub name: &'static str,
+    /// [`SWITCH`] for a flag that takes no value, and in a config is true or false.
     pub value_name: &'static str,
     pub help: &'static str,
 }
+
+pub const SWITCH: &str = "";
 
 pub const OPTIONS: &[PlanOption] = &[
     PlanOption { name: "size", value_name: "SIZE", help: "The tensor per worker [default: 400M]" },
@@ -29,6 +32,26 @@ pub const OPTIONS: &[PlanOption] = &[
         help: "Timed I/O per point, such as 2s, in whole passes",
     },
     PlanOption {
+        name: "steady",
+        value_name: SWITCH,
+        help: "End a point once its speed has levelled, or at --time [default: 10m]",
+    },
+    PlanOption {
+        name: "fsync",
+        value_name: SWITCH,
+        help: "End each write pass with a flush, on the clock",
+    },
+    PlanOption {
+        name: "fresh_file",
+        value_name: SWITCH,
+        help: "Make each write pass allocate its blocks, instead of overwriting",
+    },
+    PlanOption {
+        name: "verify",
+        value_name: SWITCH,
+        help: "Check every byte, outside the timed part",
+    },
+    PlanOption {
         name: "warmup",
         value_name: "N",
         help: "Untimed passes before each point [default: 1]",
@@ -42,6 +65,11 @@ pub const OPTIONS: &[PlanOption] = &[
         name: "max_write",
         value_name: "SIZE",
         help: "Write no more than this in all, such as 50G",
+    },
+    PlanOption {
+        name: "timeout",
+        value_name: "TIME",
+        help: "Stop the whole command after this long, and print what is done",
     },
     PlanOption { name: "cpus", value_name: "LIST", help: "Run only on these CPUs, such as 0-7,16" },
     PlanOption {
@@ -77,6 +105,11 @@ impl Settings {
 
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
+    }
+
+    pub fn is_on(&self, switch: &str) -> Result<bool, Refusal> {
+        let parse = |text: &str| text.parse().map_err(|_| format!("{text:?} is not true or false"));
+        Ok(self.parse(switch, parse)?.unwrap_or(false))
     }
 
     pub fn overridden_by(mut self, other: Settings) -> Settings {

@@ -82,7 +82,11 @@ impl Context {
                 name => value.is_known() && (axis.sweep_default.is_some() || varies(name)),
             });
         let others = (self.varying.iter())
-            .filter(|column| Axis::index_of(&column.name).is_none() && column.name != "round")
+            .filter(|column| {
+                Axis::index_of(&column.name).is_none()
+                    && column.name != "round"
+                    && !column.is_result()
+            })
             .map(|column| (&*column.name, column.flat(line)))
             .filter(|(_, value)| value.is_known());
         let all = axes.map(|(axis, value)| (axis.name, value.clone())).chain(others);
@@ -107,6 +111,8 @@ fn is_worth_showing(column: &Column, report: &Report) -> bool {
         ("op", _) if report.query.layout == Layout::Joined => {
             rows.any(|row| op(row).is_known() && row.op().is_none())
         }
+        ("fsync" | "fresh_file", _) => rows.any(|row| *row.fact(&column.name) == Value::Count(1)),
+        ("regime", _) => true,
         ("round", _) => !report.query.summarises,
         ("dirs", _) | (_, Kind::Axis(_)) => true,
         (_, Kind::Fact(fact)) => fact.role == Role::Identity,

@@ -130,6 +130,14 @@ pub fn of_value(value: Value) -> Json {
     }
 }
 
+/// Indented, for what is small enough to be built whole.
+pub fn safe_document(document: &Json) -> String {
+    format!("{document:#}")
+        .split('\n')
+        .map(|line| safe_on_a_terminal(line.to_owned()) + "\n")
+        .collect()
+}
+
 /// JSON itself escapes only the first 32 control characters.
 fn safe_on_a_terminal(json: String) -> String {
     if printable(&json) == json {

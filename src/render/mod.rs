@@ -1,5 +1,6 @@
 //! A file per output format.
 
+pub mod checkup;
 mod chunks;
 mod context;
 pub mod csv;

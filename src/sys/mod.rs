@@ -2,3 +2,4 @@
 
 pub mod aio;
 pub mod numa;
+pub mod page_cache;

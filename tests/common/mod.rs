@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses its own part")]
 
+pub mod cgroups;
 pub mod mounts;
 pub mod running;
 
@@ -100,6 +101,21 @@ impl Sandbox {
         names
     }
 
+    /// The binary, to which this folder's disk looks like `device` in a tree of `fixtures/sysfs`.
+    pub fn command_on(&self, tree: &str, device: &str, arguments: &str) -> Command {
+        let copy = format!(
+            "cp -a '{}/fixtures/sysfs/{tree}' sys && mkdir -p sys/dev/block",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        let link = format!(
+            "ln -s ../../class/block/{device} sys/dev/block/$(findmnt -nro MAJ:MIN -T . | tail -1)"
+        );
+        self.shell(&format!("test -d sys || ({copy} && {link})")).exits(0);
+        let mut command = self.command(arguments);
+        command.env("AIOBENCH_SYSFS", self.join("sys"));
+        command
+    }
+
     /// Whether its files lie on a block device that the kernel counts requests to.
     pub fn is_on_a_disk(&self) -> bool {
         let kind = self.shell("stat -f -c %T .").stdout;
@@ -185,7 +201,7 @@ impl Ran {
 
     #[track_caller]
     pub fn rows(&self) -> Vec<Json> {
-        let json: Json = serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"));
+        let json = self.json();
         assert_eq!(json["schema"], 1);
         json["rows"].as_array().unwrap().clone()
     }
@@ -194,6 +210,11 @@ impl Ran {
     pub fn row(&self) -> Json {
         let [row] = self.rows().try_into().unwrap();
         row
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Json {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
     }
 
     /// The printed log by key. Of a repeated key, the last.
@@ -205,4 +226,16 @@ impl Ran {
 /// The codes in a row's `warnings` or `fallbacks`.
 pub fn codes(remarks: &Json) -> Vec<&str> {
     remarks.as_array().unwrap().iter().map(|remark| remark["code"].as_str().unwrap()).collect()
+}
+
+pub fn run(mut command: Command) -> Ran {
+    command.output().unwrap().into()
+}
+
+/// A row's warnings, less those that other tests on the same CPUs can rightly cause.
+pub fn doubts(row: &Json) -> Vec<&str> {
+    codes(&row["warnings"])
+        .into_iter()
+        .filter(|code| !["unstable", "cpu-bound"].contains(code))
+        .collect()
 }

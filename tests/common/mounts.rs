@@ -35,8 +35,9 @@ impl<'a> Mount<'a> {
         mkfs: &str,
         options: &str,
     ) -> Self {
-        let attached = sandbox
-            .shell(&format!("truncate -s {size} image && losetup -f --show -b {sector} image"));
+        let attached = sandbox.shell(&format!(
+            "truncate -s {size} image && losetup -f --show --direct-io=on -b {sector} image"
+        ));
         let device = attached.exits(0).stdout.trim().to_owned();
         let mount = Self { sandbox, device: Some(device.clone()) };
         sandbox

@@ -1,9 +1,9 @@
 //! A run that the test watches or disturbs.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -74,6 +74,33 @@ impl Running {
 
     pub fn child(&mut self) -> &mut Child {
         self.0.as_mut().unwrap()
+    }
+
+    /// Reads all its output first, and only then calls `release` to let it end.
+    pub fn finish_once_silent(mut self, release: impl FnOnce()) -> Ran {
+        let (stdout, stderr) =
+            (self.child().stdout.take().unwrap(), self.child().stderr.take().unwrap());
+        let reader = std::thread::spawn(|| {
+            [io::read_to_string(stdout).unwrap(), io::read_to_string(stderr).unwrap()]
+        });
+        let closed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            eventually("its output to close", || reader.is_finished().then_some(()))
+        }));
+        release();
+        closed.unwrap();
+        let [stdout, stderr] = reader.join().unwrap();
+        Ran { stdout, stderr, ..self.finish() }
+    }
+
+    /// The bytes that it has asked storage for so far.
+    pub fn bytes_read(&self) -> u64 {
+        let counters = fs::read_to_string(self.in_proc("io")).unwrap();
+        counters
+            .lines()
+            .find_map(|line| line.strip_prefix("read_bytes: "))
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     pub fn finish(mut self) -> Ran {

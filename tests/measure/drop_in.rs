@@ -40,6 +40,7 @@ fn each_flag_of_ds_io_has_its_effect() {
         ("--folder a --read --validate", "verify", "true"),
         ("--folder a --loops 2 --warmup_loops 3 --include_warmup_time", "passes", "5"),
         ("--folder a --read --different_file_each_iteration", "effective_file_size", "4M"),
+        ("--folder a --different_file_each_iteration", "fresh_file", "true"),
     ] {
         assert_eq!(
             sandbox.run(&format!("ds_io --io_size 1M {flags}")).exits(0).log()[key],

@@ -140,7 +140,7 @@ fn force_leaves_no_old_round_to_be_taken_for_a_repeat() {
     sandbox
         .run(&format!("sweep {TWO_POINTS} --log-dir logs --force"))
         .exits(0)
-        .says("further rounds");
+        .says(".aiobench/replaced");
     assert_eq!(sandbox.run("report logs --format json").rows().len(), 2);
     let onto_a_log = "--output logs/read_block_overlap_t1_p1_d8_bs128K.txt";
     sandbox

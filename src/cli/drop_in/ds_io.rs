@@ -70,13 +70,13 @@ pub fn command() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     super::refuse_unsupported(matches, UNSUPPORTED)?;
-    let plan = session::plan(request(matches)?).map_err(in_their_words)?;
+    let (plan, watchdog) = session::plan(request(matches)?).map_err(in_their_words)?;
     // Quiet, since scripts send both streams into the log.
-    let session = Session::open(&plan, true).map_err(in_their_words)?;
+    let session = Session::open(&plan, watchdog, true).map_err(in_their_words)?;
     let steps = plan.request.steps(&mut fastrand::Rng::new());
-    let results = session.measure(&steps, |_, log| super::print(log).map(|()| None));
-    output::remarks(&results.rows);
-    Ok(results.ending.conclude())
+    let (harvest, ending) = session.measure(&steps, |_, log| super::print(log).map(|()| None));
+    output::remarks(&harvest.rows);
+    Ok(ending.conclude())
 }
 
 fn request(matches: &ArgMatches) -> Result<Request, Failure> {
@@ -104,7 +104,8 @@ fn request(matches: &ArgMatches) -> Result<Request, Failure> {
     settings.choose("op", word("read", "read", "write"));
     settings.choose("submit", word("single_submit", "single", "block"));
     settings.choose("mode", word("sequential_requests", "sequential", "overlap"));
-    let request = Request::new(dirs(matches)?, &settings, matches.get_flag("validate"), Vec::new());
+    settings.choose("verify", word("validate", "true", "false"));
+    let request = Request::new(dirs(matches)?, &settings, Vec::new());
     let mut request = request.map_err(in_their_words)?;
     if request.points.len() > 1 {
         return Err(Failure::refused(
@@ -118,11 +119,10 @@ fn request(matches: &ArgMatches) -> Result<Request, Failure> {
         (workload.effort, workload.warmup) = (Effort::Loops(all_loops), 0);
     }
     if matches.get_flag("different_file_each_iteration") {
-        if !matches.get_flag("read") {
-            let cause = "--different_file_each_iteration cannot be honoured for writes: aiobench overwrites its file";
-            return Err(Failure::refused(cause, "leave it out"));
+        match matches.get_flag("read") {
+            true => workload.file_size = Size(workload.size.0.saturating_mul(all_loops.into())),
+            false => workload.fresh_file = true,
         }
-        workload.file_size = Size(workload.size.0.saturating_mul(all_loops.into()));
     }
     Ok(request)
 }

@@ -47,8 +47,8 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     super::refuse_unsupported(matches, UNSUPPORTED)?;
     let ops: Vec<_> =
         Direction::BOTH.into_iter().filter(|op| !matches.get_flag(&format!("no_{op}"))).collect();
-    let plan = session::plan(request(matches, &ops)?).map_err(in_their_words)?;
-    let session = Session::open(&plan, false).map_err(in_their_words)?;
+    let (plan, watchdog) = session::plan(request(matches, &ops)?).map_err(in_their_words)?;
+    let session = Session::open(&plan, watchdog, false).map_err(in_their_words)?;
     let log_dir = matches.get_one::<PathBuf>("log_dir").expect("it has a default");
     let folders = open_log_folders(log_dir, &plan.request, &ops)?;
 
@@ -57,21 +57,22 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         dirs.iter().map(|dir| format!("'{}'", printable(&dir.to_string_lossy()))).collect();
     super::print(&format!("Running DeepNVMe performance tuning on [{}]\n", quoted.join(", ")))?;
     session.announce(&plan, Some(log_dir));
-    let results = session.measure(&plan.request.steps(&mut fastrand::Rng::new()), |step, log| {
-        if matches.get_flag("verbose") {
-            super::print(log)?;
-        }
-        session::save(&folders[&step.point.op], &tuner::log_name(&step.point, dirs.len()), log)
-            .map(Some)
-    });
-    output::remarks(&results.rows);
+    let mut speeds = Vec::new();
+    let (harvest, ending) =
+        session.measure(&plan.request.steps(&mut fastrand::Rng::new()), |step, log| {
+            speeds.extend(step.outcome.as_ref().map(|timing| (step.point, timing.speed())));
+            if matches.get_flag("verbose") {
+                super::print(log)?;
+            }
+            session::save(&folders[&step.point.op], &tuner::log_name(&step.point, dirs.len()), log)
+                .map(Some)
+        });
+    output::remarks(&harvest.rows);
     // A script must not paste the best of half a grid.
-    if let Some(choice) =
-        tuner::choose(&results.speeds, &ops).filter(|_| results.ending.is_complete())
-    {
+    if let Some(choice) = tuner::choose(&speeds, &ops).filter(|_| ending.is_complete()) {
         super::print(&advice(&choice))?;
     }
-    Ok(results.ending.conclude())
+    Ok(ending.conclude())
 }
 
 fn request(matches: &ArgMatches, ops: &[Direction]) -> Result<Request, Failure> {
@@ -88,7 +89,7 @@ fn request(matches: &ArgMatches, ops: &[Direction]) -> Result<Request, Failure> 
         None => tuner::DEFAULT_GRID.iter().for_each(|(name, list)| settings.choose(name, list)),
     }
     let dirs = matches.get_many("nvme_dir").into_iter().flatten().cloned().collect();
-    Request::new(dirs, &settings, false, Vec::new()).map_err(in_their_words)
+    Request::new(dirs, &settings, Vec::new()).map_err(in_their_words)
 }
 
 fn grid_in(path: &Path) -> Result<Settings, Failure> {
@@ -111,7 +112,7 @@ fn open_log_folders(
     let open = |op: &Direction| {
         let path = log_dir.join(tuner::log_folder(*op));
         let unwritable = |cause| session::unwritable_logs(&path, &cause);
-        let folder = LogFolder::open(&path, false).map_err(unwritable)?;
+        let folder = LogFolder::open(&path).map_err(unwritable)?;
         let points = request.points.iter().filter(|point| point.op == *op);
         let names = points.map(|point| tuner::log_name(point, request.dirs.len()));
         if let Some(archive) = folder.set_aside(names).map_err(unwritable)? {

@@ -160,6 +160,9 @@ fn take_dir(dirs: &mut Vec<Dir>, key: &str, value: &str) -> Option<()> {
             let speed = figure_in("GiB/s", value)?;
             dir.speeds[direction as usize] = speed.is_finite().then_some(speed);
         }
+        (_, Some((direction, "margin"))) if value != UNKNOWN => {
+            dir.margins[direction as usize] = Some(figure_in("%", value)?)
+        }
         _ => {}
     }
     Some(())

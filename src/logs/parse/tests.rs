@@ -44,7 +44,13 @@ fn timing() -> Timing {
         passes,
         warmup_seconds: 0.0,
         task_seconds: 0.74,
-        target_seconds: vec![0.6, 0.745],
+        target_seconds: [0.6, 0.745].map(|all| [all / 3.0; 3].into_iter().collect()).into(),
+        course: Some(crate::model::course::Course {
+            burst_speed: 4.0,
+            steady_speed: Some(2.0),
+            fall_after_gib: Some(1.5),
+        }),
+        audit: Default::default(),
         requests: 2400,
         cpu_seconds: Some(0.09),
         latency: Latency { p50_us: 9100.0, p99_us: 21000.5, p999_us: 24800.0, max_us: 25300.0 },
@@ -54,6 +60,8 @@ fn timing() -> Timing {
 fn measurement(point: Point, round: u32) -> Measurement {
     let target = |path: &str, device: Option<&str>| Target {
         place: Default::default(),
+        mount_options: None,
+        drives: Vec::new(),
         path: path.into(),
         device: device.map(Into::into),
         file_system: Some("xfs".into()),
@@ -72,6 +80,9 @@ fn measurement(point: Point, round: u32) -> Measurement {
             effort: Effort::Loops(3),
             warmup: 1,
             verify: false,
+            fsync: false,
+            fresh_file: false,
+            steady: false,
             labels: vec![("rack".into(), "b7".into())],
         },
         machine: Machine {
@@ -100,7 +111,8 @@ fn measurement(point: Point, round: u32) -> Measurement {
 
 fn read_back(measurement: &Measurement) -> Row {
     let name = log_name(&measurement.point, measurement.round);
-    let [row] = rows_of_text(Some(Path::new(&name)), &log_text(measurement)).try_into().unwrap();
+    let [row] =
+        rows_of_text(Some(Path::new(&name)), &log_text(measurement, "plan")).try_into().unwrap();
     row
 }
 
@@ -130,7 +142,7 @@ fn engine_and_pages_are_the_ones_used() {
 #[test]
 fn a_log_cut_off_anywhere_has_no_figure_and_no_wrong_setting() {
     let point = Point { threads: 16, ..Point::default() };
-    let (name, text) = (log_name(&point, 1), log_text(&measurement(point, 1)));
+    let (name, text) = (log_name(&point, 1), log_text(&measurement(point, 1), "plan"));
     for length in 0..text.trim_end().len() {
         let [row] = rows_of_text(Some(Path::new(&name)), &text[..length]).try_into().unwrap();
         assert!(row.is_failed() && row.speed(point.op).is_none(), "{length}");
@@ -179,7 +191,7 @@ proptest! {
     fn every_axis_reads_back_from_a_log(point in any_point(), round in 1..20u32) {
         let measurement = measurement(point, round);
         let used = Point { engine: measurement.method.engine, ..point };
-        let unnamed = rows_of_text(None, &log_text(&measurement)).remove(0);
+        let unnamed = rows_of_text(None, &log_text(&measurement, "plan")).remove(0);
         for row in [read_back(&measurement), unnamed] {
             prop_assert!(AXES.iter().map(|axis| (axis.get)(&used)).eq(row.settings.clone()));
             prop_assert_eq!(row.fact("round"), &round.into());
@@ -193,7 +205,7 @@ proptest! {
         prefix in prop::sample::select(vec!["", " 7: ", "[1,0]<stdout>:", "2026-01-31T09:30:00Z "]),
         line_end in prop::sample::select(vec!["\n", "\r\n", "\r", "\x1b[0m\n"]),
     ) {
-        let logs: String = points.iter().map(|point| log_text(&measurement(*point, 1))).collect();
+        let logs: String = points.iter().map(|point| log_text(&measurement(*point, 1), "plan")).collect();
         let text: String = logs.lines().flat_map(|line| [prefix, line, line_end]).collect();
         let rows = rows_of_text(None, &text);
         prop_assert_eq!(rows.len(), points.len());
@@ -244,7 +256,7 @@ proptest! {
 
     #[test]
     fn a_damaged_log_gives_a_speed_or_an_error(place in 0..1500usize, junk in "[=.:\né0-9 -]{1,4}") {
-        let mut text = log_text(&measurement(Point::default(), 1));
+        let mut text = log_text(&measurement(Point::default(), 1), "plan");
         text.insert_str(place % text.len(), &junk);
         for row in rows_of_text(None, &text) {
             prop_assert_ne!(row.is_failed(), row.op().and_then(|op| row.speed(op)).is_some());

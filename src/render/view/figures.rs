@@ -12,6 +12,8 @@ use crate::render::Report;
 
 /// What is shown beside a lone speed, the most important first.
 const BESIDE_SPEED: [&str; 4] = ["margin", "iops", "latency_p99", "cpu_per_gib"];
+/// Shown too where a speed fell, since its mean then describes neither part of the run.
+const AFTER_A_FALL: [&str; 3] = ["burst_speed", "steady_speed", "fall_after"];
 const SHORT_TITLES: [(&str, &str); 3] =
     [("iops", "IOPS"), ("latency_p99", "p99"), ("cpu_per_gib", "CPU")];
 
@@ -35,6 +37,12 @@ pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
     if let [speed] = asked[..]
         && speed.index == *SPEED
     {
+        let [.., fall] = AFTER_A_FALL.map(|name| Wanted { index: declared(name), ..speed });
+        if lines.iter().any(|line| fall.of(line).is_some()) {
+            fields.extend(AFTER_A_FALL.map(|name| {
+                Wanted { index: declared(name), ..speed }.field(lines, Need::Asked, false)
+            }));
+        }
         let extras = BESIDE_SPEED.map(|name| Wanted { index: declared(name), ..speed });
         let known = extras.iter().filter(|it| lines.iter().any(|line| it.of(line).is_some()));
         fields.extend(known.map(|extra| extra.field(lines, Need::Extra, false)));

@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Paragraph;
 use super::figures::with_unit;
 use crate::analysis::best::{Contender, Ranking};
+use crate::analysis::figure::SPEED;
+use crate::model::metric::METRICS;
+use crate::model::point::Direction;
 use crate::model::row::Row;
+use crate::model::size::{GIB, Size};
 use crate::render::context::Context;
 use crate::render::counted;
 
@@ -13,6 +17,7 @@ pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
     let best = &ranking.best;
     let details = (warnings(ranking, context).into_iter())
         .chain(repeats(ranking))
+        .chain(course(ranking))
         .chain(rivals(ranking))
         .chain(unequal_fallbacks(ranking))
         .chain(ranking.logs(best).next().and_then(unreached_depth));
@@ -52,6 +57,24 @@ fn repeats(ranking: &Ranking) -> Option<String> {
         (_, 0) => Some(judged),
         (_, failed) => Some(format!("{judged}; {failed} more failed")),
     }
+}
+
+fn course(ranking: &Ranking) -> Option<String> {
+    let (line, direction) = (ranking.best.line, ranking.figure.direction);
+    let median = |metric| line.median(|row| row.figure(direction, metric));
+    if let Some(gib) = median("fall_after") {
+        let [burst, steady] = [median("burst_speed")?, median("steady_speed")?]
+            .map(|speed| with_unit(&METRICS[*SPEED], speed));
+        return Some(format!(
+            "it fell from {burst} to {steady} after {}",
+            Size((gib * GIB as f64) as u64).rounded()
+        ));
+    }
+    let is_burst = |row: &Row| row.fact("regime").as_text() == Some("burst");
+    (direction == Direction::Write && ranking.logs(&ranking.best).any(is_burst)).then(|| {
+        "it is a burst figure: --time 5m shows what is left once the drive's cache is full"
+            .to_owned()
+    })
 }
 
 fn rivals(ranking: &Ranking) -> Vec<String> {

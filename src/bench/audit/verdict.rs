@@ -1,0 +1,261 @@
+//! Weighs what the counters saw against what a point claims.
+
+use std::collections::HashMap;
+
+use crate::host::block::{Device, distinct};
+use crate::host::caches::is_remote;
+use crate::host::counters::{Counters, Flow};
+use crate::host::throttle::{Throttle, Unit};
+use crate::model::audit::{Audit, Load, Temperatures};
+use crate::model::measurement::{Measurement, Timing};
+use crate::model::point::{Direction, Poll};
+use crate::model::size::{GIB, KIB, MIB, Size};
+use crate::model::stats::quantile;
+use crate::model::warning::{NOT_DEVICE, Warning};
+
+/// The bounds are listed in `docs/warnings.md`.
+const LEAST_COUNTED: f64 = 0.9;
+const MOST_CACHED_PERCENT: f64 = 25.0;
+const MOST_FOREIGN: f64 = 0.05;
+const FOREIGN_FLOOR: u64 = 4 * MIB;
+/// What a file system may write of its own for each flush or allocation.
+const JOURNAL_PER_PASS: u64 = 256 * KIB;
+const MOST_SPREAD_PERCENT: f64 = 10.0;
+const MOST_CPU_PERCENT: f64 = 90.0;
+const NEAR_A_THROTTLE: f64 = 0.7;
+const MOST_CPU_THROTTLED: f64 = 0.05;
+/// Device times come in steps of several milliseconds.
+const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
+
+pub struct Evidence<'a> {
+    /// For each target.
+    pub stacks: &'a [Vec<Device>],
+    /// Bytes by direction.
+    pub process: Option<[u64; 2]>,
+    /// By the device's name.
+    pub counted: HashMap<&'a str, Counters>,
+    pub throttles: Vec<Throttle>,
+    pub cpu_throttled_seconds: f64,
+    pub temperatures: Temperatures,
+    pub overheated: Option<(&'a str, f64)>,
+}
+
+struct Case<'a> {
+    evidence: &'a Evidence<'a>,
+    measurement: &'a Measurement,
+    timing: &'a Timing,
+}
+
+impl Evidence<'_> {
+    /// `own_bytes` has those of verification too.
+    pub fn record(&self, audit: &mut Audit, ways: &[Direction], own_bytes: u64, seconds: f64) {
+        audit.process_bytes =
+            self.process.map(|bytes| ways.iter().map(|way| bytes[*way as usize]).sum());
+        audit.foreign_bytes = self.foreign_bytes(ways, own_bytes);
+        audit.loads = self.loads(ways, seconds);
+        audit.temperatures = self.temperatures.clone();
+    }
+
+    pub fn warnings(&self, measurement: &Measurement) -> Vec<Warning> {
+        let Ok(timing) = &measurement.outcome else { return Vec::new() };
+        let case = Case { evidence: self, measurement, timing };
+        [
+            (NOT_DEVICE, case.not_device()),
+            ("over-link", case.over_link()),
+            ("throttled", case.throttled()),
+            ("foreign-io", case.foreign_io()),
+            ("cpu-bound", case.cpu_bound()),
+            ("slow-member", case.slow_member()),
+            ("hot-drive", case.hot_drive()),
+            ("unstable", case.unstable()),
+        ]
+        .into_iter()
+        .filter(|(code, _)| measurement.warnings.iter().all(|known| known.code != *code))
+        .filter_map(|(code, message)| Some(Warning::new(code, message?)))
+        .collect()
+    }
+
+    fn flow(&self, device: &Device, ways: &[Direction]) -> Option<Flow> {
+        Some(self.counted.get(device.name.as_str())?.going(ways))
+    }
+
+    fn metered_bytes(&self, ways: &[Direction]) -> Option<u64> {
+        let meters = distinct(self.stacks.iter().flatten().flat_map(Device::meters));
+        meters.into_iter().map(|meter| Some(self.flow(meter, ways)?.bytes)).sum()
+    }
+
+    fn foreign_bytes(&self, ways: &[Direction], own_bytes: u64) -> Option<u64> {
+        // A file system on several devices may keep several copies.
+        if ways.contains(&Direction::Write) && self.stacks.iter().any(|tops| tops.len() > 1) {
+            return None;
+        }
+        let on_devices = self.stacks.iter().filter(|tops| !tops.is_empty()).count();
+        let own = own_bytes / self.stacks.len() as u64 * on_devices as u64;
+        // Counters that missed our own requests would miss those of others too.
+        self.metered_bytes(&Direction::BOTH)
+            .filter(|all| *all > own / 2)
+            .map(|all| all.saturating_sub(own))
+    }
+
+    fn loads(&self, ways: &[Direction], seconds: f64) -> Vec<(String, Load)> {
+        let drives = distinct(self.stacks.iter().flatten().flat_map(Device::drives));
+        let all: u64 =
+            drives.iter().filter_map(|drive| self.flow(drive, ways)).map(|it| it.bytes).sum();
+        let load = |drive: &Device| {
+            let flow = self.flow(drive, ways).filter(|flow| flow.requests > 0 && all > 0)?;
+            let busy_ms = self.counted[drive.name.as_str()].busy_ms;
+            let load = Load {
+                share_percent: 100.0 * flow.bytes as f64 / all as f64,
+                request_size: Size(flow.bytes / flow.requests),
+                depth: flow.wait_ms as f64 / 1e3 / seconds,
+                latency_us: flow.wait_ms as f64 * 1e3 / flow.requests as f64,
+                busy_percent: (busy_ms as f64 / 10.0 / seconds).min(100.0),
+            };
+            Some((drive.name.clone(), load))
+        };
+        drives.into_iter().filter_map(load).collect()
+    }
+}
+
+impl Case<'_> {
+    fn ways(&self) -> &[Direction] {
+        std::slice::from_ref(&self.measurement.point.op)
+    }
+
+    fn not_device(&self) -> Option<String> {
+        let (audit, bytes) = (&self.timing.audit, self.timing.passes.bytes() as f64);
+        if let Some(cached) = audit.cached_percent.filter(|cached| *cached > MOST_CACHED_PERCENT) {
+            return Some(format!(
+                "{cached:.0}% of the file is in the page cache despite O_DIRECT, so this is not a drive's speed"
+            ));
+        }
+        // Network file systems need not keep the process's counters.
+        let mut file_systems =
+            self.measurement.targets.iter().filter_map(|it| it.file_system.as_deref());
+        let counted = audit.process_bytes.filter(|_| !file_systems.any(is_remote))?;
+        let seen = counted.max(
+            self.evidence
+                .metered_bytes(self.ways())
+                .filter(|_| counted == 0 && audit.foreign_bytes.is_some())
+                .unwrap_or(0),
+        );
+        let share = seen as f64 / bytes;
+        (share < LEAST_COUNTED).then(|| format!("the kernel saw only {:.0}% of the bytes go to or come from storage, so this is not a drive's speed", 100.0 * share))
+    }
+
+    fn over_link(&self) -> Option<String> {
+        let mut targets = self
+            .evidence
+            .stacks
+            .iter()
+            .zip(&self.measurement.targets)
+            .zip(self.timing.target_speeds());
+        targets.find_map(|((tops, target), speed)| {
+            let ends = distinct(tops.iter().flat_map(Device::ends));
+            let link = |end: &&Device| Some(end.links()?.current.bytes_per_second() / GIB as f64);
+            let ceiling = ends.iter().map(link).sum::<Option<f64>>().filter(|sum| *sum > 0.0)?;
+            (speed > ceiling).then(|| format!("{speed:.2} GiB/s in {:?} is more than the {ceiling:.2} GiB/s that PCIe can carry there, so a cache answered", target.path))
+        })
+    }
+
+    fn throttled(&self) -> Option<String> {
+        let seconds = self.timing.passes.seconds();
+        let binds = |throttle: &Throttle| {
+            let has_number = |device: &&Device| {
+                device.value::<String>("dev").as_ref() == Some(&throttle.device_number)
+            };
+            let device =
+                self.evidence.stacks.iter().flatten().flat_map(Device::stack).find(has_number)?;
+            let counted =
+                self.evidence.flow(device, &[throttle.direction]).filter(|flow| flow.requests > 0);
+            let (bytes, requests) =
+                counted.map_or((self.timing.passes.bytes(), 0), |it| (it.bytes, it.requests));
+            // A throttle counts requests before they are merged.
+            let used = if throttle.unit == Unit::Bytes {
+                bytes
+            } else {
+                requests.max(self.timing.requests)
+            };
+            let is_near = used as f64 / seconds >= NEAR_A_THROTTLE * throttle.per_second as f64;
+            (is_near && self.ways().contains(&throttle.direction)).then(|| format!("a cgroup caps {throttle} on {}, so this is the limit's speed and not the drive's", device.name))
+        };
+        let waited = self.evidence.cpu_throttled_seconds;
+        self.evidence.throttles.iter().find_map(binds).or_else(|| {
+            (waited > MOST_CPU_THROTTLED * seconds)
+                .then(|| format!("a cgroup's CPU quota held the process back for {waited:.2} s"))
+        })
+    }
+
+    fn foreign_io(&self) -> Option<String> {
+        let (workload, passes) = (&self.measurement.workload, &self.timing.passes);
+        let files = self.measurement.targets.len() as u64 * u64::from(self.measurement.point.procs);
+        let journal = if workload.fsync || workload.fresh_file {
+            JOURNAL_PER_PASS * passes.count() * files
+        } else {
+            0
+        };
+        let bound = FOREIGN_FLOOR.max((MOST_FOREIGN * passes.bytes() as f64) as u64) + journal;
+        let foreign = Size(self.timing.audit.foreign_bytes.filter(|bytes| *bytes > bound)?);
+        Some(format!(
+            "something else moved {} on the device meanwhile, beside our {}; measure again when it is idle",
+            foreign.rounded(),
+            Size(passes.bytes()).rounded()
+        ))
+    }
+
+    fn cpu_bound(&self) -> Option<String> {
+        let Measurement { point, machine, .. } = self.measurement;
+        let (thread, cpus) = (self.timing.audit.busiest_thread_percent, machine.cpus.len());
+        let all = 100.0 * self.timing.cpu_seconds.unwrap_or(0.0)
+            / self.timing.passes.seconds()
+            / cpus as f64;
+        match point.poll {
+            // Polling keeps a CPU busy whether or not there is work.
+            Poll::None if all > MOST_CPU_PERCENT => Some(format!("all {cpus} usable CPUs were busy, so the drive may be faster; allow more CPUs, or use larger blocks")),
+            Poll::None if thread > MOST_CPU_PERCENT => Some("an I/O thread was busy all the time, so the drive may be faster; use more threads or larger blocks".into()),
+            _ => None,
+        }
+    }
+
+    fn slow_member(&self) -> Option<String> {
+        let is_judged = self.timing.passes.seconds() >= SHORTEST_FOR_BUSY_TIMES;
+        self.measurement.targets.iter().filter(|_| is_judged).find_map(|target| {
+            let is_member =
+                |(name, _): &&(String, Load)| target.drives.iter().any(|drive| drive.name == *name);
+            slowest(&self.timing.audit.loads.iter().filter(is_member).collect::<Vec<_>>())
+        })
+    }
+
+    fn hot_drive(&self) -> Option<String> {
+        let (drive, limit) = self.evidence.overheated?;
+        Some(format!(
+            "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down to cool"
+        ))
+    }
+
+    fn unstable(&self) -> Option<String> {
+        let spread =
+            self.timing.passes.lengths().spread_percent().filter(|it| *it > MOST_SPREAD_PERCENT)?;
+        Some(format!(
+            "the passes differ by {spread:.0}%, which is more than {MOST_SPREAD_PERCENT}%; go by the margin, or use --rounds"
+        ))
+    }
+}
+
+/// The queue piles up on whichever member is a little slower, so a long latency alone proves
+/// nothing. The others must also have stood idle, despite as much work.
+fn slowest(members: &[&(String, Load)]) -> Option<String> {
+    let (name, slow) =
+        members.iter().max_by(|left, right| left.1.latency_us.total_cmp(&right.1.latency_us))?;
+    let others = |figure: fn(&Load) -> f64| {
+        quantile(members.iter().filter(|it| it.0 != *name).map(|it| figure(&it.1)), 0.5)
+    };
+    let (latency, busy) = (others(|it| it.latency_us)?, others(|it| it.busy_percent)?);
+    let holds_back = slow.latency_us > 2.0 * latency
+        && slow.busy_percent > 1.3 * busy
+        && slow.share_percent < 1.2 * others(|it| it.share_percent)?;
+    holds_back.then(|| format!("{name} holds the other drives back: it was busy {:.0}% of the time against their {busy:.0}%, and took {:.0} us per request against their {latency:.0}", slow.busy_percent, slow.latency_us))
+}
+
+#[cfg(test)]
+mod tests;

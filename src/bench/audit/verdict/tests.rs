@@ -1,0 +1,66 @@
+use super::*;
+use crate::host::sysfs::Sysfs;
+
+fn device(tree: &str, name: &str) -> Vec<Vec<Device>> {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/sysfs").join(tree);
+    vec![vec![Device::named(&Sysfs::at(root), name).unwrap()]]
+}
+
+/// Each drive's MiB read, the sum of its latencies and its busy time, in 128K requests.
+fn evidence<'a>(stacks: &'a [Vec<Device>], reads: &[(&'a str, u64, u64, u64)]) -> Evidence<'a> {
+    let counted = reads.iter().map(|&(name, mib, wait_ms, busy_ms)| {
+        let read = Flow { requests: mib * 8, bytes: mib * MIB, wait_ms };
+        (name, Counters { flows: [read, Flow::default()], busy_ms })
+    });
+    Evidence {
+        stacks,
+        process: None,
+        counted: counted.collect(),
+        throttles: Vec::new(),
+        cpu_throttled_seconds: 0.0,
+        temperatures: Temperatures::default(),
+        overheated: None,
+    }
+}
+
+fn audit(evidence: &Evidence, own_mib: u64) -> Audit {
+    let mut audit = Audit::default();
+    evidence.record(&mut audit, &[Direction::Read], own_mib * MIB, 1.0);
+    audit
+}
+
+#[test]
+fn the_member_that_the_others_wait_for_is_named() {
+    let stacks = device("raid", "dm-0");
+    let with_others_busy = |busy_ms| {
+        let reads = [("nvme0n1", 1000, 2000, busy_ms), ("nvme1n1", 1000, 30_000, 1000)];
+        audit(&evidence(&stacks, &reads), 2000)
+    };
+    let slow = with_others_busy(500);
+    let (name, load) = &slow.loads[1];
+    assert_eq!((name.as_str(), load.share_percent, load.depth), ("nvme1n1", 50.0, 30.0));
+    assert_eq!((load.request_size, load.latency_us), (Size(128 * KIB), 3750.0));
+    assert!(slowest(&Vec::from_iter(&slow.loads)).unwrap().starts_with("nvme1n1 holds"));
+    assert_eq!(slowest(&Vec::from_iter(&with_others_busy(970).loads)), None);
+}
+
+#[test]
+fn foreign_bytes_are_counted_on_the_drives_below_a_volume_and_a_stripe() {
+    let stacks = device("raid", "dm-0");
+    let reads = [("dm-0", 200, 1, 1), ("nvme0n1", 100, 1, 1), ("nvme1n1", 130, 1, 1)];
+    assert_eq!(audit(&evidence(&stacks, &reads), 200).foreign_bytes, Some(30 * MIB));
+    assert_eq!(audit(&evidence(&stacks, &reads[..2]), 200).foreign_bytes, None);
+}
+
+#[test]
+fn a_multipath_drive_is_counted_by_its_paths() {
+    let stacks = device("multipath", "nvme0n1");
+    assert_eq!(stacks[0][0].counters().unwrap().flows[0].bytes, (2048 + 6144) * 512);
+}
+
+#[test]
+fn counters_that_stand_still_are_unknown_and_not_zero() {
+    let stacks = device("multipath", "nvme0n1");
+    let still = audit(&evidence(&stacks, &[("nvme0n1", 0, 0, 0)]), 200);
+    assert!(still.foreign_bytes.is_none() && still.loads.is_empty());
+}

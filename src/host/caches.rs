@@ -1,0 +1,69 @@
+//! Storage that is known, before any measurement, to answer from some memory.
+
+use std::path::Path;
+
+use super::block::{Device, Kind};
+use super::{mount, read_value};
+use crate::model::checkup::Finding;
+use crate::model::warning::NOT_DEVICE;
+
+const REMOTE_FILE_SYSTEMS: [&str; 15] = [
+    "9p", "afs", "beegfs", "ceph", "cifs", "gpfs", "lustre", "nfs", "nfs4", "orangefs", "panfs",
+    "pvfs2", "smb3", "virtiofs", "wekafs",
+];
+
+/// Whether another machine or program serves the files, so that this kernel cannot follow them.
+pub fn is_remote(file_system: &str) -> bool {
+    REMOTE_FILE_SYSTEMS.contains(&file_system) || file_system.starts_with("fuse")
+}
+
+/// `ignores_direct_io` is what the file system said about a file in the folder.
+pub fn behind(dir: &Path, devices: &[Device], ignores_direct_io: bool) -> Vec<Finding> {
+    let mount = mount::holding(dir);
+    let upper =
+        mount.as_ref().and_then(mount::upper_layer).and_then(|upper| mount::holding(&upper));
+    let file_system = upper.or(mount).map(|mount| mount.fs_type).unwrap_or_default();
+    let drives: Vec<_> = devices.iter().flat_map(Device::drives).collect();
+    let in_memory = |why: &str, fix: &str| {
+        Finding::new(
+            NOT_DEVICE,
+            format!("{dir:?} {why}, so its figures are not a drive's speed"),
+            fix,
+        )
+    };
+    let mut findings = Vec::new();
+    if file_system == "tmpfs" || drives.iter().any(|drive| drive.is_memory()) {
+        findings.push(in_memory("is in memory", "measure a folder on a drive"));
+    } else if file_system == "zfs"
+        && read_value("/sys/module/zfs/parameters/zfs_dio_enabled") != Some(1)
+    {
+        findings.push(in_memory(
+            "is on a ZFS that caches O_DIRECT",
+            "use OpenZFS 2.3 or later, with zfs_dio_enabled=1",
+        ));
+    } else if ignores_direct_io && !is_remote(&file_system) {
+        findings.push(in_memory(
+            "sends O_DIRECT through the page cache",
+            "mount it without data=journal, or use another file system",
+        ));
+    }
+    let is_network_disk =
+        |drive: &&Device| ["nbd", "rbd"].iter().any(|start| drive.name.starts_with(start));
+    if is_remote(&file_system) || drives.iter().any(is_network_disk) {
+        findings.push(Finding::new(
+            "remote-cache",
+            format!("{dir:?} is served from elsewhere ({file_system}), and the server's cache cannot be seen"),
+            "use a --file-size that is larger than the server's memory, with a --time that covers it",
+        ));
+    }
+    let is_cached_loop =
+        |drive: &&Device| drive.kind == Kind::Loop && drive.value("loop/dio") != Some(1);
+    findings.extend(drives.into_iter().find(is_cached_loop).map(|device| {
+        Finding::new(
+            "loop-cache",
+            format!("{dir:?} is on {}, whose image goes through the page cache", device.name),
+            format!("as root run losetup --direct-io=on /dev/{}", device.name),
+        )
+    }));
+    findings
+}

@@ -1,0 +1,53 @@
+//! The kernel's settings and this process's limits.
+
+use crate::host::sysfs::Sysfs;
+use crate::host::throttle::Groups;
+use crate::host::{self, limits, memory};
+use crate::model::checkup::{Facts, Finding};
+use crate::model::size::{MIB, Size};
+use crate::model::value::Value;
+
+const DEFAULT_TENSOR: Size = Size(400 * MIB);
+
+pub fn examine(findings: &mut Vec<Finding>) -> Facts {
+    let (machine, quota) = (host::machine(), Groups::own().cpu_quota());
+    let locked = limits::locked_memory();
+    if let Some(limit) =
+        locked.filter(|it| *it < DEFAULT_TENSOR && !rustix::process::geteuid().is_root())
+    {
+        findings.push(Finding::new(
+            "memory-lock",
+            format!("ulimit -l is {}, too little to register a tensor with io_uring or for DeepSpeed to lock one", limit.rounded()),
+            "set memlock to unlimited in /etc/security/limits.conf, or give Docker --ulimit memlock=-1",
+        ));
+    }
+    if memory::huge_pages_are_off() {
+        findings.push(Finding::new(
+            "no-huge-pages",
+            "transparent huge pages are off, so large requests cost several times the CPU",
+            "as root write madvise to /sys/kernel/mm/transparent_hugepage/enabled",
+        ));
+    }
+    if let Some(quota) = quota.filter(|quota| *quota < machine.cpus.len() as f64) {
+        findings.push(Finding::new(
+            "cpu-quota",
+            format!("a cgroup grants {quota:.1} CPUs of time, and pauses the process beyond that"),
+            "raise the container's or the job's CPU limit",
+        ));
+    }
+    let or_none = |limit: Value| if limit.is_known() { limit } else { "none".into() };
+    let slots = limits::aio_slots();
+    vec![
+        ("host", machine.host.into()),
+        ("kernel", machine.kernel.into()),
+        ("cpus", machine.cpus.to_string().into()),
+        ("numa_nodes", Some(Sysfs::live().nodes().len() as u64).filter(|count| *count > 0).into()),
+        ("available_memory", memory::available().map(|(room, _)| Size(room.0 / MIB * MIB)).into()),
+        ("huge_pages", memory::huge_page_mode().into()),
+        ("memory_lock_limit", or_none(locked.into())),
+        ("cgroup_memory_limit", or_none(memory::group_limit().into())),
+        ("cgroup_cpu_limit", or_none(quota.into())),
+        ("aio_slots", slots.map(|(_, limit)| limit).into()),
+        ("aio_slots_in_use", slots.map(|(in_use, _)| in_use).into()),
+    ]
+}

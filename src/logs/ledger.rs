@@ -1,0 +1,59 @@
+//! The plans that were started in a log folder, kept among its bookkeeping.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
+
+use super::folder::{BOOKKEEPING, LogFolder};
+use super::read::Reader;
+use super::write::PLAN_KEY;
+
+const PREFIX: &str = "plan-";
+
+/// Says that a plan is being carried out here, until it is dropped or the process ends.
+pub struct Claim(#[expect(dead_code, reason = "it holds the lock")] File);
+
+/// The newest first.
+pub fn plans_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder.join(BOOKKEEPING)).into_iter().flatten().flatten();
+    let mut plans: Vec<_> = entries
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+        .collect();
+    plans.sort_by_cached_key(|plan| {
+        std::cmp::Reverse(plan.metadata().and_then(|it| it.modified()).ok())
+    });
+    plans.iter().filter_map(|plan| text_of(&plan.path())).collect()
+}
+
+/// Records the plan. `None` if another process is carrying it out here.
+pub fn claim(folder: &LogFolder, fingerprint: &str, plan: &str) -> io::Result<Option<Claim>> {
+    let name = Path::new(BOOKKEEPING).join(format!("{PREFIX}{fingerprint}"));
+    match folder.save(&name, plan) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
+    // NFS locks only what is open for writing.
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    let open = |writes| {
+        File::options().read(true).write(writes).custom_flags(flags).open(folder.path().join(&name))
+    };
+    let file = open(true).or_else(|_| open(false))?;
+    // Where there are no locks, the second of two runs fails at a log that exists.
+    let is_taken = flock(&file, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK);
+    Ok((!is_taken).then_some(Claim(file)))
+}
+
+/// The log's text, if that plan wrote it.
+pub fn log_of_plan(path: &Path, fingerprint: &str) -> Option<String> {
+    let line = format!("{PLAN_KEY} = {fingerprint}");
+    text_of(path).filter(|text| text.lines().any(|it| it == line))
+}
+
+fn text_of(path: &Path) -> Option<String> {
+    path.symlink_metadata().ok().filter(|metadata| metadata.is_file())?;
+    Some(String::from_utf8_lossy(Reader::new(false).read(path).ok()?).into_owned())
+}

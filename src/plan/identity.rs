@@ -1,0 +1,90 @@
+//! What makes two plans the same, so that one may finish the other's work.
+
+use std::collections::BTreeSet;
+
+use super::Plan;
+use crate::host;
+use crate::model::axis::AXES;
+use crate::model::text::escape;
+use crate::model::value::Value;
+use crate::model::workload::Effort;
+
+/// A line such as `--size 400M` for each thing that shapes the figures.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity(pub String);
+
+impl Plan {
+    /// The values of each axis, such as `--threads 1,2`.
+    pub fn grid_as_flags(&self) -> impl Iterator<Item = String> {
+        AXES.iter().map(|axis| {
+            let values: BTreeSet<_> = self.request.points.iter().map(axis.get).collect();
+            let values: Vec<_> = values.iter().map(ToString::to_string).collect();
+            format!("--{} {}", axis.flag(), values.join(","))
+        })
+    }
+
+    pub fn identity(&self) -> Identity {
+        let (request, workload) = (&self.request, &self.request.workload);
+        let mut lines = vec![
+            format!("aiobench {}", env!("CARGO_PKG_VERSION")),
+            format!("host {}", host::machine().host),
+        ];
+        lines.extend(
+            self.survey.targets.iter().map(|target| format!("DIR {}", target.path.display())),
+        );
+        lines.extend(self.grid_as_flags());
+        let (loops, time) = match workload.effort {
+            Effort::Loops(loops) => (Some(loops), None),
+            Effort::Time(time) => (None, Some(time.as_secs_f64())),
+            Effort::Auto => (None, None),
+        };
+        let values: [(_, Value); 9] = [
+            ("size", workload.size.into()),
+            ("file-size", Some(workload.file_size).filter(|it| *it != workload.size).into()),
+            ("loops", loops.into()),
+            ("time", time.into()),
+            ("warmup", workload.warmup.into()),
+            ("rounds", request.rounds.into()),
+            ("max-write", request.max_write.into()),
+            ("cpus", workload.cpus.as_ref().map(ToString::to_string).into()),
+            ("numa", workload.numa.to_string().into()),
+        ];
+        lines.extend(
+            values
+                .iter()
+                .filter(|it| it.1.is_known())
+                .map(|(flag, value)| format!("--{flag} {value}")),
+        );
+        let switches = [
+            ("verify", workload.verify),
+            ("fsync", workload.fsync),
+            ("fresh-file", workload.fresh_file),
+            ("steady", workload.steady),
+        ];
+        lines.extend(switches.iter().filter(|it| it.1).map(|(flag, _)| format!("--{flag}")));
+        let labels: BTreeSet<_> = workload.labels.iter().collect();
+        lines.extend(labels.iter().map(|(key, value)| format!("--label {key}={value}")));
+        Identity(lines.iter().map(|line| format!("{}\n", escape(line))).collect())
+    }
+}
+
+impl Identity {
+    pub fn fingerprint(&self) -> String {
+        format!("{:016x}", twox_hash::XxHash64::oneshot(0, self.0.as_bytes()))
+    }
+
+    /// Such as `it had --size 1M, and this has --size 2M`.
+    pub fn difference_from(&self, earlier: &Self) -> String {
+        let only_in = |one: &Self, other: &Self| {
+            let lines: Vec<_> =
+                one.0.lines().filter(|line| other.0.lines().all(|it| it != *line)).collect();
+            (!lines.is_empty()).then(|| lines.join(" "))
+        };
+        match (only_in(earlier, self), only_in(self, earlier)) {
+            (Some(old), Some(new)) => format!("it had {old}, and this has {new}"),
+            (Some(old), None) => format!("it also had {old}"),
+            (None, Some(new)) => format!("it did not have {new}"),
+            (None, None) => "it had other DIRs, or another order of them".into(),
+        }
+    }
+}

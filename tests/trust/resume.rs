@@ -1,0 +1,79 @@
+//! `--resume` finishes what `kill -9` left, and only the same plan.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::common::Sandbox;
+use crate::common::running::Running;
+
+const SWEEP: &str = "sweep --size 2M --threads 1,2 --queue-depth 2,8 --block-size 256K --rounds 2 --time 20ms --format json";
+
+fn logs(sandbox: &Sandbox) -> BTreeMap<String, String> {
+    let paths = sandbox.shell("ls aiobench-logs/*/*.txt").stdout;
+    paths.lines().map(|path| (path.to_owned(), sandbox.read(path))).collect()
+}
+
+#[test]
+fn after_a_kill_at_any_moment_the_rest_is_measured_and_nothing_twice() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for longest_ms in [1, 4, 8, 16, 60, 250] {
+        let sandbox = Sandbox::new();
+        for flag in ["", "--resume"] {
+            let _killed_when_dropped = Running::start(sandbox.command(&format!("{SWEEP} {flag}")));
+            std::thread::sleep(Duration::from_micros(random.u64(..longest_ms * 1000)));
+        }
+        let before = logs(&sandbox);
+        let rows = sandbox.run(&format!("{SWEEP} --resume")).exits(0).rows();
+        let after = logs(&sandbox);
+        assert_eq!((rows.len(), after.len(), sandbox.list("aiobench-logs").len()), (16, 16, 1));
+        assert!(before.iter().all(|(path, text)| after[path] == *text));
+        assert_eq!(rows, sandbox.run("report --format json --strict").exits(0).rows());
+    }
+}
+
+#[test]
+fn a_different_plan_is_refused_with_the_difference() {
+    let sandbox = Sandbox::new();
+    sandbox.run(SWEEP).exits(0);
+    let resume =
+        |from: &str, to: &str| sandbox.run(&format!("{} --resume", SWEEP.replace(from, to)));
+    resume("--size 2M", "--size 4M").refuses("it had --size 2M, and this has --size 4M", "repeat");
+    resume("2,8", "4").refuses("it had --queue-depth 2,8", "repeat");
+    resume("sweep", "sweep --fsync").refuses("it did not have --fsync", "repeat");
+    resume("256K", "262144").exits(0).says("16 of 16 points are done");
+    sandbox.run("run --size 1M --resume").refuses("--resume needs", "--log-dir");
+}
+
+#[test]
+fn a_failed_point_is_measured_again() {
+    let sandbox = Sandbox::new();
+    let run = "run --size 4M --time 1s --log-dir logs";
+    let running = Running::start(sandbox.command(run));
+    std::fs::File::options()
+        .write(true)
+        .open(&running.scratch_files()[0])
+        .unwrap()
+        .set_len(0)
+        .unwrap();
+    running.finish().exits(1);
+    assert!(
+        sandbox
+            .run(&format!("{run} --resume"))
+            .exits(0)
+            .says("0 of 1")
+            .stdout
+            .contains("E2E Read Speed")
+    );
+}
+
+#[test]
+fn a_plan_that_is_still_running_is_not_joined() {
+    let sandbox = Sandbox::new();
+    let run = "run --size 1M --time 1h --log-dir logs";
+    let first = Running::start(sandbox.command(run));
+    first.wait_for_passes();
+    for flag in ["", "--resume", "--force"] {
+        sandbox.run(&format!("{run} {flag}")).refuses("another aiobench", "another --log-dir");
+    }
+    sandbox.run("run --size 1M --loops 1 --threads 2 --log-dir logs").exits(0);
+}

@@ -1,0 +1,95 @@
+//! Each doubt is raised when its cause is there, and only then.
+
+use std::fs;
+
+use crate::common::mounts::{MOUNTING, Mount, can_mount};
+use crate::common::running::Running;
+use crate::common::{MIB, Sandbox, codes, doubts, run};
+
+#[test]
+fn the_log_has_the_requests_as_the_drive_got_them() {
+    need!(can_mount(), MOUNTING);
+    let sandbox = Sandbox::new();
+    let mount = Mount::ext4(&sandbox, 512);
+    let queue = format!("/sys/block/{}/queue/max_sectors_kb", &mount.device.as_ref().unwrap()[5..]);
+    let largest = fs::read_to_string(&queue).unwrap();
+    fs::write(&queue, "64").unwrap();
+    let ran = sandbox.run("run m --size 8M --block-size 1M --loops 5");
+    fs::write(&queue, largest).unwrap();
+    let (ran, number) = (ran.exits(0), |text: &str| text.parse::<f64>().unwrap());
+    let log = ran.log();
+    assert_eq!((log["drive.1.request_size"], log["drive.1.share_percent"]), ("65536", "100.0"));
+    assert_eq!(
+        (number(log["process_bytes"]), log["foreign_bytes"], log["cached_percent"]),
+        ((40 * MIB) as f64, "0", "0.0")
+    );
+    assert!(number(log["drive.1.depth"]) > 0.0 && log["dir.1.read_margin"] == log["read_margin"]);
+}
+
+#[test]
+fn two_runs_on_one_folder_keep_their_data_and_notice_each_other() {
+    need!(can_mount(), MOUNTING);
+    let sandbox = Sandbox::new();
+    let _mount = Mount::ext4(&sandbox, 512);
+    let mut other =
+        Running::start(sandbox.command("run m --op write --size 8M --time 10m --verify"));
+    other.wait_for_passes();
+    let row =
+        sandbox.run("run m --op write --size 8M --time 0.5s --verify --format json").exits(0).row();
+    assert_eq!(doubts(&row), ["foreign-io"]);
+    assert!(!other.has_ended());
+}
+
+#[test]
+fn a_speed_that_the_link_cannot_carry_is_flagged_and_the_heat_is_kept() {
+    let sandbox = Sandbox::new();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
+    let measure =
+        || run(sandbox.command_on("nvme", "nvme0n1p1", "run --size 8M --time 0.1s")).exits(0);
+    sandbox.command_on("nvme", "nvme0n1p1", "");
+    let link_speed = "sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0/current_link_speed";
+    sandbox.write(link_speed, "0.001 GT/s PCIe\n");
+    let ran = measure().says("[over-link]").says("[hot-drive]");
+    let log = ran.log();
+    assert!(log["temperature"].ends_with(" 71.8") && log["drive.1.model"] == "Example NVMe 3.84TB");
+    assert_eq!((log["foreign_bytes"], log["drive.1.depth"]), ("unknown", "unknown"));
+    for speed in ["6400.0 GT/s PCIe\n", "Unknown\n"] {
+        sandbox.write(link_speed, speed);
+        assert!(!measure().stdout.contains("over-link"));
+    }
+}
+
+#[test]
+fn multipath_counters_that_stand_still_raise_no_false_alarm() {
+    let sandbox = Sandbox::new();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
+    let row = run(sandbox.command_on(
+        "multipath",
+        "nvme0n1",
+        "run --size 8M --block-size 64K --queue-depth 1 --loops 2 --format json",
+    ))
+    .exits(0)
+    .row();
+    assert_eq!(doubts(&row), [""; 0]);
+}
+
+#[test]
+fn unstable_and_cpu_bound_follow_their_stated_bounds() {
+    need!(can_mount(), MOUNTING);
+    let sandbox = Sandbox::new();
+    let _mount = Mount::new(&sandbox, "-t tmpfs -o size=32M none");
+    // Copying from memory is all CPU, so short passes land on either side of both bounds.
+    for _ in 0..10 {
+        let ran =
+            sandbox.run("run m --engine sync --size 1M --loops 3 --log-dir logs --force").exits(0);
+        let (log, row) = (ran.log(), sandbox.run("report logs --format json").row());
+        let (warnings, busy) =
+            (codes(&row["warnings"]), log["busiest_thread_percent"].parse::<f64>().unwrap());
+        assert_eq!(warnings.contains(&"unstable"), row["read_spread"].as_f64().unwrap() > 10.0);
+        assert!(busy <= 90.0 || warnings.contains(&"cpu-bound"), "{row}");
+        if busy > 90.0 {
+            return;
+        }
+    }
+    crate::common::say_skipped("a free CPU for a part of its cases");
+}

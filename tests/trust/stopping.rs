@@ -1,0 +1,75 @@
+//! Ctrl-C, SIGTERM and `--timeout` print what is done, even while a request hangs.
+
+use rustix::process::Signal;
+
+use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
+use crate::common::mounts::Mount;
+use crate::common::running::{Running, eventually};
+use crate::common::{Ran, Sandbox, engines};
+
+const SWEEP: &str = "sweep m --threads 1 --queue-depth 1,2,4,8 --block-size 1M --size 8M --time 0.5s --log-dir logs --format json";
+
+/// The output must end while the request still hangs.
+fn stopped_while_hung(flags: &str, signal: Option<Signal>) -> Ran {
+    let sandbox = Sandbox::new();
+    let mount = Mount::ext4(&sandbox, 512);
+    let throttle = Throttle::on(&mount);
+    let running = Running::start(throttle.command(&sandbox, &format!("{SWEEP} {flags}")));
+    eventually("the first log", || {
+        std::fs::read_dir(sandbox.join("logs")).ok().filter(|_| sandbox.list("logs").len() > 1)
+    });
+    ["read", "write"].into_iter().for_each(|op| throttle.set(op, Some(2)));
+    // Long enough for the next request to have met the throttle.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    signal.into_iter().for_each(|signal| running.signal(signal));
+    let ran = running.finish_once_silent(|| throttle.lift()).says("may hold back the exit");
+    assert!(
+        !ran.rows().is_empty() && ran.rows() == sandbox.run("report logs --format json").rows()
+    );
+    ran
+}
+
+#[test]
+fn a_signal_ends_a_hung_request_on_every_engine() {
+    need!(can_throttle(), THROTTLING);
+    for engine in engines() {
+        stopped_while_hung(&format!("--op read --engine {engine}"), Some(Signal::INT))
+            .exits(130)
+            .says("interrupted after");
+    }
+    stopped_while_hung("--op write --fresh-file --fsync", Some(Signal::TERM)).exits(143);
+}
+
+#[test]
+fn the_timeout_ends_a_hung_request() {
+    need!(can_throttle(), THROTTLING);
+    stopped_while_hung("--op write --engine libaio --timeout 5s", None)
+        .exits(1)
+        .says("--timeout 5s ran out after");
+}
+
+#[test]
+fn the_timeout_ends_a_hang_before_the_first_point() {
+    need!(can_throttle(), THROTTLING);
+    let sandbox = Sandbox::new();
+    let mount = Mount::ext4(&sandbox, 512);
+    let throttle = Throttle::on(&mount);
+    throttle.set("write", Some(2));
+    let running = Running::start(throttle.command(&sandbox, "run m --size 8M --timeout 0.2s"));
+    running
+        .finish_once_silent(|| throttle.lift())
+        .exits(1)
+        .says("--timeout 200ms ran out")
+        .says("may hold back");
+}
+
+#[test]
+fn the_timeout_ends_a_healthy_run_and_spares_a_short_one() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox
+        .run("run --size 1M --time 1h --timeout 0.3s")
+        .exits(1)
+        .says("ran out after 0 of 1 points");
+    assert!(!ran.stdout.contains("Speed"));
+    sandbox.run("run --size 1M --loops 1 --timeout 1h").exits(0);
+}
