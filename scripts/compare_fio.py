@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from benchlib import bandwidth, loop_cost
-from benchlib.common import ROOT, machine, output_of, release_binary
+from benchlib.common import ROOT, bench_program, machine, output_of, release_binary
 from benchlib.peers import Bench, Cell
 
 
@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.4, help="of each run")
     arguments = parser.parse_args()
     fio = shutil.which(arguments.fio or current_fio()) or parser.error("install fio, or give --fio")
-    loop_program = loop_cost.build()
+    loop_program = bench_program("loop_cost")
     with tempfile.TemporaryDirectory(dir=arguments.dir.resolve()) as folder:
         bench = prepare(Path(folder), Path(fio), arguments.seconds)
         check_that_fio_gets_huge_pages(bench)

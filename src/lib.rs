@@ -20,6 +20,7 @@ mod plan;
 mod render;
 #[allow(unsafe_code)]
 mod sys;
+mod tune;
 
 pub use cli::run;
 

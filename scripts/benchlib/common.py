@@ -1,6 +1,7 @@
 """What every benchmark needs: the binary, the machine's description and Markdown tables."""
 
 import datetime
+import json
 import os
 import platform
 import re
@@ -23,6 +24,15 @@ def output_of(command: Sequence[str | Path], env: dict[str, str] | None = None) 
 def release_binary() -> Path:
     subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)
     return Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "aiobench"
+
+
+def bench_program(name: str) -> str:
+    """Builds one of `benches/`."""
+    command = ["cargo", "bench", "--no-run", f"--bench={name}", "--message-format=json"]
+    messages = output_of([*command, f"--manifest-path={ROOT / 'Cargo.toml'}"]).splitlines()
+    artifacts = [json.loads(message) for message in messages]
+    benches = [each for each in artifacts if each.get("target", {}).get("kind") == ["bench"]]
+    return str(benches[-1]["executable"])
 
 
 def machine(folder: Path) -> list[str]:

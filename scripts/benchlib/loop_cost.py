@@ -5,7 +5,7 @@ import statistics
 from collections import defaultdict
 from pathlib import Path
 
-from .common import ROOT, output_of, table
+from .common import output_of, table
 
 # Our case, fio's engine, and what the row shows.
 CASES = [
@@ -19,14 +19,6 @@ FIO_JOB = [
     *("--scramble_buffers=0", "--time_based", "--runtime=500ms", "--output-format=json"),
 ]
 FIO_URING = ["--fixedbufs", "--registerfiles", "--nonvectored=1"]
-
-
-def build() -> str:
-    command = ["cargo", "bench", "--no-run", "--bench=loop_cost", "--message-format=json"]
-    messages = output_of([*command, f"--manifest-path={ROOT / 'Cargo.toml'}"]).splitlines()
-    artifacts = [json.loads(message) for message in messages]
-    benches = [each for each in artifacts if each.get("target", {}).get("kind") == ["bench"]]
-    return str(benches[-1]["executable"])
 
 
 def _fio_cost(fio: Path, engine: str, keeps_latencies: bool) -> float:

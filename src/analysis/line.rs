@@ -22,7 +22,7 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub(super) fn of(repeats: &'a [Row]) -> Self {
+    pub fn of(repeats: &'a [Row]) -> Self {
         Self { own: repeats, joined: &[], facing: None, point: 0 }
     }
 

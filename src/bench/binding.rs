@@ -47,12 +47,7 @@ impl Binding {
         let seats: Vec<_> = (0..lanes.len())
             .flat_map(|lane| (0..threads).map(move |thread| Seat { lane, thread }))
             .collect();
-        let opened: io::Result<()> = crew
-            .each(&seats, move |station| station.select(engine, depth, poll))?
-            .into_iter()
-            .collect();
-        opened.map_err(|cause| Halt::Failed(format!("cannot open {} {engine} queues of depth {depth}: {cause}; lower --threads or --queue-depth", seats.len())))?;
-
+        crew.open_queues(&seats, engine, depth, poll)?;
         let mut binding = Self {
             shape,
             seats,

@@ -9,6 +9,7 @@ use super::supervise::{Halt, gather};
 use crate::engine::Station;
 use crate::host::cpus;
 use crate::model::placement::NumberSet;
+use crate::model::point::{Engine, Poll};
 
 /// Small, so that thousands of threads fit under `ulimit -v`.
 const STACK: usize = 256 << 10;
@@ -27,6 +28,12 @@ pub struct Crew {
     threads: Vec<JoinHandle<()>>,
     stop: Arc<AtomicBool>,
     is_stuck: bool,
+}
+
+/// Tasks that are under way.
+pub struct Pending<R> {
+    answers: mpsc::Receiver<(usize, R)>,
+    count: usize,
 }
 
 impl Crew {
@@ -62,8 +69,32 @@ impl Crew {
         Ok(())
     }
 
+    pub fn open_queues(
+        &mut self,
+        seats: &[Seat],
+        engine: Engine,
+        depth: u32,
+        poll: Poll,
+    ) -> Result<(), Halt> {
+        let opened = self.each(seats, move |station| station.select(engine, depth, poll))?;
+        opened.into_iter().collect::<std::io::Result<()>>().map_err(|cause| {
+            let queues = format!("{} {engine} queues of depth {depth}", seats.len());
+            Halt::Failed(format!("cannot open {queues}: {cause}; lower --threads or --queue-depth"))
+        })
+    }
+
     /// Runs each task on its seat's thread, and gives the results in the tasks' order.
     pub fn run<R, F>(&mut self, tasks: impl IntoIterator<Item = (Seat, F)>) -> Result<Vec<R>, Halt>
+    where
+        R: Send + 'static,
+        F: FnOnce(&mut Station) -> R + Send + 'static,
+    {
+        let pending = self.start(tasks);
+        self.wait(pending)
+    }
+
+    /// The first half of `run`.
+    pub fn start<R, F>(&self, tasks: impl IntoIterator<Item = (Seat, F)>) -> Pending<R>
     where
         R: Send + 'static,
         F: FnOnce(&mut Station) -> R + Send + 'static,
@@ -77,9 +108,12 @@ impl Crew {
             let _ = self.inboxes[seat.lane][seat.thread].send(task);
             count += 1;
         }
-        drop(answer);
-        let mut results =
-            gather(&answers, count, &self.stop).inspect_err(|_| self.is_stuck = true)?;
+        Pending { answers, count }
+    }
+
+    pub fn wait<R>(&mut self, pending: Pending<R>) -> Result<Vec<R>, Halt> {
+        let mut results = gather(&pending.answers, pending.count, &self.stop)
+            .inspect_err(|_| self.is_stuck = true)?;
         results.sort_by_key(|(index, _)| *index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }

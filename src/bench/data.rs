@@ -149,6 +149,14 @@ pub fn spoil(bytes: &mut [u8]) {
     bytes.par_chunks_mut(PIECE).for_each(|piece| piece.fill(SPOILED));
 }
 
+/// Makes each 4K page unlike all others, cheaply enough to be done on the clock.
+pub fn mark_pages(bytes: &mut [u8]) {
+    let nonce = fastrand::u64(..);
+    for (index, page) in bytes.chunks_mut(4096).enumerate() {
+        page[..8].copy_from_slice(&mix(nonce.wrapping_add(index as u64)).to_le_bytes());
+    }
+}
+
 /// Takes the page faults now, off the clock.
 pub fn touch(bytes: &mut [u8]) {
     bytes.par_chunks_mut(PIECE).for_each(touch_piece);

@@ -42,12 +42,8 @@ impl Lane {
         number: u16,
     ) -> Result<Self, Refusal> {
         let (dir, place) = (target.path.clone(), target.place.clone());
-        let file = scratch::create(&dir)
-            .and_then(|file| {
-                scratch::bypass_cache(&file)?;
-                scratch::reserve(&file, geometry.file_size().0)?;
-                Ok(Arc::new(file))
-            })
+        let file = scratch::open(&dir, geometry.file_size().0)
+            .map(Arc::new)
             .map_err(|cause| Refusal::Unwritable { dir: dir.clone(), cause })?;
         let size = geometry.tensor;
         let tensor = Tensor::new(size.0 as usize, pages)
@@ -70,10 +66,17 @@ impl Lane {
         })
     }
 
+    pub fn reshape(&mut self, geometry: Geometry) {
+        (self.geometry, self.tensor_holds) = (geometry, None);
+        self.filling.period = data::SHORTEST_PERIOD.next_multiple_of(geometry.tensor.0);
+        self.tensor.resize(geometry.tensor.0 as usize);
+    }
+
     /// Only one tensor has memory at a time, since the new one is touched later.
     pub fn use_pages(&mut self, pages: Pages) -> io::Result<()> {
         if self.tensor.pages() != pages {
-            self.tensor = Tensor::new(self.geometry.tensor.0 as usize, pages)?;
+            self.tensor = Tensor::new(self.tensor.capacity(), pages)?;
+            self.tensor.resize(self.geometry.tensor.0 as usize);
             (self.is_touched, self.tensor_holds, self.huge_share) = (false, None, None);
         }
         Ok(())
@@ -81,6 +84,7 @@ impl Lane {
 
     pub fn touch(&mut self) {
         if !std::mem::replace(&mut self.is_touched, true) {
+            self.tensor.resize(self.tensor.capacity());
             match self.place.node.map(|node| self.tensor.prefer_node(node)) {
                 // Containers often forbid that call. A page then goes where it is first touched.
                 Some(Err(_)) => {
@@ -88,6 +92,7 @@ impl Lane {
                 }
                 Some(Ok(())) | None => data::touch(self.tensor.bytes()),
             }
+            self.tensor.resize(self.geometry.tensor.0 as usize);
         }
     }
 

@@ -8,6 +8,7 @@ mod fill;
 mod lane;
 mod pass;
 mod probe;
+pub mod replay;
 mod rig;
 mod supervise;
 mod survey;

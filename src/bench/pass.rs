@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier};
 
 use super::binding::Binding;
-use super::crew::Crew;
+use super::crew::{Crew, Seat};
 use super::data::Data;
 use super::lane::Lane;
 use super::rig::Setup;
-use super::supervise::Halt;
-use crate::engine::{Fault, Job, Latencies, Station, Tally};
+use super::supervise::{Halt, settle};
+use crate::engine::{Job, Latencies, Station, Tally};
 use crate::model::point::{Direction, Mode, Pattern, Point, Submit};
 use crate::model::size::MIB;
 
@@ -25,10 +25,28 @@ pub struct Mover<'a> {
     pub last_stretches: Vec<Data>,
 }
 
+/// One lane's part of a pass.
+#[derive(Clone, Copy)]
+struct Move {
+    lane: usize,
+    direction: Direction,
+    data: Data,
+}
+
 impl Mover<'_> {
-    pub fn take_latencies(&mut self) -> Result<Latencies, Halt> {
-        let each = self.crew.each(&self.binding.seats, Station::take_latencies)?;
-        Ok(each.into_iter().reduce(Latencies::merge).unwrap_or_default())
+    /// For each direction of the point.
+    pub fn take_latencies(&mut self) -> Result<Vec<Latencies>, Halt> {
+        let per_side = self.binding.seats.len() / self.point.op.directions().len();
+        let sides = self.binding.seats.chunks(per_side).map(|seats| {
+            let each = self.crew.each(seats, Station::take_latencies)?;
+            Ok(each.into_iter().reduce(Latencies::merge).unwrap_or_default())
+        });
+        sides.collect()
+    }
+
+    /// For each thread, the seconds that it has been ready to run but without a CPU.
+    pub fn cpu_waits(&mut self) -> Result<Vec<Option<f64>>, Halt> {
+        self.crew.each(&self.binding.seats, |_| crate::host::cpus::waited_seconds())
     }
 
     /// For the folder that is cached the most.
@@ -39,115 +57,110 @@ impl Mover<'_> {
         shares.reduce(f64::max).map(|share| 100.0 * share)
     }
 
+    /// One tally per thread, lane after lane.
     pub fn pass(&mut self, is_timed: bool) -> Result<Vec<Tally>, Halt> {
+        let ways = self.point.op.directions();
+        let per_side = self.lanes.len() / ways.len();
+        let begin = |(lane, own): (usize, &mut Lane)| {
+            Move::begin(lane, own, ways[lane / per_side], self.setup)
+        };
+        let moves: Vec<_> =
+            self.lanes.iter_mut().enumerate().map(begin).collect::<Result<_, _>>()?;
         let job = self.job(is_timed);
-        match self.point.op {
-            Direction::Read => {
-                let stretches: Vec<_> = self.lanes.iter_mut().map(Lane::begin_read).collect();
-                self.read(job, &stretches)
-            }
-            Direction::Write => self.write(job),
+        let tallies = self.transfer(job, &moves)?;
+        self.last_stretches = moves.iter().map(|it| it.data).collect();
+        if self.setup.workload.verify {
+            self.verify(job, &moves)?;
         }
+        Ok(tallies)
     }
 
     fn job(&self, is_timed: bool) -> Job {
         let point = self.point;
         Job {
-            direction: point.op,
+            direction: Direction::Read,
             file_offset: 0,
             block_size: point.block_size.0 as u32,
             depth: self.setup.geometry.effective(point, self.binding.shape.engine).depth,
             submit: point.submit,
             mode: point.mode,
-            shuffle_seed: (point.pattern == Pattern::Random).then(|| fastrand::u64(..)),
+            shuffle_seed: (point.pattern == Pattern::Random).then_some(0),
             is_timed,
         }
     }
 
-    fn write(&mut self, job: Job) -> Result<Vec<Tally>, Halt> {
-        let stretches: Vec<_> = self.lanes.iter_mut().map(Lane::begin_write).collect();
-        if self.setup.workload.fresh_file {
-            for (lane, stretch) in self.lanes.iter().zip(&stretches) {
-                lane.release(*stretch).map_err(|cause| Halt::Failed(format!("cannot free blocks for --fresh-file in {:?}: {cause}; leave out --file-size", lane.dir)))?;
-            }
-        }
-        let tallies = self.transfer(job, &stretches)?;
-        if self.setup.workload.verify {
-            // In another shape than the write, so that one mistake cannot hide another.
-            let (submit, mode, block_size) = (Submit::Block, Mode::Overlap, MIB as u32);
-            let direction = Direction::Read;
-            self.read(
-                Job {
-                    direction,
-                    block_size,
-                    submit,
-                    mode,
-                    shuffle_seed: None,
-                    is_timed: false,
-                    ..job
-                },
-                &stretches,
-            )?;
-        }
-        Ok(tallies)
-    }
-
-    fn read(&mut self, job: Job, stretches: &[Data]) -> Result<Vec<Tally>, Halt> {
-        if !self.setup.workload.verify {
-            return self.transfer(job, stretches);
-        }
-        self.lanes.iter_mut().for_each(Lane::spoil);
-        let tallies = self.transfer(job, stretches)?;
-        for (lane, data) in self.lanes.iter_mut().zip(stretches) {
+    fn verify(&mut self, job: Job, moves: &[Move]) -> Result<(), Halt> {
+        let writes = moves.iter().filter(|it| it.direction == Direction::Write);
+        let read_back: Vec<_> =
+            writes.map(|it| Move { direction: Direction::Read, ..*it }).collect();
+        read_back.iter().for_each(|it| self.lanes[it.lane].spoil());
+        // In another shape than the write, so that one mistake cannot hide another.
+        let (submit, mode, block_size) = (Submit::Block, Mode::Overlap, MIB as u32);
+        self.transfer(
+            Job { block_size, submit, mode, shuffle_seed: None, is_timed: false, ..job },
+            &read_back,
+        )?;
+        for (lane, Move { data, .. }) in self.lanes.iter_mut().zip(moves) {
             lane.check(*data).map_err(|mismatch| {
                 Halt::Failed(format!("verification found {mismatch}, in {:?}", lane.dir))
             })?;
         }
-        Ok(tallies)
+        Ok(())
     }
 
-    /// Moves each lane's tensor to or from its stretch, with all threads starting together.
-    fn transfer(&mut self, job: Job, stretches: &[Data]) -> Result<Vec<Tally>, Halt> {
-        let Binding { seats, shape, .. } = self.binding;
-        let gate = Arc::new(Barrier::new(seats.len()));
-        let flushes = self.setup.workload.fsync && job.direction == Direction::Write;
-        let unfinished: Arc<[_]> =
-            stretches.iter().map(|_| AtomicUsize::new(shape.slices.len())).collect();
-        let spans = self.lanes.iter_mut().flat_map(|lane| lane.tensor.lend(&shape.slices));
-        let tasks = seats.iter().zip(spans).map(|(seat, span)| {
-            let file_offset = stretches[seat.lane].offset + shape.slices[seat.thread].start as u64;
-            let job = Job {
-                file_offset,
-                shuffle_seed: job.shuffle_seed.map(|_| fastrand::u64(..)),
-                ..job
-            };
-            let (gate, stop) = (Arc::clone(&gate), Arc::clone(&self.setup.stop));
-            let (unfinished, lane) = (Arc::clone(&unfinished), seat.lane);
-            let task = move |station: &mut Station| {
-                gate.wait();
-                let tally = station.pass(span, &job, &stop)?;
-                // The last of a file's threads flushes for all of them.
-                match flushes && unfinished[lane].fetch_sub(1, Ordering::AcqRel) == 1 {
-                    true => station.flush().map(|()| tally.until_now()),
-                    false => Ok(tally),
-                }
-            };
-            (*seat, task)
-        });
-        let (mut tallies, mut halts) = (Vec::new(), Vec::new());
-        for (seat, outcome) in seats.iter().zip(self.crew.run(tasks)?) {
-            let describe = |fault| format!("{fault}, in {:?}", self.lanes[seat.lane].dir);
-            match outcome {
-                Ok(tally) => tallies.push(tally),
-                Err(fault @ Fault::Stuck(_)) => return Err(Halt::Stuck(describe(fault))),
-                Err(Fault::Stopped) => halts.push(Halt::Stopped),
-                Err(fault @ (Fault::Request { .. } | Fault::Flush(_))) => {
-                    halts.push(Halt::Failed(describe(fault)))
-                }
+    /// All threads start together. Each gets `job` with its own direction and offset.
+    fn transfer(&mut self, job: Job, moves: &[Move]) -> Result<Vec<Tally>, Halt> {
+        let slices = &self.binding.shape.slices;
+        let gate = Arc::new(Barrier::new(moves.len() * slices.len()));
+        let mut tasks = Vec::new();
+        for &Move { lane, direction, data } in moves {
+            let flushes = self.setup.workload.fsync && direction == Direction::Write;
+            let unfinished = Arc::new(AtomicUsize::new(slices.len()));
+            for (thread, span) in self.lanes[lane].tensor.lend(slices).into_iter().enumerate() {
+                let file_offset = data.offset + slices[thread].start as u64;
+                let shuffle_seed = job.shuffle_seed.map(|_| fastrand::u64(..));
+                let job = Job { direction, file_offset, shuffle_seed, ..job };
+                let (gate, stop, unfinished) =
+                    (gate.clone(), self.setup.stop.clone(), unfinished.clone());
+                tasks.push((Seat { lane, thread }, move |station: &mut Station| {
+                    gate.wait();
+                    let tally = station.pass(span, &job, &stop)?;
+                    // The last of a file's threads flushes for all of them.
+                    match flushes && unfinished.fetch_sub(1, Ordering::AcqRel) == 1 {
+                        true => station.flush().map(|()| tally.until_now()),
+                        false => Ok(tally),
+                    }
+                }));
             }
         }
+        let outcomes = self.crew.run(tasks)?;
+        let dir_of = |task: usize| self.lanes[moves[task / slices.len()].lane].dir.as_path();
+        let tallies = settle(
+            outcomes.into_iter().enumerate().map(|(task, outcome)| (dir_of(task), outcome)),
+        )?;
         self.moved_bytes += tallies.iter().map(|tally| tally.bytes).sum::<u64>();
-        self.last_stretches = stretches.to_vec();
-        halts.into_iter().next().map_or(Ok(tallies), Err)
+        Ok(tallies)
+    }
+}
+
+impl Move {
+    fn begin(
+        lane: usize,
+        own: &mut Lane,
+        direction: Direction,
+        setup: &Setup,
+    ) -> Result<Self, Halt> {
+        let data = match direction {
+            Direction::Read => own.begin_read(),
+            Direction::Write => own.begin_write(),
+        };
+        match direction {
+Direction::Read if setup.workload.verify => own.spoil(),
+Direction::Write if setup.workload.fresh_file => own.release(data).map_err(|cause| {
+Halt::Failed(format!("cannot free blocks for --fresh-file in {:?}: {cause}; leave out --file-size", own.dir))
+})?,
+Direction::Read | Direction::Write => {}
+}
+        Ok(Self { lane, direction, data })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::audit::Auditor;
+use super::audit::{Auditor, Claim};
 use super::binding::{Binding, Shape};
 use super::crew::Crew;
 use super::fill::{Filling, Order};
@@ -19,7 +19,7 @@ use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 use crate::model::survey::Survey;
 use crate::model::warning::Warning;
-use crate::model::workload::Workload;
+use crate::model::workload::{Effort, Workload};
 
 #[derive(Clone)]
 pub struct Setup {
@@ -41,11 +41,14 @@ pub struct Setup {
 pub struct Rig {
     setup: Setup,
     machine: Machine,
-    /// Lane `n` is on target `n % targets`, so each point uses the first few.
+    /// Lane `n` is on target `n % targets`, so each point uses the first few. Of a point that goes
+    /// both ways, the first half read.
     lanes: Vec<Lane>,
     crew: Crew,
     binding: Option<Binding>,
     deepest: u32,
+    /// As the files were made, whatever the tensors' size has become.
+    file_size: Size,
     auditor: Auditor,
 }
 
@@ -53,9 +56,9 @@ impl Rig {
     /// Takes the disk space and address space for the largest of `points`.
     pub fn open(setup: Setup, points: &[Point]) -> Result<Self, Refusal> {
         let targets = &setup.survey.targets;
-        let procs = points.iter().map(|point| point.procs).max().unwrap_or(1);
+        let per_target = points.iter().map(Point::lanes).max().unwrap_or(1);
         let (pages, seed) = (points.first().copied().unwrap_or_default().pages, fastrand::u64(..));
-        let dirs = targets.iter().cycle().take(targets.len() * procs as usize);
+        let dirs = targets.iter().cycle().take(targets.len() * per_target as usize);
         let open = |(number, target): (u16, &Target)| {
             Lane::open(target, setup.geometry, pages, seed, number)
         };
@@ -63,7 +66,16 @@ impl Rig {
         let crew = Crew::new(lanes.len(), Arc::clone(&setup.stop));
         let deepest = setup.geometry.deepest(points);
         let auditor = Auditor::new(targets);
-        Ok(Self { setup, auditor, machine: host::machine(), lanes, crew, binding: None, deepest })
+        Ok(Self {
+            file_size: setup.geometry.file_size(),
+            setup,
+            auditor,
+            machine: host::machine(),
+            lanes,
+            crew,
+            binding: None,
+            deepest,
+        })
     }
 
     /// A point that fails is a measurement too. After an error, the rig is of no more use.
@@ -86,6 +98,16 @@ impl Rig {
             Err(halt) => return Err(halt),
         }
         Ok(measurement)
+    }
+
+    /// Later points move tensors of this size, which is at most the first one's and a multiple of
+    /// the alignment. It gives up the knowledge of the files' contents that verifying needs.
+    pub fn reshape(&mut self, size: Size, effort: Effort) {
+        let Setup { workload, geometry, .. } = &mut self.setup;
+        assert!(!workload.verify, "a rig that verifies keeps its shape");
+        (workload.size, workload.effort) = (size, effort);
+        *geometry = Geometry::new(workload, geometry.alignment);
+        self.lanes.iter_mut().for_each(|lane| lane.reshape(*geometry));
     }
 
     fn method(&self, point: &Point) -> Method {
@@ -120,7 +142,7 @@ impl Rig {
     fn prepare(&mut self, point: &Point) -> Result<(), Halt> {
         let Setup { survey, geometry, .. } = &self.setup;
         let shape = Shape {
-            lanes: survey.targets.len() * point.procs as usize,
+            lanes: survey.targets.len() * point.lanes() as usize,
             slices: geometry.slices(point.threads),
             engine: survey.resolve(point.engine),
             depth: self.deepest.max(geometry.deepest(&[*point])),
@@ -143,7 +165,7 @@ impl Rig {
 
     /// Both at once: the one waits for the drive, the other for memory.
     fn fill_and_touch(&mut self, lanes: usize) -> Result<(), Halt> {
-        let (lanes, file_size) = (&mut self.lanes[..lanes], self.setup.geometry.file_size().0);
+        let (lanes, file_size) = (&mut self.lanes[..lanes], self.file_size.0);
         let order = |lane: &Lane| {
             Some(Order {
                 data: lane.wanted_filling()?,
@@ -182,14 +204,19 @@ impl Rig {
         let trial = trial::run(mover, &self.auditor);
         let Trial { timing, evidence, ending } =
             trial.inspect_err(|_| lanes.iter_mut().for_each(Lane::mark_damaged))?;
-        measurement.outcome = Ok(timing);
         let paused = setup.continued.load(Ordering::Relaxed).then(|| {
             Warning::new(
                 "paused",
                 "the process was suspended meanwhile, so the speed may be far too low",
             )
         });
-        let doubts = evidence.warnings(measurement);
+        let doubts = evidence.warnings(&Claim {
+            setup,
+            point,
+            cpus: self.machine.cpus.len(),
+            timing: &timing,
+        });
+        measurement.outcome = Ok(timing);
         measurement.warnings.extend(ending.into_iter().chain(paused).chain(doubts));
         Ok(())
     }

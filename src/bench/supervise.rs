@@ -1,8 +1,11 @@
 //! The main thread's wait for other threads, which a hung request must not block for ever.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
+
+use crate::engine::Fault;
 
 const LOOK_FOR_A_STOP: Duration = Duration::from_millis(100);
 /// How long queues may take to drain after a stop.
@@ -43,4 +46,21 @@ pub fn gather<T>(answers: &Receiver<T>, count: usize, stop: &AtomicBool) -> Resu
         }
     }
     Ok(gathered)
+}
+
+/// All the threads' results, or the worst of their faults with the folder that it was in.
+pub fn settle<'a, T>(
+    outcomes: impl Iterator<Item = (&'a Path, Result<T, Fault>)>,
+) -> Result<Vec<T>, Halt> {
+    let (mut results, mut first_halt) = (Vec::new(), None);
+    for (dir, outcome) in outcomes {
+        let describe = |fault| format!("{fault}, in {dir:?}");
+        match outcome {
+            Ok(result) => results.push(result),
+            Err(fault @ Fault::Stuck(_)) => return Err(Halt::Stuck(describe(fault))),
+            Err(Fault::Stopped) => _ = first_halt.get_or_insert(Halt::Stopped),
+            Err(fault) => _ = first_halt.get_or_insert(Halt::Failed(describe(fault))),
+        }
+    }
+    first_halt.map_or(Ok(results), Err)
 }

@@ -68,14 +68,14 @@ pub fn survey(dirs: &[PathBuf], points: &[Point], workload: &Workload) -> Result
 /// What trying one folder showed, for `doctor`.
 pub struct Examination {
     pub alignment: Size,
-    pub ignores_direct_io: bool,
+    pub caches: Vec<Finding>,
     pub obstacles: Vec<(Engine, Obstacle)>,
     /// `None` where there is no ring.
     pub uring_features: Option<Vec<&'static str>>,
 }
 
 pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
-    let (target, file, _) = open(dir)?;
+    let (target, file, caches) = open(dir)?;
     let file = Arc::new(file);
     let obstacle =
         |engine, poll| Probe { engine, poll, depth: 1, queues: 1 }.run(&target, &file).err();
@@ -90,7 +90,7 @@ pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
     });
     Ok(Examination {
         alignment: target.alignment,
-        ignores_direct_io: scratch::stated_alignment(&file) == Some(0),
+        caches,
         obstacles: engines.filter_map(|it| Some((it, obstacle(it, Poll::None)?))).collect(),
         uring_features,
     })

@@ -73,6 +73,7 @@ impl Stopwatch {
         let busiest_thread_percent = (100.0 * busiest / self.passes.seconds()).min(100.0);
         Timing {
             course: None,
+            sides: Vec::new(),
             audit: Audit { busiest_thread_percent, ..Audit::default() },
             passes: self.passes,
             warmup_seconds: 0.0,

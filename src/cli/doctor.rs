@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{ArgMatches, Command};
 
 use super::failure::{Failure, Status};
 use super::output::{self, Format, Output};
-use super::watchdog;
+use super::{flags, watchdog};
 use crate::bench::{self, Examination};
 use crate::host::{checkup, limits};
-use crate::model::checkup::{Checkup, Finding, Layer};
+use crate::model::checkup::{Checkup, Facts, Finding, Layer};
 use crate::model::point::Engine;
 use crate::model::refusal::Refusal;
 use crate::render;
@@ -20,17 +20,10 @@ use crate::render;
 const LONGEST_TRY: Duration = Duration::from_millis(1500);
 const NO_ANSWER: &str = "no-answer";
 
-type Tried = Result<Examination, Refusal>;
-
 pub fn command() -> Command {
-    let dirs = Arg::new("dirs").value_name("DIR").value_parser(value_parser!(PathBuf));
     Command::new("doctor")
         .about("Say what limits this storage, or would falsify a measurement")
-        .arg(
-            dirs.action(ArgAction::Append)
-                .default_value(".")
-                .help("Folders on the storage to examine"),
-        )
+        .arg(flags::dirs_arg("Folders on the storage to examine"))
         .args(output::args(&[Format::Table, Format::Json]))
         .after_help(
             "Examples:\n  aiobench doctor /nvme\n  aiobench doctor /nvme0 /nvme1 --format json",
@@ -39,24 +32,41 @@ pub fn command() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let output = Output::from_matches(matches)?;
-    let folder = |dir: &PathBuf| {
-        let path = dir.canonicalize().ok().filter(|path| path.is_dir());
-        path.ok_or_else(|| Refusal::NotAFolder { dir: dir.clone() })
-    };
-    let dirs: Vec<_> =
-        matches.get_many("dirs").into_iter().flatten().map(folder).collect::<Result<_, _>>()?;
     limits::lift_soft_limits();
     watchdog::survive_file_size_limit();
     let deadline = Instant::now() + LONGEST_TRY;
-    let tries: Vec<_> =
-        dirs.iter().map(|dir| start_trying(dir.clone())).collect::<Result<_, _>>()?;
-    let mut findings = Vec::new();
+    let start =
+        |dir: &PathBuf| Ok((dir.clone(), aside(dir, describe)?, aside(dir, bench::examine)?));
+    let started: Vec<_> = matches
+        .get_many("dirs")
+        .into_iter()
+        .flatten()
+        .map(start)
+        .collect::<Result<_, Failure>>()?;
+    let (mut findings, mut dirs) = (Vec::new(), Vec::new());
     let machine = checkup::machine(&mut findings);
-    let examine = |(dir, tried): (&PathBuf, Receiver<Tried>)| {
-        let tried = tried.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-        examine(dir, tried.ok(), &mut findings)
-    };
-    let dirs = dirs.iter().zip(tries).map(examine).collect();
+    for (dir, described, tried) in started {
+        let left = || deadline.saturating_duration_since(Instant::now());
+        let (described, tried) =
+            (described.recv_timeout(left()).ok().transpose()?, tried.recv_timeout(left()).ok());
+        if described.is_none() || tried.is_none() {
+            findings.push(Finding::new(
+                NO_ANSWER,
+                format!("a few small requests in {dir:?} did not finish within {LONGEST_TRY:?}"),
+                "look for drive errors in dmesg, and for a program that floods the drive",
+            ));
+        }
+        let blank = || {
+            (
+                Layer { name: dir.display().to_string(), facts: Vec::new(), below: Vec::new() },
+                Vec::new(),
+            )
+        };
+        let (mut layer, own) = described.unwrap_or_else(blank);
+        findings.extend(own);
+        layer.facts.extend(facts_of(tried, &mut findings));
+        dirs.push(layer);
+    }
     let mut checkup = Checkup { machine, dirs, findings: Vec::new() };
     // Folders may share a drive.
     for finding in findings {
@@ -73,22 +83,25 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     Ok(Status::Done)
 }
 
-fn start_trying(dir: PathBuf) -> Result<Receiver<Tried>, Failure> {
-    let (answer, answers) = mpsc::channel();
-    let started =
-        std::thread::Builder::new().spawn(move || drop(answer.send(bench::examine(&dir))));
+/// On a thread of its own, since even a look at a folder or a sensor can hang.
+fn aside<T: Send + 'static>(dir: &Path, work: fn(&Path) -> T) -> Result<Receiver<T>, Failure> {
+    let ((answer, answers), dir) = (mpsc::channel(), dir.to_owned());
+    let started = std::thread::Builder::new().spawn(move || drop(answer.send(work(&dir))));
     started.map(|_| answers).map_err(|cause| {
         Failure::refused(format!("cannot start a thread: {cause}"), "raise ulimit -u")
     })
 }
 
-fn examine(dir: &Path, tried: Option<Tried>, findings: &mut Vec<Finding>) -> Layer {
+fn describe(dir: &Path) -> Result<(Layer, Vec<Finding>), Refusal> {
+    let path = dir.canonicalize().ok().filter(|path| path.is_dir());
+    let (path, mut findings) =
+        (path.ok_or_else(|| Refusal::NotAFolder { dir: dir.into() })?, Vec::new());
+    Ok((checkup::folder(&path, &mut findings), findings))
+}
+
+fn facts_of(tried: Option<Result<Examination, Refusal>>, findings: &mut Vec<Finding>) -> Facts {
     match &tried {
-        None => findings.push(Finding::new(
-            NO_ANSWER,
-            format!("a few small requests in {dir:?} did not finish within {LONGEST_TRY:?}"),
-            "look for drive errors in dmesg, and for a program that floods the drive",
-        )),
+        None => {}
         Some(Err(refusal)) => {
             findings.push(Finding::new("unmeasurable", refusal.to_string(), refusal.fix()))
         }
@@ -101,8 +114,7 @@ fn examine(dir: &Path, tried: Option<Tried>, findings: &mut Vec<Finding>) -> Lay
         })),
     }
     let tried = tried.and_then(Result::ok);
-    let mut layer =
-        checkup::folder(dir, tried.as_ref().is_some_and(|it| it.ignores_direct_io), findings);
+    findings.extend(tried.iter().flat_map(|it| it.caches.clone()));
     let engines = tried.as_ref().map(|tried| {
         let all = [Engine::Uring, Engine::Libaio, Engine::Sync].into_iter();
         let working =
@@ -112,10 +124,9 @@ fn examine(dir: &Path, tried: Option<Tried>, findings: &mut Vec<Finding>) -> Lay
     let features = tried
         .as_ref()
         .map(|it| it.uring_features.as_ref().map_or("none".into(), |all| all.join(" ")));
-    layer.facts.extend([
+    vec![
         ("alignment", tried.map(|it| it.alignment).into()),
         ("engines", engines.into()),
         ("io_uring_features", features.into()),
-    ]);
-    layer
+    ]
 }

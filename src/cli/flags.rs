@@ -8,7 +8,7 @@ use crate::model::axis::{AXES, Axis};
 use crate::model::point::Poll;
 use crate::model::refusal::Refusal;
 use crate::model::value::Value;
-use crate::plan::{OPTIONS, Request, SWITCH, Settings, config};
+use crate::plan::{OPTIONS, PlanOption, Request, SWITCH, Settings, config};
 
 /// Whether the axes take one value each or lists.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,14 +23,7 @@ pub fn args(scope: Scope) -> Vec<Arg> {
     let path = |name: &'static str, value_name| {
         Arg::new(name).value_name(value_name).value_parser(value_parser!(PathBuf))
     };
-    let options = OPTIONS.iter().map(|option| {
-        let arg = Arg::new(option.name).long(option.name.replace('_', "-"));
-        match option.value_name {
-            SWITCH => arg.num_args(0).default_missing_value("true").action(ArgAction::Set),
-            value_name => arg.value_name(value_name).allow_negative_numbers(true),
-        }
-        .help(option.help)
-    });
+    let options = OPTIONS.iter().map(option_arg);
     let measuring = [
         switch("sqpoll", "Short for --poll sqpoll").conflicts_with("poll"),
         switch("iopoll", "Short for --poll iopoll").conflicts_with("poll"),
@@ -51,17 +44,62 @@ pub fn args(scope: Scope) -> Vec<Arg> {
         switch("force", "Replace logs that are already in --log-dir; they move to its .aiobench/"),
         switch("resume", "Finish the same plan's interrupted run, in --log-dir or else the newest")
             .conflicts_with("force"),
-        (Arg::new("label").long("label").value_name("KEY=VALUE").action(ArgAction::Append))
-            .help("Your own tag, kept in each log; may be repeated"),
-        switch("quiet", "Print no plan and no progress").short('q'),
+        label_arg(),
+        quiet_arg(),
     ];
-    let dirs = (path("dirs", "DIR").action(ArgAction::Append).default_value("."))
-        .help("Folders on the storage under test, measured at the same time");
-    let mut args = vec![dirs];
+    let mut args = vec![dirs_arg("Folders on the storage under test, measured at the same time")];
     args.extend(AXES.iter().map(|axis| axis_arg(axis, scope)));
     args.extend(options.chain(measuring).map(|arg| arg.help_heading("Measuring")));
     args.extend(logging.map(|arg| arg.help_heading("Logs")));
     args
+}
+
+pub fn dirs_arg(help: &'static str) -> Arg {
+    let dirs = Arg::new("dirs").value_name("DIR").value_parser(value_parser!(PathBuf));
+    dirs.action(ArgAction::Append).default_value(".").help(help)
+}
+
+pub fn dirs(matches: &ArgMatches) -> Vec<PathBuf> {
+    matches.get_many("dirs").into_iter().flatten().cloned().collect()
+}
+
+pub fn label_arg() -> Arg {
+    let label = Arg::new("label").long("label").value_name("KEY=VALUE").action(ArgAction::Append);
+    label.help("Your own tag, kept in each log; may be repeated")
+}
+
+pub fn quiet_arg() -> Arg {
+    let quiet = Arg::new("quiet").long("quiet").short('q').action(ArgAction::SetTrue);
+    quiet.help("Print no plan and no progress")
+}
+
+fn option_arg(option: &PlanOption) -> Arg {
+    let arg = Arg::new(option.name).long(option.name.replace('_', "-")).help(option.help);
+    match option.value_name {
+        SWITCH => arg.num_args(0).default_missing_value("true").action(ArgAction::Set),
+        value_name => arg.value_name(value_name).allow_negative_numbers(true),
+    }
+}
+
+/// Some of the axes and options, for a command that chooses the others itself.
+pub fn some_args(names: &[&str]) -> impl Iterator<Item = Arg> {
+    let axes = AXES.iter().map(|axis| axis_arg(axis, Scope::Point).help(axis.help));
+    let all = axes.chain(OPTIONS.iter().map(option_arg));
+    all.filter(|arg| names.contains(&arg.get_id().as_str()))
+}
+
+/// The axes and options that were given as flags.
+pub fn typed(matches: &ArgMatches) -> Settings {
+    let mut typed = Settings::default();
+    for name in AXES.iter().map(|axis| axis.name).chain(OPTIONS.iter().map(|option| option.name)) {
+        if matches.ids().any(|id| id == name)
+            && let Some(lists) = matches.get_many::<String>(name)
+        {
+            let list = lists.map(String::as_str).collect::<Vec<_>>().join(",");
+            typed.set(name, list, format!("--{}", name.replace('_', "-")));
+        }
+    }
+    typed
 }
 
 fn axis_arg(axis: &Axis, scope: Scope) -> Arg {
@@ -87,18 +125,12 @@ fn default_of(axis: &Axis, scope: Scope) -> String {
 }
 
 pub fn request(matches: &ArgMatches, scope: Scope) -> Result<Request, Refusal> {
-    let (mut settings, mut typed) = (Settings::default(), Settings::default());
+    let (mut settings, mut typed) = (Settings::default(), typed(matches));
     for axis in AXES {
         settings.choose(axis.name, &default_of(axis, scope));
     }
     if let Some(path) = matches.get_one::<PathBuf>("config") {
         settings = settings.overridden_by(config::read(path)?);
-    }
-    for name in AXES.iter().map(|axis| axis.name).chain(OPTIONS.iter().map(|option| option.name)) {
-        if let Some(lists) = matches.get_many::<String>(name) {
-            let list = lists.map(String::as_str).collect::<Vec<_>>().join(",");
-            typed.set(name, list, format!("--{}", name.replace('_', "-")));
-        }
     }
     match (matches.get_flag("sqpoll"), matches.get_flag("iopoll")) {
         (true, true) => typed.choose("poll", Poll::Both.word()),
@@ -106,11 +138,10 @@ pub fn request(matches: &ArgMatches, scope: Scope) -> Result<Request, Refusal> {
         (false, true) => typed.choose("poll", Poll::Device.word()),
         (false, false) => {}
     }
-    let dirs = matches.get_many("dirs").into_iter().flatten().cloned().collect();
-    Request::new(dirs, &settings.overridden_by(typed), labels(matches)?)
+    Request::new(dirs(matches), &settings.overridden_by(typed), labels(matches)?)
 }
 
-fn labels(matches: &ArgMatches) -> Result<Vec<(String, String)>, Refusal> {
+pub fn labels(matches: &ArgMatches) -> Result<Vec<(String, String)>, Refusal> {
     let refuse = |cause| Refusal::BadValue { origin: "--label".into(), cause };
     let is_key = |key: &str| {
         !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))

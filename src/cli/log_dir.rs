@@ -13,6 +13,7 @@ use crate::logs::ledger::{self, Claim};
 use crate::logs::name::log_name;
 use crate::logs::parse::rows_of_text;
 use crate::model::row::Row;
+use crate::model::warning::CUT_SHORT;
 use crate::plan::{Identity, Plan, Step};
 
 /// Where logs go without `--log-dir`.
@@ -166,7 +167,7 @@ fn name_of(step: &Step) -> String {
     log_name(&step.point, step.round)
 }
 
-/// A point that failed is measured again.
+/// A point that failed or was cut short is measured again.
 fn take_finished(
     folder: &LogFolder,
     fingerprint: &str,
@@ -174,9 +175,11 @@ fn take_finished(
     harvest: &mut Harvest,
 ) {
     let planned = steps.len();
+    let is_wanting =
+        |row: &Row| row.is_failed() || row.warnings.iter().any(|it| it.code == CUT_SHORT);
     steps.retain(|step| {
         let path = folder.path().join(name_of(step));
-        let is_whole = |log: &String| !rows_of_text(Some(&path), log).iter().any(Row::is_failed);
+        let is_whole = |log: &String| !rows_of_text(Some(&path), log).iter().any(is_wanting);
         let log = ledger::log_of_plan(&path, fingerprint).filter(is_whole);
         log.map(|log| harvest.add(Some(&path), &log)).is_none()
     });

@@ -46,12 +46,7 @@ pub fn carry_out(
         let name = log_name(&measured.point, measured.round);
         folder.map(|folder| session::save(folder, &name, log)).transpose()
     });
-    let printed = print(&output, harvest);
-    printed.as_ref().err().into_iter().for_each(console::failure);
-    match ending.conclude() {
-        Status::Done if printed.is_err() => Ok(Status::Failed),
-        status => Ok(status),
-    }
+    Ok(ending.conclude_after([print(&output, harvest)]))
 }
 
 fn print(output: &Output, harvest: Harvest) -> Result<(), Failure> {

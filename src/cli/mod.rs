@@ -3,6 +3,7 @@
 mod console;
 mod doctor;
 mod drop_in;
+mod ds_config;
 mod failure;
 mod flags;
 mod log_dir;
@@ -13,7 +14,9 @@ mod progress;
 mod report;
 mod run;
 mod session;
+mod swap;
 mod sweep;
+mod tune;
 mod watchdog;
 
 use std::ffi::OsString;
@@ -40,6 +43,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Some(("sweep", matches)) => sweep::run(matches),
         Some(("run", matches)) => run::run(matches),
         Some(("report", matches)) => start_helper_threads().and_then(|()| report::run(matches)),
+        Some(("tune", matches)) => tune::run(matches),
+        Some(("swap", matches)) => swap::run(matches),
         Some(("doctor", matches)) => doctor::run(matches),
         Some((ds_io::NAME, matches)) => ds_io::run(matches),
         Some((ds_nvme_tune::NAME, matches)) => ds_nvme_tune::run(matches),
@@ -59,8 +64,15 @@ fn command() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(
-            [sweep::command(), run::command(), report::command(), doctor::command()]
-                .map(accept_underscores),
+            [
+                sweep::command(),
+                run::command(),
+                report::command(),
+                tune::command(),
+                swap::command(),
+                doctor::command(),
+            ]
+            .map(accept_underscores),
         )
         .subcommands([ds_io::command(), ds_nvme_tune::command()])
 }

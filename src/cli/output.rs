@@ -16,7 +16,7 @@ use crate::analysis::query::{Query, Request};
 use crate::model::row::Row;
 pub use crate::render::Format;
 use crate::render::{Report, Style, render};
-use destination::Destination;
+pub use destination::Destination;
 pub use remarks::remarks;
 
 /// The first format is the default.

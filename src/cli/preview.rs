@@ -9,8 +9,7 @@ use crate::model::workload::Effort;
 use crate::plan::{Cost, Plan};
 use crate::render::json::of_value;
 
-pub fn summary(plan: &Plan) -> Vec<String> {
-    let (request, cost) = (&plan.request, &plan.cost);
+pub fn storage(plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();
     for target in &plan.survey.targets {
         let device = target.device.as_deref().unwrap_or("an unknown device");
@@ -22,6 +21,11 @@ pub fn summary(plan: &Plan) -> Vec<String> {
             .unwrap_or_default();
         lines.push(format!("storage: {} on {device} ({file_system}){node}", target.path.display()));
     }
+    lines
+}
+
+pub fn summary(plan: &Plan) -> Vec<String> {
+    let (request, cost, mut lines) = (&plan.request, &plan.cost, storage(plan));
     let points = match (request.points.len(), request.rounds) {
         (1, 1) => "1 point".to_owned(),
         (points, 1) => format!("{points} points"),

@@ -53,10 +53,11 @@ impl Progress {
         );
         let name = log_name(&measurement.point, measurement.round);
         let name = name.trim_end_matches(".txt");
-        let result = measurement
-            .outcome
-            .as_ref()
-            .map_or("failed".into(), |timing| format!("{:.2} GiB/s", timing.speed()));
+        let result = measurement.outcome.as_ref().map_or("failed".into(), |timing| {
+            let sides = timing.by_direction(measurement.point.op);
+            sides.map(|(_, side)| format!("{:.2}", side.speed())).collect::<Vec<_>>().join(" and ")
+                + " GiB/s"
+        });
         match &self.display {
             Display::Bar(bar) => {
                 bar.set_position(done as u64);
@@ -70,7 +71,7 @@ impl Progress {
     }
 
     /// Each is said once, and those that come together share a line.
-    fn note_fallbacks(&mut self, measurement: &Measurement) {
+    pub fn note_fallbacks(&mut self, measurement: &Measurement) {
         let new = measurement
             .method
             .fallbacks

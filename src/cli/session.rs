@@ -14,18 +14,60 @@ use crate::logs::parse::rows_of_text;
 use crate::logs::write::log_text;
 use crate::model::measurement::Measurement;
 use crate::model::row::Row;
+use crate::model::warning::CUT_SHORT;
 use crate::plan::{Plan, Request, Step};
+use crate::render::counted;
 
-/// Tries the folders, and refuses what cannot work. From here on, a signal asks for a stop.
-pub fn plan(request: Request) -> Result<(Plan, Watchdog), Failure> {
+/// Readies the process. From here on, a signal asks for a stop.
+pub fn begin(request: &Request) -> Result<Watchdog, Failure> {
     limits::lift_soft_limits();
     if let Some(asked) = &request.workload.cpus {
         cpus::confine_process(asked)?;
     }
-    super::start_helper_threads()?;
     let watchdog = Watchdog::start(request.timeout)?;
+    super::start_helper_threads().map(|()| watchdog)
+}
+
+/// Tries the folders, and refuses what cannot work.
+pub fn survey(request: Request) -> Result<Plan, Failure> {
     let survey = bench::survey(&request.dirs, &request.points, &request.workload)?;
-    Ok((Plan::new(request, survey)?, watchdog))
+    Ok(Plan::new(request, survey)?)
+}
+
+pub fn plan(request: Request) -> Result<(Plan, Watchdog), Failure> {
+    let watchdog = begin(&request)?;
+    Ok((survey(request)?, watchdog))
+}
+
+pub fn setup(plan: &Plan, watchdog: &Watchdog) -> Setup {
+    Setup {
+        survey: plan.survey.clone(),
+        workload: plan.request.workload.clone(),
+        geometry: plan.geometry,
+        write_pass_cap: plan.cost.write_pass_cap,
+        filling_cap: plan.cost.filling_cap,
+        needs_filling: plan.request.needs_filling(),
+        stop: Arc::clone(&watchdog.stop),
+        continued: Arc::clone(&watchdog.continued),
+    }
+}
+
+/// Says what cut the work short after `progress`, and leaves at once if the kernel is stuck.
+pub fn explain(halt: &Halt, watchdog: &Watchdog, progress: String) -> Status {
+    let status = match halt {
+        Halt::Stopped | Halt::Abandoned => watchdog.explain_stop(Some(progress)),
+        Halt::Failed(_) | Halt::Stuck(_) => {
+            console::failure(&Failure::failed(
+                halt,
+                "remove that cause; dmesg shows a drive's errors",
+            ));
+            Status::Failed
+        }
+    };
+    if matches!(halt, Halt::Abandoned | Halt::Stuck(_)) {
+        watchdog::leave_despite_the_kernel(status);
+    }
+    status
 }
 
 pub fn unwritable_logs(path: &Path, cause: &std::io::Error) -> Failure {
@@ -47,11 +89,11 @@ pub fn save(folder: &LogFolder, name: &str, text: &str) -> Result<PathBuf, Failu
 }
 
 pub struct Session {
-    rig: Rig,
+    pub rig: Rig,
     watchdog: Watchdog,
     fingerprint: String,
     is_quiet: bool,
-    harvest: SharedHarvest,
+    pub harvest: SharedHarvest,
     /// Why the rig is of no more use.
     halt: Option<Halt>,
     /// Why the rest of the plan was not measured.
@@ -74,7 +116,7 @@ pub struct SharedHarvest(Arc<Mutex<Harvest>>);
 pub struct Ending {
     session: Session,
     done: usize,
-    planned: usize,
+    planned: Option<usize>,
     has_failed_point: bool,
 }
 
@@ -98,16 +140,7 @@ impl SharedHarvest {
 impl Session {
     /// Takes the disk space, which can still be refused.
     pub fn open(plan: &Plan, watchdog: Watchdog, is_quiet: bool) -> Result<Self, Failure> {
-        let setup = Setup {
-            survey: plan.survey.clone(),
-            workload: plan.request.workload.clone(),
-            geometry: plan.geometry,
-            write_pass_cap: plan.cost.write_pass_cap,
-            filling_cap: plan.cost.filling_cap,
-            needs_filling: plan.request.needs_filling(),
-            stop: Arc::clone(&watchdog.stop),
-            continued: Arc::clone(&watchdog.continued),
-        };
+        let setup = setup(plan, &watchdog);
         let (rig, fingerprint) =
             (Rig::open(setup, &plan.request.points)?, plan.identity().fingerprint());
         let (harvest, halt, failure) = Default::default();
@@ -127,10 +160,7 @@ impl Session {
     pub fn gather(&self, earlier: Harvest, print: impl FnOnce(Harvest) + Send + 'static) {
         let harvest = self.harvest.clone();
         *harvest.lock() = earlier;
-        self.watchdog.on_hang(move || {
-            print(harvest.take());
-            None
-        });
+        self.watchdog.on_hang(move || print(harvest.take()));
     }
 
     /// `keep` gets each log as soon as it exists, and says where it put it.
@@ -146,11 +176,11 @@ impl Session {
             progress.advance(&measurement);
         }
         drop(progress);
-        self.finish(planned)
+        self.finish(Some(planned))
     }
 
     /// `None` once the session cannot go on.
-    fn step(
+    pub fn step(
         &mut self,
         step: &Step,
         keep: impl FnOnce(&Measurement, &str) -> Result<Option<PathBuf>, Failure>,
@@ -171,10 +201,17 @@ impl Session {
                 return None;
             }
         }
-        Some(measurement)
+        if measurement.warnings.iter().any(|warning| warning.code == CUT_SHORT) {
+            self.halt = Some(Halt::Stopped);
+        }
+        Some(measurement).filter(|_| self.halt.is_none())
     }
 
-    fn finish(self, planned: usize) -> (Harvest, Ending) {
+    pub fn is_over(&self) -> bool {
+        self.halt.is_some() || self.failure.is_some()
+    }
+
+    pub fn finish(self, planned: Option<usize>) -> (Harvest, Ending) {
         self.watchdog.stand_down();
         let harvest = self.harvest.take();
         let (done, has_failed_point) =
@@ -185,30 +222,32 @@ impl Session {
 
 impl Ending {
     pub fn is_complete(&self) -> bool {
-        self.session.halt.is_none() && self.session.failure.is_none()
+        !self.session.is_over()
+    }
+
+    /// As `conclude`, after further work that may have failed too.
+    pub fn conclude_after(self, outcomes: impl IntoIterator<Item = Result<(), Failure>>) -> Status {
+        let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+        failures.iter().for_each(console::failure);
+        match self.conclude() {
+            Status::Done => failures.first().map_or(Status::Done, |failure| failure.status),
+            status => status,
+        }
     }
 
     /// Says why the session ended early, if it did. Call it after printing the results.
     pub fn conclude(self) -> Status {
         let Session { rig, watchdog, halt, failure, .. } = self.session;
         failure.iter().for_each(console::failure);
+        let progress = match self.planned {
+            Some(planned) => format!("{} of {planned} points", self.done),
+            None => counted(self.done, "trial"),
+        };
         let status = match &halt {
-            Some(Halt::Stopped | Halt::Abandoned) => {
-                watchdog.explain_stop(Some(format!("{} of {} points", self.done, self.planned)))
-            }
-            Some(halt) => {
-                console::failure(&Failure::failed(halt, "look for drive errors in dmesg"));
-                Status::Failed
-            }
+            Some(halt) => explain(halt, &watchdog, progress),
             None if self.has_failed_point => Status::Failed,
             None => Status::Done,
         };
-        if matches!(halt, Some(Halt::Abandoned | Halt::Stuck(_))) {
-            watchdog::leave_despite_the_kernel(status);
-        }
-        watchdog.on_hang(move || Some(status));
-        drop(rig);
-        watchdog.stand_down();
-        status
+        watchdog.leave(status, rig)
     }
 }

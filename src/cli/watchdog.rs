@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, PipeReader};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -13,12 +13,23 @@ use signal_hook::{flag, low_level};
 use super::console;
 use super::failure::{Failure, Status};
 use crate::host::limits;
+use crate::sys::signals;
 
+const STOPPING: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
 /// Longer than the rig waits for its queues, and short enough to have printed within a second.
-const PATIENCE: Duration = Duration::from_millis(800);
+const PATIENCE: Duration = Duration::from_millis(700);
+/// For a full pipe or a frozen file system.
+const PATIENCE_WITH_OUTPUT: Duration = Duration::from_secs(2);
 const HELD_BACK: &str = "note: the kernel has not finished the last requests, and may hold back the exit and the scratch space until it has";
 
-type LastWords = Box<dyn FnOnce() -> Option<Status> + Send>;
+/// What the main thread is doing.
+enum Phase {
+    /// With what to print in its place.
+    Working(Box<dyn FnOnce() + Send>),
+    Printing,
+    Leaving(Status),
+    Done,
+}
 
 #[derive(Clone)]
 pub struct Watchdog {
@@ -27,14 +38,18 @@ pub struct Watchdog {
     pub continued: Arc<AtomicBool>,
     signal: Arc<AtomicUsize>,
     timeout: Option<Duration>,
-    last_words: Arc<Mutex<Option<LastWords>>>,
+    /// With the time when it began.
+    phase: Arc<Mutex<(Phase, Instant)>>,
 }
 
 impl Watchdog {
+    /// Must come before any other thread is started.
     pub fn start(timeout: Option<Duration>) -> Result<Self, Failure> {
-        let (stop, continued, signal, last_words) = Default::default();
-        let watchdog = Self { stop, continued, signal, timeout, last_words };
-        watchdog.on_hang(|| None);
+        let (stop, continued, signal) = Default::default();
+        let phase = Arc::new(Mutex::new((Phase::Working(Box::new(|| ())), Instant::now())));
+        let watchdog = Self { stop, continued, signal, timeout, phase };
+        // A signal that went to a thread that hangs in the kernel would hang with it.
+        signals::block(&STOPPING);
         watchdog.listen().map_err(|cause| {
             Failure::refused(
                 format!("cannot start a thread to watch for signals: {cause}"),
@@ -49,8 +64,9 @@ impl Watchdog {
         flag::register(SIGCONT, Arc::clone(&self.continued))?;
         survive_file_size_limit();
         // Under nohup, a hang-up must stay ignored.
-        let hang_up = (!limits::ignores_signal(SIGHUP)).then_some(SIGHUP);
-        for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
+        for signal in
+            STOPPING.into_iter().filter(|it| *it != SIGHUP || !limits::ignores_signal(SIGHUP))
+        {
             flag::register_usize(signal, Arc::clone(&self.signal), signal as usize)?;
             flag::register(signal, Arc::clone(&self.stop))?;
             low_level::pipe::register(signal, rope.try_clone()?)?;
@@ -62,16 +78,26 @@ impl Watchdog {
             .map(drop)
     }
 
-    /// What to print in the main thread's place if it is still stuck soon after a stop. It may
-    /// give the status to exit with.
-    pub fn on_hang(&self, last_words: impl FnOnce() -> Option<Status> + Send + 'static) {
-        *self.last_words.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(Box::new(last_words));
+    /// What to print in the main thread's place if it is still stuck soon after a stop.
+    pub fn on_hang(&self, last_words: impl FnOnce() + Send + 'static) {
+        self.enter(Phase::Working(Box::new(last_words)));
     }
 
     /// The main thread is about to print. It never returns if the watchdog came first.
     pub fn stand_down(&self) {
-        self.last_words.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.enter(Phase::Printing);
+    }
+
+    /// Lets go of files and memory, which a hung drive can hold up too.
+    pub fn leave<T>(&self, status: Status, resources: T) -> Status {
+        self.enter(Phase::Leaving(status));
+        drop(resources);
+        self.enter(Phase::Done);
+        status
+    }
+
+    fn enter(&self, phase: Phase) {
+        *self.phase.lock().unwrap_or_else(PoisonError::into_inner) = (phase, Instant::now());
     }
 
     /// Says why the command was stopped, after `progress` such as `3 of 8 points`.
@@ -91,6 +117,7 @@ impl Watchdog {
 
     /// Sleeps until there is work: a ticking thread would count in the CPU figures.
     fn watch(self, bell: &PipeReader) {
+        signals::unblock(&STOPPING);
         let start = Instant::now();
         while !self.stop.load(Ordering::SeqCst) {
             let left = self.timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
@@ -103,13 +130,35 @@ impl Watchdog {
                 left.and_then(|it| Timespec::try_from(it).ok()).as_ref(),
             );
         }
+        let stopped = Instant::now();
         loop {
-            std::thread::sleep(PATIENCE);
-            let mut slot = self.last_words.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Some(last_words) = slot.take() {
-                let status = last_words().unwrap_or_else(|| self.explain_stop(None));
-                leave_despite_the_kernel(status);
+            std::thread::sleep(PATIENCE / 20);
+            let mut now = self.phase.lock().unwrap_or_else(PoisonError::into_inner);
+            let patience =
+                if matches!(now.0, Phase::Printing) { PATIENCE_WITH_OUTPUT } else { PATIENCE };
+            if stopped.max(now.1).elapsed() > patience {
+                self.take_over(std::mem::replace(&mut now.0, Phase::Done));
+                return;
             }
+        }
+    }
+
+    fn take_over(&self, phase: Phase) {
+        match phase {
+            Phase::Working(last_words) => {
+                let (done, finished) = mpsc::channel::<()>();
+                let _ = std::thread::Builder::new().spawn(move || (last_words(), drop(done)));
+                let _ = finished.recv_timeout(PATIENCE_WITH_OUTPUT);
+                leave_despite_the_kernel(self.explain_stop(None));
+            }
+            Phase::Printing => {
+                console::say(
+                    "note: nothing took the results in time; the logs that were saved have them",
+                );
+                low_level::exit(self.explain_stop(None).code().into());
+            }
+            Phase::Leaving(status) => leave_despite_the_kernel(status),
+            Phase::Done => {}
         }
     }
 }

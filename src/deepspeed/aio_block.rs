@@ -1,8 +1,10 @@
 //! The `aio` block of a DeepSpeed config.
 
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value as Json, json};
 
-use crate::model::point::{Mode, Point, Submit};
+use crate::model::point::{Engine, Mode, Pages, Point, Submit};
 
 /// With real booleans: the runtime takes the string `"false"` for true.
 pub fn of(point: &Point) -> Json {
@@ -15,4 +17,51 @@ pub fn of(point: &Point) -> Json {
         "queue_depth": point.queue_depth,
         "block_size": point.block_size.0,
     })
+}
+
+/// What the runtime does without an `aio` block, and how it does all its I/O.
+pub fn defaults() -> Point {
+    Point { queue_depth: 8, engine: Engine::Libaio, pages: Pages::Normal, ..Point::default() }
+}
+
+/// The config with this point in its `aio` block. All other text stays as it is.
+pub fn put_into(config: &str, point: &Point) -> Result<String, String> {
+    let (mark, text) = config.split_at(if config.starts_with('\u{feff}') { 3 } else { 0 });
+    let root =
+        CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| error.to_string())?;
+    let block = root.object_value().ok_or("it is not a JSON object")?.object_value_or_set("aio");
+    for (key, value) in of(point).as_object().into_iter().flatten() {
+        let value = value
+            .as_bool()
+            .map_or_else(|| CstInputValue::Number(value.to_string()), CstInputValue::Bool);
+        match block.get(key) {
+            Some(old) => old.set_value(value),
+            None => _ = block.append(key, value),
+        }
+    }
+    Ok(format!("{mark}{root}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_blocks_own_keys_change() {
+        let head = "\u{feff}{\r\n\t\"zero_optimization\": {\"aio\": {\"queue_depth\": 1}, \"size\": 1e9}, // mine\r\n";
+        let config = format!(
+            "{head}\t\"aio\": {{\r\n\t\t\"use_gds\": true,\r\n\t\t\"queue_depth\": \"auto\"\r\n\t}}\r\n}}"
+        );
+        let updated = put_into(&config, &defaults()).unwrap();
+        assert!(
+            updated.starts_with(head)
+                && updated.contains("\"use_gds\": true,\r\n\t\t\"queue_depth\": 8,\r\n"),
+            "{updated}"
+        );
+        assert_eq!(updated.matches('\n').count(), updated.matches("\r\n").count());
+        assert_eq!(put_into(&updated, &defaults()).unwrap(), updated);
+        let added: Json =
+            serde_json::from_str(&put_into("{\"a\":1}", &defaults()).unwrap()).unwrap();
+        assert_eq!(added, json!({"a": 1, "aio": of(&defaults())}));
+    }
 }

@@ -1,4 +1,8 @@
-//! DeepSpeed's own conventions: its config block and what its tuner leaves behind.
+//! DeepSpeed's own conventions: its config, its tuner's logs, and what its swapper does on disk.
 
 pub mod aio_block;
+pub mod config;
+pub mod needs;
+pub mod swapper;
 pub mod tuner;
+pub mod weights;

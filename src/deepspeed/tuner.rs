@@ -36,7 +36,8 @@ pub struct Choice {
 pub fn choose(speeds: &[(Point, f64)], ops: &[Direction]) -> Option<Choice> {
     let by_point: HashMap<_, _> = speeds.iter().copied().collect();
     let choice = |point: &Point| {
-        let speed = |op: &Direction| Some((*op, *by_point.get(&Point { op: *op, ..*point })?));
+        let speed =
+            |op: &Direction| Some((*op, *by_point.get(&Point { op: (*op).into(), ..*point })?));
         Some(Choice { point: *point, speeds: ops.iter().map(speed).collect::<Option<_>>()? })
     };
     let sum = |choice: &Choice| choice.speeds.iter().map(|(_, speed)| speed).sum::<f64>();
@@ -55,8 +56,9 @@ mod tests {
     fn the_highest_sum_wins_but_not_with_a_failed_half() {
         let speeds =
             [(Read, 1, 5.0), (Write, 1, 1.0), (Read, 2, 4.0), (Write, 2, 3.0), (Read, 4, 9.0)];
-        let speeds =
-            speeds.map(|(op, threads, speed)| (Point { op, threads, ..Point::default() }, speed));
+        let speeds = speeds.map(|(op, threads, speed)| {
+            (Point { op: op.into(), threads, ..Point::default() }, speed)
+        });
         let both = choose(&speeds, &[Read, Write]).unwrap();
         assert_eq!((both.point.threads, both.speeds), (2, vec![(Read, 4.0), (Write, 3.0)]));
         assert_eq!(choose(&speeds, &[Read]).unwrap().point.threads, 4);

@@ -6,6 +6,7 @@ use crate::model::measurement::Latency;
 
 const HOUR_NS: u64 = 3_600_000_000_000;
 
+#[derive(Clone)]
 pub struct Latencies {
     /// Two digits keep each percentile within 1%, in 37 KiB per thread.
     histogram: Histogram<u64>,

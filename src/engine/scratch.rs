@@ -19,13 +19,20 @@ pub fn create(folder: &Path) -> io::Result<File> {
     tempfile::tempfile_in(folder)
 }
 
+/// One that bypasses the cache and has its space.
+pub fn open(folder: &Path, len: u64) -> io::Result<File> {
+    let file = create(folder)?;
+    bypass_cache(&file)?;
+    reserve(&file, len).map(|()| file)
+}
+
 pub fn bypass_cache(file: &File) -> io::Result<()> {
     let flags = rustix::fs::fcntl_getfl(file)?;
     Ok(rustix::fs::fcntl_setfl(file, flags | OFlags::DIRECT)?)
 }
 
 /// Takes the space now, so that a full disk or quota shows before any work.
-pub fn reserve(file: &File, len: u64) -> io::Result<()> {
+fn reserve(file: &File, len: u64) -> io::Result<()> {
     match rustix::io::retry_on_intr(|| rustix::fs::fallocate(file, FallocateFlags::empty(), 0, len))
     {
         Err(Errno::OPNOTSUPP | Errno::NOSYS | Errno::INVAL) => file.set_len(len),

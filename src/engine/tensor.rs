@@ -16,6 +16,7 @@ pub struct Tensor {
     mapping: Arc<MmapRaw>,
     start: usize,
     len: usize,
+    capacity: usize,
     pages: Pages,
     id: u64,
 }
@@ -41,12 +42,24 @@ impl Tensor {
         // A kernel without huge pages refuses either advice. The caller looks at what it got.
         let _ = mapping.advise_range(advice, start, whole_pages);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { mapping: Arc::new(mapping), start, len, pages, id })
+        Ok(Self { mapping: Arc::new(mapping), start, len, capacity: len, pages, id })
     }
 
     /// Takes effect for the pages that are not touched yet. A full node spills to another.
     pub fn prefer_node(&self, node: u32) -> io::Result<()> {
         crate::sys::numa::prefer(self.address(), self.len.next_multiple_of(HUGE_PAGE), node)
+    }
+
+    /// Its length when it was made.
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// # Panics
+    /// Past the capacity.
+    pub fn resize(&mut self, len: usize) {
+        assert!(len <= self.capacity, "a tensor cannot outgrow its memory");
+        self.len = len;
     }
 
     pub fn pages(&self) -> Pages {

@@ -18,7 +18,7 @@ pub enum Kind {
     /// LVM, encryption and whatever else the device mapper does.
     Mapper,
     Loop,
-    /// An NVMe namespace that is reached through hidden path devices.
+    /// One drive that is reached through several path devices.
     Multipath,
     Disk,
 }
@@ -72,6 +72,11 @@ impl Device {
         let below =
             self.below.iter().filter(|_| !matches!(self.kind, Kind::Loop | Kind::Multipath));
         std::iter::once(self).chain(below.flat_map(Self::stack)).collect()
+    }
+
+    /// As `stack`, but also through loop devices and paths.
+    pub fn everything(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.below.iter().flat_map(Self::everything)).collect()
     }
 
     fn down_to(&self, is_last: &dyn Fn(&Self) -> bool) -> Vec<&Self> {
@@ -178,6 +183,10 @@ impl Walk<'_> {
             )
         } else if !paths.is_empty() {
             (Kind::Multipath, all(paths))
+        } else if read_value::<String>(folder.join("dm/uuid"))
+            .is_some_and(|it| it.starts_with("mpath-"))
+        {
+            (Kind::Multipath, all(members))
         } else if folder.join("md").exists() {
             (Kind::Raid, all(members))
         } else if members.is_empty() {

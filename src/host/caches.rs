@@ -47,9 +47,7 @@ pub fn behind(dir: &Path, devices: &[Device], ignores_direct_io: bool) -> Vec<Fi
             "mount it without data=journal, or use another file system",
         ));
     }
-    let is_network_disk =
-        |drive: &&Device| ["nbd", "rbd"].iter().any(|start| drive.name.starts_with(start));
-    if is_remote(&file_system) || drives.iter().any(is_network_disk) {
+    if is_remote(&file_system) || devices.iter().flat_map(Device::ends).any(Device::is_remote) {
         findings.push(Finding::new(
             "remote-cache",
             format!("{dir:?} is served from elsewhere ({file_system}), and the server's cache cannot be seen"),

@@ -39,3 +39,9 @@ pub fn on(cpus: Option<&NumberSet>, work: impl FnOnce()) {
     work();
     confine_this_thread(&before);
 }
+
+/// How long the calling thread has been ready to run but without a CPU.
+pub fn waited_seconds() -> Option<f64> {
+    let times: String = super::read_value("/proc/thread-self/schedstat")?;
+    Some(times.split(' ').nth(1)?.parse::<f64>().ok()? / 1e9)
+}

@@ -56,7 +56,19 @@ impl Device {
     pub fn is_virtual(&self) -> bool {
         let model = self.identity().model.unwrap_or_default().to_lowercase();
         ["vd", "xvd"].iter().any(|start| self.name.starts_with(start))
-            || ["qemu", "vmware", "vbox", "virtual"].iter().any(|word| model.contains(word))
+            || ["qemu", "vmware", "vbox", "virtual", "elastic block store", "nvme_card-pd"]
+                .iter()
+                .any(|word| model.contains(word))
+    }
+
+    /// Whether another machine serves it.
+    pub fn is_remote(&self) -> bool {
+        let transport =
+            self.own_folders().find_map(|folder| read_value::<String>(folder.join("transport")));
+        let is_iscsi = self.folder.ancestors().any(|folder| name_of(folder).starts_with("session"));
+        ["nbd", "rbd"].iter().any(|start| self.name.starts_with(start))
+            || is_iscsi
+            || matches!(transport.as_deref(), Some("tcp" | "rdma" | "fc"))
     }
 
     pub fn is_memory(&self) -> bool {

@@ -45,3 +45,10 @@ pub fn ignores_signal(signal: i32) -> bool {
     let status = procfs::process::Process::myself().and_then(|process| process.status());
     status.is_ok_and(|status| status.sigign >> (signal - 1) & 1 == 1)
 }
+
+/// Root in a container often may not.
+pub fn may_lock_any_amount() -> bool {
+    const CAP_IPC_LOCK: u32 = 14;
+    let status = procfs::process::Process::myself().and_then(|process| process.status());
+    status.is_ok_and(|status| status.capeff >> CAP_IPC_LOCK & 1 == 1)
+}

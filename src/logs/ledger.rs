@@ -47,10 +47,11 @@ pub fn claim(folder: &LogFolder, fingerprint: &str, plan: &str) -> io::Result<Op
     Ok((!is_taken).then_some(Claim(file)))
 }
 
-/// The log's text, if that plan wrote it.
+/// The log's text, if that plan wrote it or a crash of the machine has left it empty.
 pub fn log_of_plan(path: &Path, fingerprint: &str) -> Option<String> {
     let line = format!("{PLAN_KEY} = {fingerprint}");
-    text_of(path).filter(|text| text.lines().any(|it| it == line))
+    text_of(path)
+        .filter(|text| text.trim_matches('\0').is_empty() || text.lines().any(|it| it == line))
 }
 
 fn text_of(path: &Path) -> Option<String> {

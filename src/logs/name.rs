@@ -52,7 +52,7 @@ pub fn row_of_name(file: &Path) -> Option<Row> {
         *row.fact_mut("round") = 1u32.into();
     }
     let has_number = row.settings.iter().any(|value| value.as_number().is_some());
-    (row.op().is_some() && has_number).then_some(row)
+    (!row.directions().is_empty() && has_number).then_some(row)
 }
 
 /// Whether the name has `ftd`, as those of `ds_nvme_tune` do.

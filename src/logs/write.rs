@@ -31,7 +31,12 @@ pub fn log_text(measurement: &Measurement, plan: &str) -> String {
         log.put("warning", format_args!("{}: {}", warning.code, warning.message));
     }
     match &measurement.outcome {
-        Ok(timing) => log.figures(measurement.point.op, timing),
+        Ok(timing) => {
+            log.totals(timing);
+            timing
+                .by_direction(measurement.point.op)
+                .for_each(|(way, side)| log.figures(way, side));
+        }
         Err(cause) => log.put("error", cause),
     }
     log.0 + LAST_LINE + "\n"
@@ -95,6 +100,7 @@ impl Lines {
         self.put("foreign_bytes", Value::from(audit.foreign_bytes));
         self.put("cached_percent", tenths(audit.cached_percent));
         self.put("busiest_thread_percent", tenths(Some(audit.busiest_thread_percent)));
+        self.put("cpu_wait_percent", tenths(audit.cpu_wait_percent));
         for (seconds, celsius) in &audit.temperatures.readings {
             self.put("temperature", format_args!("{seconds:.3} {celsius:.1}"));
         }
@@ -142,7 +148,7 @@ impl Lines {
         self.put("padding", method.padding.0);
     }
 
-    fn figures(&mut self, direction: Direction, timing: &Timing) {
+    fn totals(&mut self, timing: &Timing) {
         let passes = &timing.passes;
         for pass in passes.entries() {
             self.put("pass", format_args!("{:.9} {:.9} {}", pass.start, pass.seconds, pass.bytes));
@@ -156,6 +162,10 @@ impl Lines {
         self.put("warmup_seconds", timing.warmup_seconds);
         self.put("busy_percent", format_args!("{:.1}", passes.busy_percent()));
         self.put("cpu_seconds", Value::from(timing.cpu_seconds));
+    }
+
+    fn figures(&mut self, direction: Direction, timing: &Timing) {
+        let passes = &timing.passes;
         for ((number, speed), seconds) in
             (1..).zip(timing.target_speeds()).zip(&timing.target_seconds)
         {

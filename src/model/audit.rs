@@ -15,6 +15,8 @@ pub struct Audit {
     pub foreign_bytes: Option<u64>,
     /// The CPU time of the busiest I/O thread, over the timed passes.
     pub busiest_thread_percent: f64,
+    /// The longest that an I/O thread waited for a CPU, over the timed passes.
+    pub cpu_wait_percent: Option<f64>,
     /// By name, for the drives that counted any request.
     pub loads: Vec<(String, Load)>,
     pub temperatures: Temperatures,

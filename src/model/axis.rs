@@ -1,7 +1,7 @@
 //! Each setting of a point, declared once. Flags, config files, grids, log names, logs and
 //! columns all walk [`AXES`].
 
-use super::point::{Direction, Engine, Mode, Pages, Pattern, Point, Poll, Submit};
+use super::point::{Engine, Mode, Op, Pages, Pattern, Point, Poll, Submit};
 use super::size::Size;
 use super::value::Value;
 
@@ -32,8 +32,8 @@ pub enum InName {
 pub const AXES: &[Axis] = &[
     Axis {
         name: "op",
-        help: "Operation",
-        choices: Direction::WORDS,
+        help: "Operation; mixed reads one tensor while it writes another",
+        choices: Op::WORDS,
         sweep_default: Some("read,write"),
         in_name: InName::Always(""),
         get: |point| point.op.into(),

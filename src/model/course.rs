@@ -11,6 +11,8 @@ const SHORTEST_WINDOW: f64 = 0.2;
 const MOST_WINDOWS: f64 = 1000.0;
 /// A smaller drop is not told from drift.
 const FALL_TO: f64 = 0.8;
+const SHORTEST_BURST: f64 = 0.5;
+const SHORTEST_AFTERMATH: f64 = 1.5;
 const SHORTEST_LEVEL_SECONDS: f64 = 5.0;
 const LEVEL_WINDOWS: usize = 5;
 /// Over the mean: the most that the windows may differ, and that their trend line may move.
@@ -33,10 +35,11 @@ impl Course {
         let all = windows(passes.entries(), width);
         let Some(split) = fall(&all) else {
             let is_steady = passes.seconds() >= SUSTAINED_SECONDS || has_levelled(passes);
-            let speed = speed(&all);
+            // A ramp or a slight sag is no fall, but it still sets the two ends apart.
+            let steady_speed = tail(passes).filter(|_| is_steady).map(speed);
             return Self {
-                burst_speed: speed,
-                steady_speed: is_steady.then_some(speed),
+                burst_speed: speed(&all[..all.len().div_ceil(3)]),
+                steady_speed,
                 fall_after_gib: None,
             };
         };
@@ -57,17 +60,20 @@ impl Course {
     }
 }
 
-/// Whether the last third of the run, and at least its last five seconds, is flat.
-pub fn has_levelled(passes: &Passes) -> bool {
+/// The last third of the run, and at least its last five seconds.
+fn tail(passes: &Passes) -> Option<&[Pass]> {
     let span = SHORTEST_LEVEL_SECONDS.max(passes.seconds() / 3.0);
     let (entries, mut covered) = (passes.entries(), 0.0);
-    let Some(count) = (1..=entries.len()).find(|count| {
-        covered += entries[entries.len() - count].seconds;
-        covered >= span && *count >= LEVEL_WINDOWS
-    }) else {
-        return false;
-    };
-    let tail = &entries[entries.len() - count..];
+    let first = entries.iter().rposition(|entry| {
+        covered += entry.seconds;
+        covered >= span
+    });
+    first.map(|first| &entries[first.min(entries.len().saturating_sub(LEVEL_WINDOWS))..])
+}
+
+pub fn has_levelled(passes: &Passes) -> bool {
+    let Some(tail) = tail(passes).filter(|tail| tail.len() >= LEVEL_WINDOWS) else { return false };
+    let count = tail.len();
     let edge = |window: usize| window * count / LEVEL_WINDOWS;
     let speeds: [f64; LEVEL_WINDOWS] =
         std::array::from_fn(|at| speed(&tail[edge(at)..edge(at + 1)]));
@@ -98,15 +104,17 @@ fn windows(entries: &[Pass], width: f64) -> Vec<Pass> {
 
 /// The first window of the slower part, at the split that explains the most.
 fn fall(windows: &[Pass]) -> Option<usize> {
-    let fewest = if windows.len() < 12 { 2 } else { 3 };
-    let last_split = windows.len().checked_sub(fewest.max(windows.len() / 10))?;
+    let last_split = windows.len().checked_sub((windows.len() / 10).max(2))?;
     let (all, mut before, mut best) = (total(windows), Pass::default(), None::<(f64, usize)>);
     for split in 1..=last_split {
         before = before.followed_by(windows[split - 1]);
         let after =
             Pass { seconds: all.seconds - before.seconds, bytes: all.bytes - before.bytes, ..all };
         let score = (before.speed() - after.speed()) * (before.seconds * after.seconds).sqrt();
-        if split >= fewest && best.is_none_or(|(highest, _)| score > highest) {
+        if before.seconds >= SHORTEST_BURST
+            && after.seconds >= SHORTEST_AFTERMATH
+            && best.is_none_or(|(highest, _)| score > highest)
+        {
             best = Some((score, split));
         }
     }
@@ -170,6 +178,20 @@ mod tests {
         assert!(is_near(course.burst_speed, 6.0, 0.03), "{course:?}");
         assert!(is_near(course.steady_speed.unwrap(), 1.0, 0.03), "{course:?}");
         assert!(is_near(course.fall_after_gib.unwrap(), 60.0, 0.05), "{course:?}");
+    }
+
+    #[test]
+    fn a_burst_of_one_pass_and_a_ramp_keep_their_own_speeds() {
+        let mut passes = Passes::default();
+        [0.6, 1.74, 2.16, 2.31]
+            .into_iter()
+            .for_each(|seconds| passes.add(Pass { start: 0.0, seconds, bytes: 3 * GIB }));
+        assert_eq!(Course::of(&passes).burst_speed, 5.0);
+        let ramp = Course::of(&run(&[(4, 1.0), (15, 2.5)], 1));
+        assert!(
+            is_near(ramp.burst_speed, 1.0, 0.05) && is_near(ramp.steady_speed.unwrap(), 2.5, 0.03),
+            "{ramp:?}"
+        );
     }
 
     #[test]

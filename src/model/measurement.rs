@@ -7,7 +7,7 @@ use super::course::{Course, SUSTAINED_SECONDS};
 use super::geometry::Effective;
 use super::passes::Passes;
 use super::placement::{NumberSet, Place};
-use super::point::{Engine, Pages, Point};
+use super::point::{Direction, Engine, Op, Pages, Point};
 use super::size::{GIB, Size};
 use super::stats::Moments;
 use super::warning::Warning;
@@ -50,6 +50,13 @@ pub struct Target {
     pub place: Place,
 }
 
+impl Target {
+    /// Whether an overwrite goes to a new place, and frees the old one only some time later.
+    pub fn copies_on_write(&self) -> bool {
+        matches!(self.file_system.as_deref(), Some("btrfs" | "zfs" | "bcachefs"))
+    }
+}
+
 /// A device that serves requests itself, rather than passing them on to others.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Drive {
@@ -75,7 +82,7 @@ pub struct Method {
 }
 
 /// The timed passes only.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Timing {
     pub passes: Passes,
     /// The length of the untimed passes before them.
@@ -90,10 +97,12 @@ pub struct Timing {
     /// Only for a point that ran by the clock.
     pub course: Option<Course>,
     pub audit: Audit,
+    /// For a point that goes both ways, each direction by itself, in the order of the operation's.
+    pub sides: Vec<Timing>,
 }
 
 /// From a request's submission until its completion was seen.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Latency {
     pub p50_us: f64,
     pub p99_us: f64,
@@ -102,6 +111,13 @@ pub struct Latency {
 }
 
 impl Timing {
+    pub fn by_direction(&self, op: Op) -> impl Iterator<Item = (Direction, &Self)> {
+        op.directions()
+            .iter()
+            .enumerate()
+            .map(|(side, way)| (*way, self.sides.get(side).unwrap_or(self)))
+    }
+
     /// In GiB/s, as are the other speeds.
     pub fn speed(&self) -> f64 {
         self.gib() / self.passes.seconds()

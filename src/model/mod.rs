@@ -18,6 +18,7 @@ pub mod size;
 pub mod stats;
 pub mod survey;
 pub mod text;
+pub mod traffic;
 pub mod value;
 pub mod warning;
 pub mod workload;

@@ -47,6 +47,10 @@ words!(
     /// The way that bytes move.
     Direction { Read = "read", Write = "write" }
 );
+words!(
+/// What a point does. `Mixed` reads one tensor while it writes another.
+Op { Read = "read", Write = "write", Mixed = "mixed" }
+);
 words!(Submit { Block = "block", Single = "single" });
 words!(Mode { Overlap = "overlap", Sequential = "sequential" });
 words!(Engine { Auto = "auto", Uring = "uring", Libaio = "libaio", Sync = "sync" });
@@ -68,6 +72,29 @@ impl Poll {
     }
 }
 
+impl Op {
+    pub fn directions(self) -> &'static [Direction] {
+        match self {
+            Self::Read => &[Direction::Read],
+            Self::Write => &[Direction::Write],
+            Self::Mixed => &Direction::BOTH,
+        }
+    }
+
+    pub fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+impl From<Direction> for Op {
+    fn from(direction: Direction) -> Self {
+        match direction {
+            Direction::Read => Self::Read,
+            Direction::Write => Self::Write,
+        }
+    }
+}
+
 impl Direction {
     pub const BOTH: [Self; 2] = [Self::Read, Self::Write];
 
@@ -83,7 +110,7 @@ impl Direction {
 /// Each field is an axis, declared in [`super::axis::AXES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Point {
-    pub op: Direction,
+    pub op: Op,
     pub submit: Submit,
     pub mode: Mode,
     pub threads: u32,
@@ -96,11 +123,18 @@ pub struct Point {
     pub poll: Poll,
 }
 
+impl Point {
+    /// The tensors, each with its own file and threads, in one folder.
+    pub fn lanes(&self) -> u64 {
+        u64::from(self.procs) * self.op.directions().len() as u64
+    }
+}
+
 /// What `aiobench run` measures without flags.
 impl Default for Point {
     fn default() -> Self {
         Self {
-            op: Direction::Read,
+            op: Op::Read,
             submit: Submit::Block,
             mode: Mode::Overlap,
             threads: 1,

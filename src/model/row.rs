@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::axis::{AXES, Axis};
 use super::fact::{FACTS, Fact, Role};
 use super::metric::{METRICS, Metric};
-use super::point::Direction;
+use super::point::{Direction, Op};
 use super::value::Value;
 use super::warning::Warning;
 
@@ -89,13 +89,21 @@ impl Row {
         self.figure(direction, "speed")
     }
 
+    /// Those of its operation; none if that is unknown.
+    pub fn directions(&self) -> &'static [Direction] {
+        let word = self.setting("op").as_text();
+        let mut all = [Op::Read, Op::Write, Op::Mixed].into_iter();
+        all.find(|op| word == Some(op.word())).map_or(&[], Op::directions)
+    }
+
+    /// `None` also for `mixed`.
     pub fn op(&self) -> Option<Direction> {
         self.setting("op").as_text()?.parse().ok()
     }
 
     /// Whether the run moved bytes this way, or was meant to.
     pub fn goes(&self, direction: Direction) -> bool {
-        self.op() == Some(direction) || self.speed(direction).is_some()
+        self.directions().contains(&direction) || self.speed(direction).is_some()
     }
 
     pub fn is_failed(&self) -> bool {

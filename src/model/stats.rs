@@ -26,20 +26,38 @@ impl Moments {
         self.mean * self.count as f64
     }
 
-    /// The standard deviation over the mean; unknown for fewer than two samples.
-    pub fn spread_percent(&self) -> Option<f64> {
-        (self.count > 1 && self.mean > 0.0)
-            .then(|| 100.0 * (self.squared_deviations / (self.count - 1) as f64).sqrt() / self.mean)
+    pub fn mean(&self) -> f64 {
+        self.mean
     }
 
-    /// Half the width of the mean's 95% confidence interval, over the mean.
-    pub fn margin_percent(&self) -> Option<f64> {
-        let spread = self.spread_percent()?;
-        // The quantile has settled long before, and its search is slow for huge counts.
-        let freedom = (self.count - 1).min(10_000) as f64;
-        let t = StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.975);
-        Some(t * spread / (self.count as f64).sqrt())
+    /// The standard deviation; unknown for fewer than two samples.
+    pub fn deviation(&self) -> Option<f64> {
+        (self.count > 1).then(|| (self.squared_deviations / (self.count - 1) as f64).sqrt())
     }
+
+    /// Half the width of the mean's 95% confidence interval.
+    pub fn margin(&self) -> Option<f64> {
+        let deviation = self.deviation()?;
+        Some(student((self.count - 1) as f64, 0.975)? * deviation / (self.count as f64).sqrt())
+    }
+
+    pub fn spread_percent(&self) -> Option<f64> {
+        self.percent_of_mean(self.deviation()?)
+    }
+
+    pub fn margin_percent(&self) -> Option<f64> {
+        self.percent_of_mean(self.margin()?)
+    }
+
+    fn percent_of_mean(&self, amount: f64) -> Option<f64> {
+        (self.mean > 0.0).then(|| 100.0 * amount / self.mean)
+    }
+}
+
+/// The value of Student's t that this share of its distribution lies below.
+pub fn student(freedom: f64, share: f64) -> Option<f64> {
+    // The quantile has settled long before, and its search is slow for huge counts.
+    Some(StudentsT::new(0.0, 1.0, freedom.min(10_000.0)).ok()?.inverse_cdf(share))
 }
 
 impl FromIterator<f64> for Moments {

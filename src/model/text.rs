@@ -1,6 +1,22 @@
 //! Keeps text from users, file names and logs from acting as anything but text.
 
 use std::borrow::Cow;
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::size::Size;
+
+/// What an editor on any system saved, with no byte order mark and only line feeds.
+pub fn decoded(saved: impl Read, most_bytes: u64) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(saved);
+    decoder.take(most_bytes + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    match bytes.len() as u64 > most_bytes {
+        true => Err(format!("it is larger than {}", Size(most_bytes).rounded())),
+        false => Ok(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n")),
+    }
+}
 
 /// True for what would break a line, drive a terminal or reorder what is shown.
 fn is_unsafe(character: char) -> bool {

@@ -60,10 +60,7 @@ fn disk(plan: &Plan) -> Result<(), Refusal> {
     let mut needs = HashMap::<_, Size>::new();
     for target in &plan.survey.targets {
         let dir = &target.path;
-        // These put an overwrite in a new place, and free the old one only some time later.
-        let copies_on_write =
-            matches!(target.file_system.as_deref(), Some("btrfs" | "zfs" | "bcachefs"));
-        let copies = if copies_on_write && plan.cost.write_steps > 0 { 3 } else { 1 };
+        let copies = if target.copies_on_write() && plan.cost.write_steps > 0 { 3 } else { 1 };
         let needed = needs.entry(mount::file_system_id(dir)).or_default();
         needed.0 = needed.0.saturating_add(plan.cost.disk_per_dir.0.saturating_mul(copies));
         if let Some(free) = mount::free_space(dir).filter(|free| *needed > *free) {
@@ -91,7 +88,7 @@ fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
 fn descriptors(plan: &Plan) -> Result<(), Refusal> {
     let rings = points_on(plan, Engine::Uring).next().map_or(0, |_| plan.request.all_threads());
     let needed =
-        OWN_DESCRIPTORS + plan.request.most_procs() * plan.survey.targets.len() as u64 + rings;
+        OWN_DESCRIPTORS + plan.request.most_lanes() * plan.survey.targets.len() as u64 + rings;
     match limits::descriptors() {
         Some(limit) if needed > limit => Err(Refusal::Descriptors { needed, limit }),
         _ => Ok(()),

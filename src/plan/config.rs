@@ -1,15 +1,14 @@
 //! A grid from a file: TOML with the flags' names, or DeepSpeed's sweep JSON.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Map, Value as Json};
 
 use super::settings::{OPTIONS, Settings};
 use crate::model::axis::AXES;
 use crate::model::refusal::Refusal;
+use crate::model::text::decoded;
 
 const LARGEST_CONFIG: u64 = 1 << 20;
 
@@ -29,19 +28,8 @@ pub fn read(path: &Path) -> Result<Settings, Refusal> {
         .map_err(|cause| Refusal::BadConfig { path: path.to_owned(), cause })
 }
 
-fn text_of(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| {
-            let decoder =
-                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-            decoder.take(LARGEST_CONFIG + 1).read_to_end(&mut bytes)
-        })
-        .map_err(|error| error.to_string())?;
-    match bytes.len() as u64 > LARGEST_CONFIG {
-        true => Err("it is larger than 1 MiB".into()),
-        false => Ok(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n")),
-    }
+pub fn text_of(path: &Path) -> Result<String, String> {
+    decoded(File::open(path).map_err(|error| error.to_string())?, LARGEST_CONFIG)
 }
 
 pub fn parse(text: &str, source: &str) -> Result<Settings, String> {

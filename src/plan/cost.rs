@@ -2,7 +2,7 @@
 
 use super::Request;
 use crate::model::geometry::Geometry;
-use crate::model::point::{Direction, Point};
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::size::{GIB, Size};
 
@@ -35,9 +35,9 @@ impl Cost {
 
     pub(super) fn of(request: &Request, geometry: &Geometry, dirs: u64) -> Result<Self, Refusal> {
         let workload = &request.workload;
-        let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_procs());
+        let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_lanes());
         let filling = if request.needs_filling() { disk_per_dir.saturating_mul(dirs) } else { 0 };
-        let writes = request.points.iter().filter(|point| point.op == Direction::Write);
+        let writes = request.points.iter().filter(|point| point.op.writes());
         let write_steps = writes.clone().count() as u64 * u64::from(request.rounds);
         let writers: u64 =
             writes.map(|point| u64::from(point.procs) * dirs * u64::from(request.rounds)).sum();
@@ -66,8 +66,8 @@ impl Cost {
 
         let seconds_for = |bytes: u64| bytes as f64 / GIB as f64 / Self::REFERENCE_SPEED;
         let point_seconds = |point: &Point| {
-            let pass = seconds_for(geometry.tensor.0) * f64::from(point.procs);
-            let cap = write_pass_cap.filter(|_| point.op == Direction::Write).unwrap_or(u64::MAX);
+            let pass = seconds_for(geometry.tensor.0) * point.lanes() as f64;
+            let cap = write_pass_cap.filter(|_| point.op.writes()).unwrap_or(u64::MAX);
             pass * (workload.passes_at(pass).min(cap) as f64 + f64::from(workload.warmup))
         };
         let round_seconds: f64 = request.points.iter().map(point_seconds).sum();
@@ -86,7 +86,7 @@ impl Cost {
 }
 
 fn memory(request: &Request, geometry: &Geometry, dirs: u64) -> Size {
-    let tensors = geometry.tensor.round_up(HUGE_PAGE).0.saturating_mul(request.most_procs() * dirs);
+    let tensors = geometry.tensor.round_up(HUGE_PAGE).0.saturating_mul(request.most_lanes() * dirs);
     let per_thread = PER_THREAD + PER_SLOT * u64::from(geometry.deepest(&request.points));
     Size(tensors.saturating_add(per_thread * request.all_threads()))
 }

@@ -31,8 +31,12 @@ pub fn text(plan: &Plan) -> Result<String, Refusal> {
         .collect::<Result<_, _>>()?;
     let mut text = HEAD.to_owned();
     for (number, point) in (1..).zip(&plan.request.points) {
-        let options = options(plan, point);
-        for (index, place) in places(plan, point, &folders).into_iter().enumerate() {
+        let sides = point.op.directions().iter().enumerate();
+        let jobs = sides.flat_map(|(side, way)| {
+            places(plan, point, side, &folders).into_iter().map(move |place| (place, *way))
+        });
+        for (index, (place, way)) in jobs.enumerate() {
+            let options = options(plan, point, way);
             // A stonewall waits for the jobs before it, and starts a new group in the results.
             let wall = if index == 0 { "stonewall\n" } else { "" };
             text += &format!(
@@ -56,14 +60,16 @@ fn spelled_for_fio(path: &Path) -> Result<String, Refusal> {
 
 /// The file and the range of each thread. A job stands for all of a worker's threads if their
 /// slices are equal.
-fn places(plan: &Plan, point: &Point, folders: &[String]) -> Vec<Vec<String>> {
+fn places(plan: &Plan, point: &Point, side: usize, folders: &[String]) -> Vec<Vec<String>> {
     let file = plan.geometry.file_size();
     let slices = Geometry { tensor: file, ..plan.geometry }.slices(point.threads);
     let are_equal = slices.iter().all(|slice| slice.len() == slices[0].len());
     let workers =
         plan.survey.targets.iter().zip(folders).cycle().take(folders.len() * point.procs as usize);
     let mut jobs = Vec::new();
-    for (worker, (Target { place, .. }, folder)) in workers.enumerate() {
+    for (worker, (Target { place, .. }, folder)) in
+        (side * folders.len() * point.procs as usize..).zip(workers)
+    {
         for slice in slices.iter().take(if are_equal { 1 } else { slices.len() }) {
             let mut job = vec![
                 format!("filename={}/aiobench-fio-{worker}.data", folder.trim_end_matches('/')),
@@ -85,12 +91,12 @@ fn places(plan: &Plan, point: &Point, folders: &[String]) -> Vec<Vec<String>> {
     jobs
 }
 
-fn options(plan: &Plan, point: &Point) -> Vec<String> {
+fn options(plan: &Plan, point: &Point, direction: Direction) -> Vec<String> {
     let engine = plan.survey.resolve(point.engine);
     let effective = plan.geometry.effective(point, engine);
     let depth = effective.depth;
     let mut options = vec![
-        format!("rw={}{}", if point.pattern == Pattern::Random { "rand" } else { "" }, point.op),
+        format!("rw={}{}", if point.pattern == Pattern::Random { "rand" } else { "" }, direction),
         format!("bs={}", effective.block_size.0),
         format!("iodepth={depth}"),
         format!("iodepth_batch_submit={}", if point.submit == Submit::Single { 1 } else { depth }),
@@ -106,7 +112,7 @@ fn options(plan: &Plan, point: &Point) -> Vec<String> {
     let buffers = effective.block_size.0
         * u64::from(depth * effective.threads * point.procs)
         * plan.survey.targets.len() as u64;
-    let may_lock = rustix::process::geteuid().is_root()
+    let may_lock = limits::may_lock_any_amount()
         || limits::locked_memory().is_none_or(|limit| buffers <= limit.0 / 2);
     add(engine == Engine::Uring, &["ioengine=io_uring", "registerfiles=1"]);
     add(engine == Engine::Uring && may_lock, &["fixedbufs=1"]);
@@ -119,7 +125,7 @@ fn options(plan: &Plan, point: &Point) -> Vec<String> {
         &["; For huge pages, reserve some with sysctl vm.nr_hugepages and add: iomem=mmaphuge"],
     );
     let workload = &plan.request.workload;
-    let is_write = point.op == Direction::Write;
+    let is_write = direction == Direction::Write;
     add(
         is_write && workload.fresh_file,
         &["; fio overwrites its file, so this leaves out the allocation of --fresh-file"],

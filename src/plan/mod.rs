@@ -12,7 +12,7 @@ mod settings;
 pub use cost::Cost;
 pub use identity::Identity;
 pub use request::Request;
-pub use settings::{OPTIONS, SWITCH, Settings};
+pub use settings::{OPTIONS, PlanOption, SWITCH, Settings};
 
 use crate::model::geometry::Geometry;
 use crate::model::point::Point;

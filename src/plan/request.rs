@@ -10,7 +10,7 @@ use super::settings::Settings;
 use crate::model::axis::{AXES, Axis, count, positive_size};
 use crate::model::duration;
 use crate::model::placement::Numa;
-use crate::model::point::{Direction, Point};
+use crate::model::point::{Op, Point};
 use crate::model::refusal::Refusal;
 use crate::model::size::{GIB, MIB, Size, TIB};
 use crate::model::workload::{Effort, Workload};
@@ -70,17 +70,17 @@ impl Request {
 
     /// Writes into fresh blocks need none, and it would use up the cache whose burst they measure.
     pub fn needs_filling(&self) -> bool {
-        !self.workload.fresh_file || self.points.iter().any(|point| point.op != Direction::Write)
+        !self.workload.fresh_file || self.points.iter().any(|point| point.op != Op::Write)
     }
 
-    /// The most workers in one folder at any point.
-    pub fn most_procs(&self) -> u64 {
-        self.most(|point| point.procs).into()
+    /// The most tensors, each with its file, in one folder at any point.
+    pub fn most_lanes(&self) -> u64 {
+        self.most(Point::lanes)
     }
 
     /// The I/O threads that the command keeps.
     pub fn all_threads(&self) -> u64 {
-        (self.dirs.len() as u64 * self.most_procs())
+        (self.dirs.len() as u64 * self.most_lanes())
             .saturating_mul(self.most(|point| point.threads).into())
     }
 
@@ -100,7 +100,7 @@ impl Request {
         self.points.iter().map(setting).max().unwrap_or_default()
     }
 
-    fn check_limits(&self) -> Result<(), Refusal> {
+    pub fn check_limits(&self) -> Result<(), Refusal> {
         let Workload { size, file_size, .. } = self.workload;
         if file_size < size {
             return Err(Refusal::FileSmallerThanTensor { file_size, size });

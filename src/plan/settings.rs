@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::model::axis::AXES;
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 
 /// A setting that holds for every point. Flags and config files both take each of these.
@@ -97,6 +99,15 @@ impl Settings {
     /// For a value that the program chooses.
     pub fn choose(&mut self, name: &'static str, text: &str) {
         self.set(name, text.into(), format!("the default {name}"));
+    }
+
+    /// With every axis as this point has it.
+    pub fn of_point(point: &Point, origin: &str) -> Self {
+        let mut settings = Self::default();
+        for axis in AXES {
+            settings.set(axis.name, (axis.get)(point).to_string(), origin.into());
+        }
+        settings
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {

@@ -77,7 +77,7 @@ impl Context {
         let varies = |name: &str| self.varying.iter().any(|column| column.name == name);
         let axes =
             AXES.iter().zip(&line.first().settings).filter(|(axis, value)| match axis.name {
-                "op" => false,
+                "op" => line.first().directions().len() > 1,
                 "engine" => true,
                 name => value.is_known() && (axis.sweep_default.is_some() || varies(name)),
             });

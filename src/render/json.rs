@@ -120,6 +120,30 @@ fn of_grid(grid: &Grid, axes: &[Column; 2], others: &[Column], lines: &[Line]) -
     })
 }
 
+/// A row for a document that is built whole.
+pub fn of_line(line: &Line) -> Json {
+    static COLUMNS: std::sync::LazyLock<Vec<Column>> =
+        std::sync::LazyLock::new(crate::analysis::columns::all);
+    let cell = |column: &Column| {
+        let mut text = Vec::new();
+        write_cell(column.cell(line), &mut text)
+            .ok()
+            .and_then(|()| serde_json::from_slice::<Json>(&text).ok())
+    };
+    COLUMNS.iter().map(|column| (column.name.as_str(), cell(column))).collect()
+}
+
+pub fn of_warnings(warnings: &[crate::model::warning::Warning]) -> Json {
+    warnings.iter().map(|it| json!({"code": it.code, "message": it.message})).collect()
+}
+
+pub fn of_findings(findings: &[crate::model::checkup::Finding]) -> Json {
+    findings
+        .iter()
+        .map(|it| json!({"code": it.code, "message": it.message, "fix": it.fix}))
+        .collect()
+}
+
 pub fn of_value(value: Value) -> Json {
     match value {
         Value::Count(count) => count.into(),

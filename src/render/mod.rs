@@ -16,6 +16,7 @@ use std::path::PathBuf;
 
 use crate::analysis::columns::{self, Column};
 use crate::analysis::query::{Answer, Layout, Query};
+pub use view::with_unit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

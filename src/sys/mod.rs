@@ -3,3 +3,4 @@
 pub mod aio;
 pub mod numa;
 pub mod page_cache;
+pub mod signals;

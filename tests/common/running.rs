@@ -83,11 +83,15 @@ impl Running {
         let reader = std::thread::spawn(|| {
             [io::read_to_string(stdout).unwrap(), io::read_to_string(stderr).unwrap()]
         });
+        let start = Instant::now();
         let closed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             eventually("its output to close", || reader.is_finished().then_some(()))
         }));
+        let waited = start.elapsed();
         release();
         closed.unwrap();
+        // Several times what is promised, so that only a missing deadline fails.
+        assert!(waited < Duration::from_secs(10), "{waited:?}");
         let [stdout, stderr] = reader.join().unwrap();
         Ran { stdout, stderr, ..self.finish() }
     }

@@ -93,3 +93,17 @@ fn unstable_and_cpu_bound_follow_their_stated_bounds() {
     }
     crate::common::say_skipped("a free CPU for a part of its cases");
 }
+
+#[test]
+fn a_thread_that_others_keep_from_its_cpu_is_cpu_bound() {
+    need!(
+        crate::common::works("test -r /proc/thread-self/schedstat && taskset -c 0 true"),
+        "scheduler statistics, and CPU 0"
+    );
+    let sandbox = Sandbox::new();
+    let mut hog = std::process::Command::new("taskset");
+    hog.args(["-c", "0", "sh", "-c", "while :; do :; done"]);
+    let _hog = Running::start(hog);
+    let run = "taskset -c 0 nice -n 10 \"$AIOBENCH\" run --size 16M --block-size 4K --queue-depth 512 --warmup 0 --time 0.5s";
+    sandbox.shell(run).exits(0).says("[cpu-bound]");
+}

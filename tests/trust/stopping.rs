@@ -73,3 +73,34 @@ fn the_timeout_ends_a_healthy_run_and_spares_a_short_one() {
     assert!(!ran.stdout.contains("Speed"));
     sandbox.run("run --size 1M --loops 1 --timeout 1h").exits(0);
 }
+
+#[test]
+fn a_signal_is_heard_while_the_main_thread_hangs_on_the_log_folder() {
+    need!(can_throttle(), THROTTLING);
+    let sandbox = Sandbox::new();
+    let _mount = Mount::ext4(&sandbox, 512);
+    let running = Running::start(
+        sandbox.command("sweep --op read --size 1M --time 0.1s --log-dir m/logs --format json"),
+    );
+    eventually("the first log", || sandbox.shell("ls m/logs/*.txt").code.filter(|code| *code == 0));
+    sandbox.shell("fsfreeze -f m && sleep 0.5");
+    running.signal(Signal::TERM);
+    let ran = running.finish_once_silent(|| drop(sandbox.shell("fsfreeze -u m")));
+    assert!(!ran.exits(143).rows().is_empty());
+}
+
+#[test]
+fn output_that_nobody_takes_does_not_outlast_the_timeout() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkfifo pipe").exits(0);
+    let running =
+        Running::start(sandbox.command("run --size 1M --loops 1 --timeout 2s --output pipe"));
+    running.finish_once_silent(|| ()).exits(1).says("nothing took the results");
+}
+
+#[test]
+fn a_long_point_keeps_its_passes_when_it_is_stopped() {
+    let ran = Sandbox::new()
+        .run("run --size 8M --block-size 4K --queue-depth 1 --time 1h --timeout 14s --format json");
+    assert!(ran.exits(1).says("[cut-short]").row()["seconds"].as_f64().unwrap() >= 10.0);
+}

@@ -5,7 +5,7 @@ mod verdict;
 use std::collections::HashMap;
 use std::time::Instant;
 
-pub use verdict::Evidence;
+pub use verdict::{Claim, Evidence};
 
 use crate::host::block::{Device, distinct};
 use crate::host::counters::{self, Counters};
@@ -106,6 +106,7 @@ impl<'a> Watch<'a> {
                 .collect::<HashMap<_, _>>(),
             throttles,
             cpu_throttled_seconds: groups.cpu_throttled_seconds() - self.cpu_throttled_seconds,
+            wall_seconds: self.start.elapsed().as_secs_f64(),
             temperatures: self.temperatures,
             overheated: self.overheated,
         }

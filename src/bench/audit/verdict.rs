@@ -1,16 +1,17 @@
 //! Weighs what the counters saw against what a point claims.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use crate::bench::rig::Setup;
 use crate::host::block::{Device, distinct};
 use crate::host::caches::is_remote;
 use crate::host::counters::{Counters, Flow};
 use crate::host::throttle::{Throttle, Unit};
 use crate::model::audit::{Audit, Load, Temperatures};
-use crate::model::measurement::{Measurement, Timing};
-use crate::model::point::{Direction, Poll};
+use crate::model::measurement::{Target, Timing};
+use crate::model::point::{Direction, Point, Poll};
 use crate::model::size::{GIB, KIB, MIB, Size};
-use crate::model::stats::quantile;
+use crate::model::stats::{Moments, quantile};
 use crate::model::warning::{NOT_DEVICE, Warning};
 
 /// The bounds are listed in `docs/warnings.md`.
@@ -20,9 +21,13 @@ const MOST_FOREIGN: f64 = 0.05;
 const FOREIGN_FLOOR: u64 = 4 * MIB;
 /// What a file system may write of its own for each flush or allocation.
 const JOURNAL_PER_PASS: u64 = 256 * KIB;
+/// What one that copies on write may add to each request.
+const METADATA_PER_COPY: u64 = 4 * KIB;
 const MOST_SPREAD_PERCENT: f64 = 10.0;
 const MOST_CPU_PERCENT: f64 = 90.0;
+const MOST_CPU_WAIT_PERCENT: f64 = 40.0;
 const NEAR_A_THROTTLE: f64 = 0.7;
+const OVER_A_THROTTLE: f64 = 1.08;
 const MOST_CPU_THROTTLED: f64 = 0.05;
 /// Device times come in steps of several milliseconds.
 const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
@@ -36,13 +41,26 @@ pub struct Evidence<'a> {
     pub counted: HashMap<&'a str, Counters>,
     pub throttles: Vec<Throttle>,
     pub cpu_throttled_seconds: f64,
+    /// With the time between the passes.
+    pub wall_seconds: f64,
     pub temperatures: Temperatures,
     pub overheated: Option<(&'a str, f64)>,
 }
 
+/// What was measured, and how.
+pub struct Claim<'a> {
+    pub setup: &'a Setup,
+    pub point: &'a Point,
+    /// How many the process may use.
+    pub cpus: usize,
+    pub timing: &'a Timing,
+}
+
 struct Case<'a> {
     evidence: &'a Evidence<'a>,
-    measurement: &'a Measurement,
+    setup: &'a Setup,
+    point: &'a Point,
+    cpus: usize,
     timing: &'a Timing,
 }
 
@@ -56,9 +74,10 @@ impl Evidence<'_> {
         audit.temperatures = self.temperatures.clone();
     }
 
-    pub fn warnings(&self, measurement: &Measurement) -> Vec<Warning> {
-        let Ok(timing) = &measurement.outcome else { return Vec::new() };
-        let case = Case { evidence: self, measurement, timing };
+    /// Those that the survey has not given already.
+    pub fn warnings(&self, claim: &Claim) -> Vec<Warning> {
+        let Claim { setup, point, cpus, timing } = *claim;
+        let case = Case { evidence: self, setup, point, cpus, timing };
         [
             (NOT_DEVICE, case.not_device()),
             ("over-link", case.over_link()),
@@ -70,7 +89,7 @@ impl Evidence<'_> {
             ("unstable", case.unstable()),
         ]
         .into_iter()
-        .filter(|(code, _)| measurement.warnings.iter().all(|known| known.code != *code))
+        .filter(|(code, _)| setup.survey.warnings.iter().all(|known| known.code != *code))
         .filter_map(|(code, message)| Some(Warning::new(code, message?)))
         .collect()
     }
@@ -109,7 +128,7 @@ impl Evidence<'_> {
                 request_size: Size(flow.bytes / flow.requests),
                 depth: flow.wait_ms as f64 / 1e3 / seconds,
                 latency_us: flow.wait_ms as f64 * 1e3 / flow.requests as f64,
-                busy_percent: (busy_ms as f64 / 10.0 / seconds).min(100.0),
+                busy_percent: (busy_ms as f64 / 10.0 / self.wall_seconds).min(100.0),
             };
             Some((drive.name.clone(), load))
         };
@@ -119,7 +138,7 @@ impl Evidence<'_> {
 
 impl Case<'_> {
     fn ways(&self) -> &[Direction] {
-        std::slice::from_ref(&self.measurement.point.op)
+        self.point.op.directions()
     }
 
     fn not_device(&self) -> Option<String> {
@@ -131,7 +150,7 @@ impl Case<'_> {
         }
         // Network file systems need not keep the process's counters.
         let mut file_systems =
-            self.measurement.targets.iter().filter_map(|it| it.file_system.as_deref());
+            self.setup.survey.targets.iter().filter_map(|it| it.file_system.as_deref());
         let counted = audit.process_bytes.filter(|_| !file_systems.any(is_remote))?;
         let seen = counted.max(
             self.evidence
@@ -148,7 +167,7 @@ impl Case<'_> {
             .evidence
             .stacks
             .iter()
-            .zip(&self.measurement.targets)
+            .zip(&self.setup.survey.targets)
             .zip(self.timing.target_speeds());
         targets.find_map(|((tops, target), speed)| {
             let ends = distinct(tops.iter().flat_map(Device::ends));
@@ -164,37 +183,59 @@ impl Case<'_> {
             let has_number = |device: &&Device| {
                 device.value::<String>("dev").as_ref() == Some(&throttle.device_number)
             };
-            let device =
-                self.evidence.stacks.iter().flatten().flat_map(Device::stack).find(has_number)?;
+            let mut stacks = self.evidence.stacks.iter().enumerate();
+            let (target, device) = stacks.find_map(|(at, tops)| {
+                Some((at, tops.iter().flat_map(Device::everything).find(has_number)?))
+            })?;
+            // A folder that is done early waits for the others.
+            let seconds = self.timing.target_seconds.get(target).map_or(seconds, Moments::sum);
             let counted =
                 self.evidence.flow(device, &[throttle.direction]).filter(|flow| flow.requests > 0);
-            let (bytes, requests) =
-                counted.map_or((self.timing.passes.bytes(), 0), |it| (it.bytes, it.requests));
+            let own_share = (self.evidence.stacks.len() * self.ways().len()) as u64;
+            let (bytes, requests) = counted
+                .map_or((self.timing.passes.bytes() / own_share, 0), |it| (it.bytes, it.requests));
             // A throttle counts requests before they are merged.
             let used = if throttle.unit == Unit::Bytes {
                 bytes
             } else {
-                requests.max(self.timing.requests)
+                requests.max(self.timing.requests / own_share)
             };
-            let is_near = used as f64 / seconds >= NEAR_A_THROTTLE * throttle.per_second as f64;
-            (is_near && self.ways().contains(&throttle.direction)).then(|| format!("a cgroup caps {throttle} on {}, so this is the limit's speed and not the drive's", device.name))
+            let load = used as f64 / seconds / throttle.per_second as f64;
+            let saved_up = if load > OVER_A_THROTTLE {
+                " (exceeded with what it saved up between passes)"
+            } else {
+                ""
+            };
+            (load >= NEAR_A_THROTTLE && self.ways().contains(&throttle.direction))
+                .then(|| format!("{throttle} on {}{saved_up}", device.name))
         };
+        let binding: Vec<_> = BTreeSet::from_iter(self.evidence.throttles.iter().filter_map(binds))
+            .into_iter()
+            .collect();
         let waited = self.evidence.cpu_throttled_seconds;
-        self.evidence.throttles.iter().find_map(binds).or_else(|| {
-            (waited > MOST_CPU_THROTTLED * seconds)
-                .then(|| format!("a cgroup's CPU quota held the process back for {waited:.2} s"))
-        })
+        match binding.is_empty() {
+            false => Some(format!(
+                "a cgroup caps {}, so this is not the drive's own speed",
+                binding.join(" and ")
+            )),
+            true => (waited > MOST_CPU_THROTTLED * seconds)
+                .then(|| format!("a cgroup's CPU quota held the process back for {waited:.2} s")),
+        }
     }
 
     fn foreign_io(&self) -> Option<String> {
-        let (workload, passes) = (&self.measurement.workload, &self.timing.passes);
-        let files = self.measurement.targets.len() as u64 * u64::from(self.measurement.point.procs);
+        let (workload, passes) = (&self.setup.workload, &self.timing.passes);
+        let files = self.setup.survey.targets.len() as u64 * u64::from(self.point.procs);
         let journal = if workload.fsync || workload.fresh_file {
             JOURNAL_PER_PASS * passes.count() * files
         } else {
             0
         };
-        let bound = FOREIGN_FLOOR.max((MOST_FOREIGN * passes.bytes() as f64) as u64) + journal;
+        let copies =
+            self.point.op.writes() && self.setup.survey.targets.iter().any(Target::copies_on_write);
+        let metadata = if copies { METADATA_PER_COPY * self.timing.requests } else { 0 };
+        let bound =
+            FOREIGN_FLOOR.max((MOST_FOREIGN * passes.bytes() as f64) as u64) + journal + metadata;
         let foreign = Size(self.timing.audit.foreign_bytes.filter(|bytes| *bytes > bound)?);
         Some(format!(
             "something else moved {} on the device meanwhile, beside our {}; measure again when it is idle",
@@ -204,22 +245,23 @@ impl Case<'_> {
     }
 
     fn cpu_bound(&self) -> Option<String> {
-        let Measurement { point, machine, .. } = self.measurement;
-        let (thread, cpus) = (self.timing.audit.busiest_thread_percent, machine.cpus.len());
+        let (thread, cpus) = (self.timing.audit.busiest_thread_percent, self.cpus);
         let all = 100.0 * self.timing.cpu_seconds.unwrap_or(0.0)
             / self.timing.passes.seconds()
             / cpus as f64;
-        match point.poll {
+        let waited = self.timing.audit.cpu_wait_percent.unwrap_or(0.0);
+        match self.point.poll {
             // Polling keeps a CPU busy whether or not there is work.
             Poll::None if all > MOST_CPU_PERCENT => Some(format!("all {cpus} usable CPUs were busy, so the drive may be faster; allow more CPUs, or use larger blocks")),
             Poll::None if thread > MOST_CPU_PERCENT => Some("an I/O thread was busy all the time, so the drive may be faster; use more threads or larger blocks".into()),
-            _ => None,
+            Poll::None if waited > MOST_CPU_WAIT_PERCENT && thread + waited > MOST_CPU_PERCENT => Some(format!("an I/O thread waited for a CPU {waited:.0}% of the time, so the drive may be faster; stop other programs, or use fewer threads")),
+_ => None,
         }
     }
 
     fn slow_member(&self) -> Option<String> {
         let is_judged = self.timing.passes.seconds() >= SHORTEST_FOR_BUSY_TIMES;
-        self.measurement.targets.iter().filter(|_| is_judged).find_map(|target| {
+        self.setup.survey.targets.iter().filter(|_| is_judged).find_map(|target| {
             let is_member =
                 |(name, _): &&(String, Load)| target.drives.iter().any(|drive| drive.name == *name);
             slowest(&self.timing.audit.loads.iter().filter(is_member).collect::<Vec<_>>())

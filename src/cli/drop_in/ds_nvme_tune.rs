@@ -12,7 +12,7 @@ use crate::cli::{console, output};
 use crate::deepspeed::aio_block;
 use crate::deepspeed::tuner::{self, Choice};
 use crate::logs::folder::LogFolder;
-use crate::model::point::Direction;
+use crate::model::point::{Direction, Op};
 use crate::model::text::printable;
 use crate::plan::{Request, Settings, config};
 
@@ -108,12 +108,12 @@ fn open_log_folders(
     log_dir: &Path,
     request: &Request,
     ops: &[Direction],
-) -> Result<HashMap<Direction, LogFolder>, Failure> {
+) -> Result<HashMap<Op, LogFolder>, Failure> {
     let open = |op: &Direction| {
         let path = log_dir.join(tuner::log_folder(*op));
         let unwritable = |cause| session::unwritable_logs(&path, &cause);
         let folder = LogFolder::open(&path).map_err(unwritable)?;
-        let points = request.points.iter().filter(|point| point.op == *op);
+        let points = request.points.iter().filter(|point| point.op == (*op).into());
         let names = points.map(|point| tuner::log_name(point, request.dirs.len()));
         if let Some(archive) = folder.set_aside(names).map_err(unwritable)? {
             console::say(format_args!(
@@ -121,7 +121,7 @@ fn open_log_folders(
                 archive.display()
             ));
         }
-        Ok((*op, folder))
+        Ok(((*op).into(), folder))
     };
     ops.iter().map(open).collect()
 }

@@ -82,7 +82,12 @@ impl Destination {
             Self::File(path) => {
                 let draft = draft_for(path)?;
                 if let Ok(old) = fs::metadata(path) {
-                    // Some file systems have no permissions to keep.
+                    // Some file systems have no permissions to keep, and only root may keep an owner.
+                    let _ = std::os::unix::fs::fchown(
+                        draft.as_file(),
+                        Some(old.uid()),
+                        Some(old.gid()),
+                    );
                     let _ = draft.as_file().set_permissions(old.permissions());
                 }
                 buffered(draft.as_file(), fill)?;

@@ -12,11 +12,11 @@ use crate::model::size::{MIB, Size};
 
 const NEARLY_FULL_PERCENT: f64 = 90.0;
 
-pub fn examine(dir: &Path, ignores_direct_io: bool, findings: &mut Vec<Finding>) -> Layer {
+pub fn examine(dir: &Path, findings: &mut Vec<Finding>) -> Layer {
     let (mount, devices) = (mount::holding(dir), Device::behind(&Sysfs::live(), dir));
     let (file_system, options) =
         mount.as_ref().map(|it| (it.fs_type.clone(), mount::options(it))).unzip();
-    findings.extend(caches::behind(dir, &devices, ignores_direct_io));
+    findings.extend(caches::behind(dir, &devices, false));
     findings.extend(of_mount(
         dir,
         file_system.as_deref().unwrap_or_default(),
@@ -46,7 +46,7 @@ pub fn examine(dir: &Path, ignores_direct_io: bool, findings: &mut Vec<Finding>)
 
 fn throttles(devices: &[Device]) -> Vec<String> {
     let (stack, throttles) =
-        (distinct(devices.iter().flat_map(Device::stack)), Groups::own().throttles());
+        (distinct(devices.iter().flat_map(Device::everything)), Groups::own().throttles());
     let on = |device: &Device| {
         let number = device.value::<String>("dev");
         let own = throttles.iter().filter(|it| Some(&it.device_number) == number.as_ref());

@@ -12,8 +12,7 @@ const DEFAULT_TENSOR: Size = Size(400 * MIB);
 pub fn examine(findings: &mut Vec<Finding>) -> Facts {
     let (machine, quota) = (host::machine(), Groups::own().cpu_quota());
     let locked = limits::locked_memory();
-    if let Some(limit) =
-        locked.filter(|it| *it < DEFAULT_TENSOR && !rustix::process::geteuid().is_root())
+    if let Some(limit) = locked.filter(|it| *it < DEFAULT_TENSOR && !limits::may_lock_any_amount())
     {
         findings.push(Finding::new(
             "memory-lock",

@@ -112,7 +112,8 @@ impl Reader {
         *row.setting_mut("engine") = self.engine_used.filter(|used| *used != Engine::Auto).into();
         *row.setting_mut("pages") = self.pages_used.into();
         row.dirs.shrink_to_fit();
-        let has_speed = row.op().is_some_and(|op| row.speed(op).is_some());
+        let has_speed = !row.directions().is_empty()
+            && row.directions().iter().all(|way| row.speed(*way).is_some());
         match outcome.err().or(row.error.take()) {
             Some(cause) => row.fail(cause),
             None if !has_speed => row.fail("the log has neither a speed nor an error"),

@@ -51,6 +51,7 @@ fn timing() -> Timing {
             fall_after_gib: Some(1.5),
         }),
         audit: Default::default(),
+        sides: Vec::new(),
         requests: 2400,
         cpu_seconds: Some(0.09),
         latency: Latency { p50_us: 9100.0, p99_us: 21000.5, p999_us: 24800.0, max_us: 25300.0 },
@@ -121,12 +122,17 @@ fn every_metric_and_fact_reads_back_exactly() {
     let point = Point::default();
     let row = read_back(&measurement(point, 1));
     for (index, metric) in METRICS.iter().enumerate() {
-        assert_eq!(row.figures.get(point.op, index), (metric.of)(&timing()), "{}", metric.name);
+        assert_eq!(
+            row.figures.get(point.op.directions()[0], index),
+            (metric.of)(&timing()),
+            "{}",
+            metric.name
+        );
     }
     for (fact, value) in FACTS.iter().zip(&row.facts) {
         assert!(value.is_known(), "{}", fact.name);
     }
-    let speeds = row.dirs.iter().map(|dir| dir.speeds[point.op as usize].unwrap());
+    let speeds = row.dirs.iter().map(|dir| dir.speeds[point.op.directions()[0] as usize].unwrap());
     assert!(speeds.eq(timing().target_speeds()));
 }
 
@@ -145,7 +151,7 @@ fn a_log_cut_off_anywhere_has_no_figure_and_no_wrong_setting() {
     let (name, text) = (log_name(&point, 1), log_text(&measurement(point, 1), "plan"));
     for length in 0..text.trim_end().len() {
         let [row] = rows_of_text(Some(Path::new(&name)), &text[..length]).try_into().unwrap();
-        assert!(row.is_failed() && row.speed(point.op).is_none(), "{length}");
+        assert!(row.is_failed() && row.speed(point.op.directions()[0]).is_none(), "{length}");
         assert_eq!(row.setting("threads"), &16u32.into(), "{length}");
     }
 }

@@ -14,6 +14,7 @@ use crate::analysis::columns::Column;
 use crate::analysis::line::Line;
 use crate::analysis::query::Layout;
 use crate::model::value::Value;
+pub use figures::with_unit;
 use footnotes::Footnotes;
 use notes::Notes;
 

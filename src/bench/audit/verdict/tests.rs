@@ -18,6 +18,7 @@ fn evidence<'a>(stacks: &'a [Vec<Device>], reads: &[(&'a str, u64, u64, u64)]) -
         counted: counted.collect(),
         throttles: Vec::new(),
         cpu_throttled_seconds: 0.0,
+        wall_seconds: 1.0,
         temperatures: Temperatures::default(),
         overheated: None,
     }

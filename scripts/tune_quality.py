@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""Checks the picks of `tune` and the estimates of `swap`, and writes results/tune-and-swap.md."""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from benchlib.common import ROOT, bench_program, machine, output_of, release_binary, table
+
+Row = dict[str, Any]
+AXES = ["threads", "queue_depth", "block_size", "submit", "mode"]
+SIZE = "--size=64M"
+DEFAULTS = dict(zip(AXES, [1, 8, 1 << 20, "block", "overlap"], strict=True))
+MODEL = ["--params=120M", "--sub-group-size=5M", "--steps=2"]
+SWAP_CASES = [
+    [],
+    ["--ranks=2"],
+    ["--pipeline=both", "--compute-time=30ms"],
+    ["--workload=checkpoint"],
+]
+
+
+def simulated(drives: int) -> list[str]:
+    shortfalls = [*map(float, output_of([bench_program("tune_quality"), str(drives)]).split())]
+    hits = sum(shortfall <= 0.03 for shortfall in shortfalls) / drives
+    row = [f"{share:.1%}" for share in (hits, statistics.mean(shortfalls), max(shortfalls))]
+    return [
+        "## `tune` on simulated drives\n",
+        f"{drives} seeded drives (`src/tune/simulated.rs`) with knees, plateaus, cliffs, drift and"
+        " 10% noise per pass. The search gets a tenth of the passes that its 1188 candidates take"
+        " at three loops. Its constants were chosen on other seeds of the same simulator.",
+        *table(["picks within 3% of the true best", "mean shortfall", "worst"], [row]),
+    ]
+
+
+class Disk:
+    def __init__(self, aiobench: Path, folder: Path) -> None:
+        self.aiobench, self.folder = aiobench, folder
+
+    def ask(self, command: str, *flags: str) -> tuple[Row, float]:
+        """The JSON, and the seconds that it took."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as logs:
+            keep = [] if command == "swap" else [f"--log-dir={logs}"]
+            start = time.monotonic()
+            text = output_of([self.aiobench, command, self.folder, "--format=json", *keep, *flags])
+            return json.loads(text), time.monotonic() - start
+
+    def speed_of(self, point: Row) -> float:
+        flags = [f"--{axis}={point[axis]}" for axis in AXES]
+        answer, _ = self.ask("run", "--engine=libaio", "--pages=normal", SIZE, "--loops=8", *flags)
+        return float(answer["rows"][0]["read_speed"])
+
+
+def against_the_grid(disk: Disk, rounds: int) -> list[str]:
+    cpus = len(os.sched_getaffinity(0))
+    threads = sorted({min(cpus, 1 << doublings) for doublings in range(10)})
+    grid, grid_seconds = disk.ask(
+        *("sweep", "--op=read", "--engine=libaio", "--pages=normal", SIZE, "--loops=3"),
+        *("--warmup=0", "--submit=block,single", "--mode=overlap,sequential"),
+        f"--threads={','.join(map(str, threads))}",
+        f"--queue-depth={','.join(str(1 << doublings) for doublings in range(9))}",
+        f"--block-size={','.join(f'{64 << doublings}K' for doublings in range(9))}",
+    )
+    picks = {
+        "the full grid's fastest": (max(grid["rows"], key=lambda it: it["read_speed"]), grid_seconds)
+    }
+    for number in (1, 2, 3):
+        answer, seconds = disk.ask("tune", "--objective=read", SIZE, "--budget=5s")
+        picks[f"`tune`, run {number}"] = (answer["best"], seconds)
+    picks["DeepSpeed's defaults"] = (DEFAULTS, 0.0)
+    speeds: dict[str, list[float]] = {name: [] for name in picks}
+    for _ in range(rounds):
+        for name in random.sample(list(picks), len(picks)):
+            speeds[name].append(disk.speed_of(picks[name][0]))
+    rows = (
+        [
+            name,
+            f"{seconds:.0f}",
+            " ".join(str(point[axis]) for axis in AXES),
+            f"{statistics.median(speeds[name]):.2f}",
+            "{0:.2f}-{2:.2f}".format(*statistics.quantiles(speeds[name])),
+        ]
+        for name, (point, seconds) in picks.items()
+    )
+    return [
+        "## `tune` beside the full grid on the real disk\n",
+        f"Reads of 64M. The grid has {len(grid['rows'])} points at three loops. Each pick was then"
+        f" measured in {rounds} interleaved runs.",
+        *table(["pick", "took, s", ", ".join(AXES), "median GiB/s", "quartiles"], rows),
+    ]
+
+
+def estimates(disk: Disk, rounds: int) -> list[str]:
+    def row(case: list[str]) -> list[str]:
+        def seconds(*flags: str) -> float:
+            return float(disk.ask("swap", *MODEL, *case, *flags)[0]["step"]["seconds"])
+
+        pairs = [(seconds(), seconds("--sample=900M")) for _ in range(rounds)]
+        full, estimate = (statistics.median(side) for side in zip(*pairs, strict=True))
+        flags = f"`{' '.join(case)}`" if case else "none"
+        return [flags, f"{full:.2f}", f"{estimate:.2f}", f"{estimate / full - 1:+.1%}"]
+
+    return [
+        "## `swap`'s estimate beside the full replay\n",
+        f"`aiobench swap {' '.join(MODEL)}` moves 3.6 GiB a step, and with `--sample=900M` a"
+        f" quarter of that. Medians of {rounds} interleaved runs.",
+        *table(["more flags", "full, s", "estimate, s", "error"], map(row, SWAP_CASES)),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dir", type=Path, help="a folder on the disk, with 2 GiB free")
+    parser.add_argument("--drives", type=int, default=400)
+    arguments = parser.parse_args()
+    disk = Disk(release_binary(), arguments.dir)
+    lines = [
+        "# How good `tune` and `swap` are\n",
+        *machine(arguments.dir),
+        "- Method: `scripts/tune_quality.py DIR`\n",
+        *simulated(arguments.drives),
+        *against_the_grid(disk, 21),
+        *estimates(disk, 5),
+    ]
+    (ROOT / "results" / "tune-and-swap.md").write_text("\n".join(lines))
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+//! Replays a step's traffic on every rank at once.
+
+mod rank;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use rank::memory_needed;
+use rank::{Lap, Rank};
+
+use super::audit::{Auditor, Claim};
+use super::fill::Filling;
+use super::rig::Setup;
+use super::supervise::Halt;
+use crate::host;
+use crate::model::measurement::Timing;
+use crate::model::passes::Pass;
+use crate::model::point::{Direction, Op, Point};
+use crate::model::refusal::Refusal;
+use crate::model::traffic::{Stage, Traffic};
+use crate::model::warning::Warning;
+
+pub struct Replay<'a> {
+    setup: Setup,
+    point: Point,
+    traffic: &'a Traffic,
+    ranks: Vec<Rank>,
+}
+
+/// For a sample, these are the estimates for the whole.
+#[derive(Clone, Default)]
+pub struct StepTime {
+    pub seconds: f64,
+    /// For each phase, the time that its requests were under way, as the mean of the ranks.
+    pub phases: HashMap<&'static str, f64>,
+}
+
+impl<'a> Replay<'a> {
+    /// Takes the disk space. The ranks take turns among the folders.
+    pub fn open(
+        setup: Setup,
+        point: Point,
+        traffic: &'a Traffic,
+        ranks: u32,
+    ) -> Result<Self, Refusal> {
+        let targets = (0..).zip(setup.survey.targets.iter().cycle().take(ranks as usize));
+        let open = |(number, target)| Rank::open(&setup, &point, traffic, target, number);
+        let ranks = targets.map(open).collect::<Result<_, _>>()?;
+        Ok(Self { setup, point, traffic, ranks })
+    }
+
+    /// Gives the self-check's warnings.
+    pub fn run(
+        &mut self,
+        steps: u32,
+        mut after_each: impl FnMut(&StepTime),
+    ) -> Result<Vec<Warning>, Halt> {
+        let orders = self.ranks.iter().map(Rank::filling).filter(|_| !self.traffic.starts_empty);
+        let filling = Filling::start(
+            orders.collect(),
+            self.ranks[0].file_size,
+            Arc::clone(&self.setup.stop),
+        )?;
+        self.ranks.iter_mut().try_for_each(Rank::prepare)?;
+        filling.finish()?;
+        let auditor = Auditor::new(&self.setup.survey.targets);
+        let (mut watch, mut timing) = (auditor.watch(), Timing::default());
+        for _ in 0..steps {
+            self.ranks
+                .iter_mut()
+                .try_for_each(|rank| rank.begin_step(self.traffic.starts_empty))?;
+            let (mut time, mut busy) = (StepTime::default(), Pass::default());
+            for stage in self
+                .traffic
+                .stages
+                .iter()
+                .flat_map(|it| std::iter::repeat_n(it, it.repeats as usize))
+            {
+                busy = busy.followed_by(self.play(stage, &mut time)?);
+                watch.look();
+            }
+            timing.passes.add(busy);
+            after_each(&time);
+        }
+        let op = if self.traffic.bytes(Direction::Write) > 0 { Op::Mixed } else { Op::Read };
+        let (point, evidence) = (Point { op, ..self.point }, watch.finish());
+        timing.audit.cached_percent = self.ranks[0].cached_share().map(|share| 100.0 * share);
+        evidence.record(
+            &mut timing.audit,
+            op.directions(),
+            timing.passes.bytes(),
+            timing.passes.seconds(),
+        );
+        let claim = Claim {
+            setup: &self.setup,
+            point: &point,
+            cpus: host::machine().cpus.len(),
+            timing: &timing,
+        };
+        Ok([self.setup.survey.warnings.clone(), evidence.warnings(&claim)].concat())
+    }
+
+    /// Gives the bytes that really moved, and the time that was not computing.
+    fn play(&mut self, stage: &Stage, time: &mut StepTime) -> Result<Pass, Halt> {
+        let start = Instant::now();
+        let laps: Vec<Result<Lap, Halt>> = std::thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for rank in &mut self.ranks {
+                threads.push(
+                    std::thread::Builder::new().spawn_scoped(scope, move || rank.play(stage)),
+                );
+            }
+            let join = |thread: std::io::Result<std::thread::ScopedJoinHandle<_>>| match thread {
+                Ok(thread) => thread
+                    .join()
+                    .unwrap_or_else(|_| Err(Halt::Stuck("a rank's thread crashed".into()))),
+                Err(cause) => {
+                    Err(Halt::Failed(format!("cannot start a thread: {cause}; raise ulimit -u")))
+                }
+            };
+            threads.into_iter().map(join).collect()
+        });
+        let wall = start.elapsed().as_secs_f64();
+        let (laps, halts): (Vec<_>, Vec<_>) = laps.into_iter().partition(Result::is_ok);
+        let is_stuck = |halt: &Halt| matches!(halt, Halt::Stuck(_) | Halt::Abandoned);
+        if let Some(worst) = halts.into_iter().filter_map(Result::err).max_by_key(is_stuck) {
+            return Err(worst);
+        }
+        let laps: Vec<_> = laps.into_iter().flatten().collect();
+        let sum = |figure: fn(&Lap) -> f64| laps.iter().map(figure).sum::<f64>();
+        // The slowest rank ends a stage, but which round it is slow in is chance.
+        let slowest = laps.iter().map(|lap| lap.seconds).fold(0.0, f64::max);
+        time.seconds += slowest * sum(|lap| lap.weighted_seconds) / sum(|lap| lap.seconds);
+        for (phase, seconds) in laps.iter().flat_map(|lap| &lap.phases) {
+            *time.phases.entry(phase).or_default() += seconds / laps.len() as f64;
+        }
+        let seconds = wall - sum(|lap| lap.idle_seconds) / laps.len() as f64;
+        Ok(Pass { start: 0.0, seconds, bytes: laps.iter().map(|lap| lap.bytes).sum() })
+    }
+}

@@ -1,0 +1,236 @@
+//! A DeepSpeed config, read as its runtime reads it.
+
+use std::collections::HashSet;
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::CstRootNode;
+use serde_json::Value as Json;
+
+use super::aio_block;
+use crate::model::point::{Mode, Point, Submit};
+use crate::model::size::Size;
+use crate::model::warning::Warning;
+
+const AIO_KEYS: [&str; 7] = [
+    "block_size",
+    "queue_depth",
+    "intra_op_parallelism",
+    "thread_count",
+    "single_submit",
+    "overlap_events",
+    "use_gds",
+];
+const OPTIMIZER: &str = "zero_optimization.offload_optimizer";
+const PARAMETERS: &str = "zero_optimization.offload_param";
+
+/// Sizes are in elements.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub aio: Point,
+    pub sub_group_size: u64,
+    pub micro_batches: u32,
+    pub swaps_optimizer: bool,
+    pub optimizer_buffers: u64,
+    pub pipeline_read: bool,
+    pub pipeline_write: bool,
+    pub swaps_parameters: bool,
+    pub parameter_buffers: u64,
+    pub parameter_buffer_size: u64,
+    pub max_in_cpu: u64,
+    pub max_reuse_distance: u64,
+    /// What DeepSpeed takes otherwise than the author is likely to think.
+    pub warnings: Vec<Warning>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Reader { root: Json::Null, warnings: Vec::new() }.config().expect("no key, no mistake")
+    }
+}
+
+impl Config {
+    /// Three states and the gradients, for each sub-group that is in memory at once.
+    pub fn optimizer_buffers_needed(&self) -> u64 {
+        4 * (1 + u64::from(self.pipeline_read) + u64::from(self.pipeline_write))
+    }
+
+    /// Comments and trailing commas pass, as they do in DeepSpeed.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let root = CstRootNode::parse(text, &ParseOptions::default())
+            .map_err(|error| format!("bad JSON: {error}"))?;
+        let top = root.object_value().ok_or("it is not a JSON object")?;
+        let mut seen = HashSet::new();
+        let mut keys =
+            top.properties().into_iter().filter_map(|it| it.name()?.decoded_value().ok());
+        if let Some(twice) = keys.find(|key| !seen.insert(key.clone())) {
+            return Err(format!("it has {twice:?} twice, which DeepSpeed refuses too"));
+        }
+        let mut reader = Reader {
+            root: top.to_serde_value().ok_or("it holds a value that is not JSON")?,
+            warnings: Vec::new(),
+        };
+        reader.find_ignored_keys();
+        reader.config()
+    }
+}
+
+struct Reader {
+    root: Json,
+    warnings: Vec<Warning>,
+}
+
+impl Reader {
+    fn config(mut self) -> Result<Config, String> {
+        let defaults = aio_block::defaults();
+        let aio = Point {
+            block_size: Size(self.number("aio.block_size", 1, defaults.block_size.0)?),
+            queue_depth: self.count("aio.queue_depth", defaults.queue_depth)?,
+            threads: self.count("aio.intra_op_parallelism", defaults.threads)?,
+            submit: if self.switch("aio.single_submit", false)? {
+                Submit::Single
+            } else {
+                Submit::Block
+            },
+            mode: if self.switch("aio.overlap_events", true)? {
+                Mode::Overlap
+            } else {
+                Mode::Sequential
+            },
+            ..defaults
+        };
+        let is_on_nvme =
+            |section: &str| self.at(&format!("{section}.device")).is_some_and(|it| it == "nvme");
+        Ok(Config {
+            aio,
+            swaps_optimizer: is_on_nvme(OPTIMIZER),
+            swaps_parameters: is_on_nvme(PARAMETERS),
+            sub_group_size: self.number("zero_optimization.sub_group_size", 0, 1_000_000_000)?,
+            micro_batches: self.count("gradient_accumulation_steps", 1)?,
+            optimizer_buffers: self.number(&format!("{OPTIMIZER}.buffer_count"), 0, 4)?,
+            pipeline_read: self.switch(&format!("{OPTIMIZER}.pipeline_read"), false)?,
+            pipeline_write: self.switch(&format!("{OPTIMIZER}.pipeline_write"), false)?,
+            parameter_buffers: self.number(&format!("{PARAMETERS}.buffer_count"), 0, 5)?,
+            parameter_buffer_size: self.number(
+                &format!("{PARAMETERS}.buffer_size"),
+                0,
+                100_000_000,
+            )?,
+            max_in_cpu: self.number(&format!("{PARAMETERS}.max_in_cpu"), 0, 1_000_000_000)?,
+            max_reuse_distance: self.number(
+                "zero_optimization.stage3_max_reuse_distance",
+                0,
+                1_000_000_000,
+            )?,
+            warnings: self.warnings,
+        })
+    }
+
+    fn find_ignored_keys(&mut self) {
+        let mut ignored = Vec::new();
+        for section in ["zero_optimization", OPTIMIZER, PARAMETERS] {
+            if self.at(&format!("{section}.aio")).is_some() {
+                ignored.push(format!(
+                    "DeepSpeed ignores the aio block inside {section}; move it to the top level"
+                ));
+            }
+        }
+        if self.at("aio.thread_count").is_some() && self.at("aio.intra_op_parallelism").is_none() {
+            ignored.push("DeepSpeed ignores aio.thread_count since 0.16.4 and runs one thread; add intra_op_parallelism".into());
+        }
+        let keys =
+            self.at("aio").and_then(Json::as_object).into_iter().flat_map(|block| block.keys());
+        ignored.extend(
+            keys.filter(|key| !AIO_KEYS.contains(&key.as_str()))
+                .map(|key| format!("DeepSpeed ignores {key:?} in the aio block")),
+        );
+        if self.at("zero_optimization").is_some()
+            && self.at("zero_optimization.stage").is_none_or(|stage| stage != 3)
+        {
+            ignored
+                .push("DeepSpeed ignores NVMe offload unless zero_optimization.stage is 3".into());
+        }
+        self.warnings
+            .extend(ignored.into_iter().map(|message| Warning::new("ignored-config", message)));
+    }
+
+    /// Hugging Face fills in `"auto"` at run time, so that is as good as missing.
+    fn at(&self, path: &str) -> Option<&Json> {
+        let value = path.split('.').try_fold(&self.root, |json, key| json.get(key));
+        value.filter(|value| !value.is_null() && *value != "auto")
+    }
+
+    fn number(&self, path: &str, least: u64, default: u64) -> Result<u64, String> {
+        let Some(value) = self.at(path) else { return Ok(default) };
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let whole =
+            number.filter(|it| *it >= least as f64 && it.fract() == 0.0).map(|it| it as u64);
+        whole.ok_or_else(|| format!("{path} is {value}, not a whole number of at least {least}"))
+    }
+
+    fn count(&self, path: &str, default: u32) -> Result<u32, String> {
+        u32::try_from(self.number(path, 1, default.into())?)
+            .map_err(|_| format!("{path} is too large"))
+    }
+
+    fn switch(&mut self, path: &str, default: bool) -> Result<bool, String> {
+        match self.at(path).cloned() {
+            None => Ok(default),
+            Some(Json::Bool(is_on)) => Ok(is_on),
+            Some(Json::Number(number)) => Ok(number.as_f64() != Some(0.0)),
+            // The aio block goes unchecked, and Python takes any text for true.
+            Some(Json::String(text)) if path.starts_with("aio.") => {
+                let message = format!(
+                    "{path} is the string {text:?}, and DeepSpeed takes any text for true; remove the quotes"
+                );
+                self.warnings.push(Warning::new("misread-config", message));
+                Ok(!text.is_empty())
+            }
+            Some(other) => (other.as_str().and_then(|text| text.to_lowercase().parse().ok()))
+                .ok_or_else(|| format!("{path} is {other}, not true or false")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn auto_and_exponents_and_comments_are_read() {
+        let text = r#"{"gradient_accumulation_steps": "auto", // from Hugging Face
+            "zero_optimization": {"stage": 3, "sub_group_size": 2.5e8, "offload_param": {"device": "nvme", "buffer_size": "1e9"},},
+            "aio": {"block_size": 262144, "queue_depth": "auto", "intra_op_parallelism": 4, "thread_count": 2}}"#;
+        let config = Config::parse(text).unwrap();
+        assert_eq!(
+            (config.sub_group_size, config.parameter_buffer_size, config.micro_batches),
+            (250_000_000, 1_000_000_000, 1)
+        );
+        assert_eq!(
+            config.aio,
+            Point { block_size: Size(262_144), threads: 4, ..aio_block::defaults() }
+        );
+        assert!(config.swaps_parameters && !config.swaps_optimizer && config.warnings.is_empty());
+    }
+
+    #[test]
+    fn what_deepspeed_misreads_is_misread_alike_and_said() {
+        let text = r#"{"aio": {"single_submit": "false", "num_threads": 8, "thread_count": 8}, "zero_optimization": {"stage": 3, "aio": {"queue_depth": 64}}}"#;
+        let config = Config::parse(text).unwrap();
+        assert_eq!(config.aio, Point { submit: Submit::Single, ..aio_block::defaults() });
+        assert_eq!(config.warnings.len(), 4);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, cause) in [
+            ("[1]", "not a JSON object"),
+            ("{\"aio\": ", "bad JSON"),
+            (r#"{"aio": {}, "aio": {}}"#, "twice"),
+            (r#"{"aio": {"queue_depth": 0}}"#, "aio.queue_depth is 0"),
+            (r#"{"aio": {"block_size": "1M"}}"#, "not a whole number"),
+            (r#"{"aio": {"intra_op_parallelism": 1e12}}"#, "too large"),
+        ] {
+            assert!(Config::parse(text).unwrap_err().contains(cause), "{text}");
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Whether a config will run on a node, and the values that would.
+
+use super::config::Config;
+use super::swapper::{FULL, HALF, Swapper, Workload};
+use crate::model::checkup::Finding;
+use crate::model::size::Size;
+
+/// The rest is for the processes themselves and for the page tables.
+const LOCKABLE_SHARE: f64 = 0.8;
+
+/// What the node has. `None` is no limit, or an unknown one.
+pub struct Node {
+    pub ranks: u64,
+    pub memory: Option<Size>,
+    pub lock_limit: Option<Size>,
+    pub free_disk: Option<Size>,
+}
+
+pub struct Needs {
+    /// For the whole node.
+    pub disk: Size,
+    pub locked_memory: Size,
+    /// The least `offload_optimizer.buffer_count` and `offload_param.buffer_size` that work.
+    pub buffer_count: u64,
+    pub buffer_size: u64,
+    /// The config's own if its buffers fit the memory, else the largest round one that does.
+    pub sub_group_size: Option<u64>,
+    /// It will run if there are none.
+    pub problems: Vec<Finding>,
+}
+
+impl Needs {
+    pub fn of(swapper: &Swapper, disk_per_rank: u64, node: &Node) -> Self {
+        let config = &swapper.config;
+        let buffer_count = config.optimizer_buffers_needed();
+        let partitions = swapper.sub_groups().into_iter().flatten();
+        let buffer_size =
+            partitions.filter_map(|it| swapper.padded_file(it, HALF)).max().unwrap_or(0) / HALF;
+        let fits = |sub_group_size: &u64| {
+            let optimizer_buffers = buffer_count.max(config.optimizer_buffers);
+            let parameter_buffer_size = buffer_size.max(config.parameter_buffer_size);
+            let config = Config {
+                sub_group_size: *sub_group_size,
+                optimizer_buffers,
+                parameter_buffer_size,
+                ..config.clone()
+            };
+            is_within(
+                locked_per_rank(&Swapper { config, ..*swapper }).saturating_mul(node.ranks),
+                node.memory,
+            )
+        };
+        let round_sizes =
+            (6..12).rev().flat_map(|power| [5, 2, 1].map(|digit| digit * 10u64.pow(power)));
+        let smaller = round_sizes.filter(|size| *size < config.sub_group_size);
+        let mut needs = Self {
+            disk: Size(disk_per_rank.saturating_mul(node.ranks)),
+            locked_memory: Size(locked_per_rank(swapper).saturating_mul(node.ranks)),
+            buffer_count,
+            buffer_size,
+            sub_group_size: [config.sub_group_size].into_iter().chain(smaller).find(fits),
+            problems: Vec::new(),
+        };
+        needs.problems = [needs.aborts(swapper), needs.lacks(node)].concat();
+        needs
+    }
+
+    fn aborts(&self, swapper: &Swapper) -> Vec<Finding> {
+        let (config, mut problems) = (&swapper.config, Vec::new());
+        if swapper.workload.swaps_optimizer() && config.optimizer_buffers < self.buffer_count {
+            let message = format!(
+                "DeepSpeed would abort: offload_optimizer.buffer_count is {}, and Adam needs {} with this pipelining",
+                config.optimizer_buffers, self.buffer_count
+            );
+            problems.push(Finding::new(
+                "buffer-count",
+                message,
+                format!("set it to {}", self.buffer_count),
+            ));
+        }
+        let largest = if swapper.workload.swaps_weights() { self.buffer_size } else { 0 };
+        // DeepSpeed pads its buffers as it does the files.
+        if largest
+            > config.parameter_buffer_size.saturating_add(512 * u64::from(config.aio.threads) - 1)
+        {
+            let message = format!(
+                "DeepSpeed would abort: a rank's part of the largest tensor has {largest} elements, and offload_param.buffer_size is {}",
+                config.parameter_buffer_size
+            );
+            problems.push(Finding::new(
+                "buffer-size",
+                message,
+                format!("set it to {largest} or more"),
+            ));
+        }
+        problems
+    }
+
+    fn lacks(&self, node: &Node) -> Vec<Finding> {
+        let mut problems = Vec::new();
+        let locked = self.locked_memory;
+        if let Some(memory) = node.memory.filter(|_| !is_within(locked.0, node.memory)) {
+            let message = format!(
+                "the buffers lock {} of memory, and this node has {} available",
+                locked.rounded(),
+                memory.rounded()
+            );
+            let fix = match self.sub_group_size {
+                Some(size) => format!("set sub_group_size to {size}"),
+                None => "lower max_in_cpu and the buffer counts, or use more nodes".into(),
+            };
+            problems.push(Finding::new("locked-memory", message, fix));
+        }
+        let per_rank = Size(locked.0 / node.ranks);
+        if let Some(limit) = node.lock_limit.filter(|limit| per_rank > *limit) {
+            let message = format!(
+                "each rank locks {} of memory, and ulimit -l is {}",
+                per_rank.rounded(),
+                limit.rounded()
+            );
+            problems.push(Finding::new("memory-lock", message, "set memlock to unlimited in /etc/security/limits.conf, or give Docker --ulimit memlock=-1"));
+        }
+        if let Some(free) = node.free_disk.filter(|free| self.disk > *free) {
+            let message = format!(
+                "the files need {} of disk space, and {} is free",
+                self.disk.rounded(),
+                free.rounded()
+            );
+            problems.push(Finding::new(
+                "disk-space",
+                message,
+                "free some space, add drives to the RAID 0, or use more nodes",
+            ));
+        }
+        problems
+    }
+}
+
+fn is_within(locked: u64, memory: Option<Size>) -> bool {
+    memory.is_none_or(|memory| locked as f64 <= LOCKABLE_SHARE * memory.0 as f64)
+}
+
+fn locked_per_rank(swapper: &Swapper) -> u64 {
+    let (config, workload) = (&swapper.config, swapper.workload);
+    let states = swapper
+        .sub_groups()
+        .into_iter()
+        .filter_map(|group| swapper.padded_file(group.iter().sum(), FULL));
+    let optimizer = states.max().unwrap_or(0).saturating_mul(config.optimizer_buffers);
+    let elements = config.parameter_buffers.saturating_mul(config.parameter_buffer_size);
+    let weights = elements.saturating_add(swapper.kept_in_memory().1).saturating_mul(HALF);
+    let if_so = |is_so: bool, bytes: u64| if is_so { bytes } else { 0 };
+    if_so(workload.swaps_optimizer(), optimizer)
+        .saturating_add(if_so(workload.swaps_weights(), weights))
+        .saturating_add(if_so(workload == Workload::Checkpoint, 128 << 20))
+}

@@ -1,0 +1,357 @@
+//! What ZeRO-Infinity does on one rank's disk in one step, as `docs/swap.md` describes it.
+
+use super::config::Config;
+use crate::model::point::Direction::{self, Read, Write};
+use crate::model::size::MIB;
+use crate::model::traffic::{Action, Batch, Round, Stage, Traffic};
+
+/// The bytes of an element of an optimizer state or gradient, and of a 16-bit weight.
+pub const FULL: u64 = 4;
+pub const HALF: u64 = 2;
+/// The master weights and Adam's two moments.
+const STATES: usize = 3;
+const CHECKPOINT_BUFFER: u64 = 64 * MIB;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Workload {
+    Optimizer,
+    /// Training with the weights on disk.
+    Parameters {
+        and_optimizer: bool,
+    },
+    Inference,
+    Checkpoint,
+}
+
+#[derive(Clone)]
+pub struct Swapper<'a> {
+    pub config: Config,
+    /// The elements of each whole tensor.
+    pub tensors: &'a [u64],
+    pub world_size: u64,
+    pub workload: Workload,
+    /// For a sub-group of the largest size.
+    pub compute_seconds: f64,
+}
+
+impl Workload {
+    pub fn swaps_optimizer(self) -> bool {
+        matches!(self, Self::Optimizer | Self::Parameters { and_optimizer: true })
+    }
+
+    pub fn swaps_weights(self) -> bool {
+        matches!(self, Self::Parameters { .. } | Self::Inference)
+    }
+}
+
+impl Swapper<'_> {
+    /// This rank's elements of each tensor, by sub-group. One closes once it has reached its size.
+    pub fn sub_groups(&self) -> Vec<Vec<u64>> {
+        let (mut groups, mut elements) = (vec![Vec::new()], 0);
+        for partition in self.tensors.iter().map(|whole| whole.div_ceil(self.world_size)) {
+            if elements >= self.config.sub_group_size.max(1) {
+                groups.push(Vec::new());
+                elements = 0;
+            }
+            groups.last_mut().into_iter().for_each(|group| group.push(partition));
+            elements += partition;
+        }
+        groups
+    }
+
+    /// In bytes. `None` for what is so small that it stays in memory.
+    pub fn padded_file(&self, elements: u64, element: u64) -> Option<u64> {
+        self.if_swapped(elements * element).map(|bytes| bytes.next_multiple_of(self.unit()))
+    }
+
+    /// The leading sub-groups whose 16-bit weights stay in memory, and their elements.
+    pub fn kept_in_memory(&self) -> (usize, u64) {
+        let room = if self.workload == Workload::Inference { 0 } else { self.config.max_in_cpu };
+        let sums = self.sub_groups().into_iter().scan(0, |sum, group| {
+            *sum += group.iter().sum::<u64>();
+            Some(*sum)
+        });
+        (1..).zip(sums).take_while(|(_, sum)| *sum <= room).last().unwrap_or((0, 0))
+    }
+
+    /// For each tensor, the file of its 16-bit weights.
+    pub fn weight_files(&self) -> Vec<Option<u64>> {
+        let kept = if self.workload.swaps_weights() { self.kept_in_memory().0 } else { usize::MAX };
+        let partitions = self
+            .sub_groups()
+            .into_iter()
+            .enumerate()
+            .flat_map(|(at, group)| group.into_iter().map(move |it| (at, it)));
+        partitions
+            .map(|(group, elements)| self.padded_file(elements, HALF).filter(|_| group >= kept))
+            .collect()
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        if self.workload == Workload::Checkpoint {
+            return self.checkpoint();
+        }
+        let (groups, weights) = (self.groups(), self.weight_files());
+        let forward: Vec<_> = weights.iter().flatten().copied().collect();
+        let on_disk = groups.iter().flat_map(|group| group.states.iter().chain(&group.gradients));
+        let disk_bytes = on_disk.chain(&forward).sum();
+        let mut stages = vec![self.weight_reads("forward: read weights", &forward)];
+        if self.workload != Workload::Inference {
+            stages.push(self.weight_reads("backward: read weights", &self.read_again(&weights)));
+            stages.push(gradient_writes(&groups));
+            stages.push(self.optimizer_step(&groups));
+        }
+        stages.retain(|stage| stage.rounds.iter().any(|round| !round.actions.is_empty()));
+        Traffic { stages, disk_bytes, starts_empty: false }
+    }
+
+    fn unit(&self) -> u64 {
+        1024 * u64::from(self.config.aio.threads)
+    }
+
+    fn if_swapped(&self, bytes: u64) -> Option<u64> {
+        Some(bytes).filter(|bytes| *bytes >= MIB.max(self.config.aio.block_size.0))
+    }
+
+    fn groups(&self) -> Vec<Group> {
+        let (groups, mut weights) = (self.sub_groups(), self.weight_files().into_iter());
+        let largest = groups.iter().map(|group| group.iter().sum::<u64>()).max().unwrap_or(1);
+        let group = |partitions: &Vec<u64>| {
+            let elements: u64 = partitions.iter().sum();
+            let state =
+                self.padded_file(elements, FULL).filter(|_| self.workload.swaps_optimizer());
+            // A gradient's tail stays in memory.
+            let gradient = |elements: &u64| {
+                Some(self.if_swapped(elements * FULL)? / self.unit() * self.unit())
+            };
+            Group {
+                states: state.into_iter().flat_map(|file| [file; STATES]).collect(),
+                gradients: partitions
+                    .iter()
+                    .filter(|_| state.is_some())
+                    .filter_map(gradient)
+                    .filter(|it| *it > 0)
+                    .collect(),
+                weights: weights.by_ref().take(partitions.len()).flatten().collect(),
+                compute_seconds: self.compute_seconds * elements as f64 / largest as f64,
+            }
+        };
+        groups.iter().map(group).collect()
+    }
+
+    /// The last weights of the forward pass are still there when the backward pass needs them.
+    fn read_again(&self, weights: &[Option<u64>]) -> Vec<u64> {
+        let mut distance = 0;
+        let backward = self.tensors.iter().zip(weights).rev().filter_map(|(whole, file)| {
+            let is_released = distance >= self.config.max_reuse_distance;
+            distance += 2 * whole;
+            file.filter(|_| is_released)
+        });
+        backward.collect()
+    }
+
+    fn weight_reads(&self, phase: &'static str, files: &[u64]) -> Stage {
+        let prefetched = files.chunks(self.config.parameter_buffers.max(1) as usize);
+        let repeats =
+            if self.workload == Workload::Inference { 1 } else { self.config.micro_batches };
+        Stage {
+            rounds: prefetched.map(|files| round(awaited(0, phase, Read, files))).collect(),
+            repeats,
+        }
+    }
+
+    fn optimizer_step(&self, groups: &[Group]) -> Stage {
+        let Config { pipeline_read, pipeline_write, .. } = self.config;
+        let is_pipelined = pipeline_read || pipeline_write;
+        let [reads, writes, weights] = if is_pipelined { [0, 1, 2] } else { [0; 3] };
+        let read = |group: &Group| {
+            start(
+                reads,
+                "optimizer: read states and gradients",
+                Read,
+                &[&group.states[..], &group.gradients].concat(),
+            )
+        };
+        let turn = |(index, group): (usize, &Group)| {
+            let mut actions = Vec::new();
+            if is_pipelined {
+                actions.extend(read(group).filter(|_| index == 0 || !pipeline_read));
+                actions.push(Action::Wait { handle: reads });
+                actions.extend(groups.get(index + 1).filter(|_| pipeline_read).and_then(read));
+            } else {
+                actions.extend(awaited(reads, "optimizer: read states", Read, &group.states));
+                actions.extend(awaited(reads, "optimizer: read gradients", Read, &group.gradients));
+            }
+            actions.extend(
+                (group.compute_seconds > 0.0)
+                    .then_some(Action::Compute { seconds: group.compute_seconds }),
+            );
+            actions.extend(awaited(weights, "optimizer: write weights", Write, &group.weights));
+            actions.push(Action::Wait { handle: writes });
+            actions.extend(start(writes, "optimizer: write states", Write, &group.states));
+            actions.extend(
+                (!pipeline_write || index + 1 == groups.len())
+                    .then_some(Action::Wait { handle: writes }),
+            );
+            round(actions)
+        };
+        Stage { rounds: groups.iter().enumerate().map(turn).collect(), repeats: 1 }
+    }
+
+    /// The states and the 16-bit weights, appended to one file and flushed, then read.
+    fn checkpoint(&self) -> Traffic {
+        let elements: u64 = self.sub_groups().iter().flatten().sum();
+        let disk_bytes = (elements * (STATES as u64 * FULL + HALF)).next_multiple_of(self.unit());
+        let chunks = || {
+            (0..disk_bytes)
+                .step_by(CHECKPOINT_BUFFER as usize)
+                .map(|at| CHECKPOINT_BUFFER.min(disk_bytes - at))
+        };
+        let stage = |phase, direction| Stage {
+            rounds: chunks().map(|chunk| round(awaited(0, phase, direction, &[chunk]))).collect(),
+            repeats: 1,
+        };
+        let mut save = stage("checkpoint: write and flush", Write);
+        save.rounds.last_mut().into_iter().for_each(|last| {
+            last.actions.push(Action::Flush { phase: "checkpoint: write and flush" })
+        });
+        Traffic {
+            stages: vec![save, stage("checkpoint: load", Read)],
+            disk_bytes,
+            starts_empty: true,
+        }
+    }
+}
+
+/// A sub-group's files.
+struct Group {
+    states: Vec<u64>,
+    gradients: Vec<u64>,
+    weights: Vec<u64>,
+    compute_seconds: f64,
+}
+
+fn gradient_writes(groups: &[Group]) -> Stage {
+    let swapped = groups.iter().rev().filter(|group| !group.gradients.is_empty());
+    Stage {
+        rounds: swapped
+            .map(|it| round(awaited(0, "backward: write gradients", Write, &it.gradients)))
+            .collect(),
+        repeats: 1,
+    }
+}
+
+fn round(actions: Vec<Action>) -> Round {
+    Round { weight: 1.0, actions }
+}
+
+fn start(
+    handle: usize,
+    phase: &'static str,
+    direction: Direction,
+    files: &[u64],
+) -> Option<Action> {
+    (!files.is_empty())
+        .then(|| Action::Start { handle, batch: Batch { phase, direction, files: files.to_vec() } })
+}
+
+fn awaited(handle: usize, phase: &'static str, direction: Direction, files: &[u64]) -> Vec<Action> {
+    start(handle, phase, direction, files)
+        .into_iter()
+        .flat_map(|start| [start, Action::Wait { handle }])
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const M: u64 = 1 << 20;
+
+    fn swapper(tensors: &[u64], workload: Workload, config: Config) -> Swapper<'_> {
+        Swapper { config, tensors, world_size: 1, workload, compute_seconds: 1.0 }
+    }
+
+    /// Read, written and on disk, in MiB.
+    fn totals(swapper: &Swapper) -> [u64; 3] {
+        let traffic = swapper.traffic();
+        [traffic.bytes(Read), traffic.bytes(Write), traffic.disk_bytes].map(|bytes| bytes / MIB)
+    }
+
+    #[test]
+    fn each_workload_moves_its_bytes_per_parameter() {
+        let config = Config {
+            max_in_cpu: 0,
+            max_reuse_distance: 0,
+            micro_batches: 3,
+            sub_group_size: 25 * M,
+            ..Config::default()
+        };
+        for (workload, expected) in [
+            (Workload::Optimizer, [16, 16, 16]),
+            (Workload::Parameters { and_optimizer: true }, [16 + 3 * 4, 18, 18]),
+            (Workload::Parameters { and_optimizer: false }, [3 * 4, 2, 2]),
+            (Workload::Inference, [2, 0, 2]),
+            (Workload::Checkpoint, [14, 14, 14]),
+        ] {
+            let whole = swapper(&[10 * M; 8], workload, config.clone());
+            assert_eq!(totals(&whole), expected.map(|bytes| 80 * bytes), "{workload:?}");
+            assert_eq!(
+                totals(&Swapper { world_size: 4, ..whole }),
+                expected.map(|bytes| 20 * bytes)
+            );
+        }
+    }
+
+    #[test]
+    fn what_is_small_or_fits_in_memory_or_is_needed_again_soon_is_not_moved() {
+        let tensors = [10 * M, 10 * M, 10 * M, 1000, 10 * M];
+        let config = Config {
+            max_in_cpu: 25 * M,
+            max_reuse_distance: M,
+            sub_group_size: 15 * M,
+            ..Config::default()
+        };
+        let weights_only =
+            swapper(&tensors, Workload::Parameters { and_optimizer: false }, config.clone());
+        assert_eq!(weights_only.sub_groups(), [&tensors[..2], &tensors[2..]]);
+        assert_eq!(totals(&weights_only), [40 + 20, 40, 40]);
+        let aio = crate::model::point::Point {
+            block_size: crate::model::size::Size(64 * MIB),
+            ..config.aio
+        };
+        assert_eq!(
+            totals(&swapper(&tensors, Workload::Optimizer, Config { aio, ..config })),
+            [480; 3]
+        );
+    }
+
+    #[test]
+    fn pipelining_reads_ahead_and_writes_behind() {
+        let script = |pipeline_read, pipeline_write| {
+            let config =
+                Config { sub_group_size: 1, pipeline_read, pipeline_write, ..Config::default() };
+            let traffic = swapper(&[M; 2], Workload::Optimizer, config).traffic();
+            let letter = |action: &Action| match action {
+                Action::Start { batch, .. } => {
+                    if batch.direction == Read {
+                        'R'
+                    } else {
+                        'W'
+                    }
+                }
+                Action::Wait { handle } => char::from(b'0' + *handle as u8),
+                _ => 'c',
+            };
+            traffic.stages[1]
+                .rounds
+                .iter()
+                .map(|round| String::from_iter(round.actions.iter().map(letter)))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(script(false, false), ["R0R0c0W0"; 2]);
+        assert_eq!(script(true, false), ["R0Rc1W1", "0c1W1"]);
+        assert_eq!(script(false, true), ["R0c1W", "R0c1W1"]);
+        assert_eq!(script(true, true), ["R0Rc1W", "0c1W1"]);
+    }
+}

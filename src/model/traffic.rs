@@ -1,0 +1,231 @@
+//! What one rank does on its disk in one step, and a smaller sample of it.
+
+use super::point::Direction;
+
+/// Of a stage with more, the sample has this many rounds even if they must shrink to fit.
+const FEWEST_ROUNDS: usize = 8;
+const SAMPLED_UNIT: u64 = 64 << 10;
+
+/// All ranks start each stage together.
+#[derive(Clone, Debug, Default)]
+pub struct Traffic {
+    pub stages: Vec<Stage>,
+    pub disk_bytes: u64,
+    /// Whether each step appends to an empty file, rather than overwriting.
+    pub starts_empty: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub rounds: Vec<Round>,
+    /// How often it runs in a row.
+    pub repeats: u32,
+}
+
+/// Such as one sub-group's turn.
+#[derive(Clone, Debug)]
+pub struct Round {
+    /// How many times its own length it stands for; 1 unless it is sampled.
+    pub weight: f64,
+    pub actions: Vec<Action>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// On a handle that has nothing else under way.
+    Start {
+        handle: usize,
+        batch: Batch,
+    },
+    /// Nothing happens if the handle is idle.
+    Wait {
+        handle: usize,
+    },
+    Compute {
+        seconds: f64,
+    },
+    /// Its time counts for this phase.
+    Flush {
+        phase: &'static str,
+    },
+}
+
+/// Whole files that a handle moves one after another.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Batch {
+    pub phase: &'static str,
+    pub direction: Direction,
+    /// Their sizes.
+    pub files: Vec<u64>,
+}
+
+/// The batches of one name, together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Phase {
+    pub name: &'static str,
+    pub direction: Direction,
+    pub bytes: u64,
+}
+
+impl Traffic {
+    /// Each with the times that it runs.
+    fn actions(&self) -> impl Iterator<Item = (&Action, u32)> {
+        self.stages.iter().flat_map(|stage| {
+            stage
+                .rounds
+                .iter()
+                .flat_map(|round| &round.actions)
+                .map(|action| (action, stage.repeats))
+        })
+    }
+
+    fn batches(&self) -> impl Iterator<Item = (usize, &Batch, u32)> {
+        self.actions().filter_map(|(action, times)| match action {
+            Action::Start { handle, batch } => Some((*handle, batch, times)),
+            _ => None,
+        })
+    }
+
+    /// In the order of their first batches.
+    pub fn phases(&self) -> Vec<Phase> {
+        let mut phases: Vec<Phase> = Vec::new();
+        for (_, batch, times) in self.batches() {
+            let bytes = batch.bytes().saturating_mul(times.into());
+            match phases.iter_mut().find(|phase| phase.name == batch.phase) {
+                Some(phase) => phase.bytes = phase.bytes.saturating_add(bytes),
+                None => phases.push(Phase { name: batch.phase, direction: batch.direction, bytes }),
+            }
+        }
+        phases
+    }
+
+    pub fn bytes(&self, direction: Direction) -> u64 {
+        self.phases()
+            .iter()
+            .filter(|it| it.direction == direction)
+            .fold(0, |sum, it| sum.saturating_add(it.bytes))
+    }
+
+    pub fn moved_bytes(&self) -> u64 {
+        self.bytes(Direction::Read).saturating_add(self.bytes(Direction::Write))
+    }
+
+    pub fn compute_seconds(&self) -> f64 {
+        let seconds = |(action, times): (&Action, u32)| match action {
+            Action::Compute { seconds } => seconds * f64::from(times),
+            _ => 0.0,
+        };
+        self.actions().map(seconds).fold(0.0, |sum, seconds| sum + seconds)
+    }
+
+    pub fn file_sizes(&self) -> impl Iterator<Item = u64> {
+        self.batches().flat_map(|(_, batch, _)| batch.files.iter().copied())
+    }
+
+    /// For each handle.
+    pub fn largest_files(&self) -> Vec<u64> {
+        let mut largest = Vec::new();
+        for (handle, batch, _) in self.batches() {
+            largest.resize(largest.len().max(handle + 1), 0);
+            largest[handle] = batch.files.iter().copied().fold(largest[handle], u64::max);
+        }
+        largest
+    }
+
+    /// About `bytes` of it, with weights that make its time stand for that of the whole.
+    pub fn sample(&self, bytes: u64) -> Self {
+        let once: u64 = self.stages.iter().map(|stage| bytes_of(&stage.rounds)).sum();
+        let share = (bytes as f64 / once as f64).min(1.0);
+        let stages = self.stages.iter().map(|stage| stage.sample(share)).collect();
+        let sample = Self { stages, ..*self };
+        let disk_bytes =
+            Direction::BOTH.map(|way| sample.bytes(way)).into_iter().max().unwrap_or(0);
+        Self { disk_bytes, ..sample }
+    }
+}
+
+impl Stage {
+    /// Keeps rounds at their size where there are many, and shrinks them where there are few. The
+    /// first and the last two fill and drain a pipeline, so they stand only for themselves.
+    fn sample(&self, share: f64) -> Self {
+        let count = self.rounds.len();
+        let wanted = ((count as f64 * share) as usize).max(FEWEST_ROUNDS);
+        let mut rounds = self.rounds.clone();
+        if wanted < count {
+            let middle = &self.rounds[1..count - 2];
+            let mut kept: Vec<_> = (0..wanted - 3)
+                .map(|at| middle[(2 * at + 1) * middle.len() / (2 * (wanted - 3))].clone())
+                .collect();
+            let weight = bytes_of(middle) as f64 / bytes_of(&kept).max(1) as f64;
+            kept.iter_mut().for_each(|round| round.weight *= weight);
+            rounds.splice(1..count - 2, kept);
+        }
+        let shrink = (share * bytes_of(&self.rounds) as f64 / bytes_of(&rounds) as f64).min(1.0);
+        for round in &mut rounds {
+            round.weight *= f64::from(self.repeats) / shrink;
+            for action in &mut round.actions {
+                match action {
+                    Action::Start { batch, .. } => batch.shrink(shrink),
+                    Action::Compute { seconds } => *seconds *= shrink,
+                    Action::Wait { .. } | Action::Flush { .. } => {}
+                }
+            }
+        }
+        Self { rounds, repeats: 1 }
+    }
+}
+
+impl Batch {
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().sum()
+    }
+
+    /// Fewer files of their real sizes say more than all of them made small.
+    fn shrink(&mut self, share: f64) {
+        let mut left = ((self.bytes() as f64 * share / SAMPLED_UNIT as f64).round() as u64).max(1)
+            * SAMPLED_UNIT;
+        if share < 1.0 {
+            fastrand::Rng::with_seed(self.bytes()).shuffle(&mut self.files);
+            self.files.retain_mut(|file| {
+                *file = left.min(*file);
+                left -= *file;
+                *file > 0
+            });
+        }
+    }
+}
+
+fn bytes_of(rounds: &[Round]) -> u64 {
+    let bytes =
+        |action: &Action| if let Action::Start { batch, .. } = action { batch.bytes() } else { 0 };
+    rounds.iter().flat_map(|round| &round.actions).map(bytes).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::size::{GIB, MIB};
+
+    proptest! {
+        #![proptest_config(crate::model::seeded_cases(100))]
+
+        #[test]
+        fn a_sample_is_as_small_as_asked_and_its_weights_add_up_to_the_whole(
+            rounds in prop::collection::vec(prop::collection::vec(64..4000u64, 1..6), 1..200), repeats in 1..9u32,
+        ) {
+            let round = |files: &Vec<u64>| {
+                let batch = Batch { phase: "all", direction: Direction::Read, files: files.iter().map(|it| it * MIB).collect() };
+                Round { weight: 1.0, actions: vec![Action::Start { handle: 0, batch }, Action::Wait { handle: 0 }] }
+            };
+            let stage = Stage { rounds: rounds.iter().map(round).collect(), repeats };
+            let whole = Traffic { stages: vec![stage], ..Traffic::default() };
+            let sample = whole.sample(GIB);
+            let weighted = |round: &Round| round.weight * bytes_of(std::slice::from_ref(round)) as f64;
+            let stands_for: f64 = sample.stages[0].rounds.iter().map(weighted).sum();
+            prop_assert!(sample.moved_bytes() <= GIB + GIB / 100 && sample.disk_bytes == sample.moved_bytes());
+            prop_assert!((stands_for / whole.moved_bytes() as f64 - 1.0).abs() < 0.01);
+        }
+    }
+}

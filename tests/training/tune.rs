@@ -1,0 +1,127 @@
+//! `tune`'s advice, logs and config updates. How good its pick is, the unit tests say.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use rustix::process::Signal;
+use serde_json::{Value as Json, json};
+
+use crate::common::running::{Running, eventually};
+use crate::common::{Sandbox, has_io_uring};
+
+const QUICK: &str = "tune --budget 0.7s --size 4M --log-dir logs";
+
+#[test]
+fn the_block_is_the_best_row_and_every_trial_is_a_log() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.run(&format!("{QUICK} --ranks 2 --format json")).exits(0);
+    let (answer, rows) = (ran.json(), ran.rows());
+    let best = &answer["best"];
+    let block = json!({
+        "single_submit": best["submit"] == "single", "overlap_events": best["mode"] == "overlap",
+        "intra_op_parallelism": best["threads"], "thread_count": best["threads"],
+        "queue_depth": best["queue_depth"], "block_size": best["block_size"],
+    });
+    assert_eq!(answer["aio"], block);
+    assert!(
+        best["engine"] == "libaio" && best["pages"] == "normal" && best["procs"] == 2,
+        "{best}"
+    );
+    assert!(
+        best["read_speed"].is_f64()
+            && best["write_margin"].is_f64()
+            && answer["baseline"]["queue_depth"] == 8
+    );
+    assert!(!has_io_uring() || answer["ceiling"]["engine"] == "uring");
+    let share = u64::from(rustix::thread::sched_getaffinity(None).unwrap().count() / 2).max(1);
+    assert!(rows.iter().all(|row| row["threads"].as_u64().unwrap() <= share));
+    let mut logged = sandbox.run("report logs --strict --format json").exits(0).rows();
+    logged.retain(|row| rows.contains(row));
+    assert_eq!((logged.len(), sandbox.list("logs").len() - 1), (rows.len(), rows.len()));
+    sandbox.run(QUICK).refuses("already holds logs", "--force");
+}
+
+#[test]
+fn each_objective_measures_only_what_it_needs_and_confirm_gives_the_figure() {
+    for objective in ["read", "write", "mixed"] {
+        let ran = Sandbox::new()
+            .run(&format!("{QUICK} --objective {objective} --confirm 0.3s --format json"))
+            .exits(0);
+        assert!(ran.rows().iter().all(|row| row["op"] == objective));
+        let confirmed =
+            ran.rows().into_iter().find(|row| row["file"] == ran.json()["best"]["file"]).unwrap();
+        assert!(
+            confirmed["seconds"].as_f64().unwrap() >= 0.3
+                && confirmed["seconds"] == ran.json()["best"]["seconds"]
+        );
+    }
+}
+
+#[test]
+fn update_changes_only_the_block_and_keeps_the_link_and_the_permissions() {
+    let sandbox = Sandbox::new();
+    let (head, tail) = (
+        "{\r\n  \"lr\": 1e-5, \"size\": \"auto\",\r\n  \"aio\": {",
+        "\r\n  \"last\":   [1,2]\r\n}",
+    );
+    sandbox.write("real.json", format!("{head}\"thread_count\": 3, \"use_gds\": false}},{tail}"));
+    sandbox.shell("chmod 640 real.json");
+    symlink("real.json", sandbox.join("ds.json")).unwrap();
+    let text = sandbox
+        .run(&format!("{QUICK} --update ds.json"))
+        .exits(0)
+        .says("ignores aio.thread_count")
+        .stdout;
+    assert!(
+        text.contains("gain over your config") && text.contains("the drive's ceiling"),
+        "{text}"
+    );
+    let mut printed: Json = serde_json::from_str(&text[text.find('{').unwrap()..]).unwrap();
+    printed["aio"]["use_gds"] = false.into();
+    let updated = sandbox.read("real.json");
+    assert!(
+        updated.starts_with(head)
+            && updated.ends_with(tail)
+            && sandbox.join("ds.json").is_symlink()
+    );
+    assert_eq!(serde_json::from_str::<Json>(&updated).unwrap()["aio"], printed["aio"]);
+    assert_eq!(sandbox.join("real.json").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn an_interrupted_search_gives_no_advice_and_changes_no_config() {
+    let sandbox = Sandbox::new();
+    sandbox.write("ds.json", "{}");
+    let running = Running::start(
+        sandbox.command("tune --budget 1m --size 4M --log-dir logs --update ds.json"),
+    );
+    eventually("a trial", || sandbox.shell("ls logs/*.txt").code.filter(|code| *code == 0));
+    running.signal(Signal::INT);
+    assert_eq!(
+        (running.finish().exits(130).stdout.as_str(), sandbox.read("ds.json").as_str()),
+        ("", "{}")
+    );
+}
+
+#[test]
+fn several_drives_are_told_to_join_a_raid() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir a b");
+    sandbox.run(&format!("{QUICK} a b --objective read")).exits(0).says("RAID 0");
+}
+
+#[test]
+fn what_cannot_work_is_refused_before_the_search() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broken.json", "{\"aio\": ");
+    sandbox.write("odd.json", r#"{"aio": {"block_size": 1000}}"#);
+    for (flags, cause, fix) in [
+        ("--update broken.json", "bad JSON", "DeepSpeed config"),
+        ("--update missing.json", "No such file", "DeepSpeed config"),
+        ("--ds-config odd.json", "1000 is not a multiple", "block-size"),
+        ("--ds-config odd.json --output odd.json", "would overwrite", "--update"),
+        ("--ranks 100000", "over the limit", "4096"),
+    ] {
+        sandbox.run(&format!("{QUICK} {flags}")).refuses(cause, fix);
+    }
+    assert_eq!(sandbox.list("."), ["broken.json", "odd.json"]);
+}
