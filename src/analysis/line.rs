@@ -80,7 +80,10 @@ impl<'a> Line<'a> {
     }
 
     pub fn median(&self, number_of: impl Fn(&Row) -> Option<f64>) -> Option<f64> {
-        quantile(self.logs().filter_map(number_of), 0.5)
+        match (self.own, self.joined) {
+            ([only], []) => number_of(only),
+            _ => quantile(self.logs().filter_map(number_of), 0.5),
+        }
     }
 
     /// How many logs have this figure.

@@ -2,6 +2,8 @@
 
 use std::slice;
 
+use rayon::prelude::*;
+
 use super::columns::{Column, Kind, once_each};
 use super::condition::Condition;
 use super::figure::{Figure, SPEED};
@@ -143,7 +145,10 @@ impl Query {
     }
 
     fn points<'a>(&self, rows: &'a [Row]) -> Vec<Line<'a>> {
-        let points: Vec<_> = rows.chunk_by(order::are_repeats).map(Line::of).collect();
+        // `par_chunk_by` cannot know its length, and would hold every point twice.
+        let repeats = rows.par_windows(2).map(|pair| order::are_repeats(&pair[0], &pair[1]));
+        let mut repeats = repeats.collect::<Vec<_>>().into_iter();
+        let points = rows.chunk_by(|_, _| repeats.next() == Some(true)).map(Line::of).collect();
         match self.layout {
             Layout::AsLogged => points,
             Layout::Stacked => stack(&points, &self.directions()),
@@ -190,6 +195,6 @@ fn stack<'a>(points: &[Line<'a>], directions: &[Direction]) -> Vec<Line<'a>> {
             stacked.push(point);
         }
     }
-    stacked.extend(points.iter().filter(|it| !directions.iter().any(|way| goes(it, *way))));
+    stacked.par_extend(points.par_iter().filter(|it| !directions.iter().any(|way| goes(it, *way))));
     stacked
 }

@@ -13,6 +13,8 @@ use crate::model::row::Row;
 
 /// Files parsed between two appends, so that the rows are never held twice.
 const BATCH: usize = 1024;
+/// Files that one thread takes at a time.
+const SHARE: usize = 32;
 
 #[derive(Default)]
 pub struct Loaded {
@@ -33,13 +35,24 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
     for file in special_files {
         loaded.add_stray(&file, "it is a pipe, a socket or a device");
     }
-    let mut parsed = Vec::new();
-    for batch in files.chunks(BATCH) {
-        let parse = |reader: &mut Reader, file: &PathBuf| rows_of_bytes(file, reader.read(file)?);
-        let new_reader = || Reader::new(files.len() == 1);
-        batch.par_iter().with_min_len(32).map_init(new_reader, parse).collect_into_vec(&mut parsed);
-        for (file, outcome) in batch.iter().zip(parsed.drain(..)) {
-            match outcome {
+    let (new_reader, mut parsed) = (|| Reader::new(files.len() == 1), Vec::new());
+    // On one of the pool's threads, so that none has to be woken for each batch.
+    rayon::scope(|_| {
+        for batch in files.chunks(BATCH) {
+            let append = || loaded.append(&mut parsed);
+            let parse = || batch.par_chunks(SHARE).map_init(new_reader, Loaded::of).collect();
+            ((), parsed) = rayon::join(append, parse);
+        }
+    });
+    loaded.append(&mut parsed);
+    loaded
+}
+
+impl Loaded {
+    fn of(reader: &mut Reader, files: &[PathBuf]) -> Self {
+        let mut loaded = Self { rows: Vec::with_capacity(files.len()), ..Self::default() };
+        for file in files {
+            match reader.read(file).and_then(|bytes| rows_of_bytes(file, bytes)) {
                 Ok(rows) if rows.is_empty() => {
                     loaded.add_stray(file, "it holds no result of aiobench, DeepSpeed or fio");
                 }
@@ -47,11 +60,18 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
                 Err(error) => loaded.add_unreadable(file, &error),
             }
         }
+        loaded
     }
-    loaded
-}
 
-impl Loaded {
+    fn append(&mut self, parts: &mut Vec<Self>) {
+        for Self { rows, strays, stray_causes, problems } in parts.drain(..) {
+            self.rows.extend(rows);
+            self.strays.extend(strays);
+            self.stray_causes.extend(stray_causes);
+            self.problems.extend(problems);
+        }
+    }
+
     fn add_stray(&mut self, file: &Path, cause: impl ToString) {
         self.strays.push(file.to_owned());
         self.stray_causes.push(cause.to_string());

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use crate::model::axis::{AXES, Axis, InName, count, positive_size};
+use crate::model::path::folder_and_name;
 use crate::model::point::Point;
 use crate::model::row::Row;
 use crate::model::size::Size;
@@ -63,10 +64,12 @@ pub fn counts_folders(file: &Path) -> bool {
 /// The name without its extensions, such as `.txt.gz`; the dot in `bs1.5M` starts none. `None`
 /// for a hidden file: macOS and editors keep theirs beside a log, under nearly the same name.
 fn stem(file: &Path) -> Option<Cow<'_, str>> {
-    let name = file.file_name()?.as_encoded_bytes();
-    let extension = name.windows(2).position(|it| it[0] == b'.' && it[1].is_ascii_alphabetic());
+    let name = folder_and_name(file).1?.as_encoded_bytes();
+    let extension = memchr::memchr_iter(b'.', name)
+        .find(|dot| name.get(dot + 1).is_some_and(u8::is_ascii_alphabetic));
     let stem = &name[..extension.unwrap_or(name.len())];
-    (!name.starts_with(b".")).then(|| String::from_utf8_lossy(stem))
+    (!name.starts_with(b"."))
+        .then(|| str::from_utf8(stem).map_or_else(|_| String::from_utf8_lossy(stem), Cow::Borrowed))
 }
 
 fn words(stem: &str) -> impl Iterator<Item = &str> {

@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
-use std::path::Path;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
 use super::clean::is_binary;
 use super::limits::{LARGEST_LOG, refuse_oversized};
 use super::name::row_of_name;
+use crate::model::path::folder_and_name;
 
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
@@ -19,13 +20,15 @@ const FIRST_READ: usize = 64 << 10;
 /// Keeps its memory from file to file.
 pub struct Reader {
     bytes: Vec<u8>,
+    /// That of the last file, so that the kernel need not walk the whole path for the next.
+    folder: Option<(PathBuf, OwnedFd)>,
     /// Whether a named pipe that nobody writes to yet is waited for, or taken as empty.
     waits_for_writer: bool,
 }
 
 impl Reader {
     pub fn new(waits_for_writer: bool) -> Self {
-        Self { bytes: vec![0; FIRST_READ], waits_for_writer }
+        Self { bytes: vec![0; FIRST_READ], folder: None, waits_for_writer }
     }
 
     pub fn read(&mut self, path: &Path) -> io::Result<&[u8]> {
@@ -46,13 +49,26 @@ impl Reader {
         Ok(&self.bytes)
     }
 
-    fn open(&self, path: &Path) -> io::Result<File> {
+    fn open(&mut self, path: &Path) -> io::Result<File> {
         if path.as_os_str() == STDIN {
             return Ok(io::stdin().as_fd().try_clone_to_owned()?.into());
         }
         let patience = if self.waits_for_writer { OFlags::empty() } else { OFlags::NONBLOCK };
-        Ok(rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC | patience, Mode::empty())?
-            .into())
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | patience;
+        let (folder, name) = folder_and_name(path);
+        let file = match folder.and_then(|folder| self.enter(folder)).zip(name) {
+            Some((folder, name)) => rustix::fs::openat(folder, name, flags, Mode::empty()),
+            None => rustix::fs::open(path, flags, Mode::empty()),
+        };
+        Ok(file?.into())
+    }
+
+    fn enter(&mut self, folder: &Path) -> Option<&OwnedFd> {
+        if self.folder.as_ref().is_none_or(|(last, _)| last.as_os_str() != folder.as_os_str()) {
+            let opened = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+            self.folder = opened.ok().map(|opened| (folder.to_owned(), opened));
+        }
+        self.folder.as_ref().map(|(_, opened)| opened)
     }
 }
 

@@ -133,6 +133,7 @@ pub const AXES: &[Axis] = &[
 
 impl Axis {
     /// The place in [`AXES`] of the axis with this name.
+    #[inline(always)]
     pub fn index_of(name: &str) -> Option<usize> {
         AXES.iter().position(|axis| axis.name == name)
     }

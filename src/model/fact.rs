@@ -41,6 +41,7 @@ pub const FACTS: &[Fact] = &[
 
 impl Fact {
     /// The place in [`FACTS`] of the fact with this name.
+    #[inline(always)]
     pub fn index_of(name: &str) -> Option<usize> {
         FACTS.iter().position(|fact| fact.name == name)
     }

@@ -83,6 +83,7 @@ const fn percent(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
 
 impl Metric {
     /// The place in [`METRICS`] of the metric with this name, given without its direction.
+    #[inline(always)]
     pub fn index_of(name: &str) -> Option<usize> {
         METRICS.iter().position(|metric| metric.name == name)
     }

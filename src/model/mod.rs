@@ -10,6 +10,7 @@ pub mod geometry;
 pub mod measurement;
 pub mod metric;
 pub mod passes;
+pub mod path;
 pub mod placement;
 pub mod point;
 pub mod refusal;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::axis::{AXES, Axis};
 use super::fact::{FACTS, Fact, Role};
 use super::metric::{METRICS, Metric};
+use super::path::folder_and_name;
 use super::point::{Direction, Op};
 use super::value::Value;
 use super::warning::Warning;
@@ -62,23 +63,29 @@ impl Figures {
 }
 
 /// The names that these methods take are written in the code, so an undeclared one is a bug.
+/// Inlined, each is looked up at compile time.
 impl Row {
+    #[inline(always)]
     pub fn setting(&self, axis: &str) -> &Value {
         &self.settings[Axis::index_of(axis).expect("a declared axis")]
     }
 
+    #[inline(always)]
     pub fn setting_mut(&mut self, axis: &str) -> &mut Value {
         &mut self.settings[Axis::index_of(axis).expect("a declared axis")]
     }
 
+    #[inline(always)]
     pub fn fact(&self, name: &str) -> &Value {
         &self.facts[Fact::index_of(name).expect("a declared fact")]
     }
 
+    #[inline(always)]
     pub fn fact_mut(&mut self, name: &str) -> &mut Value {
         &mut self.facts[Fact::index_of(name).expect("a declared fact")]
     }
 
+    #[inline(always)]
     pub fn figure(&self, direction: Direction, metric: &str) -> Option<f64> {
         self.figures.get(direction, Metric::index_of(metric).expect("a declared metric"))
     }
@@ -111,7 +118,7 @@ impl Row {
     }
 
     pub fn folder(&self) -> Option<&Path> {
-        self.file.as_deref()?.parent()
+        folder_and_name(self.file.as_deref()?).0
     }
 
     /// Adds a label, or gives it a new value.

@@ -25,7 +25,9 @@ fn is_unsafe(character: char) -> bool {
 
 /// One line that a terminal shows as it is.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    escape_where(text, is_unsafe)
+    // With no early exit, the bytes are checked many at a time.
+    let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if is_plain { text.into() } else { escape_where(text, is_unsafe) }
 }
 
 /// As [`printable`], but [`unescape`] gives the text back.

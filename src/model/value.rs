@@ -56,7 +56,11 @@ impl PartialOrd for Value {
 
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
+        match (self, other) {
+            (Self::Text(left), Self::Text(right)) => left == right,
+            (Self::Unknown, _) | (_, Self::Unknown) => self.is_known() == other.is_known(),
+            _ => self.cmp(other).is_eq(),
+        }
     }
 }
 

@@ -103,7 +103,7 @@ impl Context {
 }
 
 fn is_worth_showing(column: &Column, report: &Report) -> bool {
-    let mut rows = report.answer.rows.iter();
+    let rows = report.answer.rows.par_iter();
     match (column.name.as_str(), column.kind) {
         ("file_size", _) => rows.any(|row| {
             row.fact("file_size").is_known() && row.fact("file_size") != row.fact("size")

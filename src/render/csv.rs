@@ -8,6 +8,7 @@ use super::{Report, chunks};
 use crate::analysis::catalog;
 use crate::analysis::columns::{Column, once_each, spaced};
 use crate::analysis::line::Line;
+use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
 
@@ -92,22 +93,22 @@ impl Dialect {
         out: &mut dyn Write,
     ) -> io::Result<()> {
         let mut writer = csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(out);
-        let mut field = Vec::new();
+        let (mut field, mut fields) = (Vec::new(), csv::ByteRecord::new());
         for record in records {
+            fields.clear();
             for value in record {
                 field.clear();
                 self.spell(value, &mut field)?;
-                writer.write_field(&field).map_err(io_error)?;
+                fields.push_field(&field);
             }
-            writer.write_record(None::<&[u8]>).map_err(io_error)?;
+            writer.write_byte_record(&fields).map_err(io_error)?;
         }
         writer.flush()
     }
 
     fn spell(self, value: Value, field: &mut Vec<u8>) -> io::Result<()> {
         match value {
-            Value::Bytes(size) => write!(field, "{}", size.0)?,
-            Value::Count(count) => write!(field, "{count}")?,
+            Value::Bytes(Size(count)) | Value::Count(count) => write!(field, "{count}")?,
             Value::Real(real) => {
                 write!(field, "{real}")?;
                 if self.has_decimal_comma {
@@ -123,6 +124,9 @@ impl Dialect {
 
 /// Puts `'` wherever a formula could start, even in a file that is opened with another delimiter.
 fn defuse(text: &str, field: &mut Vec<u8>) {
+    if text.bytes().all(|byte| byte.is_ascii() && !FORMULA_STARTS.contains(&byte.into())) {
+        return field.extend(text.as_bytes());
+    }
     for part in text.split_inclusive(DELIMITERS) {
         let start = part.trim_start_matches(|it: char| it.is_whitespace() || it == '"');
         field.extend(start.starts_with(FORMULA_STARTS).then_some(b'\''));

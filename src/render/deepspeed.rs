@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::{Report, chunks, python};
 use crate::analysis::order::op;
+use crate::model::path::folder_and_name;
 use crate::model::size::{KIB, MIB};
 
 /// A word of a file's name. Python cannot order the kinds against each other, and crashes.
@@ -20,15 +21,16 @@ enum Word<'a> {
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let Report { query, answer, left_out } = report;
-    let logs = answer.shown().par_iter().filter_map(|line| {
+    let logs = answer.shown().par_iter().map(|line| {
         let own = query
             .figures
             .iter()
             .filter(|it| op(line.first()).as_text() == Some(it.direction.word()));
         let figure = own.chain(&query.figures).find_map(|figure| line.figure(*figure));
-        Some((key(line.first().file.as_deref()?), figure))
+        (line.first().file.as_deref().map(key).unwrap_or_default(), figure)
     });
     let mut lines: Vec<_> = logs.collect();
+    lines.retain(|(key, _)| !key.is_empty());
     // The other files meet no condition and have no place in an order.
     if query.deciding_columns().next().is_none() {
         lines.par_extend(left_out.par_iter().map(|file| (key(file), None)));
@@ -46,11 +48,14 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn key(file: &Path) -> Vec<Word<'_>> {
-    let name = file.file_name().unwrap_or_default().as_bytes();
+    let name = folder_and_name(file).1.unwrap_or_default().as_bytes();
     // To Python, leading dots never start an extension.
     let dots = name.iter().take_while(|byte| **byte == b'.').count();
     let extension = name.iter().rposition(|byte| *byte == b'.').filter(|dot| *dot > dots);
-    name[..extension.unwrap_or(name.len())].split(|byte| *byte == b'_').map(Word::of).collect()
+    let stem = &name[..extension.unwrap_or(name.len())];
+    let mut words = Vec::with_capacity(memchr::memchr_iter(b'_', stem).count() + 1);
+    words.extend(stem.split(|byte| *byte == b'_').map(Word::of));
+    words
 }
 
 impl<'a> Word<'a> {

@@ -1,5 +1,6 @@
 //! `{"schema": 1, "rows": [...]}`, streamed with one row on each line.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde_json::{Value as Json, json};
@@ -90,12 +91,13 @@ fn enclose<T>(
 fn write_value(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
     match value {
         Value::Text(text) => write_text(&text, out),
+        Value::Unknown => out.write_all(b"null"),
         other => Ok(serde_json::to_writer(out, &of_value(other))?),
     }
 }
 
 fn write_text(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
-    if printable(text) == text {
+    if let Cow::Borrowed(_) = printable(text) {
         return Ok(serde_json::to_writer(out, text)?);
     }
     out.write_all(safe_on_a_terminal(json!(text).to_string()).as_bytes())

@@ -14,6 +14,10 @@ pub fn float(number: f64) -> String {
 /// Halfway between two shortest spellings, `{:?}` rounds up; Python, like `{:.N}`, rounds to even.
 fn shortest_digits(number: f64) -> String {
     let shortest = format!("{number:?}");
+    // Only a number of at most 18 digits lies halfway, and one with over 25 binary places has more.
+    if (number * f64::from(1 << 25)).fract() != 0.0 {
+        return shortest;
+    }
     let decimals = shortest.split(['.', 'e']).nth(1).filter(|_| shortest.contains('.'));
     let even = match (decimals.map_or(0, str::len), shortest.contains('e')) {
         (decimals, true) => format!("{number:.decimals$e}"),
@@ -37,7 +41,7 @@ impl Str<'_> {
 
 impl Ord for Str<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.code_points().cmp(other.code_points())
+        if self == other { Ordering::Equal } else { self.code_points().cmp(other.code_points()) }
     }
 }
 
@@ -48,6 +52,11 @@ impl PartialOrd for Str<'_> {
 }
 
 pub fn string(bytes: &[u8]) -> String {
+    if let Ok(word) = str::from_utf8(bytes)
+        && bytes.iter().all(u8::is_ascii_alphanumeric)
+    {
+        return ["'", word, "'"].concat();
+    }
     let quote = if bytes.contains(&b'\'') && !bytes.contains(&b'"') { '"' } else { '\'' };
     let mut text = String::from(quote);
     for chunk in bytes.utf8_chunks() {

@@ -23,11 +23,9 @@ fn a_sweep_and_then_a_report_need_no_other_arguments() {
             && !sweep.stderr.contains('\x1b')
     );
     for op in ["read", "write"] {
-        let best = sweep
-            .stdout
-            .lines()
-            .find(|line| line.starts_with(&format!("best {op}_speed")))
-            .unwrap();
+        let unwrapped = sweep.stdout.replace(",\n  ", ", ");
+        let best =
+            unwrapped.lines().find(|line| line.starts_with(&format!("best {op}_speed"))).unwrap();
         assert!(best.contains("engine="), "{best}");
     }
     assert_eq!(

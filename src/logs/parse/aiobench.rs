@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{excerpt, failed, figure_in, lines};
+use super::{excerpt, failed, figure_in, lines, split_at_byte};
 use crate::logs::write::{FORMAT_VERSION, LAST_LINE};
 use crate::model::axis::{AXES, Axis, InName};
 use crate::model::fact::{FACTS, Fact};
@@ -88,7 +88,7 @@ impl Reader {
         let row = &mut self.row;
         // Spaces at the end are an editor's, except in the user's own text.
         let (verbatim, value) = (value, value.trim_matches([' ', '\t']));
-        match (key.trim_ascii_end(), key.split_once('.')) {
+        match (key.trim_ascii_end(), split_at_byte(key, b'.')) {
             ("error", _) => row.error = Some(verbatim.to_owned()),
             ("warning", _) => row.warnings.push(remark(value)?),
             ("fallback", _) => row.fallbacks.push(remark(value)?),
@@ -146,7 +146,7 @@ fn take_declared(row: &mut Row, key: &str, value: &str) -> Option<()> {
 
 /// Takes a key such as `2.device`. The folders are numbered from 1, without gaps.
 fn take_dir(dirs: &mut Vec<Dir>, key: &str, value: &str) -> Option<()> {
-    let (number, field) = key.split_once('.')?;
+    let (number, field) = split_at_byte(key, b'.')?;
     let index = number.parse::<usize>().ok()?.checked_sub(1)?;
     if index == dirs.len() {
         dirs.push(Dir::default());
@@ -171,7 +171,7 @@ fn take_dir(dirs: &mut Vec<Dir>, key: &str, value: &str) -> Option<()> {
 
 /// Splits a key such as `read_iops`.
 fn directed(key: &str) -> Option<(Direction, &str)> {
-    let (word, name) = key.split_once('_')?;
+    let (word, name) = split_at_byte(key, b'_')?;
     Some((Direction::BOTH.into_iter().find(|direction| direction.word() == word)?, name))
 }
 

@@ -3,7 +3,7 @@
 use super::deepspeed_args::{is_benchmark, reads_and_writes, take_args};
 use super::failure::{self, INTERLEAVED};
 use super::python_args::PythonArgs;
-use super::{excerpt, figure_in, lines};
+use super::{excerpt, figure_in, split_at_byte};
 use crate::logs::limits::MOST_RUNS;
 use crate::model::metric::Metric;
 use crate::model::point::Direction;
@@ -26,15 +26,25 @@ const SPEED: usize = 3;
 /// Adds a row for each run.
 pub fn parse(text: &str, rows: &mut Vec<Row>) {
     let mut scan = Scan { text, rows, run: Run::default(), start: 0, first_unfinished: None };
-    let mut place = 0;
-    for line in lines(text) {
+    for (place, line) in telling_lines(text) {
         if scan.rows.len() > MOST_RUNS {
             return;
         }
         scan.take(line.trim(), place);
-        place += line.len();
     }
     scan.finish_run(text.len());
+}
+
+/// The lines that may be a result, an `args` line or a banner, and where each starts. The workers'
+/// chatter, which is most of a log, has neither an `=` nor the `T` of "Testing".
+fn telling_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (bytes, mut end) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        let sign = end + memchr::memchr2(b'=', b'T', &bytes[end..])?;
+        let start = memchr::memrchr(b'\n', &bytes[..sign]).map_or(0, |at| at + 1);
+        end = memchr::memchr(b'\n', &bytes[sign..]).map_or(bytes.len(), |at| sign + at);
+        Some((start, &text[start..end]))
+    })
 }
 
 struct Scan<'a> {
@@ -74,8 +84,8 @@ impl<'a> Scan<'a> {
 
     fn take_args_line(&mut self, line: &'a str, place: usize) {
         let args = PythonArgs::of_line(line);
-        let is_known = self.run.has_banner || line.contains("queue_depth=");
-        if args.as_ref().map_or(is_known, is_benchmark) {
+        let is_known = || self.run.has_banner || line.contains("queue_depth=");
+        if args.as_ref().map_or_else(is_known, is_benchmark) {
             if self.run.has_args_line || self.run.direction.is_some() {
                 self.finish_run(place);
             }
@@ -152,7 +162,7 @@ struct ResultLine<'a> {
 
 impl<'a> ResultLine<'a> {
     fn of(line: &'a str) -> Option<Self> {
-        let (title, value) = line.starts_with(['T', 'E']).then(|| line.split_once('='))??;
+        let (title, value) = line.starts_with(['T', 'E']).then(|| split_at_byte(line, b'='))??;
         let mut words = title.split_whitespace();
         let (span, way, quantity) = (words.next()?, words.next()?, words.next()?);
         let direction = Direction::BOTH.into_iter().find(|direction| direction.title() == way)?;

@@ -76,6 +76,7 @@ fn settle_t_and_p(named: &mut Settings, row: &Row) {
     }
 }
 
+#[inline(always)]
 fn place(axis: &str) -> usize {
     Axis::index_of(axis).expect("a declared axis")
 }

@@ -98,6 +98,12 @@ fn excerpt(line: &str) -> String {
     }
 }
 
+/// As `str::split_once` with an ASCII character, but faster where that comes early.
+fn split_at_byte(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
 /// As `str::split_inclusive('\n')`, but faster.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     let mut start = 0;

@@ -1,5 +1,7 @@
 //! The line in which a Python program prints its flags: `args = Namespace(read=True, ...)`.
 
+use super::split_at_byte;
+
 #[derive(Clone)]
 pub struct PythonArgs<'a>(Vec<(&'a str, &'a str)>);
 
@@ -8,11 +10,12 @@ impl<'a> PythonArgs<'a> {
     pub fn of_line(line: &'a str) -> Option<Self> {
         let inside = line.strip_prefix("args = Namespace(")?.trim_end().strip_suffix(')')?;
         let mut pairs = Vec::with_capacity(32);
-        pairs.extend(items(inside).filter_map(|item| item.split_once('=')));
+        pairs.extend(items(inside).filter_map(|item| split_at_byte(item, b'=')));
         Some(Self(pairs))
     }
 
     /// The value as Python prints it, less the quotes around a string.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&'a str> {
         let (_, value) = self.0.iter().find(|(known, _)| *known == key)?;
         Some(unquoted(value))
@@ -37,21 +40,32 @@ fn unquoted(value: &str) -> &str {
 
 /// Splits at the commas outside strings and lists: a folder's name may hold anything.
 fn items(text: &str) -> impl Iterator<Item = &str> {
-    let (mut quote, mut escaped, mut depth) = (None, false, 0usize);
-    let is_separator = move |character| {
-        match (quote, character) {
-            _ if escaped => escaped = false,
-            (Some(_), '\\') => escaped = true,
-            (Some(open), _) if character == open => quote = None,
-            (None, '\'' | '"') => quote = Some(character),
-            (None, '[') => depth += 1,
-            (None, ']') => depth = depth.saturating_sub(1),
-            (None, ',') => return depth == 0,
-            _ => {}
-        }
-        false
+    let mut rest = Some(text);
+    let next = move || {
+        let text = rest?;
+        let end = end_of_item(text.as_bytes());
+        rest = text.get(end + 1..);
+        Some(text[..end].trim())
     };
-    text.split(is_separator).map(str::trim).filter(|item| !item.is_empty())
+    std::iter::from_fn(next).filter(|item| !item.is_empty())
+}
+
+fn end_of_item(bytes: &[u8]) -> usize {
+    let (mut rest, mut depth) = (bytes.iter(), 0usize);
+    while let Some(&byte) = rest.find(|byte| matches!(byte, b',' | b'[' | b']' | b'\'' | b'"')) {
+        match byte {
+            b',' if depth == 0 => return bytes.len() - rest.len() - 1,
+            b',' => {}
+            b'[' => depth += 1,
+            b']' => depth = depth.saturating_sub(1),
+            quote => {
+                while rest.find(|it| **it == quote || **it == b'\\') == Some(&b'\\') {
+                    rest.next();
+                }
+            }
+        }
+    }
+    bytes.len()
 }
 
 #[cfg(test)]

@@ -43,6 +43,11 @@ pub fn cell(field: &Field, place: usize) -> String {
     if let Cow::Owned(escaped) = printable(&text) { escaped } else { text }
 }
 
+/// Takes what [`cell`] gave, in which every ASCII character is one column wide.
+pub fn width_of(cell: &str) -> usize {
+    if cell.is_ascii() { cell.len() } else { cell.width() }
+}
+
 pub fn total_width(slots: &[Slot]) -> usize {
     slots.iter().map(|slot| slot.width + GAP).sum::<usize>().saturating_sub(GAP)
 }
@@ -53,7 +58,7 @@ fn natural<'a>(sheet: &'a Sheet<'a>) -> Vec<Slot<'a>> {
     let headings = || sheet.fields.iter().map(heading).collect::<Vec<_>>();
     let widen = |mut widths: Vec<usize>, place| {
         for (width, field) in widths.iter_mut().zip(&sheet.fields) {
-            *width = cell(field, place).width().max(*width);
+            *width = width_of(&cell(field, place)).max(*width);
         }
         widths
     };

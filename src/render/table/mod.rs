@@ -6,7 +6,6 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ColumnConstraint, Table, TableStyle, Width};
-use unicode_width::UnicodeWidthStr;
 
 use super::chunks;
 use super::view::{Sheet, View};
@@ -81,16 +80,16 @@ fn write_sheet(sheet: &Sheet, screen: Screen, most: usize, out: &mut dyn Write) 
 
 /// A line that needs no wrapping needs only padding, which is many times as fast as a layout.
 fn write_line(place: usize, slots: &[Slot], has_colour: bool, out: &mut Vec<u8>) -> io::Result<()> {
-    let cells: Vec<_> = slots.iter().map(|slot| fit::cell(slot.field, place)).collect();
+    let cells = || slots.iter().map(|slot| fit::cell(slot.field, place));
     let start = out.len();
-    for (index, (cell, slot)) in cells.iter().zip(slots).enumerate() {
-        let Some(spare) = slot.width.checked_sub(cell.width()) else {
+    for (index, (cell, slot)) in cells().zip(slots).enumerate() {
+        let Some(spare) = slot.width.checked_sub(fit::width_of(&cell)) else {
             out.truncate(start);
-            return write_tall(&cells, slots, out);
+            return write_tall(&cells().collect::<Vec<_>>(), slots, out);
         };
         let before = if slot.field.is_number { spare } else { 0 };
         out.resize(out.len() + before + if index == 0 { 0 } else { GAP }, b' ');
-        match colour(cell).filter(|_| has_colour && !slot.field.is_key()) {
+        match (has_colour && !slot.field.is_key()).then(|| colour(&cell)).flatten() {
             Some(style) => write!(out, "{style}{cell}{style:#}")?,
             None => out.extend_from_slice(cell.as_bytes()),
         }

@@ -1,5 +1,7 @@
 //! The table's columns of figures.
 
+use rayon::prelude::*;
+
 use super::{Field, NO_VALUE, Need};
 use crate::analysis::catalog::most_dirs;
 use crate::analysis::columns::{dir_speed, once_each};
@@ -38,13 +40,13 @@ pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
         && speed.index == *SPEED
     {
         let [.., fall] = AFTER_A_FALL.map(|name| Wanted { index: declared(name), ..speed });
-        if lines.iter().any(|line| fall.of(line).is_some()) {
+        if lines.par_iter().any(|line| fall.of(line).is_some()) {
             fields.extend(AFTER_A_FALL.map(|name| {
                 Wanted { index: declared(name), ..speed }.field(lines, Need::Asked, false)
             }));
         }
         let extras = BESIDE_SPEED.map(|name| Wanted { index: declared(name), ..speed });
-        let known = extras.iter().filter(|it| lines.iter().any(|line| it.of(line).is_some()));
+        let known = extras.iter().filter(|it| lines.par_iter().any(|line| it.of(line).is_some()));
         fields.extend(known.map(|extra| extra.field(lines, Need::Extra, false)));
     }
     let dirs = Some(most_dirs(report.answer.rows)).filter(|count| *count > 1).unwrap_or(0);
@@ -56,7 +58,7 @@ pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
 
 pub fn has_repeats(report: &Report) -> bool {
     let repeats = |line: &Line| Direction::BOTH.iter().any(|way| line.going(*way).nth(1).is_some());
-    report.query.summarises && report.answer.shown().iter().any(repeats)
+    report.query.summarises && report.answer.shown().par_iter().any(repeats)
 }
 
 /// The metrics that were named, then those that chose or ordered the lines.
@@ -90,7 +92,7 @@ impl Wanted {
         let metric = &METRICS[self.index];
         let short = SHORT_TITLES.iter().find(|(name, _)| *name == metric.name);
         let title = short.map_or(metric.name, |(_, title)| title);
-        let decimals = most_decimals(metric, lines.iter().filter_map(|line| self.of(line)));
+        let decimals = most_decimals(metric, least(lines, |line| self.of(line)));
         self.headed(title, metric.unit, need, move |place| {
             text(self.of(&lines[place]), decimals, || says_failed && self.has_failed(&lines[place]))
         })
@@ -112,7 +114,7 @@ impl Wanted {
     fn of_dir<'a>(self, dir: usize, lines: &'a [Line]) -> Field<'a> {
         let metric = &METRICS[self.index];
         let speed = move |line: &Line| dir_speed(line, dir, self.figure(line)?.direction);
-        let decimals = most_decimals(metric, lines.iter().filter_map(speed));
+        let decimals = most_decimals(metric, least(lines, speed));
         self.headed(&format!("dir {}", dir + 1), metric.unit, Need::Asked, move |place| {
             text(speed(&lines[place]), decimals, || false)
         })
@@ -129,6 +131,10 @@ impl Wanted {
         let words: Vec<_> = words.chain([unit]).filter(|word| !word.is_empty()).collect();
         Field::new(&words, need, text)
     }
+}
+
+fn least(lines: &[Line], figure: impl Fn(&Line) -> Option<f64> + Send + Sync) -> Option<f64> {
+    lines.par_iter().filter_map(figure).filter(|figure| *figure > 0.0).reduce_with(f64::min)
 }
 
 pub fn text(figure: Option<f64>, decimals: usize, has_failed: impl Fn() -> bool) -> String {

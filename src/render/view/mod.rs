@@ -7,6 +7,8 @@ mod grid;
 mod notes;
 mod verdict;
 
+use rayon::prelude::*;
+
 use super::Report;
 use super::context::Context;
 use crate::analysis::best::Ranking;
@@ -90,7 +92,7 @@ impl<'a> Field<'a> {
 
     fn of_column(column: Column, need: Need, lines: &'a [Line]) -> Self {
         let name = column.name.clone();
-        let is_number = lines.iter().all(|line| column.flat(line).as_text().is_none());
+        let is_number = lines.par_iter().all(|line| column.flat(line).as_text().is_none());
         let heading: Vec<_> = name.split('_').collect();
         Self { is_number, ..Self::new(&heading, need, move |it| shown(&column.flat(&lines[it]))) }
     }
