@@ -61,7 +61,7 @@ fn duel(trials: &mut Trials, winner: Point, baseline: Point, end: Instant) -> Op
         }
         pairs.push(speeds.into());
     }
-    let gain = Gain::of(&pairs).filter(|gain| winner != baseline && gain.high >= 1.0);
+    let gain = Gain::of(&pairs).filter(|gain| winner != baseline && gain.ratio > 1.0);
     let ([own_rows, baseline_rows], point) = (rows, if gain.is_some() { winner } else { baseline });
     let rows = if gain.is_some() { own_rows } else { baseline_rows.clone() };
     Some(Finals { point, rows, baseline_rows, gain, ceiling_rows: Vec::new() })
