@@ -3,8 +3,10 @@
 pub mod best;
 pub mod catalog;
 pub mod columns;
+pub mod compare;
 mod condition;
 pub mod figure;
+pub mod history;
 mod join;
 mod key;
 pub mod line;

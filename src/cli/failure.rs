@@ -12,6 +12,7 @@ pub enum Status {
     Failed,
     /// Nothing was started.
     Refused,
+    GateFailed,
     Interrupted {
         signal: u8,
     },
@@ -23,6 +24,7 @@ impl Status {
             Self::Done => 0,
             Self::Failed => 1,
             Self::Refused => 2,
+            Self::GateFailed => 3,
             Self::Interrupted { signal } => 128 + signal,
         }
     }
@@ -45,6 +47,10 @@ pub struct Failure {
 impl Failure {
     pub fn refused(cause: impl Display, fix: impl Display) -> Self {
         Self { status: Status::Refused, cause: cause.to_string(), fix: fix.to_string() }
+    }
+
+    pub fn of_gate(cause: impl Display, fix: impl Display) -> Self {
+        Self { status: Status::GateFailed, ..Self::refused(cause, fix) }
     }
 
     pub fn failed(cause: impl Display, fix: impl Display) -> Self {

@@ -51,6 +51,7 @@ pub fn args(scope: Scope) -> Vec<Arg> {
     args.extend(AXES.iter().map(|axis| axis_arg(axis, scope)));
     args.extend(options.chain(measuring).map(|arg| arg.help_heading("Measuring")));
     args.extend(logging.map(|arg| arg.help_heading("Logs")));
+    args.extend(super::gate::args());
     args
 }
 

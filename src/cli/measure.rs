@@ -5,6 +5,7 @@ use std::sync::Arc;
 use clap::ArgMatches;
 
 use super::failure::{Failure, Status};
+use super::gate::Gate;
 use super::log_dir::{DefaultLogs, LogDir};
 use super::output::{self, Format, Output};
 use super::session::{self, Harvest, Session};
@@ -18,6 +19,7 @@ pub fn carry_out(
     default_logs: DefaultLogs,
 ) -> Result<Status, Failure> {
     let output = Arc::new(Output::from_matches(matches)?);
+    let gate = Gate::from_matches(matches, &request.points)?;
     let (plan, watchdog) = session::plan(request)?;
     if matches.get_flag("print-fio") {
         return output.text(&fio_job::text(&plan)?).map(|()| Status::Done);
@@ -42,11 +44,12 @@ pub fn carry_out(
     session.gather(harvest, move |harvest| {
         print(&spare, harvest).err().iter().for_each(console::failure)
     });
-    let (harvest, ending) = session.measure(&steps, |measured, log| {
+    let (mut harvest, ending) = session.measure(&steps, |measured, log| {
         let name = log_name(&measured.point, measured.round);
         folder.map(|folder| session::save(folder, &name, log)).transpose()
     });
-    Ok(ending.conclude_after([print(&output, harvest)]))
+    let passed = if ending.is_complete() { gate.check(&mut harvest.rows) } else { Ok(()) };
+    Ok(ending.conclude_after([print(&output, harvest), passed]))
 }
 
 fn print(output: &Output, harvest: Harvest) -> Result<(), Failure> {

@@ -1,11 +1,13 @@
 //! The commands. Only this module prints.
 
+mod compare;
 mod console;
 mod doctor;
 mod drop_in;
 mod ds_config;
 mod failure;
 mod flags;
+mod gate;
 mod log_dir;
 mod measure;
 mod output;
@@ -45,6 +47,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Some(("report", matches)) => start_helper_threads().and_then(|()| report::run(matches)),
         Some(("tune", matches)) => tune::run(matches),
         Some(("swap", matches)) => swap::run(matches),
+        Some(("compare", matches)) => start_helper_threads().and_then(|()| compare::run(matches)),
         Some(("doctor", matches)) => doctor::run(matches),
         Some((ds_io::NAME, matches)) => ds_io::run(matches),
         Some((ds_nvme_tune::NAME, matches)) => ds_nvme_tune::run(matches),
@@ -70,6 +73,7 @@ fn command() -> Command {
                 report::command(),
                 tune::command(),
                 swap::command(),
+                compare::command(),
                 doctor::command(),
             ]
             .map(accept_underscores),

@@ -12,6 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgMatches, value_parser};
 
 use super::failure::Failure;
+use crate::analysis::compare::Comparison;
 use crate::analysis::query::{Query, Request};
 use crate::model::row::Row;
 pub use crate::render::Format;
@@ -91,6 +92,10 @@ impl Output {
         let written = self.write(|out| render(&self.style, report, out));
         remarks(report.answer.rows);
         written
+    }
+
+    pub fn comparison(&self, comparison: &Comparison, least: Option<f64>) -> Result<(), Failure> {
+        self.write(|out| crate::render::comparison::write(&self.style, comparison, least, out))
     }
 
     fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {

@@ -230,8 +230,11 @@ impl Ending {
         let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
         failures.iter().for_each(console::failure);
         match self.conclude() {
-            Status::Done => failures.first().map_or(Status::Done, |failure| failure.status),
-            status => status,
+            interrupted @ Status::Interrupted { .. } => interrupted,
+            status => failures
+                .iter()
+                .map(|it| it.status)
+                .fold(status, |worst, it| std::cmp::max_by_key(worst, it, |it| it.code())),
         }
     }
 

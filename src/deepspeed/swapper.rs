@@ -212,9 +212,7 @@ impl Swapper<'_> {
             repeats: 1,
         };
         let mut save = stage("checkpoint: write and flush", Write);
-        save.rounds.last_mut().into_iter().for_each(|last| {
-            last.actions.push(Action::Flush { phase: "checkpoint: write and flush" })
-        });
+        save.rounds.push(round(vec![Action::Flush { phase: "checkpoint: write and flush" }]));
         Traffic {
             stages: vec![save, stage("checkpoint: load", Read)],
             disk_bytes,

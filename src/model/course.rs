@@ -85,7 +85,7 @@ pub fn has_levelled(passes: &Passes) -> bool {
 }
 
 /// Joins neighbours until each lasts at least `width` seconds.
-fn windows(entries: &[Pass], width: f64) -> Vec<Pass> {
+pub fn windows(entries: &[Pass], width: f64) -> Vec<Pass> {
     let mut windows: Vec<Pass> = Vec::new();
     for entry in entries {
         match windows.last_mut() {

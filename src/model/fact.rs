@@ -27,6 +27,8 @@ pub const FACTS: &[Fact] = &[
     Fact { name: "host", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
     // The program that measured: aiobench, deepspeed or fio.
     Fact { name: "tool", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
+    // In Unix seconds.
+    Fact { name: "started", role: Role::Detail, parse: moment },
     Fact { name: "round", role: Role::Detail, parse: count },
     Fact { name: "effective_threads", role: Role::Detail, parse: count },
     Fact { name: "effective_depth", role: Role::Detail, parse: count },
@@ -69,4 +71,12 @@ fn switch(text: &str) -> Option<Value> {
 
 fn regime(text: &str) -> Option<Value> {
     ["burst", "sustained"].into_iter().find(|word| *word == text).map(Value::from)
+}
+
+fn moment(text: &str) -> Option<Value> {
+    let stated = text
+        .parse::<jiff::Timestamp>()
+        .ok()
+        .map(|it| Value::Real(it.as_microsecond() as f64 / 1e6));
+    stated.or_else(|| real(text))
 }

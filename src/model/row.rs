@@ -1,6 +1,7 @@
 //! What any log yields: settings that may be unknown, and figures or the reason for having none.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::axis::{AXES, Axis};
 use super::fact::{FACTS, Fact, Role};
@@ -24,10 +25,36 @@ pub struct Row {
     pub labels: Vec<(String, String)>,
     /// Separated by spaces.
     pub features: Option<String>,
+    /// Shared, since all the logs of a run say the same.
+    pub origin: Option<Arc<Origin>>,
+    /// Only for a point that ran by the clock.
+    pub timeline: Option<Box<Timeline>>,
     pub fallbacks: Vec<Warning>,
     pub warnings: Vec<Warning>,
     /// Set by [`Row::fail`].
     pub error: Option<String>,
+}
+
+/// What a log of ours says about its machine: the keys of [`ORIGIN_KEYS`], each with its values.
+pub type Origin = [String; ORIGIN_KEYS.len()];
+
+/// Each as the log has it after `dir.N.` or `drive.N.`, and its name for people.
+pub const ORIGIN_KEYS: [(&str, &str); 7] = [
+    ("version", "aiobench version"),
+    ("kernel", "kernel"),
+    ("cpus", "CPUs"),
+    ("mount_options", "mount options"),
+    ("model", "drive model"),
+    ("serial", "drive serial"),
+    ("firmware", "firmware"),
+];
+
+/// Seconds since the first timed pass, and the figure then.
+#[derive(Clone, Debug, Default)]
+pub struct Timeline {
+    /// GiB/s, of both directions together.
+    pub speeds: Vec<[f32; 2]>,
+    pub temperatures: Vec<[f32; 2]>,
 }
 
 /// A folder that was under test.
@@ -132,7 +159,7 @@ impl Row {
     /// Also drops every figure: none from a run that went wrong can be trusted.
     pub fn fail(&mut self, cause: impl Into<String>) {
         self.error = Some(cause.into());
-        self.figures = Figures::default();
+        (self.figures, self.timeline) = Default::default();
         self.dirs.iter_mut().for_each(|dir| (dir.speeds, dir.margins) = Default::default());
         for (fact, value) in FACTS.iter().zip(&mut self.facts) {
             if fact.role == Role::Outcome {

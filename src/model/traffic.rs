@@ -162,7 +162,9 @@ impl Stage {
         }
         let shrink = (share * bytes_of(&self.rounds) as f64 / bytes_of(&rounds) as f64).min(1.0);
         for round in &mut rounds {
-            round.weight *= f64::from(self.repeats) / shrink;
+            // A flush takes longer the more there is to flush.
+            let is_flush = matches!(round.actions[..], [Action::Flush { .. }]);
+            round.weight *= f64::from(self.repeats) / if is_flush { share } else { shrink };
             for action in &mut round.actions {
                 match action {
                     Action::Start { batch, .. } => batch.shrink(shrink),

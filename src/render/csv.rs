@@ -87,7 +87,7 @@ fn write_grids(
 }
 
 impl Dialect {
-    fn write(
+    pub(super) fn write(
         self,
         records: impl IntoIterator<Item = impl IntoIterator<Item = Value>>,
         out: &mut dyn Write,

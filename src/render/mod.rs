@@ -2,13 +2,19 @@
 
 pub mod checkup;
 mod chunks;
+pub mod comparison;
 mod context;
 pub mod csv;
 mod deepspeed;
+mod html;
 pub mod json;
 mod markdown;
+mod pkb;
+mod prometheus;
 mod python;
+mod shade;
 pub mod table;
+mod tags;
 mod view;
 
 use std::io::{self, Write};
@@ -27,11 +33,14 @@ pub enum Format {
     Json,
     Markdown,
     Deepspeed,
+    Html,
+    Pkb,
+    Prometheus,
 }
 
 impl Format {
     pub fn is_for_people(self) -> bool {
-        matches!(self, Self::Log | Self::Table | Self::Markdown)
+        matches!(self, Self::Log | Self::Table | Self::Markdown | Self::Html)
     }
 
     pub fn word(self) -> &'static str {
@@ -42,6 +51,9 @@ impl Format {
             Self::Json => "json",
             Self::Markdown => "markdown",
             Self::Deepspeed => "deepspeed",
+            Self::Html => "html",
+            Self::Pkb => "pkb",
+            Self::Prometheus => "prometheus",
         }
     }
 }
@@ -79,6 +91,9 @@ pub fn render(style: &Style, report: &Report, out: &mut dyn Write) -> io::Result
         Format::Csv => csv::write(report, style.dialect, out),
         Format::Json => json::write(report, out),
         Format::Deepspeed => deepspeed::write(report, out),
+        Format::Html => html::write(report, out),
+        Format::Pkb => pkb::write(report, out),
+        Format::Prometheus => prometheus::write(report, out),
     }
 }
 

@@ -70,18 +70,20 @@ fn logs_are_piped_in() -> Result<bool, Failure> {
 
 fn given_paths(matches: &ArgMatches) -> Result<Vec<PathBuf>, Failure> {
     let given = ["paths", "log-dir"].into_iter().filter_map(|id| matches.get_many::<PathBuf>(id));
-    let check = |path: &PathBuf| match path.metadata() {
-        Ok(_) => Ok(path.clone()),
-        Err(_) if path.as_os_str() == STDIN => Ok(path.clone()),
-        Err(error) => Err(Failure::refused(
+    given.flatten().map(existing).collect()
+}
+
+pub fn existing(path: &PathBuf) -> Result<PathBuf, Failure> {
+    match path.metadata() {
+        Err(error) if path.as_os_str() != STDIN => Err(Failure::refused(
             format!("cannot read {path:?}: {error}"),
             "name a log, or a folder that holds logs",
         )),
-    };
-    given.flatten().map(check).collect()
+        _ => Ok(path.clone()),
+    }
 }
 
-fn load_logs(paths: &[PathBuf]) -> Result<Loaded, Failure> {
+pub fn load_logs(paths: &[PathBuf]) -> Result<Loaded, Failure> {
     let loaded = if paths.is_empty() { load_newest_run() } else { load(paths) };
     for problem in &loaded.problems {
         say(format_args!("warning: {problem}"));

@@ -1,6 +1,6 @@
 //! `aiobench report`: turns logs into a sorted table.
 
-mod input;
+pub mod input;
 mod request;
 
 use clap::{ArgMatches, Command};
@@ -12,12 +12,21 @@ use crate::logs::load::Loaded;
 use crate::model::row::Row;
 use crate::render::{Report, counted};
 
-const FORMATS: &[Format] =
-    &[Format::Table, Format::Csv, Format::Json, Format::Markdown, Format::Deepspeed];
+const FORMATS: &[Format] = &[
+    Format::Table,
+    Format::Csv,
+    Format::Json,
+    Format::Markdown,
+    Format::Deepspeed,
+    Format::Html,
+    Format::Pkb,
+    Format::Prometheus,
+];
 
 pub fn command() -> Command {
     Command::new("report")
-        .about("Turn aiobench's and DeepSpeed's logs into a sorted table, CSV or JSON")
+        .about("Turn the logs of aiobench, DeepSpeed and fio into a sorted table, CSV, JSON or a page")
+.after_help("Examples:\n  aiobench report --metric read_speed\n  aiobench report old/ new/ --format html --output report.html\n  aiobench report logs/ --pivot block_size,queue_depth --where threads=4")
         .args(input::args())
         .args(request::args())
         .args(output::args(FORMATS))

@@ -69,6 +69,13 @@ fn check(request: &Request, format: Format) -> Result<(), Failure> {
         let cause = "--sort cannot order a grid, which follows the values of its two columns";
         return Err(Failure::refused(cause, "leave out --sort or --pivot"));
     }
+    if request.pivot.is_some() && matches!(format, Format::Html | Format::Pkb | Format::Prometheus)
+    {
+        return Err(Failure::refused(
+            format!("--format {} has no place for --pivot", format.word()),
+            "leave out --pivot",
+        ));
+    }
     let beyond_one_figure = [
         (request.figures.len() > 1, "more than one metric or direction"),
         (request.pivot.is_some(), "--pivot"),

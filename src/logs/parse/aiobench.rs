@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::background::Background;
 use super::{excerpt, failed, figure_in, lines, split_at_byte};
 use crate::logs::write::{FORMAT_VERSION, LAST_LINE};
 use crate::model::axis::{AXES, Axis, InName};
@@ -58,6 +59,7 @@ struct Reader {
     row: Row,
     engine_used: Option<Engine>,
     pages_used: Option<Pages>,
+    background: Background,
 }
 
 impl Reader {
@@ -74,7 +76,9 @@ impl Reader {
             }
             // A last line without its line break may have lost digits.
             let Some(line) = line.strip_suffix('\n') else { continue };
-            if !line.starts_with("pass = ") {
+            if let Some(pass) = line.strip_prefix("pass = ") {
+                self.background.take_pass(pass);
+            } else {
                 key_and_value(line)
                     .and_then(|(key, value)| self.take(&plain(key), &plain(value)))
                     .ok_or_else(|| format!("the log has a damaged line: {}", excerpt(line)))?;
@@ -88,6 +92,7 @@ impl Reader {
         let row = &mut self.row;
         // Spaces at the end are an editor's, except in the user's own text.
         let (verbatim, value) = (value, value.trim_matches([' ', '\t']));
+        self.background.take(key.trim_ascii_end(), value);
         match (key.trim_ascii_end(), split_at_byte(key, b'.')) {
             ("error", _) => row.error = Some(verbatim.to_owned()),
             ("warning", _) => row.warnings.push(remark(value)?),
@@ -105,6 +110,7 @@ impl Reader {
 
     fn finish(self, outcome: Result<(), String>) -> Row {
         let mut row = self.row;
+        self.background.add_to(&mut row);
         if outcome.is_ok() {
             // A log from before an axis existed was measured at that axis's default.
             assume_unnamed_defaults(&mut row);

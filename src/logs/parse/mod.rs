@@ -1,6 +1,7 @@
 //! The contents of a file as rows, with a module for each program that writes logs.
 
 mod aiobench;
+mod background;
 mod deepspeed;
 mod deepspeed_args;
 mod failure;

@@ -89,7 +89,12 @@ fn write_line(place: usize, slots: &[Slot], has_colour: bool, out: &mut Vec<u8>)
         };
         let before = if slot.field.is_number { spare } else { 0 };
         out.resize(out.len() + before + if index == 0 { 0 } else { GAP }, b' ');
-        match (has_colour && !slot.field.is_key()).then(|| colour(&cell)).flatten() {
+        let shade =
+            || slot.field.shades.get(place).copied().flatten().map(super::shade::on_a_terminal);
+        match (has_colour && !slot.field.is_key())
+            .then(|| shade().or_else(|| colour(&cell)))
+            .flatten()
+        {
             Some(style) => write!(out, "{style}{cell}{style:#}")?,
             None => out.extend_from_slice(cell.as_bytes()),
         }

@@ -1,6 +1,7 @@
 //! What people are shown, in the terminal and in Markdown: the tables and the text around them.
 //! All text here is raw; each format escapes it.
 
+pub mod comparison;
 mod figures;
 mod footnotes;
 mod grid;
@@ -44,6 +45,8 @@ pub struct Field<'a> {
     pub heading: Vec<String>,
     pub is_number: bool,
     pub need: Need,
+    /// For each place, from 0 for the worst figure to 1 for the best; empty if it has no shades.
+    pub shades: Vec<Option<f64>>,
     text: Box<dyn Fn(usize) -> String + Sync + 'a>,
 }
 
@@ -84,10 +87,17 @@ impl<'a> View<'a> {
     }
 }
 
+/// What all lines share, and the best of them.
+pub fn headlines(report: &Report) -> (Option<String>, Vec<Paragraph>) {
+    let (context, leading) = (Context::of(report), report.query.leading_figures().into_iter());
+    let rankings = leading.filter_map(|figure| Ranking::of(&report.answer.points, figure));
+    (context.shared_line(), rankings.map(|ranking| verdict::of(&ranking, &context)).collect())
+}
+
 impl<'a> Field<'a> {
     fn new(heading: &[&str], need: Need, text: impl Fn(usize) -> String + Sync + 'a) -> Self {
         let heading = heading.iter().map(|word| (*word).to_owned()).collect();
-        Self { heading, is_number: true, need, text: Box::new(text) }
+        Self { heading, is_number: true, need, shades: Vec::new(), text: Box::new(text) }
     }
 
     fn of_column(column: Column, need: Need, lines: &'a [Line]) -> Self {

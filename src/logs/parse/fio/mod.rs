@@ -53,6 +53,9 @@ impl Reports {
             .unwrap_or(f64::NAN);
         let options: Vec<_> = jobs(report).map(|job| job["job options"].clone()).collect();
         let started = printed - 1e3 * seconds_running(report, &own);
+        own.iter_mut()
+            .filter(|_| started.is_finite())
+            .for_each(|row| *row.fact_mut("started") = (started / 1e3).into());
         if let Some(previous) = self.previous.take()
             && (previous.rows.end == rows.len() && previous.jobs == options)
             && (started < previous.printed && previous.printed < printed)

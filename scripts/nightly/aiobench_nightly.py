@@ -1,0 +1,65 @@
+"""An Airflow DAG that measures each host's folders every night, and keeps a page of the results.
+
+Put this file, measure.sh and a nightly.json into the DAG folder; docs/nightly.md describes them.
+"""
+
+import datetime
+import json
+import os
+import re
+import subprocess
+import zlib
+from pathlib import Path
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.providers.standard.operators.python import PythonOperator
+from airflow.sdk import DAG
+
+HERE = Path(__file__).resolve().parent
+SETTINGS = json.loads(Path(os.environ.get("AIOBENCH_NIGHTLY", HERE / "nightly.json")).read_text())
+RESULTS = Path(SETTINGS["results"])
+AIOBENCH = SETTINGS.get("aiobench", "aiobench")
+MINUTES = SETTINGS.get("timeout_minutes", 30)
+
+
+def measure(host: str, folder: str) -> None:
+    # aiobench's own timeout comes first, since it saves what is done.
+    flags = [*SETTINGS.get("sweep", []), f"--timeout={MINUTES}m"]
+    variables = {"AIOBENCH": AIOBENCH, "FAIL_BELOW": str(SETTINGS.get("fail_below", 0.9))}
+    command = ["bash", HERE / "measure.sh", RESULTS, host, folder, *flags]
+    subprocess.run(command, env=os.environ | variables, check=True)
+
+
+def write_page() -> None:
+    command = [AIOBENCH, "report", RESULTS, "--format=html", "--output", f"{RESULTS}.html"]
+    subprocess.run(command, check=True)
+
+
+def measuring(host: str, folder: str) -> PythonOperator:
+    name = re.sub(r"[^A-Za-z0-9]+", "_", f"{host}_{folder}")[:200]
+    return PythonOperator(
+        task_id=f"{name}_{zlib.crc32(f'{host} {folder}'.encode()):08x}",
+        # Arguments in op_args would be read as templates.
+        python_callable=lambda: measure(host, folder),
+        execution_timeout=datetime.timedelta(minutes=MINUTES + 2),
+    )
+
+
+with DAG(
+    dag_id="aiobench_nightly",
+    schedule=SETTINGS.get("schedule", "0 2 * * *"),
+    start_date=datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC),
+    catchup=False,
+    max_active_runs=1,
+    max_active_tasks=256,
+):
+    matrix = [measuring(host, it) for host, folders in SETTINGS["hosts"].items() for it in folders]
+    page = PythonOperator(
+        task_id="page",
+        python_callable=write_page,
+        trigger_rule="all_done",
+        execution_timeout=datetime.timedelta(minutes=10),
+    )
+    page.set_upstream(matrix)
+    # Only the last tasks decide a run's state, and the page is written after a regression too.
+    EmptyOperator(task_id="all_passed").set_upstream([*matrix, page])

@@ -1,0 +1,70 @@
+//! What differs between the two runs' machines and methods.
+
+use std::collections::BTreeSet;
+
+use super::Match;
+use crate::analysis::columns;
+use crate::analysis::line::Line;
+use crate::model::row::{ORIGIN_KEYS, Row};
+
+const COLUMNS: [&str; 15] = [
+    "tool",
+    "host",
+    "dirs",
+    "device",
+    "file_system",
+    "engine",
+    "pages",
+    "poll",
+    "features",
+    "fallbacks",
+    "size",
+    "file_size",
+    "fsync",
+    "fresh_file",
+    "labels",
+];
+const MOST_VALUES: usize = 4;
+
+pub struct Difference {
+    pub what: &'static str,
+    /// In the old run and in the new one; `None` where its logs do not say.
+    pub values: [Option<String>; 2],
+}
+
+pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
+    let difference = |what, value: &dyn Fn(&Row) -> Option<String>| {
+        let [old, new] = [0, 1].map(|side| {
+            let logs = matches.iter().flat_map(|it| &it.logs[side]).filter(|row| !row.is_failed());
+            logs.filter_map(|row| value(row)).collect::<BTreeSet<_>>()
+        });
+        (old != new).then(|| Difference { what, values: [listed(&old, &new), listed(&new, &old)] })
+    };
+    let all = columns::all();
+    let of_columns = COLUMNS.iter().filter_map(|name| {
+        let column = all.iter().find(|column| column.name == *name)?;
+        difference(name, &|row| {
+            Some(column.flat(&Line::of(std::slice::from_ref(row))))
+                .filter(|it| it.is_known())
+                .map(|it| it.to_string())
+        })
+    });
+    let of_origin = ORIGIN_KEYS.iter().enumerate().filter_map(|(place, (_, name))| {
+        difference(name, &|row| {
+            Some(row.origin.as_ref()?[place].clone()).filter(|it| !it.is_empty())
+        })
+    });
+    of_columns.chain(of_origin).collect()
+}
+
+/// Of many, first those that the other run lacks.
+fn listed(own: &BTreeSet<String>, other: &BTreeSet<String>) -> Option<String> {
+    let first: Vec<_> = own
+        .difference(other)
+        .chain(own.intersection(other))
+        .take(MOST_VALUES)
+        .map(String::as_str)
+        .collect();
+    let more = if own.len() > first.len() { ", ..." } else { "" };
+    (!own.is_empty()).then(|| first.join(", ") + more)
+}

@@ -1,0 +1,93 @@
+//! Finds each point of the old run in the new one.
+
+use std::collections::BTreeMap;
+
+use super::{Match, Verdict};
+use crate::analysis::columns::{label_text, spaced};
+use crate::analysis::figure::Figure;
+use crate::model::axis::AXES;
+use crate::model::point::Direction;
+use crate::model::row::Row;
+use crate::model::value::Value;
+
+/// May differ between two runs of one point, as the machine may.
+const METHOD: [&str; 3] = ["engine", "pages", "poll"];
+
+type Sides<'a> = [Vec<&'a Row>; 2];
+
+pub(super) fn pair_up<'a>(runs: [&'a [Row]; 2], figures: &[Figure]) -> (Vec<Match<'a>>, Sides<'a>) {
+    let (mut matches, mut unmatched) = (Vec::new(), Sides::default());
+    let wanted =
+        |row: &&Row| row.directions().is_empty() || figures.iter().any(|it| row.goes(it.direction));
+    for alike in grouped(runs.map(|run| run.iter().filter(wanted).collect()), shape) {
+        // Where one run has a shape in several ways, those ways must match too.
+        let count = circumstances(&Row::default()).len();
+        let varies = |place: usize| {
+            alike.iter().any(|run| {
+                let mut values = run
+                    .iter()
+                    .filter(|row| !row.is_failed())
+                    .map(|row| circumstances(row).swap_remove(place));
+                values.next().is_some_and(|first| values.any(|value| value != first))
+            })
+        };
+        let telling: Vec<_> = (0..count).map(varies).collect();
+        let key = |row: &Row| {
+            circumstances(row).into_iter().zip(&telling).filter(|it| *it.1).map(|it| it.0).collect()
+        };
+        for logs in grouped(alike.clone(), key) {
+            let ways = figures
+                .iter()
+                .map(|it| it.direction)
+                .filter(|way| logs.iter().all(|run| run.iter().any(|row| row.goes(*way))));
+            let before = matches.len();
+            matches.extend(ways.map(|direction| matched(direction, logs.clone())));
+            if matches.len() == before {
+                unmatched.iter_mut().zip(&logs).for_each(|(list, run)| list.extend(run.first()));
+            }
+        }
+    }
+    (matches, unmatched)
+}
+
+fn grouped<'a>(
+    runs: Sides<'a>,
+    key: impl Fn(&Row) -> Vec<Value>,
+) -> impl Iterator<Item = Sides<'a>> {
+    let mut groups = BTreeMap::<_, Sides>::new();
+    for (side, run) in runs.into_iter().enumerate() {
+        run.into_iter().for_each(|row| groups.entry(key(row)).or_default()[side].push(row));
+    }
+    groups.into_values()
+}
+
+/// A word that a tool does not log, as fio does not `submit`, is taken at its default.
+fn shape(row: &Row) -> Vec<Value> {
+    let axes = AXES.iter().zip(&row.settings).filter(|(axis, _)| !METHOD.contains(&axis.name));
+    let is_assumed =
+        |axis: &crate::model::axis::Axis| axis.name != "op" && !axis.choices.is_empty();
+    axes.map(|(axis, value)| {
+        if !value.is_known() && is_assumed(axis) { axis.default_value() } else { value.clone() }
+    })
+    .collect()
+}
+
+fn circumstances(row: &Row) -> Vec<Value> {
+    let facts = ["size", "file_size", "fsync", "fresh_file", "host", "tool"]
+        .map(|name| row.fact(name).clone());
+    let dirs = spaced(row.dirs.iter().filter_map(|dir| dir.path.as_deref()));
+    METHOD
+        .map(|name| row.setting(name).clone())
+        .into_iter()
+        .chain(facts)
+        .chain([dirs, spaced(row.labels.iter().map(label_text))])
+        .collect()
+}
+
+fn matched(direction: Direction, logs: Sides<'_>) -> Match<'_> {
+    let speeds = logs.each_ref().map(|run| {
+        let logarithms = super::noise::logarithms(run, direction);
+        (logarithms.count() > 0).then(|| logarithms.mean().exp())
+    });
+    Match { direction, logs, speeds, interval: None, verdict: Verdict::Unsure }
+}

@@ -1,0 +1,179 @@
+//! What got slower or faster between two runs, beyond the noise.
+
+mod differences;
+mod matching;
+mod noise;
+
+pub use differences::Difference;
+
+use super::figure::Figure;
+use crate::model::point::Direction;
+use crate::model::row::Row;
+use crate::model::stats::student;
+use crate::model::warning::is_of_no_drive;
+
+/// The chance that any of all the points is called slower by mistake.
+const FALSE_ALARMS: f64 = 0.04;
+
+pub struct Comparison<'a> {
+    pub matches: Vec<Match<'a>>,
+    /// One log for each point that only the old run has, and only the new one.
+    pub unmatched: [Vec<&'a Row>; 2],
+    pub differences: Vec<Difference>,
+}
+
+/// One direction of a point that both runs have.
+pub struct Match<'a> {
+    pub direction: Direction,
+    /// The old and the new repeats; at least one each.
+    pub logs: [Vec<&'a Row>; 2],
+    /// The geometric means of those that did not fail.
+    pub speeds: [Option<f64>; 2],
+    /// The ratio's 95% confidence interval.
+    pub interval: Option<[f64; 2]>,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Slower,
+    Faster,
+    Same,
+    /// Nothing tells how large the noise is.
+    Unsure,
+    /// The new run has no figure.
+    Failed,
+    /// Only the old run has none.
+    Recovered,
+    NotDevice,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn of(old: &'a [Row], new: &'a [Row], figures: &[Figure]) -> Self {
+        let (mut matches, unmatched) = matching::pair_up([old, new], figures);
+        let (noises, count) = (noise::of(&matches), matches.len() as f64);
+        for (one, noise) in matches.iter_mut().zip(noises) {
+            let reach =
+                |share: f64| noise.and_then(|it| Some(it.error * student(it.freedom, share)?));
+            one.interval = one
+                .ratio()
+                .zip(reach(0.975))
+                .map(|(ratio, reach)| [ratio / reach.exp(), ratio * reach.exp()]);
+            one.verdict = match (one.ratio(), reach(1.0 - FALSE_ALARMS / count)) {
+                _ if one.speeds[1].is_none() => Verdict::Failed,
+                _ if one.logs.iter().flatten().any(|row| is_of_no_drive(&row.warnings)) => {
+                    Verdict::NotDevice
+                }
+                (None, _) => Verdict::Recovered,
+                (_, None) => Verdict::Unsure,
+                (Some(ratio), Some(reach)) if ratio.ln().abs() <= reach => Verdict::Same,
+                (Some(ratio), _) if ratio < 1.0 => Verdict::Slower,
+                _ => Verdict::Faster,
+            };
+        }
+        Self { differences: differences::between(&matches), matches, unmatched }
+    }
+
+    /// The geometric mean of the ratios.
+    pub fn overall(&self) -> Option<f64> {
+        let logs: Vec<_> = self.matches.iter().filter_map(Match::ratio).map(f64::ln).collect();
+        (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+    }
+}
+
+impl Match<'_> {
+    /// New over old.
+    pub fn ratio(&self) -> Option<f64> {
+        Some(self.speeds[1]? / self.speeds[0]?)
+    }
+
+    pub fn fails_below(&self, least: f64) -> bool {
+        match self.verdict {
+            Verdict::Failed | Verdict::NotDevice => true,
+            Verdict::Slower | Verdict::Unsure => self.ratio().is_some_and(|ratio| ratio < least),
+            Verdict::Faster | Verdict::Same | Verdict::Recovered => false,
+        }
+    }
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Slower => "slower",
+            Self::Faster => "faster",
+            Self::Same => "same",
+            Self::Unsure => "unsure",
+            Self::Failed => "failed",
+            Self::Recovered => "recovered",
+            Self::NotDevice => "not-device",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::figure::{MARGIN, SPEED};
+    use crate::model::stats::Moments;
+
+    /// 72 points. Each log has three passes; `between` is the noise that they share.
+    fn run(
+        rounds: u32,
+        between: f64,
+        within: f64,
+        drop: f64,
+        random: &mut fastrand::Rng,
+    ) -> Vec<Row> {
+        let mut normal = || {
+            (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+        };
+        let log = |(point, _): (u32, u32)| {
+            let (mut row, level) = (
+                Row::default(),
+                f64::from(point + 1)
+                    * if point == 7 { drop } else { 1.0 }
+                    * (1.0 + between * normal()),
+            );
+            let passes: Moments = (0..3).map(|_| level * (1.0 + within * normal())).collect();
+            (*row.setting_mut("op"), *row.setting_mut("threads"), *row.fact_mut("passes")) =
+                ("read".into(), point.into(), 3u32.into());
+            row.figures.set(Direction::Read, *SPEED, passes.mean());
+            row.figures.set(Direction::Read, *MARGIN, passes.margin_percent().unwrap());
+            row
+        };
+        (0..72).flat_map(|point| (0..rounds).map(move |round| (point, round))).map(log).collect()
+    }
+
+    /// Of 200 comparisons.
+    fn alarms(rounds: u32, between: f64, within: f64, drop: f64) -> usize {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut fails = || {
+            let [old, new] =
+                [1.0, drop].map(|drop| run(rounds, between, within, drop, &mut random));
+            let comparison = Comparison::of(&old, &new, &Figure::both(*SPEED));
+            comparison
+                .matches
+                .iter()
+                .enumerate()
+                .any(|(point, it)| it.fails_below(0.9) && (drop == 1.0 || point == 7))
+        };
+        (0..200).filter(|_| fails()).count()
+    }
+
+    #[test]
+    fn identical_drives_rarely_fail_and_a_drop_in_one_point_is_caught() {
+        for (rounds, between, within) in [(1, 0.0, 0.05), (3, 0.05, 0.005)] {
+            let (wrong, caught) =
+                (alarms(rounds, between, within, 1.0), alarms(rounds, between, within, 0.8));
+            assert!(
+                wrong < 10 && caught >= 190,
+                "{rounds} rounds: {wrong} false alarms, {caught} caught"
+            );
+        }
+    }
+
+    #[test]
+    fn passes_that_agree_do_not_hide_the_noise_between_runs() {
+        assert!(alarms(1, 0.05, 0.005, 1.0) < 10);
+    }
+}

@@ -1,0 +1,84 @@
+//! The lines of our logs that no column shows: the machine, and the figures over time.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use crate::model::course::windows;
+use crate::model::passes::Pass;
+use crate::model::row::{ORIGIN_KEYS, Origin, Row, Timeline};
+
+/// As many as a chart can show.
+const MOST_READINGS: usize = 200;
+
+thread_local! {
+    static LAST_ORIGIN: RefCell<Arc<Origin>> = RefCell::default();
+}
+
+#[derive(Default)]
+pub struct Background {
+    origin: Origin,
+    ran_by_the_clock: bool,
+    passes: Vec<Pass>,
+    temperatures: Vec<[f32; 2]>,
+}
+
+impl Background {
+    /// A damaged line here costs no figure, so it is only left out.
+    pub fn take(&mut self, key: &str, value: &str) {
+        match key {
+            "time" => self.ran_by_the_clock = true,
+            "temperature" => self
+                .temperatures
+                .extend(numbers::<2>(value).map(|it| it.map(|number| number as f32))),
+            "version" | "kernel" | "cpus" => self.add_to_origin(key, value),
+            _ if key.starts_with('d') => match key.rsplit_once('.') {
+                Some((_, field)) if field != "cpus" && value != "unknown" => {
+                    self.add_to_origin(field, value)
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+
+    pub fn take_pass(&mut self, text: &str) {
+        let pass = Some(text).filter(|_| self.ran_by_the_clock).and_then(numbers);
+        let pass = pass.filter(|[_, seconds, bytes]| *seconds > 0.0 && *bytes < 1e14);
+        // No log has so many, and their bytes could not be added up.
+        if let Some([start, seconds, bytes]) = pass.filter(|_| self.passes.len() < 1 << 16) {
+            self.passes.push(Pass { start, seconds, bytes: bytes as u64 });
+        }
+    }
+
+    pub fn add_to(self, row: &mut Row) {
+        row.origin = Some(LAST_ORIGIN.with_borrow_mut(|last| {
+            if **last != self.origin {
+                *last = Arc::new(self.origin);
+            }
+            Arc::clone(last)
+        }));
+        if self.passes.len() > 1 {
+            let seconds: f64 = self.passes.iter().map(|pass| pass.seconds).sum();
+            let windows = windows(&self.passes, seconds / MOST_READINGS as f64).into_iter();
+            let every = self.temperatures.len().div_ceil(MOST_READINGS).max(1);
+            row.timeline = Some(Box::new(Timeline {
+                speeds: windows.map(|it| [it.start as f32, it.speed() as f32]).collect(),
+                temperatures: self.temperatures.into_iter().step_by(every).collect(),
+            }));
+        }
+    }
+
+    fn add_to_origin(&mut self, key: &str, value: &str) {
+        let Some(place) = ORIGIN_KEYS.iter().position(|(known, _)| *known == key) else { return };
+        let values = &mut self.origin[place];
+        if values.len() < 1024 && !values.split("; ").any(|known| known == value) {
+            values.extend([if values.is_empty() { "" } else { "; " }, value]);
+        }
+    }
+}
+
+fn numbers<const N: usize>(text: &str) -> Option<[f64; N]> {
+    let numbers =
+        text.split_whitespace().map(|word| word.parse().ok().filter(|it: &f64| it.is_finite()));
+    numbers.collect::<Option<Vec<_>>>()?.try_into().ok()
+}

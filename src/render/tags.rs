@@ -1,0 +1,38 @@
+//! A line's settings as the labels of a monitoring system.
+
+use std::collections::BTreeMap;
+
+use crate::analysis::columns::spaced;
+use crate::model::axis::AXES;
+use crate::model::fact::{FACTS, Role};
+use crate::model::row::Row;
+use crate::model::text::printable;
+use crate::model::value::Value;
+
+/// Keys have only ASCII letters, digits and `_`; sizes are in bytes.
+pub fn of(row: &Row) -> BTreeMap<String, String> {
+    let axes = AXES.iter().map(|axis| axis.name).zip(row.settings.iter().cloned());
+    let facts = FACTS.iter().zip(&row.facts).filter(|(fact, _)| fact.role == Role::Identity);
+    let dirs = spaced(row.dirs.iter().filter_map(|dir| dir.path.as_deref()));
+    let all =
+        axes.chain(facts.map(|(fact, value)| (fact.name, value.clone()))).chain([("dirs", dirs)]);
+    let spelled = |value: Value| {
+        if let Value::Bytes(size) = value {
+            size.0.to_string()
+        } else {
+            printable(&value.to_string()).into()
+        }
+    };
+    let mut tags: BTreeMap<_, _> = all
+        .filter(|(_, value)| value.is_known())
+        .map(|(key, value)| (key.to_owned(), spelled(value)))
+        .collect();
+    for (key, value) in &row.labels {
+        let mut key = format!("label_{}", key.replace(|it: char| !it.is_ascii_alphanumeric(), "_"));
+        while tags.contains_key(&key) {
+            key.push('_');
+        }
+        tags.insert(key, if value.is_empty() { "yes".into() } else { printable(value).into() });
+    }
+    tags
+}

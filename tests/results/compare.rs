@@ -1,0 +1,144 @@
+//! `compare`. Its error rates are in its unit tests.
+
+use crate::common::{Sandbox, works};
+use crate::logs;
+
+const GATED: &str = "compare old new --fail-below 0.9 --format json";
+
+#[test]
+fn a_drop_fails_the_gate_and_the_difference_behind_it_is_shown() {
+    let sandbox = Sandbox::new();
+    logs::sweep(
+        &sandbox,
+        "old",
+        |_, _| 1.0,
+        "kernel = 6.8\ndrive.1.firmware = 1.0\ndir.1.mount_options = rw",
+    );
+    logs::sweep(
+        &sandbox,
+        "new",
+        |op, threads| if (op, threads) == ("write", 4) { 0.8 } else { 1.0 },
+        "kernel = 6.8\ndrive.1.firmware = 2.0\ndir.1.mount_options = rw,sync\nengine_used = libaio",
+    );
+    logs::write(&sandbox, "old", ("read", 2, 2, "4K"), 1.0, "");
+    let ran = sandbox.run(GATED).exits(3).says("6 figures fell below 0.9");
+    let (rows, answer) = (ran.rows(), ran.json());
+    let slower: Vec<_> = rows.iter().filter(|row| row["verdict"] == "slower").collect();
+    assert!(
+        rows.len() == 24
+            && slower.len() == 6
+            && slower.iter().all(|row| row["op"] == "write" && row["threads"] == 4)
+    );
+    let figure = |name: &str| slower[0][name].as_f64().unwrap();
+    assert!(
+        (figure("ratio") - 0.8).abs() < 1e-9
+            && figure("ratio_low") < 0.8
+            && (0.8..0.95).contains(&figure("ratio_high"))
+    );
+    let differences: Vec<_> = answer["differences"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["what"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        (differences, &answer["only_old"][0]["block_size"]),
+        (vec!["engine", "mount options", "firmware"], &4096.into())
+    );
+    let table = sandbox.run("compare old new").exits(0).stdout;
+    assert!(
+        table.contains("firmware: 1.0 -> 2.0") && table.contains("Only in the old run, 1 point"),
+        "{table}"
+    );
+    sandbox.run("compare old new --fail-below 0.7").exits(0);
+    sandbox.run("compare old new --fail-below 0.9 --metric read_speed").exits(0);
+    assert_eq!(
+        sandbox
+            .run("compare new old --fail-below 0.9 --format csv")
+            .exits(0)
+            .stdout
+            .matches(",faster,")
+            .count(),
+        6
+    );
+}
+
+#[test]
+fn a_drive_that_is_slower_everywhere_fails() {
+    let sandbox = Sandbox::new();
+    logs::sweep(&sandbox, "old", |_, _| 1.0, "");
+    logs::sweep(&sandbox, "new", |_, _| 0.85, "");
+    sandbox.run(GATED).exits(3).says("24 figures");
+}
+
+#[test]
+fn a_failed_or_cached_figure_never_passes_and_an_unknown_noise_is_said() {
+    let (sandbox, point) = (Sandbox::new(), ("read", 1, 8, "1M"));
+    logs::write(&sandbox, "old", point, 1.0, "");
+    for (more, verdict) in
+        [("error = no space", "failed"), ("warning = not-device: tmpfs", "not-device")]
+    {
+        logs::write(&sandbox, "new", point, 9.0, more);
+        assert_eq!(sandbox.run(GATED).exits(3).row()["verdict"], verdict);
+    }
+    for (run, speed) in [("old", 2), ("new", 1)] {
+        sandbox.write(
+            &format!("{run}/read_block_overlap_t1_p1_d8_bs1M.txt"),
+            format!("E2E Read Speed = {speed}.0 GB/sec\n"),
+        );
+    }
+    let row = sandbox.run(GATED).exits(3).row();
+    assert!(row["verdict"] == "unsure" && row["ratio_low"].is_null());
+}
+
+#[test]
+fn engines_and_hosts_within_a_run_are_kept_apart() {
+    let sandbox = Sandbox::new();
+    for (folder, speed, more) in
+        [("a", 1.0, "engine_used = libaio"), ("b", 2.0, ""), ("c", 4.0, "host = node2")]
+    {
+        ["old", "new"].iter().for_each(|run| {
+            logs::write(&sandbox, &format!("{run}/{folder}"), ("read", 1, 8, "1M"), speed, more)
+        });
+    }
+    let rows = sandbox.run(GATED).exits(0).rows();
+    assert!(rows.len() == 3 && rows.iter().all(|row| row["ratio"] == 1.0 && row["old_logs"] == 1));
+}
+
+#[test]
+fn our_run_meets_fios() {
+    need!(works("fio --version"), "fio");
+    let sandbox = Sandbox::new();
+    sandbox.run("run --size 4M --loops 3 --queue-depth 4 --log-dir new").exits(0);
+    sandbox.shell("fio --name=j --size=4M --bs=1M --iodepth=4 --ioengine=libaio --direct=1 --rw=read --output-format=json --output=old").exits(0);
+    let ran = sandbox.run("compare old new --format json").exits(0);
+    assert!(ran.row()["ratio"].is_f64() && ran.json()["differences"][0]["old"] == "fio");
+}
+
+#[test]
+fn runs_with_nothing_in_common_are_no_pass() {
+    let sandbox = Sandbox::new();
+    logs::write(&sandbox, "old", ("read", 1, 8, "1M"), 1.0, "");
+    logs::write(&sandbox, "new", ("write", 1, 8, "1M"), 1.0, "");
+    sandbox.run(GATED).exits(1).says("no point has a figure in both");
+    sandbox.run("compare old missing").refuses("cannot read", "folder");
+    sandbox.run("compare old new --fail-below 90").exits(2).says("0.9 or 90%");
+}
+
+#[test]
+fn the_nightly_script_keeps_the_last_good_run_and_brings_logs_back_from_another_host() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bin/ssh", "#!/bin/sh\nshift 4; exec \"$@\"\n");
+    let night = || {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/nightly/measure.sh");
+        sandbox.shell(&format!("chmod +x bin/ssh; mkdir -p \"a 'b\"; PATH=$PWD/bin:$PATH FAIL_BELOW=0.001 bash '{script}' out far \"a 'b\" --op read --size 1M --threads 1 --loops 2"))
+    };
+    night().exits(0);
+    assert!(night().exits(0).stdout.contains("overall the ratio is"));
+    sandbox
+        .shell("sed -i -E 's/^(read_speed = [0-9.]+)/\\1e30/' out/far/*/.aiobench/last-good/read*")
+        .exits(0);
+    night().exits(3);
+    night().exits(3);
+    assert_eq!(sandbox.run("report out --format json --strict").exits(0).rows().len(), 4 * 9);
+}

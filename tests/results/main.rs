@@ -1,0 +1,12 @@
+//! The page, `compare`, the gates and the exports.
+
+#[macro_use]
+#[path = "../common/mod.rs"]
+mod common;
+
+mod browser;
+mod compare;
+mod exports;
+mod gates;
+mod logs;
+mod page;
