@@ -8,6 +8,7 @@ compile_error!("aiobench measures Linux's O_DIRECT, io_uring and native AIO; bui
 mod analysis;
 mod bench;
 mod cli;
+mod cluster;
 mod deepspeed;
 #[allow(unsafe_code)]
 mod engine;

@@ -68,6 +68,7 @@ pub fn all() -> Vec<Column> {
         Column::plain("file", Kind::Text, |line| path_text(line.first().file.as_deref())),
         Column::plain("error", Kind::Text, errors),
         Column::list("warnings", |line| remarks(line, |row| &row.warnings)),
+        Column::agreed("rank", Kind::Text, |row| row.membership.as_ref().map(|it| it.rank).into()),
     ];
     axes.chain(Figure::all().map(Column::of_figure)).chain(facts).chain(others).collect()
 }

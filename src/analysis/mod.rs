@@ -2,6 +2,7 @@
 
 pub mod best;
 pub mod catalog;
+pub mod cluster;
 pub mod columns;
 pub mod compare;
 mod condition;

@@ -10,7 +10,7 @@ use super::figure::{Figure, SPEED};
 use super::join::join;
 use super::line::Line;
 use super::sorting::{self, SortKey};
-use super::{Mistake, order, pivot};
+use super::{Mistake, cluster, order, pivot};
 use crate::model::point::Direction;
 use crate::model::row::Row;
 
@@ -24,6 +24,8 @@ pub struct Request {
     pub pivot: Option<[String; 2]>,
     /// `None` leaves it to the format.
     pub summarises: Option<bool>,
+    /// `None` leaves it to the logs and the other requests.
+    pub sums_nodes: Option<bool>,
 }
 
 pub struct Query {
@@ -32,6 +34,8 @@ pub struct Query {
     pub names_figures: bool,
     pub summarises: bool,
     pub layout: Layout,
+    /// Whether a table has a line per point, rather than per point and node.
+    pub sums_nodes: bool,
     pub pivot: Option<[Column; 2]>,
     conditions: Vec<Condition>,
     sort: Vec<SortKey>,
@@ -74,6 +78,12 @@ impl Query {
         let pivot = request.pivot.as_ref().map(|names| pivot::axes(names, rows, &ways)).transpose();
         let pivot = pivot.map_err(|mistake| mistake.within("--pivot"))?;
         let shows_rounds = pivot.iter().flatten().any(|it| ["round", "file"].contains(&&*it.name));
+        let asks_for_rows = pivot.is_some()
+            || request.top.is_some()
+            || !request.sort.is_empty()
+            || request.summarises == Some(false)
+            || figures.iter().any(|it| it.index != *SPEED)
+            || request.conditions.iter().any(|it| it.contains("speed"));
         Ok(Self {
             conditions: each("--where", &request.conditions, |it| {
                 Condition::parse(it, rows, &ways)
@@ -86,6 +96,9 @@ impl Query {
                 _ => Layout::Stacked,
             },
             top: request.top,
+            sums_nodes: request
+                .sums_nodes
+                .unwrap_or_else(|| !asks_for_rows && cluster::is_of_many_nodes(rows)),
             figures,
             names_figures,
             pivot,

@@ -10,7 +10,7 @@ use super::fill::{Filling, Order};
 use super::lane::Lane;
 use super::pass::Mover;
 use super::supervise::Halt;
-use super::trial::{self, Trial};
+use super::trial::{self, Gate, Trial};
 use crate::host;
 use crate::model::geometry::Geometry;
 use crate::model::measurement::{Machine, Measurement, Method, Target};
@@ -32,6 +32,10 @@ pub struct Setup {
     pub filling_cap: Option<Size>,
     /// False where no point ever meets what the files held before.
     pub needs_filling: bool,
+    /// Whether other ranks of the job use the same drives, so that their I/O is not foreign.
+    pub shares_drives: bool,
+    /// Whether a launcher has taken some of the machine's CPUs away.
+    pub is_pinned: bool,
     /// Ends a measurement within one request's time.
     pub stop: Arc<AtomicBool>,
     /// Set whenever the process goes on after having been suspended.
@@ -80,6 +84,16 @@ impl Rig {
 
     /// A point that fails is a measurement too. After an error, the rig is of no more use.
     pub fn measure(&mut self, point: &Point, round: u32) -> Result<Measurement, Halt> {
+        self.measure_with(point, round, &mut |_| Ok(None))
+    }
+
+    /// As `measure`, with a wait for others before the timed passes, unless it fails sooner.
+    pub fn measure_with(
+        &mut self,
+        point: &Point,
+        round: u32,
+        gate: Gate,
+    ) -> Result<Measurement, Halt> {
         let prepared = self.prepare(point);
         let mut measurement = Measurement {
             point: *point,
@@ -87,17 +101,22 @@ impl Rig {
             started: jiff::Timestamp::now(),
             workload: self.setup.workload.clone(),
             machine: self.machine.clone(),
+            membership: None,
             targets: self.setup.survey.targets.clone(),
             method: self.method(point),
             warnings: self.setup.survey.warnings.clone(),
             outcome: Err(String::new()),
         };
-        match prepared.and_then(|()| self.time(&mut measurement)) {
+        match prepared.and_then(|()| self.time(&mut measurement, gate)) {
             Ok(()) => {}
             Err(Halt::Failed(cause)) => measurement.outcome = Err(cause),
             Err(halt) => return Err(halt),
         }
         Ok(measurement)
+    }
+
+    pub fn share_drives(&mut self) {
+        self.setup.shares_drives = true;
     }
 
     /// Later points move tensors of this size, which is at most the first one's and a multiple of
@@ -187,7 +206,7 @@ impl Rig {
         Ok(())
     }
 
-    fn time(&mut self, measurement: &mut Measurement) -> Result<(), Halt> {
+    fn time(&mut self, measurement: &mut Measurement, gate: Gate) -> Result<(), Halt> {
         let (setup, point) = (&self.setup, &measurement.point);
         let binding = self.binding.as_ref().expect("the point was prepared");
         let (lanes, crew) = (&mut self.lanes[..binding.shape.lanes], &mut self.crew);
@@ -201,7 +220,7 @@ impl Rig {
             moved_bytes: 0,
             last_stretches: Vec::new(),
         };
-        let trial = trial::run(mover, &self.auditor);
+        let trial = trial::run(mover, &self.auditor, gate);
         let Trial { timing, evidence, ending } =
             trial.inspect_err(|_| lanes.iter_mut().for_each(Lane::mark_damaged))?;
         let paused = setup.continued.load(Ordering::Relaxed).then(|| {

@@ -77,6 +77,7 @@ impl Stopwatch {
             audit: Audit { busiest_thread_percent, ..Audit::default() },
             passes: self.passes,
             warmup_seconds: 0.0,
+            span_seconds: 0.0,
             task_seconds: self.lane_seconds.into_iter().fold(0.0, f64::max),
             target_seconds: self.target_seconds,
             requests: latencies.requests(),

@@ -1,5 +1,7 @@
 //! The passes of one point: warm-up, then timed and watched.
 
+use std::time::{Duration, Instant};
+
 use super::audit::{Auditor, Evidence};
 use super::pass::Mover;
 use super::supervise::Halt;
@@ -16,6 +18,10 @@ const SECONDS_BETWEEN_LOOKS: f64 = 1.0;
 /// A point that is stopped any sooner is quickly measured again.
 const SECONDS_WORTH_KEEPING: f64 = 10.0;
 
+/// Is called after the warm-up with the length of its last pass, and returns when the timed passes
+/// are to start. It may give them another time.
+pub type Gate<'a> = &'a mut dyn FnMut(Option<f64>) -> Result<Option<Duration>, Halt>;
+
 pub struct Trial<'a> {
     pub timing: Timing,
     pub evidence: Evidence<'a>,
@@ -23,7 +29,7 @@ pub struct Trial<'a> {
     pub ending: Option<Warning>,
 }
 
-pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor) -> Result<Trial<'a>, Halt> {
+pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor, gate: Gate) -> Result<Trial<'a>, Halt> {
     let (setup, point) = (mover.setup, mover.point);
     let workload = &setup.workload;
     let (mut last_warmup, mut warmup_seconds) = (f64::INFINITY, 0.0);
@@ -32,7 +38,12 @@ pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor) -> Result<Trial<'a>, Halt
         last_warmup = (end - start).as_secs_f64();
         warmup_seconds += last_warmup;
     }
-    let (wanted, time) = match workload.effort {
+    // A point that failed may have left some behind.
+    mover.take_latencies()?;
+    let effort =
+        gate(Some(last_warmup).filter(|it| it.is_finite()))?.map_or(workload.effort, Effort::Time);
+    let (released, mut last_end) = (Instant::now(), Instant::now());
+    let (wanted, time) = match effort {
         Effort::Time(time) => (u64::MAX, Some(time.as_secs_f64())),
         Effort::Loops(_) | Effort::Auto => (workload.passes_at(last_warmup), None),
     };
@@ -42,8 +53,7 @@ pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor) -> Result<Trial<'a>, Halt
     let is_steady = |passes: &Passes| {
         workload.steady && passes.count() >= setup.geometry.stretches && has_levelled(passes)
     };
-    // A point that failed may have left some behind.
-    mover.take_latencies()?;
+
     mover.moved_bytes = 0;
     let ways = point.op.directions();
     let new_stopwatch = |lanes| Stopwatch::new(lanes, setup.survey.targets.len());
@@ -72,6 +82,7 @@ pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor) -> Result<Trial<'a>, Halt
             passed => passed?,
         };
         stopwatch.add(&tallies);
+        last_end = span_of(&tallies).1;
         sides
             .iter_mut()
             .zip(tallies.chunks(tallies.len().div_ceil(2)))
@@ -81,7 +92,8 @@ pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor) -> Result<Trial<'a>, Halt
     let latencies = mover.take_latencies()?;
     let mut timing =
         stopwatch.finish(&latencies.iter().cloned().reduce(Latencies::merge).unwrap_or_default());
-    timing.warmup_seconds = warmup_seconds;
+    (timing.warmup_seconds, timing.span_seconds) =
+        (warmup_seconds, (last_end - released).as_secs_f64());
     timing.cpu_seconds = timing.cpu_seconds.filter(|_| mover.binding.has_cpu_counted);
     let course = |timing: &Timing| time.map(|_| Course::of(&timing.passes));
     timing.course = course(&timing);
@@ -96,6 +108,7 @@ pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor) -> Result<Trial<'a>, Halt
         waited.reduce(f64::max).map(|it| (100.0 * it / timing.passes.seconds()).min(100.0));
     timing.audit.cached_percent = mover.cached_percent();
     evidence.record(&mut timing.audit, ways, mover.moved_bytes, timing.passes.seconds());
+    timing.audit.foreign_bytes = timing.audit.foreign_bytes.filter(|_| !setup.shares_drives);
     let ending = match (time, is_steady(&timing.passes), is_over(&timing.passes)) {
         _ if was_stopped => {
             Some(Warning::new(CUT_SHORT, "the point was stopped before its --time"))

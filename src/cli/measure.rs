@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clap::ArgMatches;
 
+use super::cluster::{self, Seat, Start};
 use super::failure::{Failure, Status};
 use super::gate::Gate;
 use super::log_dir::{DefaultLogs, LogDir};
@@ -18,6 +19,12 @@ pub fn carry_out(
     matches: &ArgMatches,
     default_logs: DefaultLogs,
 ) -> Result<Status, Failure> {
+    let only_prints = matches.get_flag("dry-run") || matches.get_flag("print-fio");
+    match cluster::start(matches)? {
+        Start::Together(seat) if !only_prints => return cluster::carry_out(seat, request, matches),
+        Start::Together(Seat { rank: 1.., .. }) | Start::Bystander => return Ok(Status::Done),
+        Start::Together(_) | Start::Alone => {}
+    }
     let output = Arc::new(Output::from_matches(matches)?);
     let gate = Gate::from_matches(matches, &request.points)?;
     let (plan, watchdog) = session::plan(request)?;

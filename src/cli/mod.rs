@@ -1,5 +1,6 @@
 //! The commands. Only this module prints.
 
+mod cluster;
 mod compare;
 mod console;
 mod doctor;

@@ -59,7 +59,12 @@ impl Output {
         };
         let format = *matches.get_one("format").expect("it has a default");
         let dialect = dialect::from_matches(matches, format)?;
-        Ok(Self { style: Style { format, dialect, screen: screen::of(&destination) }, destination })
+        let csv_sums_nodes =
+            matches!(matches.try_get_one::<String>("nodes"), Ok(Some(how)) if how != "list");
+        Ok(Self {
+            style: Style { format, dialect, csv_sums_nodes, screen: screen::of(&destination) },
+            destination,
+        })
     }
 
     pub fn format(&self) -> Format {

@@ -75,7 +75,7 @@ pub fn text(plan: &Plan) -> String {
     let points = &plan.request.points;
     let mut lines = summary(plan);
     lines.push(String::new());
-    lines.extend(plan.grid_as_flags());
+    lines.extend(plan.request.grid_as_flags());
     lines.push(String::new());
     lines.extend(
         (1..=plan.request.rounds)

@@ -47,6 +47,10 @@ pub fn setup(plan: &Plan, watchdog: &Watchdog) -> Setup {
         write_pass_cap: plan.cost.write_pass_cap,
         filling_cap: plan.cost.filling_cap,
         needs_filling: plan.request.needs_filling(),
+        shares_drives: false,
+        is_pinned: crate::cluster::is_launched()
+            && plan.request.workload.cpus.is_none()
+            && cpus::are_some_withheld(),
         stop: Arc::clone(&watchdog.stop),
         continued: Arc::clone(&watchdog.continued),
     }

@@ -100,12 +100,19 @@ impl Watchdog {
         *self.phase.lock().unwrap_or_else(PoisonError::into_inner) = (phase, Instant::now());
     }
 
+    pub fn status_of_stop(&self) -> Status {
+        match self.signal.load(Ordering::SeqCst) as u8 {
+            0 => Status::Failed,
+            signal => Status::Interrupted { signal },
+        }
+    }
+
     /// Says why the command was stopped, after `progress` such as `3 of 8 points`.
     pub fn explain_stop(&self, progress: Option<String>) -> Status {
         let after = progress.map(|progress| format!(" after {progress}")).unwrap_or_default();
-        if let signal @ 1.. = self.signal.load(Ordering::SeqCst) as u8 {
+        if let interrupted @ Status::Interrupted { .. } = self.status_of_stop() {
             console::say(format_args!("interrupted{after}"));
-            return Status::Interrupted { signal };
+            return interrupted;
         }
         let cause = format!("--timeout {:?} ran out{after}", self.timeout.unwrap_or_default());
         console::failure(&Failure::failed(

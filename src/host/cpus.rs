@@ -45,3 +45,8 @@ pub fn waited_seconds() -> Option<f64> {
     let times: String = super::read_value("/proc/thread-self/schedstat")?;
     Some(times.split(' ').nth(1)?.parse::<f64>().ok()? / 1e9)
 }
+
+pub fn are_some_withheld() -> bool {
+    super::read_value::<NumberSet>("/sys/devices/system/cpu/online")
+        .is_some_and(|online| allowed().len() < online.len())
+}

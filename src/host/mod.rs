@@ -21,10 +21,18 @@ use crate::model::measurement::Machine;
 pub fn machine() -> Machine {
     let names = rustix::system::uname();
     Machine {
-        host: names.nodename().to_string_lossy().into_owned(),
+        // Slurm's name for a node is the one that its admin acts on.
+        host: std::env::var("AIOBENCH_HOST")
+            .or_else(|_| std::env::var("SLURMD_NODENAME"))
+            .unwrap_or_else(|_| names.nodename().to_string_lossy().into_owned()),
         kernel: names.release().to_string_lossy().into_owned(),
         cpus: cpus::allowed(),
     }
+}
+
+/// The same for all processes under one running kernel, whatever their containers.
+pub fn boot_id() -> Option<String> {
+    read_value("/proc/sys/kernel/random/boot_id")
 }
 
 /// The single value in a file of `/proc` or `/sys`.

@@ -25,6 +25,13 @@ pub fn log_text(measurement: &Measurement, plan: &str) -> String {
     log.origin(measurement);
     log.drives(measurement);
     log.put(PLAN_KEY, plan);
+    if let Some(member) = &measurement.membership {
+        log.put("cluster.run", &member.run);
+        log.put("cluster.rank", member.rank);
+        log.put("cluster.ranks", member.ranks);
+        log.put("cluster.point", member.point);
+        log.put("cluster.span_seconds", Value::from(member.span_seconds));
+    }
     log.settings(measurement);
     log.method(measurement);
     for warning in &measurement.warnings {

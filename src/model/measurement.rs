@@ -21,11 +21,25 @@ pub struct Measurement {
     pub started: jiff::Timestamp,
     pub workload: Workload,
     pub machine: Machine,
+    pub membership: Option<Membership>,
     pub targets: Vec<Target>,
     pub method: Method,
     pub warnings: Vec<Warning>,
     /// The figures, or why there are none.
     pub outcome: Result<Timing, String>,
+}
+
+/// One rank's place in a job of several.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Membership {
+    /// The same for all its ranks.
+    pub run: String,
+    pub rank: u32,
+    pub ranks: u32,
+    /// Its place in the grid, which tells the point even where a rank fell back to another engine.
+    pub point: u32,
+    /// From the barrier's release until this rank's last completion; `None` with no barrier.
+    pub span_seconds: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -87,6 +101,8 @@ pub struct Timing {
     pub passes: Passes,
     /// The length of the untimed passes before them.
     pub warmup_seconds: f64,
+    /// From the signal to start until the last completion, with the time between the passes.
+    pub span_seconds: f64,
     /// The I/O time of the slowest worker.
     pub task_seconds: f64,
     /// For each target, the time in each pass until its last request was done.

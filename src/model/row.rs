@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::axis::{AXES, Axis};
 use super::fact::{FACTS, Fact, Role};
+use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
 use super::path::folder_and_name;
 use super::point::{Direction, Op};
@@ -29,6 +30,7 @@ pub struct Row {
     pub origin: Option<Arc<Origin>>,
     /// Only for a point that ran by the clock.
     pub timeline: Option<Box<Timeline>>,
+    pub membership: Option<Box<Membership>>,
     pub fallbacks: Vec<Warning>,
     pub warnings: Vec<Warning>,
     /// Set by [`Row::fail`].

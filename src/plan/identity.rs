@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Plan;
+use super::{Plan, Request};
 use crate::host;
 use crate::model::axis::AXES;
 use crate::model::text::escape;
@@ -14,40 +14,51 @@ use crate::model::workload::Effort;
 pub struct Identity(pub String);
 
 impl Plan {
+    pub fn identity(&self) -> Identity {
+        let workload = &self.request.workload;
+        let mut own =
+            vec![format!("host {}", host::machine().host), format!("--numa {}", workload.numa)];
+        own.extend(
+            self.survey.targets.iter().map(|target| format!("DIR {}", target.path.display())),
+        );
+        own.extend(workload.cpus.iter().map(|cpus| format!("--cpus {cpus}")));
+        let labels: BTreeSet<_> = workload.labels.iter().collect();
+        own.extend(labels.iter().map(|(key, value)| format!("--label {key}={value}")));
+        Identity(self.request.identity().0 + &Identity::of(&own).0)
+    }
+}
+
+impl Request {
     /// The values of each axis, such as `--threads 1,2`.
     pub fn grid_as_flags(&self) -> impl Iterator<Item = String> {
         AXES.iter().map(|axis| {
-            let values: BTreeSet<_> = self.request.points.iter().map(axis.get).collect();
+            let values: BTreeSet<_> = self.points.iter().map(axis.get).collect();
             let values: Vec<_> = values.iter().map(ToString::to_string).collect();
             format!("--{} {}", axis.flag(), values.join(","))
         })
     }
 
+    /// What the ranks of one job must agree in. Their folders, CPUs and labels may differ.
     pub fn identity(&self) -> Identity {
-        let (request, workload) = (&self.request, &self.request.workload);
+        let workload = &self.workload;
         let mut lines = vec![
             format!("aiobench {}", env!("CARGO_PKG_VERSION")),
-            format!("host {}", host::machine().host),
+            format!("{} DIRs", self.dirs.len()),
         ];
-        lines.extend(
-            self.survey.targets.iter().map(|target| format!("DIR {}", target.path.display())),
-        );
         lines.extend(self.grid_as_flags());
         let (loops, time) = match workload.effort {
             Effort::Loops(loops) => (Some(loops), None),
             Effort::Time(time) => (None, Some(time.as_secs_f64())),
             Effort::Auto => (None, None),
         };
-        let values: [(_, Value); 9] = [
+        let values: [(_, Value); 7] = [
             ("size", workload.size.into()),
             ("file-size", Some(workload.file_size).filter(|it| *it != workload.size).into()),
             ("loops", loops.into()),
             ("time", time.into()),
             ("warmup", workload.warmup.into()),
-            ("rounds", request.rounds.into()),
-            ("max-write", request.max_write.into()),
-            ("cpus", workload.cpus.as_ref().map(ToString::to_string).into()),
-            ("numa", workload.numa.to_string().into()),
+            ("rounds", self.rounds.into()),
+            ("max-write", self.max_write.into()),
         ];
         lines.extend(
             values
@@ -62,13 +73,15 @@ impl Plan {
             ("steady", workload.steady),
         ];
         lines.extend(switches.iter().filter(|it| it.1).map(|(flag, _)| format!("--{flag}")));
-        let labels: BTreeSet<_> = workload.labels.iter().collect();
-        lines.extend(labels.iter().map(|(key, value)| format!("--label {key}={value}")));
-        Identity(lines.iter().map(|line| format!("{}\n", escape(line))).collect())
+        Identity::of(&lines)
     }
 }
 
 impl Identity {
+    fn of(lines: &[String]) -> Self {
+        Self(lines.iter().map(|line| format!("{}\n", escape(line))).collect())
+    }
+
     pub fn fingerprint(&self) -> String {
         format!("{:016x}", twox_hash::XxHash64::oneshot(0, self.0.as_bytes()))
     }

@@ -37,6 +37,17 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             write!(out, "{}\n{}", if index == 0 { "" } else { "," }, safe_on_a_terminal(grid))?;
         }
     }
+    if report.query.sums_nodes {
+        write!(out, "\n], \"cluster\": [")?;
+        for (index, point) in super::cluster::json(&report.summaries()).iter().enumerate() {
+            write!(
+                out,
+                "{}\n{}",
+                if index == 0 { "" } else { "," },
+                safe_on_a_terminal(point.to_string())
+            )?;
+        }
+    }
     writeln!(out, "\n]}}")
 }
 

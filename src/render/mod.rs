@@ -2,6 +2,7 @@
 
 pub mod checkup;
 mod chunks;
+mod cluster;
 pub mod comparison;
 mod context;
 pub mod csv;
@@ -70,9 +71,15 @@ pub struct Style {
     pub format: Format,
     pub dialect: csv::Dialect,
     pub screen: table::Screen,
+    /// CSV keeps a row per log unless this was asked for.
+    pub csv_sums_nodes: bool,
 }
 
 impl Report<'_> {
+    fn summaries(&self) -> Vec<crate::analysis::cluster::Summary<'_>> {
+        crate::analysis::cluster::summaries(self.answer.rows, &self.query.figures)
+    }
+
     /// The columns of the formats that programs read.
     fn columns(&self) -> Vec<Column> {
         let mut all = columns::all();
@@ -88,6 +95,9 @@ pub fn render(style: &Style, report: &Report, out: &mut dyn Write) -> io::Result
         // A row cannot be turned back into its log.
         Format::Table | Format::Log => table::write(&view::View::of(report), style.screen, out),
         Format::Markdown => markdown::write(&view::View::of(report), out),
+        Format::Csv if style.csv_sums_nodes => {
+            style.dialect.write(cluster::records(&report.summaries()), out)
+        }
         Format::Csv => csv::write(report, style.dialect, out),
         Format::Json => json::write(report, out),
         Format::Deepspeed => deepspeed::write(report, out),

@@ -1,6 +1,8 @@
 //! Wrappers over the system calls that no crate covers.
 
 pub mod aio;
+pub mod inherited;
 pub mod numa;
 pub mod page_cache;
+pub mod pmix;
 pub mod signals;

@@ -23,7 +23,7 @@ pub fn can_throttle() -> bool {
 }
 
 pub struct Throttle {
-    group: PathBuf,
+    pub group: PathBuf,
     device_number: String,
 }
 

@@ -153,3 +153,24 @@ fn a_terminals_grid_is_shaded_from_the_worst_to_the_best() {
     let shown = sandbox.shell("TERM=xterm NO_COLOR= script -qc '\"$AIOBENCH\" report logs --metric read_speed --pivot block_size,queue_depth' /dev/null").stdout;
     assert!(shown.contains("48;5;53m2.08") && shown.contains("48;5;220m9.36"), "{shown:?}");
 }
+
+#[test]
+fn nodes_are_mapped_against_points_with_the_slowest_first() {
+    need!(browser::is_installed(), "Chromium");
+    let sandbox = Sandbox::new();
+    for rank in 0..50 {
+        let more =
+            format!("host = <b>{rank}\ncluster.run = r\ncluster.rank = {rank}\ncluster.ranks = 50");
+        logs::sweep(
+            &sandbox,
+            &format!("logs/{rank}"),
+            |_, _| if rank == 33 { 0.5 } else { 1.0 },
+            &more,
+        );
+    }
+    let mut browser = page_of(&sandbox);
+    assert!(browser.texts("#nodes .ytick text").contains(&"<b>33".to_owned()));
+    assert_eq!(traces(&mut browser, "nodes", "z[0]")[0], json!(vec![50; 24]));
+    assert!(browser.texts(".card").iter().any(|it| it.contains("1 slow node")));
+    assert_quiet(&browser);
+}

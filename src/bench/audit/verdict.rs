@@ -84,6 +84,7 @@ impl Evidence<'_> {
             ("throttled", case.throttled()),
             ("foreign-io", case.foreign_io()),
             ("cpu-bound", case.cpu_bound()),
+            ("pinned", case.pinned()),
             ("slow-member", case.slow_member()),
             ("hot-drive", case.hot_drive()),
             ("unstable", case.unstable()),
@@ -257,6 +258,14 @@ impl Case<'_> {
             Poll::None if waited > MOST_CPU_WAIT_PERCENT && thread + waited > MOST_CPU_PERCENT => Some(format!("an I/O thread waited for a CPU {waited:.0}% of the time, so the drive may be faster; stop other programs, or use fewer threads")),
 _ => None,
         }
+    }
+
+    fn pinned(&self) -> Option<String> {
+        let threads = self.setup.survey.targets.len() as u64
+            * self.point.lanes()
+            * u64::from(self.point.threads);
+        let cpus = self.cpus as u64;
+        (self.setup.is_pinned && cpus < threads).then(|| format!("the launcher has pinned this rank to {cpus} of the CPUs, fewer than its {threads} threads; use mpirun --bind-to none, or srun --exclusive or -c {threads}"))
     }
 
     fn slow_member(&self) -> Option<String> {

@@ -9,7 +9,10 @@ use super::destination::Destination;
 use crate::render::table::Screen;
 
 pub fn of(destination: &Destination) -> Screen {
-    let is_terminal = matches!(destination, Destination::Stdout) && io::stdout().is_terminal();
+    // Open MPI makes it a terminal even where its own output is a file.
+    let is_relayed = crate::cluster::is_launched();
+    let is_terminal =
+        matches!(destination, Destination::Stdout) && io::stdout().is_terminal() && !is_relayed;
     let is_known = |width: &usize| *width > 0;
     let asked = env::var("COLUMNS").ok().and_then(|text| text.trim().parse().ok());
     let own = tcgetwinsize(io::stdout()).ok().filter(|_| is_terminal).map(|it| it.ws_col.into());

@@ -25,7 +25,8 @@ pub fn args() -> Vec<Arg> {
         (flag("top", "N").value_parser(RangedU64ValueParser::<usize>::new().range(1..)))
             .help("Keep the first N rows; without --sort, the N best"),
         flag("pivot", "DOWN,ACROSS").help("Show grids, such as block_size,queue_depth"),
-        flag("repeats", "HOW").value_parser(repeats).help(
+        flag("nodes", "HOW").value_parser(repeats.clone()).help("Give a point's nodes as total, median and slowest, or one by one [default: tables summarise a job of several]"),
+flag("repeats", "HOW").value_parser(repeats).help(
             "Give a point's repeats as count, median and spread, or one by one \
              [default: tables summarise, CSV and JSON list]",
         ),
@@ -47,6 +48,7 @@ pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Request, Fai
         top: matches.get_one("top").copied(),
         pivot: matches.get_one::<String>("pivot").map(|names| two_names(names)).transpose()?,
         summarises: matches.get_one::<String>("repeats").map(|how| how != "list"),
+        sums_nodes: matches.get_one::<String>("nodes").map(|how| how != "list"),
     };
     check(&request, format).map(|()| request)
 }
@@ -74,6 +76,18 @@ fn check(request: &Request, format: Format) -> Result<(), Failure> {
         return Err(Failure::refused(
             format!("--format {} has no place for --pivot", format.word()),
             "leave out --pivot",
+        ));
+    }
+    let is_speed = |figure: &Figure| figure.metric().name == "speed";
+    if request.sums_nodes == Some(true)
+        && (request.pivot.is_some()
+            || request.top.is_some()
+            || !request.sort.is_empty()
+            || !request.figures.iter().all(is_speed))
+    {
+        return Err(Failure::refused(
+            "--nodes summarise has only speeds, in the order of the settings",
+            "leave out --pivot, --sort, --top and other metrics",
         ));
     }
     let beyond_one_figure = [

@@ -7,6 +7,7 @@ use super::{excerpt, failed, figure_in, lines, split_at_byte};
 use crate::logs::write::{FORMAT_VERSION, LAST_LINE};
 use crate::model::axis::{AXES, Axis, InName};
 use crate::model::fact::{FACTS, Fact};
+use crate::model::measurement::Membership;
 use crate::model::metric::{METRICS, Metric};
 use crate::model::point::{Direction, Engine, Pages};
 use crate::model::row::{Dir, Row};
@@ -102,6 +103,9 @@ impl Reader {
             ("pages_used", _) => self.pages_used = Some(value.parse().ok()?),
             (_, Some(("label", key))) => row.label(key, verbatim),
             (_, Some(("dir", key))) => take_dir(&mut row.dirs, key, value)?,
+            (_, Some(("cluster", key))) => {
+                take_membership(row.membership.get_or_insert_default(), key, value)?
+            }
             _ if value == UNKNOWN => {}
             _ => take_declared(row, key.trim_ascii_end(), value)?,
         }
@@ -146,6 +150,21 @@ fn take_declared(row: &mut Row, key: &str, value: &str) -> Option<()> {
         && let Some(metric) = Metric::index_of(name)
     {
         row.figures.set(direction, metric, figure_in(METRICS[metric].unit, value)?);
+    }
+    Some(())
+}
+
+fn take_membership(member: &mut Membership, key: &str, value: &str) -> Option<()> {
+    match key {
+        "run" => member.run = value.to_owned(),
+        "rank" => member.rank = value.parse().ok()?,
+        "point" => member.point = value.parse().ok()?,
+        "ranks" => member.ranks = value.parse().ok()?,
+        "span_seconds" if value != UNKNOWN => {
+            member.span_seconds =
+                Some(value.parse().ok().filter(|it: &f64| it.is_finite() && *it > 0.0)?)
+        }
+        _ => {}
     }
     Some(())
 }

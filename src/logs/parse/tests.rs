@@ -43,6 +43,7 @@ fn timing() -> Timing {
     Timing {
         passes,
         warmup_seconds: 0.0,
+        span_seconds: 0.0,
         task_seconds: 0.74,
         target_seconds: [0.6, 0.745].map(|all| [all / 3.0; 3].into_iter().collect()).into(),
         course: Some(crate::model::course::Course {
@@ -106,6 +107,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
             file_size: size,
         },
         warnings: Vec::new(),
+        membership: None,
         outcome: Ok(timing()),
     }
 }

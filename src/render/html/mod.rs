@@ -1,5 +1,6 @@
 //! One page that works offline. Text from logs travels as JSON, and is only ever shown as text.
 
+mod nodes;
 mod points;
 mod summary;
 
@@ -22,6 +23,7 @@ const SCRIPTS: [&str; 5] = [
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut data = summary::of(report);
     data.extend(points::of(report));
+    data.insert("nodes".into(), nodes::of(report));
     data.insert("shades".into(), json!(shade::STOPS));
     // No text can then end the script element.
     let data = serde_json::Value::from(data).to_string().replace('<', "\\u003c");

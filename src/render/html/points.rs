@@ -136,7 +136,13 @@ fn histories(entries: &[Entry]) -> Json {
         }
     }
     all.values_mut().for_each(|runs| runs.sort_by(|left, right| left.0.total_cmp(&right.0)));
-    all.retain(|_, runs| runs[0].0 < runs[runs.len() - 1].0);
+    // Two ranks on one host are not two runs.
+    let job =
+        |run: &(f64, usize, f64)| crate::analysis::cluster::run_of(entries[run.1].line.first());
+    all.retain(|_, runs| {
+        runs[0].0 < runs[runs.len() - 1].0
+            && (job(&runs[0]).is_none() || job(&runs[0]) != job(&runs[runs.len() - 1]))
+    });
     let speeds: Vec<Vec<_>> =
         all.values().map(|runs| runs.iter().map(|run| run.2).collect()).collect();
     let histories = all.iter().zip(history::changes(&speeds)).map(|((key, runs), changes)| {

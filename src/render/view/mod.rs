@@ -1,6 +1,7 @@
 //! What people are shown, in the terminal and in Markdown: the tables and the text around them.
 //! All text here is raw; each format escapes it.
 
+mod cluster;
 pub mod comparison;
 mod figures;
 mod footnotes;
@@ -67,6 +68,9 @@ const NO_VALUE: &str = "-";
 impl<'a> View<'a> {
     pub fn of(report: &'a Report<'a>) -> Self {
         let Report { query, answer, .. } = report;
+        if query.sums_nodes {
+            return cluster::of(report);
+        }
         let (context, footnotes) = (Context::of(report), Footnotes::of(answer.shown()));
         let leading = query.leading_figures().into_iter();
         let rankings: Vec<_> = leading.filter_map(|it| Ranking::of(&answer.points, it)).collect();
@@ -90,6 +94,9 @@ impl<'a> View<'a> {
 /// What all lines share, and the best of them.
 pub fn headlines(report: &Report) -> (Option<String>, Vec<Paragraph>) {
     let (context, leading) = (Context::of(report), report.query.leading_figures().into_iter());
+    if report.query.sums_nodes {
+        return (context.shared_line(), cluster::findings(&report.summaries()));
+    }
     let rankings = leading.filter_map(|figure| Ranking::of(&report.answer.points, figure));
     (context.shared_line(), rankings.map(|ranking| verdict::of(&ranking, &context)).collect())
 }

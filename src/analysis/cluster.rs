@@ -1,0 +1,172 @@
+//! Many nodes' logs of each point as one line: the total, the median and the slow ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::figure::Figure;
+use super::order::round;
+use crate::model::point::Direction;
+use crate::model::row::Row;
+use crate::model::size::GIB;
+use crate::model::stats::quantile;
+use crate::model::value::Value;
+
+/// Logs of so many hosts are summed up even if no job ran them together.
+const MANY_HOSTS: usize = 17;
+/// An outlier is below this share of the median and, among enough nodes to tell their scatter,
+/// this many standard deviations below it.
+const SLOW_SHARE: f64 = 0.8;
+const SLOW_DEVIATIONS: f64 = 4.0;
+const FEWEST_FOR_SCATTER: usize = 8;
+/// With these as with the axes, logs that differ are of different points.
+const FACTS: [&str; 4] = ["size", "file_size", "fsync", "fresh_file"];
+
+pub struct Summary<'a> {
+    pub direction: Direction,
+    /// One of its logs, for the settings.
+    pub example: &'a Row,
+    /// The job's ranks, or else the nodes that have a log.
+    pub expected: usize,
+    /// Each node's median over its repeats, the slowest first.
+    pub speeds: Vec<(String, f64)>,
+    /// How many of those are outliers.
+    pub outliers: usize,
+    pub failed: Vec<String>,
+    /// Only where the nodes started together; the median over the rounds.
+    pub total: Option<f64>,
+    pub codes: BTreeSet<&'a str>,
+}
+
+pub fn is_of_many_nodes(rows: &[Row]) -> bool {
+    let mut ranks = rows.iter().filter_map(|row| Some(row.membership.as_ref()?.rank));
+    let mut hosts = BTreeSet::new();
+    ranks.next().is_some_and(|first| ranks.any(|rank| rank != first))
+        || rows
+            .iter()
+            .filter_map(|row| row.fact("host").as_text())
+            .any(|host| hosts.insert(host) && hosts.len() >= MANY_HOSTS)
+}
+
+/// Reads come before writes, each in the order of its settings.
+pub fn summaries<'a>(rows: &'a [Row], figures: &[Figure]) -> Vec<Summary<'a>> {
+    let mut points = BTreeMap::<_, Vec<&Row>>::new();
+    for row in rows {
+        // A node that fell back to another engine still took part in the same point.
+        let is_asked =
+            |name: &str| row.membership.is_none() || !["engine", "pages"].contains(&name);
+        let settings = crate::model::axis::AXES
+            .iter()
+            .zip(&row.settings)
+            .filter(|(axis, _)| is_asked(axis.name));
+        let asked = row.membership.as_ref().map(|it| it.point);
+        let key: Vec<_> = settings.map(|it| it.1).chain(FACTS.map(|name| row.fact(name))).collect();
+        let ways = Direction::BOTH
+            .into_iter()
+            .filter(|way| row.goes(*way) && figures.iter().any(|it| it.direction == *way));
+        ways.for_each(|way| {
+            points.entry((way, key.clone(), asked, run_of(row))).or_default().push(row)
+        });
+    }
+    let names = Names::of(rows);
+    points
+        .into_iter()
+        .map(|((direction, ..), logs)| Summary::of(direction, &logs, &names))
+        .collect()
+}
+
+pub fn run_of(row: &Row) -> Option<&str> {
+    Some(&row.membership.as_ref()?.run)
+}
+
+impl<'a> Summary<'a> {
+    fn of(direction: Direction, logs: &[&'a Row], names: &Names) -> Self {
+        let mut nodes = BTreeMap::<_, Vec<_>>::new();
+        logs.iter()
+            .for_each(|row| nodes.entry(names.of_row(row)).or_default().push(row.speed(direction)));
+        let failed = nodes
+            .iter()
+            .filter(|(_, all)| all.contains(&None))
+            .map(|(name, _)| name.clone())
+            .collect();
+        let expected =
+            logs[0].membership.as_ref().map_or(0, |it| it.ranks as usize).max(nodes.len());
+        let median = |(name, all): (String, Vec<Option<f64>>)| {
+            Some((name, quantile(all.into_iter().flatten(), 0.5)?))
+        };
+        let mut speeds: Vec<_> = nodes.into_iter().filter_map(median).collect();
+        speeds.sort_by(|left, right| left.1.total_cmp(&right.1));
+        Self {
+            direction,
+            example: logs.iter().find(|row| !row.is_failed()).unwrap_or(&logs[0]),
+            expected,
+            outliers: speeds.partition_point({
+                let bound = slow_below(&speeds);
+                move |(_, speed)| *speed < bound
+            }),
+            speeds,
+            failed,
+            total: total(logs),
+            codes: logs
+                .iter()
+                .flat_map(|row| row.warnings.iter().chain(&row.fallbacks))
+                .map(|it| &*it.code)
+                .collect(),
+        }
+    }
+
+    pub fn median(&self) -> Option<f64> {
+        quantile(self.speeds.iter().map(|it| it.1), 0.5)
+    }
+}
+
+fn slow_below(sorted: &[(String, f64)]) -> f64 {
+    // The upper median, since of two nodes the mean would hide the slow one.
+    let Some((_, middle)) = sorted.get(sorted.len() / 2) else { return 0.0 };
+    let distance = quantile(sorted.iter().map(|it| (it.1 - middle).abs()), 0.5)
+        .filter(|_| sorted.len() >= FEWEST_FOR_SCATTER);
+    // For normal noise, the median distance is 0.6745 standard deviations.
+    (SLOW_SHARE * middle).min(middle - SLOW_DEVIATIONS * distance.unwrap_or(0.0) / 0.6745)
+}
+
+/// All bytes over the time from the barrier until the last node was done.
+fn total(logs: &[&Row]) -> Option<f64> {
+    let mut rounds = BTreeMap::<&Value, BTreeMap<u32, (f64, f64)>>::new();
+    for row in logs.iter().filter(|row| !row.is_failed()) {
+        let member = row.membership.as_ref()?;
+        let bytes = row.fact("bytes").as_number()? / row.directions().len() as f64;
+        // A rank counts once, even if its log was copied to a second place.
+        rounds.entry(round(row)).or_default().insert(member.rank, (bytes, member.span_seconds?));
+    }
+    let of_round = |ranks: &BTreeMap<_, (f64, f64)>| {
+        ranks.values().map(|it| it.0).sum::<f64>()
+            / GIB as f64
+            / ranks.values().map(|it| it.1).fold(0.0, f64::max)
+    };
+    quantile(rounds.values().map(of_round), 0.5)
+}
+
+/// The hosts that had several ranks in one job, whose names are not enough.
+struct Names<'a>(BTreeSet<&'a str>);
+
+impl<'a> Names<'a> {
+    fn of(rows: &'a [Row]) -> Self {
+        let mut first_ranks = BTreeMap::new();
+        let crowded = rows.iter().filter_map(|row| {
+            let (member, host) = (row.membership.as_ref()?, row.fact("host").as_text()?);
+            (*first_ranks.entry((&member.run, host)).or_insert(member.rank) != member.rank)
+                .then_some(host)
+        });
+        Self(crowded.collect())
+    }
+
+    fn of_row(&self, row: &Row) -> String {
+        match (row.fact("host").as_text(), &row.membership) {
+            (Some(host), Some(member)) if self.0.contains(host) => {
+                format!("{host}:{}", member.rank)
+            }
+            (Some(host), _) => host.to_owned(),
+            (None, _) => {
+                row.folder().map_or("unknown".into(), |folder| folder.display().to_string())
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! An exchange over a launcher's own store of keys and its barrier.
+
+use std::io;
+
+use super::link::Channel;
+use crate::sys::pmix::Pmix;
+
+pub(super) trait Board {
+    fn post(&mut self, turn: u64, bytes: &[u8]) -> io::Result<()>;
+
+    /// Afterwards every rank can read what all have posted.
+    fn fence(&mut self) -> io::Result<()>;
+
+    fn read(&mut self, turn: u64, rank: u32) -> io::Result<Vec<u8>>;
+
+    fn finalize(&mut self);
+}
+
+pub(super) struct OnBoard<B> {
+    board: B,
+    rank: u32,
+    size: u32,
+    turn: u64,
+}
+
+impl<B: Board> OnBoard<B> {
+    pub fn new(board: B, rank: u32, size: u32) -> Self {
+        Self { board, rank, size, turn: 0 }
+    }
+
+    /// Each value starts with its turn, so that a stale one cannot pass.
+    fn take_turn(&mut self, bytes: &[u8], from_ranks: u32) -> io::Result<Vec<Vec<u8>>> {
+        self.turn += 1;
+        let stamp = self.turn.to_le_bytes();
+        self.board.post(self.turn, &[&stamp, bytes].concat())?;
+        self.board.fence()?;
+        let read = |rank| {
+            let fresh = self.board.read(self.turn, rank)?.strip_prefix(&stamp).map(<[u8]>::to_vec);
+            fresh.ok_or_else(|| {
+                io::Error::other(format!("the launcher gave an old message of rank {rank}"))
+            })
+        };
+        (0..from_ranks).map(read).collect()
+    }
+}
+
+impl<B: Board> Channel for OnBoard<B> {
+    fn gather(&mut self, message: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        self.take_turn(message, if self.rank == 0 { self.size } else { 0 })
+    }
+
+    fn spread(&mut self, answer: &[u8]) -> io::Result<Vec<u8>> {
+        Ok(self.take_turn(answer, 1)?.remove(0))
+    }
+
+    fn leave(&mut self) {
+        self.board.finalize();
+    }
+}
+
+/// With a fresh key for each turn, every fence would be slower than the last.
+const PMIX_KEYS: [&std::ffi::CStr; 2] = [c"aiobench.even", c"aiobench.odd"];
+
+impl Board for Pmix {
+    fn post(&mut self, turn: u64, bytes: &[u8]) -> io::Result<()> {
+        self.put(PMIX_KEYS[turn as usize % 2], bytes)
+    }
+
+    fn fence(&mut self) -> io::Result<()> {
+        Pmix::fence(self)
+    }
+
+    fn read(&mut self, turn: u64, rank: u32) -> io::Result<Vec<u8>> {
+        self.get(rank, PMIX_KEYS[turn as usize % 2])
+    }
+
+    fn finalize(&mut self) {
+        Pmix::finalize(self);
+    }
+}

@@ -1,0 +1,10 @@
+//! Who this process is among a launcher's, and how they all wait for each other.
+
+mod board;
+mod folder;
+mod launcher;
+mod link;
+mod pmi;
+
+pub use launcher::{Role, is_launched, role};
+pub use link::{Link, Lost, Way};

@@ -1,0 +1,81 @@
+//! Many nodes' summaries, for the formats that programs read.
+
+use serde_json::{Value as Json, json};
+
+use super::json::of_value;
+use crate::analysis::cluster::{Summary, run_of};
+use crate::analysis::columns::spaced;
+use crate::model::axis::AXES;
+use crate::model::value::Value;
+
+/// The columns that say which point a summary is.
+pub(super) fn keys(points: &[Summary]) -> Vec<(&'static str, Vec<Value>)> {
+    let column = |name, cell: &dyn Fn(&Summary) -> Value| (name, points.iter().map(cell).collect());
+    let op = |it: &Summary| {
+        if it.example.directions().len() > 1 {
+            format!("mixed:{}", it.direction).into()
+        } else {
+            it.direction.into()
+        }
+    };
+    let axes = AXES
+        .iter()
+        .filter(|axis| axis.name != "op")
+        .map(|axis| column(axis.name, &|it| it.example.setting(axis.name).clone()));
+    let facts = ["size", "file_size", "fsync", "fresh_file"]
+        .map(|name| column(name, &|it| it.example.fact(name).clone()));
+    let run = column("run", &|it| run_of(it.example).map(str::to_owned).into());
+    [column("op", &op)].into_iter().chain(axes).chain(facts).chain([run]).collect()
+}
+
+/// The header, and a record for each.
+pub(super) fn records(points: &[Summary]) -> Vec<Vec<Value>> {
+    let keys = keys(points);
+    let names = keys.iter().map(|it| it.0).chain([
+        "nodes",
+        "expected_nodes",
+        "total_speed",
+        "median_speed",
+        "slowest_speed",
+        "slowest_node",
+        "outliers",
+        "failed_nodes",
+        "warnings",
+    ]);
+    let record = |(place, it): (usize, &Summary)| {
+        let figures = [
+            (it.speeds.len() as u64).into(),
+            (it.expected as u64).into(),
+            it.total.into(),
+            it.median().into(),
+            it.speeds.first().map(|it| it.1).into(),
+            it.speeds.first().map(|it| it.0.clone()).into(),
+            spaced(it.speeds[..it.outliers].iter().map(|it| it.0.as_str())),
+            spaced(it.failed.iter().map(String::as_str)),
+            spaced(it.codes.iter().copied()),
+        ];
+        keys.iter().map(|(_, values)| values[place].clone()).chain(figures).collect()
+    };
+    [names.map(Value::from).collect()]
+        .into_iter()
+        .chain(points.iter().enumerate().map(record))
+        .collect()
+}
+
+pub(super) fn json(points: &[Summary]) -> Vec<Json> {
+    let records = records(points);
+    let object = |(record, it): (&Vec<Value>, &Summary)| {
+        let mut object: Json = records[0]
+            .iter()
+            .map(Value::to_string)
+            .zip(record.iter().cloned().map(of_value))
+            .collect();
+        object["outliers"] = it.speeds[..it.outliers]
+            .iter()
+            .map(|(node, speed)| json!({"node": node, "speed": speed}))
+            .collect();
+        (object["failed_nodes"], object["warnings"]) = (json!(it.failed), json!(it.codes));
+        object
+    };
+    records[1..].iter().zip(points).map(object).collect()
+}

@@ -1,0 +1,152 @@
+//! What people are shown of many nodes: a line per point, and the slow nodes by name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::figures::{most_decimals, text, with_unit};
+use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View, shown};
+use crate::analysis::cluster::{Summary, summaries};
+use crate::analysis::figure::SPEED;
+use crate::model::metric::METRICS;
+use crate::model::point::Direction;
+use crate::model::stats::quantile;
+use crate::render::cluster::keys;
+use crate::render::{Report, counted};
+
+/// So that a line fits a screen however many there are.
+const OUTLIERS_IN_A_LINE: usize = 2;
+const MOST_NAMED: usize = 10;
+
+pub fn of<'a>(report: &'a Report) -> View<'a> {
+    let points: Arc<[_]> = summaries(report.answer.rows, &report.query.figures).into();
+    let (mut shared, mut fields) = (Vec::new(), Vec::new());
+    for (name, values) in keys(&points).into_iter().filter(|(_, values)| !values.is_empty()) {
+        if name == "op" || values.iter().any(|value| *value != values[0]) {
+            let is_number = values.iter().all(|value| value.as_text().is_none());
+            let field = Field::new(&name.split('_').collect::<Vec<_>>(), Need::Key, move |place| {
+                shown(&values[place])
+            });
+            fields.push(Field { is_number, ..field });
+        } else if values[0].is_known() && values[0].as_number() != Some(0.0) {
+            shared.push(format!("{name}={}", values[0]));
+        }
+    }
+    let decimals =
+        most_decimals(&METRICS[*SPEED], points.iter().filter_map(|it| Some(it.speeds.first()?.1)));
+    let mut add =
+        |heading: &[&str], is_number, cell: Box<dyn Fn(&Summary) -> String + Sync + 'a>| {
+            let points = Arc::clone(&points);
+            fields.push(Field {
+                is_number,
+                ..Field::new(heading, Need::Asked, move |place| cell(&points[place]))
+            });
+        };
+    let speed = move |figure: fn(&Summary) -> Option<f64>| {
+        Box::new(move |it: &Summary| text(figure(it), decimals, || it.speeds.is_empty()))
+    };
+    add(&["nodes"], true, Box::new(attendance));
+    add(&["total", "GiB/s"], true, speed(|it| it.total));
+    add(&["median", "GiB/s"], true, speed(|it| it.median()));
+    add(&["slowest", "GiB/s"], true, speed(|it| Some(it.speeds.first()?.1)));
+    add(
+        &["slowest", "node"],
+        false,
+        Box::new(|it| it.speeds.first().map_or(NO_VALUE.into(), |it| it.0.clone())),
+    );
+    add(&["outliers"], false, Box::new(outliers));
+    let above =
+        Vec::from_iter((!shared.is_empty()).then(|| format!("All rows: {}", shared.join(", "))));
+    View {
+        above,
+        below: findings(&points),
+        sheets: vec![Sheet { title: None, fields, length: points.len() }],
+    }
+}
+
+/// Below the table, and at the top of the page.
+pub fn findings(points: &[Summary]) -> Vec<Paragraph> {
+    let best = Direction::BOTH.into_iter().filter_map(|way| best(points, way));
+    best.chain(slow_nodes(points)).chain(failed_nodes(points)).collect()
+}
+
+fn attendance(point: &Summary) -> String {
+    match point.speeds.len() {
+        all if all == point.expected => all.to_string(),
+        some => format!("{some}/{}", point.expected),
+    }
+}
+
+fn outliers(point: &Summary) -> String {
+    let named =
+        point.speeds[..point.outliers.min(OUTLIERS_IN_A_LINE)].iter().map(|it| it.0.clone());
+    let more =
+        point.outliers.checked_sub(OUTLIERS_IN_A_LINE + 1).map(|more| format!("+{}", more + 1));
+    named.chain(more).collect::<Vec<_>>().join(" ")
+}
+
+fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
+    let own = || points.iter().filter(|it| it.direction == direction);
+    let has_total = own().any(|it| it.total.is_some());
+    let speed = |it: &Summary| if has_total { it.total } else { it.median() };
+    let (best, speed) = own()
+        .filter_map(|it| Some((it, speed(it)?)))
+        .max_by(|left, right| left.1.total_cmp(&right.1))?;
+    let settings = ["threads", "queue_depth", "block_size", "engine"]
+        .map(|axis| format!("{axis}={}", best.example.setting(axis)));
+    let kind = if has_total { "total" } else { "median" };
+    let warned = (!best.codes.is_empty()).then(|| {
+        format!(
+            "it has a warning on some nodes: {}",
+            Vec::from_iter(best.codes.iter().copied()).join(", ")
+        )
+    });
+    let apart = (!has_total)
+        .then(|| "there is no total, since the nodes did not start together".to_owned());
+    Some(Paragraph {
+        lead: format!(
+            "best {kind} {direction}_speed: {} at {}",
+            with_unit(&METRICS[*SPEED], speed),
+            settings.join(", ")
+        ),
+        details: warned.into_iter().chain(apart).collect(),
+    })
+}
+
+fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
+    let mut shares = BTreeMap::<_, Vec<_>>::new();
+    for (point, median) in points.iter().filter_map(|it| Some((it, it.median()?))) {
+        point.speeds[..point.outliers]
+            .iter()
+            .for_each(|(name, speed)| shares.entry(name).or_default().push(speed / median));
+    }
+    let mut nodes: Vec<_> = shares
+        .into_iter()
+        .filter_map(|(name, all)| Some((all.len(), quantile(all, 0.5)?, name)))
+        .collect();
+    nodes.sort_by(|left, right| right.0.cmp(&left.0).then(left.1.total_cmp(&right.1)));
+    let line = |(count, share, name): &(usize, f64, &String)| {
+        format!(
+            "{name}: an outlier in {count} of {}, there at {:.0}% of the median",
+            counted(points.len(), "point"),
+            100.0 * share
+        )
+    };
+    listed("slow", nodes.iter().map(line).collect())
+}
+
+fn failed_nodes(points: &[Summary]) -> Option<Paragraph> {
+    listed(
+        "failed",
+        BTreeSet::from_iter(points.iter().flat_map(|it| it.failed.iter().cloned()))
+            .into_iter()
+            .collect(),
+    )
+}
+
+fn listed(kind: &str, mut details: Vec<String>) -> Option<Paragraph> {
+    let lead = format!("{}:", counted(details.len(), &format!("{kind} node")));
+    if details.len() > MOST_NAMED {
+        details.splice(MOST_NAMED.., ["... (--format json has all)".to_owned()]);
+    }
+    (!details.is_empty()).then_some(Paragraph { lead, details })
+}

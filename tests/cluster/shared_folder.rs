@@ -1,0 +1,179 @@
+//! Ranks that are started one by one, and meet in the log folder.
+
+use rustix::process::Signal;
+
+use crate::common::running::{Running, eventually};
+use crate::common::{MIB, Ran, Sandbox, codes, works};
+
+const SMALL: &str = "sweep --op read --size 2M --threads 1 --queue-depth 1,4 --block-size 1M --loops 3 --format json";
+
+fn start(sandbox: &Sandbox, rank: u32, size: u32, arguments: &str) -> Running {
+    let mut command = sandbox.command(&format!("{arguments} --rank {rank} --world-size {size}"));
+    command.env("AIOBENCH_HOST", format!("n{rank}"));
+    Running::start(command)
+}
+
+fn job<const N: usize>(sandbox: &Sandbox, arguments: impl Fn(u32) -> String) -> [Ran; N] {
+    let ranks: [_; N] =
+        std::array::from_fn(|rank| start(sandbox, rank as u32, N as u32, &arguments(rank as u32)));
+    ranks.map(Running::finish)
+}
+
+fn logs(sandbox: &Sandbox) -> usize {
+    sandbox.shell("ls aiobench-logs/*/rank-*/*.txt").stdout.lines().count()
+}
+
+#[test]
+fn rank_0_prints_one_table_whose_total_is_all_bytes_over_the_common_span() {
+    let sandbox = Sandbox::new();
+    let [chief, second, third] =
+        job(&sandbox, |_| format!("{SMALL} --rounds 1")).map(|ran| ran.exits(0));
+    assert!([second, third].iter().all(|ran| ran.stdout.is_empty() && ran.stderr.is_empty()));
+    let (answer, rows) = (chief.json(), chief.rows());
+    assert!(
+        rows.len() == 6
+            && logs(&sandbox) == 6
+            && rows.iter().all(|row| !codes(&row["warnings"]).contains(&"foreign-io"))
+    );
+    let spans =
+        sandbox.shell("sed -n 's/^cluster.span_seconds = //p' aiobench-logs/*/*/*_d1_*").stdout;
+    let longest = spans.lines().map(|it| it.parse().unwrap()).fold(0.0, f64::max);
+    let total = answer["cluster"][0]["total_speed"].as_f64().unwrap();
+    assert!(
+        (total * longest * 1024.0 - 18.0).abs() < 1e-6 && rows[0]["bytes"] == 6 * MIB,
+        "{answer}"
+    );
+    assert_eq!(sandbox.run("report --format json").json(), answer);
+    assert_eq!(sandbox.list("aiobench-logs/.aiobench"), [""; 0]);
+}
+
+#[test]
+fn a_late_rank_holds_the_others_back_and_an_earlier_jobs_files_do_no_harm() {
+    let sandbox = Sandbox::new();
+    let killed = [0, 1].map(|rank| start(&sandbox, rank, 2, "run --size 1M --time 1m"));
+    killed[0].wait_for_passes();
+    drop(killed);
+    let mut early = start(&sandbox, 1, 2, SMALL);
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert!(!early.has_ended() && logs(&sandbox) == 0);
+    assert_eq!(start(&sandbox, 0, 2, SMALL).finish().exits(0).rows().len(), 4);
+    early.finish().exits(0);
+}
+
+#[test]
+fn ranks_with_different_plans_are_refused() {
+    let sandbox = Sandbox::new();
+    let [chief, other] = job(&sandbox, |rank| format!("{SMALL} --warmup {rank}"));
+    chief.refuses(
+        "rank 1 on n1 has another plan or version than rank 0: it has --warmup 1",
+        "the same flags",
+    );
+    assert_eq!((other.code, logs(&sandbox)), (Some(2), 0));
+}
+
+#[test]
+fn a_rank_that_cannot_start_ends_the_job_unless_it_is_to_keep_going() {
+    let sandbox = Sandbox::new();
+    for broken in [0, 1] {
+        let dir = |rank| if rank == broken { "missing" } else { "." };
+        let [chief, _, _] =
+            job(&sandbox, |rank| format!("{SMALL} {}", dir(rank))).map(|ran| ran.exits(1));
+        chief
+            .says(&format!("rank {broken} on n{broken}: \"missing\" is not a folder"))
+            .says("--keep-going");
+        let [chief, _, _] = job(&sandbox, |rank| format!("{SMALL} {} --keep-going", dir(rank)))
+            .map(|ran| ran.exits(1));
+        let point = &chief.says("is not a folder").json()["cluster"][1];
+        assert_eq!((&point["nodes"], &point["expected_nodes"]), (&2.into(), &3.into()));
+    }
+    assert_eq!(logs(&sandbox), 8);
+}
+
+#[test]
+fn a_rank_that_fails_in_a_long_point_ends_the_job_with_its_cause() {
+    let sandbox = Sandbox::new();
+    let [chief, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, "run --size 2M --time 1h"));
+    let file = std::fs::File::options().write(true).open(&other.scratch_files()[0]).unwrap();
+    eventually("the timed passes", || {
+        (other.bytes_read() > 20 * MIB || !sandbox.is_on_a_disk()).then_some(())
+    });
+    file.set_len(0).unwrap();
+    chief.finish_once_silent(|| ()).exits(1).says("rank 1 on n1: read of");
+    other.finish().exits(1);
+}
+
+#[test]
+fn a_rank_that_dies_or_never_arrives_is_named() {
+    let sandbox = Sandbox::new();
+    let impatient = "sweep --size 1M --time 30ms --sync-timeout 1s";
+    start(&sandbox, 0, 2, impatient)
+        .finish()
+        .exits(1)
+        .says("rank 1 never arrived")
+        .says("--mpi=pmi2")
+        .says("--sync none");
+    let [chief, doomed, third] =
+        [0, 1, 2].map(|rank| start(&sandbox, rank, 3, &impatient.replace("1s", "3s")));
+    eventually("two points", || (logs(&sandbox) >= 6).then_some(()));
+    doomed.signal(Signal::KILL);
+    assert!(
+        chief.finish().exits(1).says("waited in vain for rank 1 on n1").stdout.contains("median")
+    );
+    third.finish().exits(1);
+}
+
+#[test]
+fn unsynchronised_ranks_need_no_company_and_give_no_total() {
+    let sandbox = Sandbox::new();
+    for rank in [1, 0] {
+        start(&sandbox, rank, 2, &format!("{SMALL} --sync none --run-id ../x")).finish().exits(0);
+    }
+    assert_eq!(sandbox.list("aiobench-logs/job-..-x"), ["rank-0000", "rank-0001"]);
+    let point = &sandbox.run("report --format json").json()["cluster"][0];
+    assert!(
+        point["total_speed"].is_null() && point["median_speed"].is_f64() && point["nodes"] == 2,
+        "{point}"
+    );
+}
+
+#[test]
+fn tensorflows_workers_measure_and_its_parameter_servers_do_not() {
+    let sandbox = Sandbox::new();
+    let [chief, worker, server] = [("worker", 0), ("worker", 1), ("ps", 0)].map(|(kind, index)| {
+        let mut command = sandbox.command(&format!("{SMALL} --min-read 9000GB/s"));
+        command
+            .env("CLUSTER_SPEC", r#"{"worker": ["a:1", "b:1"], "ps": ["c:1"]}"#)
+            .env("JOB_NAME", kind)
+            .env("TASK_INDEX", index.to_string());
+        Running::start(command)
+    });
+    assert_eq!(server.finish().exits(0).stdout, "");
+    assert_eq!((chief.finish().exits(3).rows().len(), worker.finish().code), (4, Some(3)));
+}
+
+#[test]
+fn a_rank_with_fewer_cpus_than_threads_is_warned() {
+    need!(works("taskset -c 0 true && taskset -c 1 true"), "CPUs 0 and 1");
+    let run = |launcher| {
+        Sandbox::new()
+            .shell(&format!(
+                "{launcher} taskset -c 0 \"$AIOBENCH\" run --size 1M --threads 2 --loops 1"
+            ))
+            .exits(0)
+    };
+    run("OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1").says("--bind-to none");
+    assert!(!run("").stderr.contains("pinned"));
+}
+
+#[test]
+fn half_a_rank_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.run("run --rank 1").refuses("how many ranks", "--world-size");
+    sandbox.run("run --rank 2 --world-size 2").refuses("rank 2 of 2", "--rank");
+    sandbox
+        .shell("JOB_COMPLETION_INDEX=0 \"$AIOBENCH\" run")
+        .refuses("how many ranks", "--world-size");
+    sandbox
+        .shell("TF_CONFIG=x \"$AIOBENCH\" run")
+        .refuses("TF_CONFIG is not JSON", "--world-size 1");
+}

@@ -1,0 +1,54 @@
+//! The total, the median and the outliers, from logs with known figures.
+
+use serde_json::json;
+
+use crate::common::Sandbox;
+
+/// Each node moves its speed for a second, of a span that `span` gives.
+fn job(sandbox: &Sandbox, speeds: &[f64], span: impl Fn(usize) -> f64) {
+    for (rank, speed) in speeds.iter().enumerate() {
+        let engine = if rank == 1 { "libaio" } else { "uring" };
+        let figures = if *speed > 0.0 {
+            format!("bytes = {}\nread_speed = {speed} GiB/s", (speed * 1024f64.powi(3)) as u64)
+        } else {
+            "error = no".into()
+        };
+        let log = format!(
+            "aiobench_log_format = 1\nhost = node{rank}\ncluster.run = r\ncluster.rank = {rank}\ncluster.ranks = {}\ncluster.point = 0\n\
+             cluster.span_seconds = {}\nengine_used = {engine}\n{figures}\nop = read\nend = complete\n",
+            speeds.len(),
+            span(rank)
+        );
+        sandbox.write(&format!("job/rank-{rank}/read_block_overlap_t1_p1_d8_bs1M.txt"), log);
+    }
+}
+
+#[test]
+fn the_total_is_no_sum_of_speeds_and_a_copied_log_counts_once() {
+    let sandbox = Sandbox::new();
+    job(&sandbox, &[4.0, 4.0, 1.0, 3.5, 0.0], |rank| if rank == 2 { 2.0 } else { 1.0 });
+    sandbox.shell("cp -r job/rank-0 job/copy");
+    let points = sandbox.run("report job --format json").json()["cluster"].take();
+    let expected = json!({"total_speed": 6.25, "median_speed": 3.75, "slowest_node": "node2", "nodes": 4, "expected_nodes": 5, "outliers": [{"node": "node2", "speed": 1.0}], "failed_nodes": ["node4"]});
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert_eq!(&points[0][key], value, "{points}"));
+    assert_eq!(sandbox.run("report job --nodes summarise --format csv").stdout.lines().count(), 2);
+    assert!(sandbox.run("report job --nodes list").stdout.contains("libaio"));
+}
+
+#[test]
+fn a_thousand_nodes_fit_a_screen_and_the_slow_ones_are_named() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let speeds: Vec<_> =
+        (0..1000).map(|rank| if rank % 100 == 7 { 2.0 } else { 5.0 + random.f64() }).collect();
+    job(&sandbox, &speeds, |_| 1.0);
+    let table = sandbox.run("report job").exits(0).stdout;
+    assert!(table.lines().count() < 24 && table.lines().all(|line| line.len() <= 100), "{table}");
+    assert!(
+        table.contains("10 slow nodes:") && table.contains("node907: an outlier in 1 of 1 point"),
+        "{table}"
+    );
+}
