@@ -18,8 +18,8 @@ SLOW = {137: 0.5, 802: 0.7}
 
 def real_logs(aiobench: Path, folder: Path) -> list[Path]:
     """Those of one rank in a real job of two."""
-    sweep = [aiobench, "sweep", folder, "--size=8M", "--loops=3", "--world-size=2", "--quiet"]
-    sweep += [f"--log-dir={folder}/real"]
+    sweep = [str(aiobench), "sweep", str(folder), "--size=8M", "--loops=3", "--quiet"]
+    sweep += ["--world-size=2", f"--log-dir={folder}/real"]
     with subprocess.Popen([*sweep, "--rank=1"]):
         output_of([*sweep, "--rank=0"])
     return sorted(folder.glob("real/*/rank-0000/*.txt"))

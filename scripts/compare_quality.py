@@ -39,15 +39,17 @@ def simulated(aiobench: Path, comparisons: int) -> list[str]:
         with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
             old, new = Path(scratch, "old"), Path(scratch, "new")
             count = sum(
-                fails(aiobench, simulate(old, rounds, 1, chance), simulate(new, rounds, drop, chance))
+                fails(
+                    aiobench, simulate(old, rounds, 1, chance), simulate(new, rounds, drop, chance)
+                )
                 for _ in range(comparisons)
             )
         return f"{count / comparisons:.1%}"
 
     return [
         "## Simulated\n",
-        f"{comparisons} seeded comparisons for each cell, of 72 points with 5% noise per sample. One"
-        " sample a point cannot do better: a 20% drop is then only three standard deviations.",
+        f"{comparisons} seeded comparisons for each cell, of 72 points with 5% noise per sample."
+        " With one sample a point, a 20% drop is only three standard deviations.",
         *table(
             ["samples per point", "identical drives fail", "a 20% drop in one point fails"],
             ([str(rounds), share(rounds, 1), share(rounds, 0.8)] for rounds in (1, 3)),
@@ -69,7 +71,7 @@ def real(aiobench: Path, folder: Path, sweeps: int) -> list[str]:
         return [
             "## The real disk against itself\n",
             f"{sweeps} default grids at `--size 32M --loops 3` for each row, in every ordered pair."
-            " The disk is shared with other machines, so some of these drops were real at the time.",
+            " The disk is a virtual one whose speed drifts, so some of these drops were real.",
             *table(["`--rounds`", "comparisons that fail"], map(row, (1, 3))),
         ]
 

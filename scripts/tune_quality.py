@@ -68,7 +68,10 @@ def against_the_grid(disk: Disk, rounds: int) -> list[str]:
         f"--block-size={','.join(f'{64 << doublings}K' for doublings in range(9))}",
     )
     picks = {
-        "the full grid's fastest": (max(grid["rows"], key=lambda it: it["read_speed"]), grid_seconds)
+        "the full grid's fastest": (
+            max(grid["rows"], key=lambda it: it["read_speed"]),
+            grid_seconds,
+        )
     }
     for number in (1, 2, 3):
         answer, seconds = disk.ask("tune", "--objective=read", SIZE, "--budget=5s")

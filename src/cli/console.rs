@@ -1,4 +1,4 @@
-//! Messages on standard error: one line each, with no terminal code from anybody's text.
+//! Messages for people: on standard error one line each, with no terminal code from anybody's text.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -34,4 +34,15 @@ pub fn usage(mut usage: clap::Error) -> Status {
     }
     let _ = usage.print();
     if usage.use_stderr() { Status::Refused } else { Status::Done }
+}
+
+/// On standard output, for a command that has no `--output`.
+pub fn print(text: &str) -> Result<(), Failure> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::failed(
+            format!("cannot write the results: {error}"),
+            "send standard output somewhere with room",
+        )),
+        _ => Ok(()),
+    }
 }

@@ -10,6 +10,7 @@ mod failure;
 mod flags;
 mod gate;
 mod log_dir;
+mod manual;
 mod measure;
 mod output;
 mod preview;
@@ -32,6 +33,16 @@ use drop_in::{ds_io, ds_nvme_tune};
 use failure::{Failure, Status};
 
 /// Runs the `aiobench` command line. The first argument is the program's name.
+///
+/// It is meant to be a program's `main`. A command that measures takes over SIGINT, SIGTERM and
+/// SIGHUP for good, and ends the process itself if a request hangs in the kernel.
+///
+/// ```
+/// use std::process::ExitCode;
+///
+/// let arguments = ["aiobench", "swap", "--params", "7B", "--dry-run", "--format", "json"];
+/// assert_eq!(aiobench::run(arguments.map(Into::into)), ExitCode::SUCCESS);
+/// ```
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let mut arguments: Vec<_> = arguments.into_iter().collect();
     let program = arguments.first().and_then(|program| Path::new(program).file_name());
@@ -50,6 +61,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Some(("swap", matches)) => swap::run(matches),
         Some(("compare", matches)) => start_helper_threads().and_then(|()| compare::run(matches)),
         Some(("doctor", matches)) => doctor::run(matches),
+        Some(("completions", matches)) => manual::completions(matches),
+        Some(("man", matches)) => manual::man(matches),
         Some((ds_io::NAME, matches)) => ds_io::run(matches),
         Some((ds_nvme_tune::NAME, matches)) => ds_nvme_tune::run(matches),
         _ => unreachable!("clap requires one of the commands above"),
@@ -80,6 +93,8 @@ fn command() -> Command {
             .map(accept_underscores),
         )
         .subcommands([ds_io::command(), ds_nvme_tune::command()])
+.subcommands([manual::completions_command(), manual::man_command()])
+.after_help("Examples:\n  aiobench sweep /nvme\n  aiobench report --metric read_speed\n  aiobench tune /nvme --ranks 8")
 }
 
 /// DeepSpeed's users type `--log_dir`.

@@ -60,10 +60,12 @@ pub(super) struct Shared {
     /// Why another rank ended the job.
     pub alarm: OnceLock<String>,
     /// Ends every rank, even while an exchange hangs.
-    pub abort: OnceLock<Box<dyn Fn(&str) + Send + Sync>>,
+    pub abort: OnceLock<Abort>,
     pub name: OnceLock<&'static str>,
 }
 
+/// It takes the cause.
+type Abort = Box<dyn Fn(&str) + Send + Sync>;
 type Task = Box<dyn FnOnce(&mut dyn Channel) -> io::Result<Vec<Vec<u8>>> + Send>;
 
 pub struct Link {

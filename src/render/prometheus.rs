@@ -21,18 +21,20 @@ const UNITS: [(&str, &str, f64); 7] = [
     ("%", "ratio", 0.01),
 ];
 
+/// From a point's labels, each sample's labels and value.
+type Samples<'a> = &'a dyn Fn(&str, &Line) -> Vec<(String, f64)>;
+
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let points = newest_of_each(report);
-    let mut gauge =
-        |name: &str, help: &str, samples: &dyn Fn(&str, &Line) -> Vec<(String, f64)>| {
-            let mut all = points.iter().flat_map(|(labels, line)| samples(labels, line)).peekable();
-            if all.peek().is_some() {
-                writeln!(out, "# HELP aiobench_{name} {help}\n# TYPE aiobench_{name} gauge")?;
-            }
-            all.try_for_each(|(labels, value)| {
-                writeln!(out, "aiobench_{name}{{{}}} {value}", labels.trim_start_matches(','))
-            })
-        };
+    let mut gauge = |name: &str, help: &str, samples: Samples| {
+        let mut all = points.iter().flat_map(|(labels, line)| samples(labels, line)).peekable();
+        if all.peek().is_some() {
+            writeln!(out, "# HELP aiobench_{name} {help}\n# TYPE aiobench_{name} gauge")?;
+        }
+        all.try_for_each(|(labels, value)| {
+            writeln!(out, "aiobench_{name}{{{}}} {value}", labels.trim_start_matches(','))
+        })
+    };
     let one = |labels: &str, value: Option<f64>| {
         Vec::from_iter(value.map(|value| (labels.to_owned(), value)))
     };

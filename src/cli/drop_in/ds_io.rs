@@ -74,7 +74,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     // Quiet, since scripts send both streams into the log.
     let session = Session::open(&plan, watchdog, true).map_err(in_their_words)?;
     let steps = plan.request.steps(&mut fastrand::Rng::new());
-    let (harvest, ending) = session.measure(&steps, |_, log| super::print(log).map(|()| None));
+    let (harvest, ending) = session.measure(&steps, |_, log| console::print(log).map(|()| None));
     output::remarks(&harvest.rows);
     Ok(ending.conclude())
 }

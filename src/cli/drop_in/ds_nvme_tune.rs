@@ -55,14 +55,14 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let dirs = &plan.request.dirs;
     let quoted: Vec<_> =
         dirs.iter().map(|dir| format!("'{}'", printable(&dir.to_string_lossy()))).collect();
-    super::print(&format!("Running DeepNVMe performance tuning on [{}]\n", quoted.join(", ")))?;
+    console::print(&format!("Running DeepNVMe performance tuning on [{}]\n", quoted.join(", ")))?;
     session.announce(&plan, Some(log_dir));
     let mut speeds = Vec::new();
     let (harvest, ending) =
         session.measure(&plan.request.steps(&mut fastrand::Rng::new()), |step, log| {
             speeds.extend(step.outcome.as_ref().map(|timing| (step.point, timing.speed())));
             if matches.get_flag("verbose") {
-                super::print(log)?;
+                console::print(log)?;
             }
             session::save(&folders[&step.point.op], &tuner::log_name(&step.point, dirs.len()), log)
                 .map(Some)
@@ -70,7 +70,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     output::remarks(&harvest.rows);
     // A script must not paste the best of half a grid.
     if let Some(choice) = tuner::choose(&speeds, &ops).filter(|_| ending.is_complete()) {
-        super::print(&advice(&choice))?;
+        console::print(&advice(&choice))?;
     }
     Ok(ending.conclude())
 }

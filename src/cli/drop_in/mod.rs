@@ -3,8 +3,6 @@
 pub mod ds_io;
 pub mod ds_nvme_tune;
 
-use std::io::{self, Write};
-
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::failure::Failure;
@@ -81,14 +79,4 @@ fn in_their_words(failure: impl Into<Failure>) -> Failure {
 
 fn bad_value(flag: &str, cause: String) -> Failure {
     Refusal::BadValue { origin: format!("--{flag}"), cause }.into()
-}
-
-fn print(text: &str) -> Result<(), Failure> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::failed(
-            format!("cannot write the results: {error}"),
-            "send standard output somewhere with room",
-        )),
-        _ => Ok(()),
-    }
 }

@@ -1,0 +1,142 @@
+//! The docs' commands run and their links lead somewhere; so do help, completions and man pages.
+
+#[macro_use]
+#[path = "common/mod.rs"]
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use common::Sandbox;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Stands in for the binary: it makes the work small, and keeps every other flag.
+const SHRINK: &str = r#"set -e
+aiobench() {
+    local flags=() has_time=
+    while (($#)); do
+        case $1 in
+        --size) shift ;;
+        --file-size) flags+=("$1" 2M); shift ;;
+        --time | --confirm | --compute-time) flags+=("$1" 10ms); has_time=1; shift ;;
+        --min-read | --min-write) flags+=("$1" 1kB/s); shift ;;
+        --budget) shift ;;
+        --steady) flags+=("$1" --time 10ms); has_time=1 ;;
+        *) flags+=("${1#/}") ;;
+        esac
+        shift
+    done
+    case ${flags[0]} in
+    run | sweep) flags+=(--size 1M); [ "$has_time" ] || flags+=(--loops 1) ;;
+    tune) flags+=(--size 1M --budget 0.2s) ;;
+    swap) flags+=(--sample 16M --steps 1) ;;
+    esac
+    "$AIOBENCH" "${flags[@]}"
+}
+kubectl() { cat logs/*.txt; }
+"#;
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|entry| entry.unwrap().path());
+    let all = docs.chain(["README.md", "CONTRIBUTING.md"].map(|name| Path::new(ROOT).join(name)));
+    all.filter(|path| path.extension().is_some_and(|it| it == "md"))
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+        .collect()
+}
+
+/// With all that the examples name.
+fn workplace() -> Sandbox {
+    let (sandbox, header) = (Sandbox::new(), br#"{"w": {"dtype": "F16", "shape": [4096, 4096]}}"#);
+    sandbox.write(
+        "llama/model.safetensors",
+        [&(header.len() as u64).to_le_bytes(), &header[..]].concat(),
+    );
+    sandbox.write("ds_config.json", "{}");
+    let setup = format!(
+        "mkdir nvme nvme0 nvme1 aiobench-logs && \"$AIOBENCH\" sweep --size 1M --loops 2 --threads 1,4 --log-dir logs &&
+        for copy in old new old-sweeps last-week today last-good tonight aiobench-logs/first; do cp -r logs $copy; done &&
+        cat logs/*.txt | gzip >run.txt.gz && cp '{ROOT}/fixtures/logs/fio/version-2.json' fio.json"
+    );
+    sandbox.shell(&setup).exits(0);
+    sandbox
+}
+
+#[track_caller]
+fn run_each(sandbox: &Sandbox, text: &str) -> usize {
+    let commands = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.starts_with("aiobench ") || line.contains("| aiobench "));
+    commands
+        .map(|command| sandbox.shell(&format!("{SHRINK}{command}")))
+        .inspect(|ran| assert_eq!(ran.code, Some(0), "{text}\n{}", ran.stderr))
+        .count()
+}
+
+#[test]
+fn every_command_in_the_docs_runs() {
+    need!(Sandbox::new().is_on_a_disk(), "a build folder on a disk");
+    let blocks = |(_, text): &(PathBuf, String)| {
+        text.split("```sh\n").skip(1).map(|it| it.split("```").next().unwrap()).collect::<String>()
+    };
+    let count: usize = pages()
+        .iter()
+        .map(blocks)
+        .filter(|it| it.contains("aiobench "))
+        .map(|it| run_each(&workplace(), &it))
+        .sum();
+    assert!(count > 25, "{count}");
+}
+
+#[test]
+fn every_command_has_examples_that_run() {
+    let sandbox = workplace();
+    for command in ["sweep", "run", "report", "tune", "swap", "compare", "doctor"] {
+        let help = sandbox.run(&format!("{command} --help")).exits(0).stdout;
+        assert!(run_each(&sandbox, help.split_once("Examples:").unwrap().1) > 0);
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    for (path, text) in pages() {
+        for link in text
+            .split("](")
+            .skip(1)
+            .map(|it| it.split(')').next().unwrap())
+            .filter(|it| !it.starts_with("http"))
+        {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let is_heading = |line: &str| {
+                line.starts_with('#')
+                    && line
+                        .trim_start_matches(['#', ' '])
+                        .to_lowercase()
+                        .replace(['`', ',', '?'], "")
+                        .replace(' ', "-")
+                        == anchor
+            };
+            assert!(
+                target.exists()
+                    && (anchor.is_empty()
+                        || fs::read_to_string(&target).unwrap().lines().any(is_heading)),
+                "{link} in {path:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn bash_completes_a_flag_and_each_command_has_a_man_page() {
+    let sandbox = Sandbox::new();
+    let complete = "source <(\"$AIOBENCH\" completions bash); COMP_WORDS=(aiobench sweep --queue-d); COMP_CWORD=2; _aiobench aiobench --queue-d sweep; echo $COMPREPLY";
+    assert_eq!(sandbox.shell(complete).stdout, "--queue-depth\n");
+    sandbox.run("man pages").exits(0);
+    assert!(
+        sandbox.read("pages/aiobench-tune.1").contains("budget")
+            && sandbox.list("pages").len() == 12
+    );
+    sandbox.run("man pages").exits(1).says("remove older pages");
+}
