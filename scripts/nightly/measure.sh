@@ -23,6 +23,10 @@ shell=(bash)
 "${shell[@]}" <<<"$job" | tar -C "$run" --no-overwrite-dir --no-same-owner -xf -
 
 if [[ -e $last_good ]]; then
-    "${AIOBENCH:-aiobench}" compare "$last_good/" "$run" --fail-below "${FAIL_BELOW:-0.9}"
+    "${AIOBENCH:-aiobench}" compare "$last_good/" "$run" --fail-below "${FAIL_BELOW:-0.9}" || {
+        status=$?
+        echo "note: after a change of grid or drive, start afresh by removing $last_good" >&2
+        exit "$status"
+    }
 fi
 ln -sfn "../${run##*/}" "$last_good"

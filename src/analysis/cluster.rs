@@ -119,8 +119,7 @@ impl<'a> Summary<'a> {
 }
 
 fn slow_below(sorted: &[(String, f64)]) -> f64 {
-    // The upper median, since of two nodes the mean would hide the slow one.
-    let Some((_, middle)) = sorted.get(sorted.len() / 2) else { return 0.0 };
+    let Some(middle) = quantile(sorted.iter().map(|it| it.1), 0.5) else { return 0.0 };
     let distance = quantile(sorted.iter().map(|it| (it.1 - middle).abs()), 0.5)
         .filter(|_| sorted.len() >= FEWEST_FOR_SCATTER);
     // For normal noise, the median distance is 0.6745 standard deviations.

@@ -59,12 +59,16 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     );
     let failing =
         comparison.matches.iter().filter(|one| least.is_some_and(|least| one.fails_below(least)));
-    match (failing.count(), least) {
-        (count @ 1.., Some(least)) => Err(Failure::of_gate(
+    match (failing.count(), least, least.and_then(|least| comparison.broad_drop(least))) {
+        (count @ 1.., Some(least), _) => Err(Failure::of_gate(
             format!(
                 "{} fell below {least} of the old speed, failed, or came from no drive",
                 counted(count, "figure")
             ),
+            "look at what the runs differ in, and run aiobench doctor",
+        )),
+        (_, _, Some((way, ratio))) => Err(Failure::of_gate(
+            format!("the {way}s together fell to {ratio:.2} of their old speed"),
             "look at what the runs differ in, and run aiobench doctor",
         )),
         _ if comparison.overall().is_none() => Err(Failure::failed(

@@ -38,7 +38,7 @@ pub fn args(scope: Scope) -> Vec<Arg> {
         path("log-dir", "DIR").long("log-dir").help(match scope {
             Scope::Point => "Also save the log in this folder",
             Scope::Grid => {
-                "Put the logs directly into this folder [default: aiobench-logs/<UTC time>]"
+                "Put the logs into this folder; a job of several ranks adds a dated one [default: aiobench-logs/<UTC time>]"
             }
         }),
         switch("force", "Replace logs that are already in --log-dir; they move to its .aiobench/"),

@@ -117,7 +117,7 @@ impl Watchdog {
         let cause = format!("--timeout {:?} ran out{after}", self.timeout.unwrap_or_default());
         console::failure(&Failure::failed(
             cause,
-            "raise it; --resume finishes a run that has logs",
+            "raise it; --resume finishes a run that has logs and only one rank",
         ));
         Status::Failed
     }

@@ -1,9 +1,13 @@
 //! An exchange over a launcher's own store of keys and its barrier.
 
+use std::ffi::CString;
 use std::io;
 
 use super::link::Channel;
 use crate::sys::pmix::Pmix;
+
+/// One to gather, and one to spread.
+const TURNS_PER_EXCHANGE: u64 = 2;
 
 pub(super) trait Board {
     fn post(&mut self, turn: u64, bytes: &[u8]) -> io::Result<()>;
@@ -29,10 +33,17 @@ impl<B: Board> OnBoard<B> {
     }
 
     /// Each value starts with its turn, so that a stale one cannot pass.
-    fn take_turn(&mut self, bytes: &[u8], from_ranks: u32) -> io::Result<Vec<Vec<u8>>> {
+    fn take_turn(
+        &mut self,
+        bytes: &[u8],
+        is_read: bool,
+        from_ranks: u32,
+    ) -> io::Result<Vec<Vec<u8>>> {
         self.turn += 1;
         let stamp = self.turn.to_le_bytes();
-        self.board.post(self.turn, &[&stamp, bytes].concat())?;
+        if is_read {
+            self.board.post(self.turn, &[&stamp, bytes].concat())?;
+        }
         self.board.fence()?;
         let read = |rank| {
             let fresh = self.board.read(self.turn, rank)?.strip_prefix(&stamp).map(<[u8]>::to_vec);
@@ -46,11 +57,11 @@ impl<B: Board> OnBoard<B> {
 
 impl<B: Board> Channel for OnBoard<B> {
     fn gather(&mut self, message: &[u8]) -> io::Result<Vec<Vec<u8>>> {
-        self.take_turn(message, if self.rank == 0 { self.size } else { 0 })
+        self.take_turn(message, true, if self.rank == 0 { self.size } else { 0 })
     }
 
     fn spread(&mut self, answer: &[u8]) -> io::Result<Vec<u8>> {
-        Ok(self.take_turn(answer, 1)?.remove(0))
+        Ok(self.take_turn(answer, self.rank == 0, 1)?.remove(0))
     }
 
     fn leave(&mut self) {
@@ -58,12 +69,18 @@ impl<B: Board> Channel for OnBoard<B> {
     }
 }
 
-/// With a fresh key for each turn, every fence would be slower than the last.
-const PMIX_KEYS: [&std::ffi::CStr; 2] = [c"aiobench.even", c"aiobench.odd"];
+/// A key that is used again can give its old value, even with `pmix.get.refresh`.
+fn pmix_key(turn: u64) -> CString {
+    CString::new(format!("aiobench.{turn}")).expect("digits hold no NUL")
+}
 
 impl Board for Pmix {
     fn post(&mut self, turn: u64, bytes: &[u8]) -> io::Result<()> {
-        self.put(PMIX_KEYS[turn as usize % 2], bytes)
+        // Every fence carries all keys again, so a log that has been read is blanked.
+        if turn > TURNS_PER_EXCHANGE && turn % TURNS_PER_EXCHANGE == 1 {
+            self.put(&pmix_key(turn - TURNS_PER_EXCHANGE), &[0])?;
+        }
+        self.put(&pmix_key(turn), bytes)
     }
 
     fn fence(&mut self) -> io::Result<()> {
@@ -71,7 +88,7 @@ impl Board for Pmix {
     }
 
     fn read(&mut self, turn: u64, rank: u32) -> io::Result<Vec<u8>> {
-        self.get(rank, PMIX_KEYS[turn as usize % 2])
+        self.get(rank, &pmix_key(turn))
     }
 
     fn finalize(&mut self) {

@@ -37,9 +37,9 @@ impl Pmi {
 
     /// Gives one field of the reply, which may be empty.
     fn ask(&mut self, command: &str, wanted: &str) -> io::Result<String> {
-        self.socket.get_mut().write_all(format!("cmd={command}\n").as_bytes())?;
+        let sent = self.socket.get_mut().write_all(format!("cmd={command}\n").as_bytes());
         let mut reply = String::new();
-        if self.socket.read_line(&mut reply)? == 0 {
+        if sent.is_err() || self.socket.read_line(&mut reply)? == 0 {
             return Err(io::Error::other(
                 "the launcher closed its PMI socket, which serves one program per rank",
             ));

@@ -20,6 +20,7 @@ const AIO_KEYS: [&str; 7] = [
     "overlap_events",
     "use_gds",
 ];
+const MICRO_BATCHES: &str = "gradient_accumulation_steps";
 const OPTIMIZER: &str = "zero_optimization.offload_optimizer";
 const PARAMETERS: &str = "zero_optimization.offload_param";
 
@@ -29,6 +30,9 @@ pub struct Config {
     pub aio: Point,
     pub sub_group_size: u64,
     pub micro_batches: u32,
+    /// Those of all GPUs together, where only the batch sizes tell them.
+    pub implied_micro_batches: Option<u32>,
+    pub has_auto_micro_batches: bool,
     pub swaps_optimizer: bool,
     pub optimizer_buffers: u64,
     pub pipeline_read: bool,
@@ -98,6 +102,8 @@ impl Reader {
             },
             ..defaults
         };
+        let (batch, micro_batch) =
+            (self.count("train_batch_size", 0)?, self.count("train_micro_batch_size_per_gpu", 0)?);
         let is_on_nvme =
             |section: &str| self.at(&format!("{section}.device")).is_some_and(|it| it == "nvme");
         Ok(Config {
@@ -105,11 +111,15 @@ impl Reader {
             swaps_optimizer: is_on_nvme(OPTIMIZER),
             swaps_parameters: is_on_nvme(PARAMETERS),
             sub_group_size: self.number("zero_optimization.sub_group_size", 0, 1_000_000_000)?,
-            micro_batches: self.count("gradient_accumulation_steps", 1)?,
+            micro_batches: self.count(MICRO_BATCHES, 1)?,
+            implied_micro_batches: batch
+                .checked_div(micro_batch)
+                .filter(|it| *it > 0 && self.at(MICRO_BATCHES).is_none()),
+            has_auto_micro_batches: self.root[MICRO_BATCHES] == "auto",
             optimizer_buffers: self.number(&format!("{OPTIMIZER}.buffer_count"), 0, 4)?,
             pipeline_read: self.switch(&format!("{OPTIMIZER}.pipeline_read"), false)?,
             pipeline_write: self.switch(&format!("{OPTIMIZER}.pipeline_write"), false)?,
-            parameter_buffers: self.number(&format!("{PARAMETERS}.buffer_count"), 0, 5)?,
+            parameter_buffers: self.number(&format!("{PARAMETERS}.buffer_count"), 1, 5)?,
             parameter_buffer_size: self.number(
                 &format!("{PARAMETERS}.buffer_size"),
                 0,
@@ -194,6 +204,21 @@ impl Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_batch_sizes_imply_the_accumulation_unless_it_is_given() {
+        let implied = |more| {
+            Config::parse(&format!(r#"{{"train_batch_size": 64, {more}}}"#))
+                .unwrap()
+                .implied_micro_batches
+        };
+        assert_eq!(implied(r#""train_micro_batch_size_per_gpu": 2"#), Some(32));
+        assert_eq!(
+            implied(r#""train_micro_batch_size_per_gpu": 2, "gradient_accumulation_steps": 4"#),
+            None
+        );
+        assert_eq!(implied(""), None);
+    }
 
     #[test]
     fn auto_and_exponents_and_comments_are_read() {

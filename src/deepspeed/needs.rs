@@ -35,7 +35,7 @@ impl Needs {
         let buffer_count = config.optimizer_buffers_needed();
         let partitions = swapper.sub_groups().into_iter().flatten();
         let buffer_size =
-            partitions.filter_map(|it| swapper.padded_file(it, HALF)).max().unwrap_or(0) / HALF;
+            partitions.filter_map(|it| swapper.padded_file(it, HALF)).max().unwrap_or(HALF) / HALF;
         let fits = |sub_group_size: &u64| {
             let optimizer_buffers = buffer_count.max(config.optimizer_buffers);
             let parameter_buffer_size = buffer_size.max(config.parameter_buffer_size);
@@ -61,7 +61,7 @@ impl Needs {
             sub_group_size: [config.sub_group_size].into_iter().chain(smaller).find(fits),
             problems: Vec::new(),
         };
-        needs.problems = [needs.aborts(swapper), needs.lacks(node)].concat();
+        needs.problems = [needs.aborts(swapper), needs.lacks(swapper, node)].concat();
         needs
     }
 
@@ -96,7 +96,7 @@ impl Needs {
         problems
     }
 
-    fn lacks(&self, node: &Node) -> Vec<Finding> {
+    fn lacks(&self, swapper: &Swapper, node: &Node) -> Vec<Finding> {
         let mut problems = Vec::new();
         let locked = self.locked_memory;
         if let Some(memory) = node.memory.filter(|_| !is_within(locked.0, node.memory)) {
@@ -107,7 +107,11 @@ impl Needs {
             );
             let fix = match self.sub_group_size {
                 Some(size) => format!("set sub_group_size to {size}"),
-                None => "lower max_in_cpu and the buffer counts, or use more nodes".into(),
+                None if swapper.workload.swaps_weights() => format!(
+                    "lower max_in_cpu, the buffer counts, and offload_param.buffer_size as far as {}, or use more nodes",
+                    self.buffer_size
+                ),
+                None => "lower offload_optimizer.buffer_count, or use more nodes".into(),
             };
             problems.push(Finding::new("locked-memory", message, fix));
         }

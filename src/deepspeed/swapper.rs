@@ -202,13 +202,17 @@ impl Swapper<'_> {
     fn checkpoint(&self) -> Traffic {
         let elements: u64 = self.sub_groups().iter().flatten().sum();
         let disk_bytes = (elements * (STATES as u64 * FULL + HALF)).next_multiple_of(self.unit());
-        let chunks = || {
-            (0..disk_bytes)
-                .step_by(CHECKPOINT_BUFFER as usize)
-                .map(|at| CHECKPOINT_BUFFER.min(disk_bytes - at))
-        };
+        let chunks: Vec<_> = (0..disk_bytes)
+            .step_by(CHECKPOINT_BUFFER as usize)
+            .map(|at| CHECKPOINT_BUFFER.min(disk_bytes - at))
+            .collect();
+        // A round for each chunk of a huge model would not fit the memory.
+        let per_round = chunks.len().div_ceil(100_000).max(1);
         let stage = |phase, direction| Stage {
-            rounds: chunks().map(|chunk| round(awaited(0, phase, direction, &[chunk]))).collect(),
+            rounds: chunks
+                .chunks(per_round)
+                .map(|some| round(awaited(0, phase, direction, some)))
+                .collect(),
             repeats: 1,
         };
         let mut save = stage("checkpoint: write and flush", Write);

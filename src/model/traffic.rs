@@ -148,6 +148,15 @@ impl Stage {
     /// Keeps rounds at their size where there are many, and shrinks them where there are few. The
     /// first and the last two fill and drain a pipeline, so they stand only for themselves.
     fn sample(&self, share: f64) -> Self {
+        if let [rest @ .., last] = &self.rounds[..]
+            && matches!(last.actions[..], [Action::Flush { .. }])
+        {
+            // It takes no slot, or less would be written than a later stage reads.
+            let mut sample = Self { rounds: rest.to_vec(), ..*self }.sample(share);
+            // A flush takes longer the more there is to flush.
+            sample.rounds.push(Round { weight: f64::from(self.repeats) / share, ..last.clone() });
+            return sample;
+        }
         let count = self.rounds.len();
         let wanted = ((count as f64 * share) as usize).max(FEWEST_ROUNDS);
         let mut rounds = self.rounds.clone();
@@ -162,9 +171,7 @@ impl Stage {
         }
         let shrink = (share * bytes_of(&self.rounds) as f64 / bytes_of(&rounds) as f64).min(1.0);
         for round in &mut rounds {
-            // A flush takes longer the more there is to flush.
-            let is_flush = matches!(round.actions[..], [Action::Flush { .. }]);
-            round.weight *= f64::from(self.repeats) / if is_flush { share } else { shrink };
+            round.weight *= f64::from(self.repeats) / shrink;
             for action in &mut round.actions {
                 match action {
                     Action::Start { batch, .. } => batch.shrink(shrink),
@@ -212,6 +219,18 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::model::seeded_cases(100))]
+
+        #[test]
+        fn a_sample_reads_back_just_what_it_has_flushed(chunks in 9..2000usize, mib in 1..500u64) {
+            let round = |action| Round { weight: 1.0, actions: vec![action] };
+            let [mut save, load] = [Direction::Write, Direction::Read].map(|direction| {
+                let batch = Batch { phase: if direction == Direction::Read { "load" } else { "save" }, direction, files: vec![64 * MIB] };
+                Stage { rounds: vec![round(Action::Start { handle: 0, batch }); chunks], repeats: 1 }
+            });
+            save.rounds.push(round(Action::Flush { phase: "save" }));
+            let sample = Traffic { stages: vec![save, load], ..Traffic::default() }.sample(mib * MIB);
+            prop_assert_eq!(sample.bytes(Direction::Read), sample.bytes(Direction::Write));
+        }
 
         #[test]
         fn a_sample_is_as_small_as_asked_and_its_weights_add_up_to_the_whole(

@@ -90,6 +90,8 @@ fn mpich() {
 fn open_mpi() {
     need!(has("mpirun.openmpi"), "root and Open MPI");
     works_under(OPEN_MPI, "pmix");
+    // With this store, a key that is used again first gives its old value.
+    launch(&Sandbox::new(), OPEN_MPI, "export PMIX_MCA_gds=hash", "").exits(0);
     let sandbox = Sandbox::new();
     sandbox.write("hosts", "localhost\n");
     let ran = isolated(&sandbox, &format!("MPIRUN=mpirun.openmpi bash '{SCRIPTS}/mpirun.sh' hosts . --size 1M --threads 2 --loops 1")).exits(0);

@@ -177,3 +177,10 @@ fn half_a_rank_is_refused() {
         .shell("TF_CONFIG=x \"$AIOBENCH\" run")
         .refuses("TF_CONFIG is not JSON", "--world-size 1");
 }
+
+#[test]
+fn work_off_the_clock_gives_no_total() {
+    let [chief, _] = job(&Sandbox::new(), |_| format!("{SMALL} --verify"));
+    let point = &chief.exits(0).json()["cluster"][0];
+    assert!(point["total_speed"].is_null() && point["median_speed"].is_f64(), "{point}");
+}

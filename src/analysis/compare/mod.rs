@@ -9,7 +9,7 @@ pub use differences::Difference;
 use super::figure::Figure;
 use crate::model::point::Direction;
 use crate::model::row::Row;
-use crate::model::stats::student;
+use crate::model::stats::{Moments, student};
 use crate::model::warning::is_of_no_drive;
 
 /// The chance that any of all the points is called slower by mistake.
@@ -74,6 +74,19 @@ impl<'a> Comparison<'a> {
         Self { differences: differences::between(&matches), matches, unmatched }
     }
 
+    /// A direction whose points together really fell below `least`, and their geometric mean. An
+    /// uneven drop widens the scatter, and so can hide each single point.
+    pub fn broad_drop(&self, least: f64) -> Option<(Direction, f64)> {
+        Direction::BOTH.into_iter().find_map(|way| {
+            let own = self.matches.iter().filter(|it| it.direction == way);
+            let logs: Moments = own.filter_map(Match::ratio).map(f64::ln).collect();
+            let count = logs.count() as f64;
+            let reach = logs.deviation()? / count.sqrt() * student(count - 1.0, 0.995)?;
+            (logs.mean() + reach < 0.0 && logs.mean().exp() < least)
+                .then(|| (way, logs.mean().exp()))
+        })
+    }
+
     /// The geometric mean of the ratios.
     pub fn overall(&self) -> Option<f64> {
         let logs: Vec<_> = self.matches.iter().filter_map(Match::ratio).map(f64::ln).collect();
@@ -114,7 +127,6 @@ impl Verdict {
 mod tests {
     use super::*;
     use crate::analysis::figure::{MARGIN, SPEED};
-    use crate::model::stats::Moments;
 
     /// 72 points. Each log has three passes; `between` is the noise that they share.
     fn run(
@@ -169,6 +181,25 @@ mod tests {
                 wrong < 10 && caught >= 190,
                 "{rounds} rounds: {wrong} false alarms, {caught} caught"
             );
+        }
+    }
+
+    #[test]
+    fn an_uneven_drop_in_all_points_is_not_taken_for_noise() {
+        for rounds in [1, 3] {
+            let mut random = fastrand::Rng::with_seed(7);
+            let [old, same, mut new] = [(); 3].map(|()| run(rounds, 0.02, 0.005, 1.0, &mut random));
+            for (place, row) in (0..).zip(&mut new) {
+                let speed =
+                    row.speed(Direction::Read).unwrap() * (1.0 - f64::from(place / rounds) / 144.0);
+                row.figures.set(Direction::Read, *SPEED, speed);
+            }
+            let comparison = Comparison::of(&old, &new, &Figure::both(*SPEED));
+            assert!(
+                comparison.broad_drop(0.9).is_some_and(|(_, ratio)| (ratio - 0.74).abs() < 0.02)
+            );
+            assert!(rounds == 1 || comparison.matches[70].fails_below(0.9));
+            assert_eq!(Comparison::of(&old, &same, &Figure::both(*SPEED)).broad_drop(0.9), None);
         }
     }
 

@@ -14,6 +14,8 @@ const FEWEST_TO_POOL: usize = 8;
 const MOST_NEIGHBOURS: usize = 100;
 /// A point keeps its own variance if that is this many times the usual one.
 const WILD: f64 = 9.0;
+/// Where both runs have repeats, a scatter beyond this many times their noise is a real change.
+const MOST_SCATTER: f64 = 3.0;
 /// A long run's margin comes from ten batches.
 const MOST_FREEDOM_WITHIN: f64 = 9.0;
 
@@ -38,11 +40,15 @@ pub fn of(matches: &[Match]) -> Vec<Option<Noise>> {
     let [old, new] = [0, 1]
         .map(|side| pooled(matches.iter().map(|it| own(&it.logs[side], it.direction)).collect()));
     let scatter = scatter(matches);
-    let noise = |(old, new): (Option<Noise>, Option<Noise>)| {
+    let noise = |((old, new), one): ((Option<Noise>, Option<Noise>), &Match)| {
+        let has_repeats = one.logs.iter().all(|logs| logarithms(logs, one.direction).count() > 1);
         // A run that says nothing about its noise is taken to be like the other.
         let stated = old.or(new).zip(new.or(old)).map(|(old, new)| old.plus(new));
         let noise = match (stated, scatter) {
-            (Some(stated), Some(scatter)) if scatter.error > 1.25 * stated.error => scatter,
+            (Some(stated), Some(scatter)) if scatter.error > 1.25 * stated.error => {
+                let most = if has_repeats { MOST_SCATTER * stated.error } else { f64::INFINITY };
+                Noise { error: scatter.error.min(most), ..scatter }
+            }
             (Some(stated), Some(scatter)) => {
                 Noise { error: stated.error.max(scatter.error), ..stated }
             }
@@ -50,7 +56,7 @@ pub fn of(matches: &[Match]) -> Vec<Option<Noise>> {
         };
         Some(Noise { error: noise.error.max(LEAST_ERROR), ..noise })
     };
-    old.into_iter().zip(new).map(noise).collect()
+    old.into_iter().zip(new).zip(matches).map(noise).collect()
 }
 
 /// From the repeats, or with only one from its passes; with the number of repeats.

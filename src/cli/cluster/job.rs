@@ -19,14 +19,22 @@ use crate::host;
 use crate::logs::folder::LogFolder;
 use crate::logs::name::log_name;
 use crate::logs::write::log_text;
-use crate::model::measurement::Membership;
+use crate::model::measurement::{Measurement, Membership};
 use crate::model::row::Row;
+use crate::model::warning::Warning;
+use crate::model::workload::Effort;
 use crate::plan::{Plan, Request, Step};
+
+const MOST_IDLE_SHARE: f64 = 0.15;
+const IDLE_SECONDS_BY_CHANCE: f64 = 0.1;
 
 pub struct Job {
     talk: Talk,
     watchdog: Watchdog,
-    stretches_time: bool,
+    /// As it was asked for.
+    effort: Effort,
+    /// The flags outside the plan that all ranks must agree on.
+    terms: String,
     is_quiet: bool,
     run: PathBuf,
     /// `None` once this rank is out.
@@ -48,7 +56,7 @@ impl Job {
         seat: Seat,
         watchdog: Watchdog,
         matches: &ArgMatches,
-        stretches_time: bool,
+        effort: Effort,
     ) -> Result<Self, Failure> {
         let link = seat
             .way
@@ -59,18 +67,12 @@ impl Job {
         })?;
         let is_quiet = matches.get_flag("quiet") || seat.rank > 0;
         let talk = Talk::new(seat, link, matches.get_flag("keep-going"));
+        let gates = ["min-read", "min-write"]
+            .into_iter()
+            .filter_map(|flag| Some(format!("--{flag} {}\n", matches.get_one::<f64>(flag)?)));
+        let terms = gates.chain(talk.keeps_going.then(|| "--keep-going\n".into())).collect();
         let (run, work, harvest, progress, is_stuck) = Default::default();
-        Ok(Self {
-            talk,
-            watchdog,
-            stretches_time,
-            is_quiet,
-            run,
-            work,
-            harvest,
-            progress,
-            is_stuck,
-        })
+        Ok(Self { talk, watchdog, effort, terms, is_quiet, run, work, harvest, progress, is_stuck })
     }
 
     pub fn on_hang(&self, print: impl FnOnce(Vec<Row>) + Send + 'static) {
@@ -102,8 +104,7 @@ impl Job {
 
     /// Gives the seed of the steps' order, unless the job is not to start.
     fn join(&mut self, request: Request, refusal: Option<Failure>) -> Result<Option<u64>, Lost> {
-        let identity =
-            request.identity().0 + if self.talk.keeps_going { "--keep-going\n" } else { "" };
+        let identity = request.identity().0 + &self.terms;
         let open = |plan: Plan| {
             Ok(Work {
                 rig: Rig::open(session::setup(&plan, &self.watchdog), &plan.request.points)?,
@@ -161,8 +162,8 @@ impl Job {
 
     /// Says whether the job goes on.
     fn take_step(&mut self, step: &Step, place: u32) -> Result<bool, Lost> {
-        let (talk, stretches_time, mut started) = (&mut self.talk, self.stretches_time, None);
-        let mut gate = |pass| match started.insert(talk.start(pass, stretches_time, false)) {
+        let (talk, effort, mut started) = (&mut self.talk, self.effort, None);
+        let mut gate = |pass| match started.insert(talk.start(pass, effort, false)) {
             Ok(Some(time)) => Ok(*time),
             _ => Err(Halt::Stopped),
         };
@@ -173,12 +174,7 @@ impl Job {
         let log = match measured {
             Some(Ok(mut measurement)) => {
                 let Seat { rank, size, .. } = self.talk.seat;
-                let span_seconds = measurement
-                    .outcome
-                    .as_ref()
-                    .ok()
-                    .filter(|_| self.talk.link.is_some())
-                    .map(|it| it.span_seconds);
+                let span_seconds = self.talk.link.as_ref().and_then(|_| span(&mut measurement));
                 let run = self
                     .run
                     .file_name()
@@ -207,7 +203,7 @@ impl Job {
             Some(Err(_)) | None => None,
         };
         let is_out = self.work.is_none();
-        if started.unwrap_or_else(|| self.talk.start(None, false, is_out))?.is_none() {
+        if started.unwrap_or_else(|| self.talk.start(None, self.effort, is_out))?.is_none() {
             return Ok(false);
         }
         self.hand_in(step, log)
@@ -294,4 +290,20 @@ impl Job {
         }
         self.watchdog.leave(status, work)
     }
+}
+
+/// From the common start, unless work off the clock keeps the ranks' I/O apart by design.
+fn span(measurement: &mut Measurement) -> Option<f64> {
+    let workload = &measurement.workload;
+    let timing =
+        measurement.outcome.as_ref().ok().filter(|_| !workload.verify && !workload.fresh_file)?;
+    let (span, idle) = (timing.span_seconds, timing.span_seconds - timing.passes.seconds());
+    if idle > (MOST_IDLE_SHARE * span).max(IDLE_SECONDS_BY_CHANCE) {
+        let message = format!(
+            "{:.0}% of the time went by between passes, which lowers the job's total",
+            100.0 * idle / span
+        );
+        measurement.warnings.push(Warning::new("idle-span", message));
+    }
+    Some(span)
 }

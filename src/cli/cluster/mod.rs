@@ -30,13 +30,13 @@ pub fn carry_out(
     }
     let gate = Gate::from_matches(matches, &request.points)?;
     // A count from each rank's own speed would end them at different times.
-    let stretches_time = request.workload.effort == Effort::Auto;
-    if stretches_time {
+    let effort = request.workload.effort;
+    if effort == Effort::Auto {
         request.workload.effort = Effort::Time(DEFAULT_TIME);
     }
     let watchdog = session::begin(&request)?;
     let output = (seat.rank == 0).then(|| Output::from_matches(matches)).transpose();
-    let mut job = Job::new(seat, watchdog, matches, stretches_time)?;
+    let mut job = Job::new(seat, watchdog, matches, effort)?;
     let refusal = output.as_ref().err().map(|it| Failure::refused(&it.cause, &it.fix));
     let output = output.ok().flatten().map(std::sync::Arc::new);
     if let Some(output) = output.clone() {

@@ -11,6 +11,7 @@ use crate::cli::failure::{Failure, Status};
 use crate::cli::watchdog::Watchdog;
 use crate::cluster::{Link, Lost};
 use crate::host;
+use crate::model::workload::Effort;
 
 /// For each point, unless the slowest rank needs longer for two passes.
 pub const DEFAULT_TIME: Duration = Duration::from_secs(1);
@@ -30,6 +31,16 @@ pub struct Talk {
     pub failure: Option<Failure>,
     last_exchange: Instant,
     exchanges: u64,
+    point: Length,
+}
+
+/// Of the point that is under way; zero between points.
+#[derive(Clone, Copy, Default)]
+struct Length {
+    /// The part that is the same on every rank.
+    timed: Duration,
+    /// The part that depends on the drive, as the slowest warm-up suggests.
+    passes: Duration,
 }
 
 impl Talk {
@@ -43,6 +54,7 @@ impl Talk {
             failure: None,
             last_exchange: Instant::now(),
             exchanges: 0,
+            point: Length::default(),
         }
     }
 
@@ -56,18 +68,8 @@ impl Talk {
         let Some(link) = &self.link else {
             return Ok(decide(&mut self.roll, vec![message]));
         };
-        let is_failing = self.failure.is_some() && !self.keeps_going && self.exchanges > 0;
-        let patience = match (is_failing, message["is_out"] == true) {
-            (true, _) => PATIENCE_AFTER_FAILING,
-            // It has no work of its own to judge by, and the others keep the time.
-            (_, true) if self.exchanges > 0 && self.seat.rank > 0 => Duration::from_secs(86_400),
-            (_, true) if self.exchanges > 0 => self.seat.patience * SLOWEST,
-            _ => {
-                self.seat.patience
-                    + self.last_exchange.elapsed() * SLOWEST
-                    + if self.seat.rank > 0 { HEAD_START } else { Duration::ZERO }
-            }
-        };
+        let patience = self.patience(message["is_out"] == true);
+        self.point = Length::default();
         let answer =
             link.exchange(&message, patience, |messages| decide(&mut self.roll, messages))?;
         (self.last_exchange, self.exchanges, self.failure) =
@@ -75,11 +77,26 @@ impl Talk {
         Ok(answer)
     }
 
+    fn patience(&self, is_out: bool) -> Duration {
+        let (Length { timed, passes }, has_begun) = (self.point, self.exchanges > 0);
+        if has_begun && self.failure.is_some() && !self.keeps_going {
+            return PATIENCE_AFTER_FAILING;
+        }
+        let work = match self.last_exchange.elapsed().checked_sub(timed) {
+            // It has no work of its own to judge by.
+            _ if has_begun && is_out => self.seat.patience + timed + passes,
+            Some(beyond) => beyond.max(passes),
+            None => timed + passes,
+        };
+        let head_start = if self.seat.rank > 0 { HEAD_START } else { Duration::ZERO };
+        self.seat.patience + timed + work * SLOWEST + head_start
+    }
+
     /// The barrier before a point. `None` if the job ends; else perhaps another time for it.
     pub fn start(
         &mut self,
         pass_seconds: Option<f64>,
-        stretches_time: bool,
+        effort: Effort,
         is_out: bool,
     ) -> Result<Option<Option<Duration>>, Lost> {
         let keeps_going = self.keeps_going;
@@ -87,13 +104,19 @@ impl Talk {
             self.exchange(json!({"pass": pass_seconds, "is_out": is_out}), |roll, messages| {
                 let longest =
                     messages.iter().filter_map(|it| it["pass"].as_f64()).fold(0.0, f64::max);
-                roll.may_go_on(&messages, keeps_going)
-                    .then_some(DEFAULT_TIME.as_secs_f64().max(2.0 * longest))
-                    .into()
+                roll.may_go_on(&messages, keeps_going).then_some(longest).into()
             })?;
-        Ok(answer
-            .as_f64()
-            .map(|seconds| Duration::try_from_secs_f64(seconds).ok().filter(|_| stretches_time)))
+        let Some(pass) = answer.as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok()) else {
+            return Ok(None);
+        };
+        self.point = match effort {
+            Effort::Auto => Length { timed: DEFAULT_TIME.max(2 * pass), passes: pass },
+            Effort::Time(timed) => Length { timed, passes: pass },
+            Effort::Loops(loops) => {
+                Length { timed: Duration::ZERO, passes: pass.mul_f64(loops as f64) }
+            }
+        };
+        Ok(Some((effort == Effort::Auto).then_some(self.point.timed)))
     }
 
     pub fn give_up(
@@ -116,9 +139,10 @@ impl Talk {
             (_, Some(alarm), _) => {
                 Failure::failed(alarm, "remove that cause, and run the job again")
             }
-            (Lost::TimedOut, _, Some(own)) if self.exchanges > 0 => {
-                Failure::failed(format!("{own_name}: {}", own.cause), &own.fix)
-            }
+            (Lost::TimedOut, _, Some(own)) if self.exchanges > 0 => Failure::failed(
+                format!("{own_name}: {}", own.cause),
+                format!("{}; aiobench report shows the finished points", own.fix),
+            ),
             (Lost::TimedOut, ..)
                 if self.exchanges == 0 && link.and_then(Link::name) == Some("folder") =>
             {

@@ -137,6 +137,11 @@ impl Job {
         }
         let mut warnings = std::mem::take(&mut config.warnings);
         warnings.extend(ds_config::several_dirs(&request.dirs));
+        match (matches.contains_id("micro-batches"), config.implied_micro_batches) {
+(false, Some(all)) => config.micro_batches = (all / world_size).max(1),
+(false, None) if config.has_auto_micro_batches && config.swaps_parameters => warnings.push(Warning::new("auto-config", "gradient_accumulation_steps is \"auto\" and taken as 1; --micro-batches gives the real number")),
+_ => {}
+}
         if weights.left_out > 0 {
             warnings.push(Warning::new(
                 "integer-tensors",

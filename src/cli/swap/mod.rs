@@ -76,6 +76,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let (plan, watchdog) = session::plan(request(&job, played))?;
     check_room(&job, played, steps)?;
     account.warnings.extend(odd_slices(&job, &plan));
+    account.warnings.extend(small_sample(&job, &traffic, played));
     let mut replay = Replay::open(session::setup(&plan, &watchdog), job.point, played, job.ranks)?;
     let is_quiet = matches.get_flag("quiet");
     if !is_quiet {
@@ -137,6 +138,17 @@ fn sample(job: &Job, traffic: &Traffic, needs: &Needs, node: &Node) -> Option<Tr
     };
     let bytes = job.sample.map(|size| size.0).or_else(|| needs_sample.then(fitting))? / node.ranks;
     (bytes < traffic.moved_bytes()).then(|| traffic.sample(bytes.max(MIB)))
+}
+
+fn small_sample(job: &Job, whole: &Traffic, played: &Traffic) -> Option<Warning> {
+    let point = &job.point;
+    let in_flight =
+        point.block_size.0.saturating_mul(u64::from(point.threads) * u64::from(point.queue_depth));
+    let largest = played.file_sizes().max()?;
+    (largest < in_flight.min(whole.file_sizes().max()? / 2)).then(|| {
+let message = format!("the sample's files of up to {} cannot fill the queue, so the time may be far too long; raise --sample or --max-write", Size(largest).rounded());
+Warning::new("small-sample", message)
+})
 }
 
 fn written(job: &Job, played: &Traffic, steps: u32) -> Size {

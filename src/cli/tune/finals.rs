@@ -30,6 +30,7 @@ pub fn run(
     plan: &Plan,
     winner: Point,
     baseline: Point,
+    is_users: bool,
     end: Instant,
     confirm: Option<Duration>,
 ) -> Option<Finals> {
@@ -37,7 +38,8 @@ pub fn run(
     trials.say(format_args!("measuring the winner afresh, with a tensor of {size}"));
     trials.session.rig.reshape(size, Effort::Loops(1));
     let start = Instant::now();
-    let mut finals = duel(trials, winner, baseline, start + (end - start).mul_f64(PAIRS_SHARE))?;
+    let mut finals =
+        duel(trials, winner, baseline, is_users, start + (end - start).mul_f64(PAIRS_SHARE))?;
     if let Some(time) = confirm {
         trials.say(format_args!("confirming it for {time:?} in each direction"));
         trials.session.rig.reshape(size, Effort::Time(time));
@@ -50,7 +52,13 @@ pub fn run(
 }
 
 /// In turns, and in alternating order. The count never depends on the figures.
-fn duel(trials: &mut Trials, winner: Point, baseline: Point, end: Instant) -> Option<Finals> {
+fn duel(
+    trials: &mut Trials,
+    winner: Point,
+    baseline: Point,
+    is_users: bool,
+    end: Instant,
+) -> Option<Finals> {
     let (points, mut rows, mut pairs) = ([winner, baseline], [Vec::new(), Vec::new()], Vec::new());
     while pairs.len() < *PAIRS.start() || (pairs.len() < *PAIRS.end() && Instant::now() < end) {
         let mut speeds = [0.0; 2];
@@ -61,7 +69,9 @@ fn duel(trials: &mut Trials, winner: Point, baseline: Point, end: Instant) -> Op
         }
         pairs.push(speeds.into());
     }
-    let gain = Gain::of(&pairs).filter(|gain| winner != baseline && gain.ratio > 1.0);
+    // Settings that somebody chose give way only to a gain beyond the noise.
+    let gain = Gain::of(&pairs)
+        .filter(|gain| winner != baseline && (if is_users { gain.low } else { gain.ratio }) > 1.0);
     let ([own_rows, baseline_rows], point) = (rows, if gain.is_some() { winner } else { baseline });
     let rows = if gain.is_some() { own_rows } else { baseline_rows.clone() };
     Some(Finals { point, rows, baseline_rows, gain, ceiling_rows: Vec::new() })

@@ -18,6 +18,7 @@ use crate::logs::folder::{DEFAULT_ROOT, LogFolder};
 use crate::logs::name::row_of_name;
 use crate::model::duration;
 use crate::model::point::{Op, Point};
+use crate::model::warning::Warning;
 use crate::plan::{Plan, Request, Settings};
 use crate::tune;
 use advice::Advice;
@@ -115,8 +116,14 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     if !is_quiet {
         announce(&plan, candidates.len(), budget, folder.path());
     }
-    let warnings =
-        [config.warnings, Vec::from_iter(ds_config::several_dirs(&plan.request.dirs))].concat();
+    let mut warnings = config.warnings;
+    warnings.extend(ds_config::several_dirs(&plan.request.dirs));
+    warnings.extend((ranks != ds_config::ranks(matches)).then(|| {
+        Warning::new(
+            "more-ranks",
+            format!("{ranks} ranks are measured, so that each DIR has the same number"),
+        )
+    }));
     ds_config::warn(&warnings);
 
     let mut trials = Trials::new(session, folder, ops, is_quiet);
@@ -128,8 +135,17 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         |trials| tune::search(&candidates, trials, &mut fastrand::Rng::new()),
     );
     let confirm = matches.get_one("confirm").copied();
-    let finals = winner
-        .and_then(|it| finals::run(&mut trials, &plan, it, baseline, start + budget, confirm));
+    let finals = winner.and_then(|it| {
+        finals::run(
+            &mut trials,
+            &plan,
+            it,
+            baseline,
+            config_path.is_some(),
+            start + budget,
+            confirm,
+        )
+    });
     let (tried, (harvest, ending)) = (trials.tried(), trials.session.finish(None));
     let advice = Advice {
         objective,

@@ -26,7 +26,8 @@ function series(place, name, points) {
 }
 
 function errorBars(points) {
-  return { array: points.map((point) => (point.margin === null ? null : (point.speed * point.margin) / 100)), thickness: 1, width: 3 };
+  const reach = (most) => points.map((point) => (point.margin === null ? null : (point.speed * Math.min(point.margin, most)) / 100));
+  return { symmetric: false, array: reach(Infinity), arrayminus: reach(100), thickness: 1, width: 3 };
 }
 
 // Each chart is a caption, traces and the two axes.

@@ -101,7 +101,7 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
         )
     });
     let apart = (!has_total)
-        .then(|| "there is no total, since the nodes did not start together".to_owned());
+        .then(|| "there is no total, since the nodes did not start together, or had --verify or --fresh-file".to_owned());
     Some(Paragraph {
         lead: format!(
             "best {kind} {direction}_speed: {} at {}",
