@@ -6,9 +6,6 @@ use std::io;
 use super::link::Channel;
 use crate::sys::pmix::Pmix;
 
-/// One to gather, and one to spread.
-const TURNS_PER_EXCHANGE: u64 = 2;
-
 pub(super) trait Board {
     fn post(&mut self, turn: u64, bytes: &[u8]) -> io::Result<()>;
 
@@ -33,17 +30,10 @@ impl<B: Board> OnBoard<B> {
     }
 
     /// Each value starts with its turn, so that a stale one cannot pass.
-    fn take_turn(
-        &mut self,
-        bytes: &[u8],
-        is_read: bool,
-        from_ranks: u32,
-    ) -> io::Result<Vec<Vec<u8>>> {
+    fn take_turn(&mut self, bytes: &[u8], from_ranks: u32) -> io::Result<Vec<Vec<u8>>> {
         self.turn += 1;
         let stamp = self.turn.to_le_bytes();
-        if is_read {
-            self.board.post(self.turn, &[&stamp, bytes].concat())?;
-        }
+        self.board.post(self.turn, &[&stamp, bytes].concat())?;
         self.board.fence()?;
         let read = |rank| {
             let fresh = self.board.read(self.turn, rank)?.strip_prefix(&stamp).map(<[u8]>::to_vec);
@@ -57,11 +47,11 @@ impl<B: Board> OnBoard<B> {
 
 impl<B: Board> Channel for OnBoard<B> {
     fn gather(&mut self, message: &[u8]) -> io::Result<Vec<Vec<u8>>> {
-        self.take_turn(message, true, if self.rank == 0 { self.size } else { 0 })
+        self.take_turn(message, if self.rank == 0 { self.size } else { 0 })
     }
 
     fn spread(&mut self, answer: &[u8]) -> io::Result<Vec<u8>> {
-        Ok(self.take_turn(answer, self.rank == 0, 1)?.remove(0))
+        Ok(self.take_turn(answer, 1)?.remove(0))
     }
 
     fn leave(&mut self) {
@@ -69,17 +59,14 @@ impl<B: Board> Channel for OnBoard<B> {
     }
 }
 
-/// A key that is used again can give its old value, even with `pmix.get.refresh`.
+/// Every fence carries all keys so far. But a key that is used again can give its old value, even
+/// with `pmix.get.refresh`, and can hide the rank's other keys.
 fn pmix_key(turn: u64) -> CString {
-    CString::new(format!("aiobench.{turn}")).expect("digits hold no NUL")
+    CString::new(format!("aiobench.{turn:010}")).expect("digits hold no NUL")
 }
 
 impl Board for Pmix {
     fn post(&mut self, turn: u64, bytes: &[u8]) -> io::Result<()> {
-        // Every fence carries all keys again, so a log that has been read is blanked.
-        if turn > TURNS_PER_EXCHANGE && turn % TURNS_PER_EXCHANGE == 1 {
-            self.put(&pmix_key(turn - TURNS_PER_EXCHANGE), &[0])?;
-        }
         self.put(&pmix_key(turn), bytes)
     }
 
