@@ -57,6 +57,16 @@ def simulated(aiobench: Path, comparisons: int) -> list[str]:
     ]
 
 
+def against_the_others(aiobench: Path, runs: list[Path]) -> str:
+    failed = 0
+    for run in runs:
+        with tempfile.TemporaryDirectory(dir=run.parent) as others:
+            for other in set(runs) - {run}:
+                shutil.copytree(other, Path(others, other.name))
+            failed += fails(aiobench, Path(others), run)
+    return f"{failed} of {len(runs)}"
+
+
 def real(aiobench: Path, folder: Path, sweeps: int) -> list[str]:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         for number, rounds in itertools.product(range(sweeps), (1, 3)):
@@ -66,13 +76,17 @@ def real(aiobench: Path, folder: Path, sweeps: int) -> list[str]:
         def row(rounds: int) -> list[str]:
             runs = [Path(scratch, f"{rounds}-{number}") for number in range(sweeps)]
             failed = [fails(aiobench, *pair) for pair in itertools.permutations(runs, 2)]
-            return [str(rounds), f"{sum(failed)} of {len(failed)}"]
+            alone = f"{sum(failed)} of {len(failed)}"
+            return [str(rounds), alone, against_the_others(aiobench, runs)]
 
         return [
             "## The real disk against itself\n",
             f"{sweeps} default grids at `--size 32M --loops 3` for each row, in every ordered pair."
             " The disk is a virtual one whose speed drifts, so some of these drops were real.",
-            *table(["`--rounds`", "comparisons that fail"], map(row, (1, 3))),
+            *table(
+                ["`--rounds`", "pairs that fail", "runs that fail against all the others"],
+                map(row, (1, 3)),
+            ),
         ]
 
 

@@ -81,7 +81,9 @@ impl<'a> Comparison<'a> {
             let own = self.matches.iter().filter(|it| it.direction == way);
             let logs: Moments = own.filter_map(Match::ratio).map(f64::ln).collect();
             let count = logs.count() as f64;
-            let reach = logs.deviation()? / count.sqrt() * student(count - 1.0, 0.995)?;
+            let shared = noise::typical(&self.matches, way).unwrap_or(0.0);
+            let reach =
+                (logs.deviation()? / count.sqrt()).hypot(shared) * student(count - 1.0, 0.995)?;
             (logs.mean() + reach < 0.0 && logs.mean().exp() < least)
                 .then(|| (way, logs.mean().exp()))
         })

@@ -59,6 +59,15 @@ pub fn of(matches: &[Match]) -> Vec<Option<Noise>> {
     old.into_iter().zip(new).zip(matches).map(noise).collect()
 }
 
+/// The error that the logs themselves state for a ratio. A slow minute puts it on all points alike.
+pub fn typical(matches: &[Match], way: Direction) -> Option<f64> {
+    let stated = |one: &Match| {
+        let errors = one.logs.iter().filter_map(|logs| Some(own(logs, way)?.1.error));
+        errors.reduce(f64::hypot)
+    };
+    quantile(matches.iter().filter(|it| it.direction == way).filter_map(stated), 0.5)
+}
+
 /// From the repeats, or with only one from its passes; with the number of repeats.
 fn own(logs: &[&Row], direction: Direction) -> Option<(u64, Noise)> {
     let repeats = logarithms(logs, direction);
