@@ -133,3 +133,29 @@ fn a_fault_or_a_signal_gives_no_figure() {
     running.signal(rustix::process::Signal::TERM);
     assert_eq!(running.finish().exits(143).stdout, "");
 }
+
+#[test]
+fn accumulation_follows_from_the_batch_sizes_or_is_said_to_be_unknown() {
+    let sandbox = Sandbox::new();
+    let answer = |batches: &str| {
+        let offload = r#"{"stage": 3, "offload_param": {"device": "nvme", "max_in_cpu": 0}}"#;
+        sandbox.write("ds.json", format!(r#"{{{batches}, "zero_optimization": {offload}}}"#));
+        sandbox
+            .run(&format!("{SMALL} --ds-config ds.json --world-size 2 --dry-run"))
+            .exits(0)
+            .json()
+    };
+    let given = answer(r#""gradient_accumulation_steps": 16"#);
+    let implied = answer(r#""train_batch_size": 64, "train_micro_batch_size_per_gpu": 2"#);
+    let unknown = answer(r#""gradient_accumulation_steps": "auto""#);
+    assert!(given["step"] == implied["step"] && given["step"] != unknown["step"], "{implied}");
+    assert!(codes(&unknown["warnings"]).contains(&"auto-config"), "{unknown}");
+}
+
+#[test]
+fn a_sample_that_cannot_fill_the_queue_is_flagged() {
+    let flags = "--workload checkpoint --steps 1 --format json";
+    let answer =
+        Sandbox::new().run(&format!("swap --params 7B --sample 8M {flags}")).exits(0).json();
+    assert!(codes(&answer["warnings"]).contains(&"small-sample"), "{answer}");
+}
