@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchlib.common import ROOT, machine, output_of, release_binary, table
+from benchlib.common import machine, output_of, publish, release_binary, table
 
 POINTS = list(itertools.product(("Read", "Write"), (1, 2, 4, 8), (8, 32, 128), (128, 1024, 8192)))
 
@@ -103,8 +103,7 @@ def main() -> None:
         *real(aiobench, arguments.dir, 8),
         *simulated(aiobench, 400),
     ]
-    (ROOT / "results" / "compare.md").write_text("\n".join(lines))
-    print("\n".join(lines))
+    publish("compare.md", lines)
 
 
 if __name__ == "__main__":

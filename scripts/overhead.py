@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchlib.common import ROOT, machine, output_of, release_binary, table
+from benchlib.common import machine, output_of, publish, release_binary, table
 
 DEEPSPEED_GRID = [
     *("--block-size=1M,8M", "--queue-depth=32,128", "--mode=sequential,overlap"),
@@ -90,8 +90,7 @@ def main() -> None:
         f" is the median (least-most) of {arguments.rounds} pairs of runs",
         *report(release_binary(), arguments.dir, arguments.rounds),
     ]
-    (ROOT / "results" / "overhead.md").write_text("\n".join(lines))
-    print("\n".join(lines))
+    publish("overhead.md", lines)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchlib.common import ROOT, bench_program, machine, output_of, release_binary, table
+from benchlib.common import bench_program, machine, output_of, publish, release_binary, table
 
 Row = dict[str, Any]
 AXES = ["threads", "queue_depth", "block_size", "submit", "mode"]
@@ -131,8 +131,7 @@ def main() -> None:
         *against_the_grid(disk, 21),
         *estimates(disk, 5),
     ]
-    (ROOT / "results" / "tune-and-swap.md").write_text("\n".join(lines))
-    print("\n".join(lines))
+    publish("tune-and-swap.md", lines)
 
 
 if __name__ == "__main__":

@@ -53,3 +53,10 @@ def machine(folder: Path) -> list[str]:
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     lines = [header, ["---"] * len(header), *rows]
     return ["", *("| " + " | ".join(line) + " |" for line in lines), ""]
+
+
+def publish(name: str, lines: Sequence[str]) -> None:
+    """Writes a page of `results/`, and shows it."""
+    text = "\n".join(lines)
+    (ROOT / "results" / name).write_text(text)
+    print(text)

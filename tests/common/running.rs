@@ -64,6 +64,12 @@ impl Running {
             .collect()
     }
 
+    /// Its next read then fails.
+    pub fn empty_its_file(&self) {
+        let file = fs::File::options().write(true).open(&self.scratch_files()[0]).unwrap();
+        file.set_len(0).unwrap();
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_raw(self.id() as i32).unwrap(), signal).unwrap();
     }

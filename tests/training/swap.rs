@@ -121,12 +121,7 @@ fn a_fault_or_a_signal_gives_no_figure() {
     crate::common::running::eventually("a read", || {
         (running.bytes_read() > 16 * MIB || !sandbox.is_on_a_disk()).then_some(())
     });
-    std::fs::File::options()
-        .write(true)
-        .open(&running.scratch_files()[0])
-        .unwrap()
-        .set_len(0)
-        .unwrap();
+    running.empty_its_file();
     assert_eq!(running.finish().exits(1).says("the file ends early").stdout, "");
     let running = start();
     running.wait_for_passes();

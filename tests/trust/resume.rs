@@ -49,12 +49,7 @@ fn a_failed_point_is_measured_again() {
     let sandbox = Sandbox::new();
     let run = "run --size 4M --time 1s --log-dir logs";
     let running = Running::start(sandbox.command(run));
-    std::fs::File::options()
-        .write(true)
-        .open(&running.scratch_files()[0])
-        .unwrap()
-        .set_len(0)
-        .unwrap();
+    running.empty_its_file();
     running.finish().exits(1);
     assert!(
         sandbox
