@@ -17,22 +17,14 @@ use std::fs::File;
 use std::io;
 use std::time::Duration;
 
-use engine::flight::{Slots, fly};
+use engine::flight::{Gear, Slots, fly};
 use engine::queue::{Queue, Request, Slot};
 use engine::{Job, Latencies, Station, Tally, Tensor};
-use model::point::{Direction, Mode, Pages, Poll, Submit};
+use model::op::Direction;
+use model::point::{Pages, Poll};
 
 const BLOCK: u32 = 4096;
-const JOB: Job = Job {
-    direction: Direction::Write,
-    file_offset: 0,
-    block_size: BLOCK,
-    depth: 32,
-    submit: Submit::Block,
-    mode: Mode::Overlap,
-    shuffle_seed: None,
-    is_timed: true,
-};
+const JOB: Job = Job { is_timed: true, ..Job::plain(Direction::Write, BLOCK, 32) };
 
 struct NullQueue(Vec<(Slot, Request)>);
 
@@ -69,8 +61,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let (mut queue, mut slots, mut latencies) =
                 (NullQueue(Vec::new()), Slots::default(), Latencies::default());
             nanoseconds_per_request(|| {
-                fly(&mut queue, tensor.lend_whole(), &JOB, &mut slots, &mut latencies, &stop)
-                    .unwrap()
+                let gear = Gear { slots: &mut slots, latencies: &mut latencies, stop: &stop };
+                fly(&mut queue, tensor.lend_whole(), &JOB, gear).unwrap()
             })
         } else {
             let mut station = Station::new(File::options().write(true).open("/dev/null")?.into());

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::logs::name::row_of_name;
 use crate::logs::parse::rows_of_bytes;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 
 /// Every row has a speed or an error, and never both.
 pub fn log_contents(bytes: &[u8]) {

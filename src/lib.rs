@@ -23,7 +23,7 @@ mod render;
 mod sys;
 mod tune;
 
-pub use cli::run;
+pub use self::cli::run;
 
 /// Says that a test cannot run here, past the harness's capture of its output.
 #[cfg(test)]

@@ -54,8 +54,10 @@ fn workplace() -> Sandbox {
     );
     sandbox.write("ds_config.json", "{}");
     let setup = format!(
-        "mkdir nvme nvme0 nvme1 aiobench-logs && \"$AIOBENCH\" sweep --size 1M --loops 2 --threads 1,4 --log-dir logs &&
-        for copy in old new old-sweeps last-week today last-good tonight aiobench-logs/first; do cp -r logs $copy; done &&
+        "mkdir nvme nvme0 nvme1 aiobench-logs && \"$AIOBENCH\" sweep --size 1M --loops 2 \
+         --threads 1,4 --log-dir logs &&
+        for copy in old new old-sweeps last-week today last-good tonight aiobench-logs/first; do \
+         cp -r logs $copy; done &&
         cat logs/*.txt | gzip >run.txt.gz && cp '{ROOT}/fixtures/logs/fio/version-2.json' fio.json"
     );
     sandbox.shell(&setup).exits(0);
@@ -131,7 +133,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
 #[test]
 fn bash_completes_a_flag_and_each_command_has_a_man_page() {
     let sandbox = Sandbox::new();
-    let complete = "source <(\"$AIOBENCH\" completions bash); COMP_WORDS=(aiobench sweep --queue-d); COMP_CWORD=2; _aiobench aiobench --queue-d sweep; echo $COMPREPLY";
+    let complete = "source <(\"$AIOBENCH\" completions bash); COMP_WORDS=(aiobench sweep \
+                    --queue-d); COMP_CWORD=2; _aiobench aiobench --queue-d sweep; echo $COMPREPLY";
     assert_eq!(sandbox.shell(complete).stdout, "--queue-depth\n");
     sandbox.run("man pages").exits(0);
     assert!(

@@ -1,11 +1,13 @@
 //! The columns that these logs have, and finding one by the name that a user typed.
 
+use itertools::Itertools;
+
 use super::Mistake;
 use super::columns::{self, Column, DIR_FIELDS, Kind, label_text, path_text, spaced};
 use super::figure::Figure;
 use super::tally::tally;
 use crate::model::metric::{Better, METRICS};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 
 /// Names that each hold a time or a job number would otherwise bring a column per log.
@@ -89,7 +91,7 @@ pub fn most_dirs(rows: &[Row]) -> usize {
 /// Such as `feature_sqpoll`: 1 where all of a line's logs had it.
 pub fn per_feature(rows: &[Row]) -> Vec<Column> {
     let lists = tally(rows, |row| row.features.as_deref());
-    let words = columns::once_each(lists.iter().flat_map(|it| it.item.split_whitespace()));
+    let words = lists.iter().flat_map(|it| it.item.split_whitespace()).unique();
     let column = |word: String| {
         Column::plain(format!("feature_{word}"), Kind::Text, move |line| {
             let has = |list: &str| u32::from(list.split_ascii_whitespace().any(|it| it == word));

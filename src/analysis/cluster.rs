@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::figure::Figure;
 use super::order::round;
-use crate::model::point::Direction;
+use crate::model::axis::{self, Axis};
+use crate::model::fact::{self, Fact};
+use crate::model::op::Direction;
+use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::size::GIB;
 use crate::model::stats::quantile;
@@ -17,9 +20,6 @@ const MANY_HOSTS: usize = 17;
 const SLOW_SHARE: f64 = 0.8;
 const SLOW_DEVIATIONS: f64 = 4.0;
 const FEWEST_FOR_SCATTER: usize = 8;
-/// With these as with the axes, logs that differ are of different points.
-const FACTS: [&str; 4] = ["size", "file_size", "fsync", "fresh_file"];
-
 pub struct Summary<'a> {
     pub direction: Direction,
     /// One of its logs, for the settings.
@@ -51,14 +51,11 @@ pub fn summaries<'a>(rows: &'a [Row], figures: &[Figure]) -> Vec<Summary<'a>> {
     let mut points = BTreeMap::<_, Vec<&Row>>::new();
     for row in rows {
         // A node that fell back to another engine still took part in the same point.
-        let is_asked =
-            |name: &str| row.membership.is_none() || !["engine", "pages"].contains(&name);
-        let settings = crate::model::axis::AXES
-            .iter()
-            .zip(&row.settings)
-            .filter(|(axis, _)| is_asked(axis.name));
-        let asked = row.membership.as_ref().map(|it| it.point);
-        let key: Vec<_> = settings.map(|it| it.1).chain(FACTS.map(|name| row.fact(name))).collect();
+        let is_asked = |axis: &Axis| row.membership.is_none() || axis.role == axis::Role::Shape;
+        let settings = AXES.iter().zip(&row.settings).filter(|(axis, _)| is_asked(axis));
+        let facts = Fact::names(fact::Role::Workload).map(|name| row.fact(name));
+        let key: Vec<_> = settings.map(|(_, value)| value).chain(facts).collect();
+        let asked = row.membership.as_ref().map(|member| member.point);
         let ways = Direction::BOTH
             .into_iter()
             .filter(|way| row.goes(*way) && figures.iter().any(|it| it.direction == *way));

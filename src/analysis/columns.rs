@@ -1,14 +1,16 @@
 //! The one table of columns that feeds every format, `--where`, `--sort` and `--pivot`.
 
-use std::collections::BTreeSet;
 use std::path::Path;
+
+use itertools::Itertools;
 
 use super::figure::{Figure, SPEED};
 use super::line::Line;
-use crate::model::axis::{AXES, Axis};
+use crate::model::axis::Axis;
 use crate::model::fact::{FACTS, Fact, Role};
 use crate::model::metric::{Better, METRICS};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
+use crate::model::point::AXES;
 use crate::model::row::{Dir, Row};
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -153,7 +155,7 @@ impl Column {
             Cell::One(value) => value,
             Cell::Words(words) => spaced(words.into_iter()),
             Cell::Labels(labels) => spaced(labels.iter().map(label_text)),
-            Cell::Remarks(remarks) => spaced(once_each(remarks.iter().map(|it| &*it.code))),
+            Cell::Remarks(remarks) => spaced(remarks.iter().map(|it| &*it.code).unique()),
             Cell::Dirs(line) => {
                 spaced(line.first().dirs.iter().filter_map(|it| it.path.as_deref()))
             }
@@ -180,11 +182,6 @@ pub fn spaced<T: std::borrow::Borrow<str>>(items: impl Iterator<Item = T>) -> Va
     (!items.is_empty()).then(|| items.join(" ")).into()
 }
 
-pub fn once_each<T: Ord + Copy>(items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
-    let mut seen = BTreeSet::new();
-    items.filter(move |item| seen.insert(*item))
-}
-
 pub fn path_text(path: Option<&Path>) -> Value {
     path.map(|path| path.to_string_lossy().into_owned()).into()
 }
@@ -205,7 +202,7 @@ fn dir_text(line: &Line, index: usize, text: fn(&Dir) -> &Option<String>) -> Val
 }
 
 fn distinct(row: &Row, text: fn(&Dir) -> &Option<String>) -> Value {
-    spaced(once_each(row.dirs.iter().filter_map(|dir| text(dir).as_deref())))
+    spaced(row.dirs.iter().filter_map(|dir| text(dir).as_deref()).unique())
 }
 
 fn features<'a>(line: &Line<'a>) -> Cell<'a> {
@@ -216,10 +213,10 @@ fn features<'a>(line: &Line<'a>) -> Cell<'a> {
 }
 
 fn remarks<'a>(line: &Line<'a>, of_row: fn(&Row) -> &[Warning]) -> Cell<'a> {
-    Cell::Remarks(once_each(line.logs().flat_map(of_row)).collect())
+    Cell::Remarks(line.logs().flat_map(of_row).unique().collect())
 }
 
 fn errors(line: &Line) -> Value {
-    let causes: Vec<_> = once_each(line.logs().filter_map(|row| row.error.as_deref())).collect();
+    let causes: Vec<_> = line.logs().filter_map(|row| row.error.as_deref()).unique().collect();
     (!causes.is_empty()).then(|| causes.join("; ")).into()
 }

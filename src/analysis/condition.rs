@@ -7,11 +7,13 @@ use std::slice;
 use super::columns::{Column, Kind};
 use super::line::Line;
 use super::{Mistake, catalog};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
+use crate::model::prose::first_few;
 use crate::model::row::Row;
 use crate::model::size::Size;
 use crate::model::value::Value;
 
+const MOST_CHOICES: usize = 20;
 /// Each sign, and the outcomes that satisfy it. Longer signs come first.
 const SIGNS: [(&str, &[Ordering]); 7] = [
     ("!=", &[Less, Greater]),
@@ -88,9 +90,8 @@ impl Condition {
         if choices.contains(text) {
             return Ok(text.to_owned().into());
         }
-        let first: Vec<_> = choices.iter().take(20).map(String::as_str).collect();
-        let more = if choices.len() > first.len() { ", ..." } else { "" };
-        Err(format!("use one of {}{more}", [&["unknown"], &first[..]].concat().join(", ")))
+        let all = ["unknown"].into_iter().chain(choices.iter().map(String::as_str));
+        Err(format!("use one of {}", first_few(all, MOST_CHOICES, ", ")))
     }
 
     pub fn holds(&self, line: &Line) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use crate::model::metric::{METRICS, Metric};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 
 pub static SPEED: LazyLock<usize> = LazyLock::new(|| declared("speed"));

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::key::Key;
 use super::line::Line;
 use super::order::{op, push_all_but_op};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 
 /// A line with no partner, or with several that would do, stays as it is.

@@ -59,8 +59,9 @@ impl Key {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     fn any_value() -> impl Strategy<Value = Value> {
         prop_oneof![

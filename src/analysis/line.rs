@@ -4,7 +4,7 @@ use std::slice;
 
 use super::figure::{Figure, MARGIN, SPEED};
 use super::order::round;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::stats::{Moments, quantile};
 use crate::model::value::Value;
@@ -118,8 +118,9 @@ impl<'a> Line<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     fn repeats(mut rounds: Vec<u32>) -> Vec<Row> {
         rounds.sort_unstable();

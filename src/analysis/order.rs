@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::key::Key;
 use crate::model::axis::Axis;
-use crate::model::fact::{FACTS, Fact, Role};
+use crate::model::fact::{FACTS, Fact};
 use crate::model::path::folder_and_name;
 use crate::model::row::Row;
 use crate::model::value::Value;
@@ -65,7 +65,7 @@ fn series(row: &Row) -> Option<&Path> {
 
 fn identity(row: &Row) -> impl Iterator<Item = &Value> {
     let facts = FACTS.iter().zip(&row.facts);
-    facts.filter(|(fact, _)| fact.role == Role::Identity).map(|(_, value)| value)
+    facts.filter(|(fact, _)| fact.is_identity()).map(|(_, value)| value)
 }
 
 fn dir_paths(row: &Row) -> impl Iterator<Item = &str> {

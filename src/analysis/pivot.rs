@@ -7,7 +7,7 @@ use super::columns::Column;
 use super::figure::Figure;
 use super::line::Line;
 use super::{Mistake, catalog};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::value::Value;
 

@@ -2,16 +2,17 @@
 
 use std::slice;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::columns::{Column, Kind, once_each};
+use super::columns::{Column, Kind};
 use super::condition::Condition;
 use super::figure::{Figure, SPEED};
 use super::join::join;
 use super::line::Line;
 use super::sorting::{self, SortKey};
 use super::{Mistake, cluster, order, pivot};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 
 /// As typed: which names are columns depends on the logs' labels.
@@ -196,7 +197,7 @@ fn is_on_lines(condition: &Condition) -> bool {
 }
 
 fn directions(figures: &[Figure]) -> Vec<Direction> {
-    once_each(figures.iter().map(|figure| figure.direction)).collect()
+    figures.iter().map(|figure| figure.direction).unique().collect()
 }
 
 fn stack<'a>(points: &[Line<'a>], directions: &[Direction]) -> Vec<Line<'a>> {

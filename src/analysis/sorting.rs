@@ -7,7 +7,7 @@ use super::key::Key;
 use super::line::Line;
 use super::{Mistake, catalog};
 use crate::model::metric::Better;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 
 pub struct SortKey {

@@ -6,9 +6,10 @@ use std::ops::Range;
 use super::crew::{Crew, Seat};
 use super::lane::Lane;
 use super::supervise::Halt;
-use crate::engine::{DEFERRED_TASK_WORK, REGISTERED_BUFFERS, Station};
+use crate::engine::{REGISTERED_BUFFERS, Station};
 use crate::host::{limits, memory};
-use crate::model::point::{Engine, Pages, Poll};
+use crate::model::engine::Engine;
+use crate::model::point::{Pages, Poll};
 use crate::model::warning::Warning;
 
 /// A few ordinary pages among the huge ones change nothing.
@@ -57,10 +58,8 @@ impl Binding {
             has_cpu_counted: true,
         };
         binding.look_at_pages(lanes);
-        if engine == Engine::Uring {
-            binding.register(lanes, crew)?;
-            binding.look_at_rings(crew)?;
-        }
+        binding.register(lanes, crew)?;
+        binding.look_at_queues(crew)?;
         Ok(binding)
     }
 
@@ -115,18 +114,16 @@ impl Binding {
         Ok(())
     }
 
-    fn look_at_rings(&mut self, crew: &mut Crew) -> Result<(), Halt> {
-        let each = crew.each(&self.seats, |station| station.features())?;
+    fn look_at_queues(&mut self, crew: &mut Crew) -> Result<(), Halt> {
+        let each = crew.each(&self.seats, Station::features)?;
         self.features = each[0]
             .iter()
             .copied()
             .filter(|feature| each.iter().all(|has| has.contains(feature)))
             .collect();
-        self.has_cpu_counted = crew.each(&self.seats[..1], |station| station.has_cpu_counted())?[0];
-        if !self.features.contains(&DEFERRED_TASK_WORK) && !self.shape.poll.of_submissions() {
-            let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
-            self.fallbacks.push(Warning::new("no-deferred-task-work", message));
-        }
+        self.has_cpu_counted = crew.each(&self.seats[..1], Station::has_cpu_counted)?[0];
+        self.fallbacks
+            .extend(crew.each(&self.seats, Station::fallback)?.into_iter().flatten().next());
         Ok(())
     }
 }

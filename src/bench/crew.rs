@@ -8,8 +8,9 @@ use std::thread::JoinHandle;
 use super::supervise::{Halt, gather};
 use crate::engine::Station;
 use crate::host::cpus;
+use crate::model::engine::Engine;
 use crate::model::placement::NumberSet;
-use crate::model::point::{Engine, Poll};
+use crate::model::point::Poll;
 
 /// Small, so that thousands of threads fit under `ulimit -v`.
 const STACK: usize = 256 << 10;

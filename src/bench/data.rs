@@ -7,10 +7,14 @@
 use multiversion::multiversion;
 use rayon::prelude::*;
 
+use crate::engine::{HUGE_PAGE, Tensor};
+use crate::host::cpus;
+use crate::model::placement::Place;
+
 const SECTOR: usize = 512;
 const STAMP: usize = 24;
 /// A huge page, so that two threads never fault on the same one.
-const PIECE: usize = crate::engine::HUGE_PAGE;
+const PIECE: usize = HUGE_PAGE;
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 /// Bodies that repeat sooner would be within a compressor's reach.
 pub const SHORTEST_PERIOD: u64 = 16 << 20;
@@ -157,14 +161,15 @@ pub fn mark_pages(bytes: &mut [u8]) {
     }
 }
 
-/// Takes the page faults now, off the clock.
-pub fn touch(bytes: &mut [u8]) {
-    bytes.par_chunks_mut(PIECE).for_each(touch_piece);
-}
-
-/// On this thread.
-pub fn touch_piece(bytes: &mut [u8]) {
-    bytes.iter_mut().step_by(4096).for_each(|byte| *byte = SPOILED);
+/// Takes the page faults now, off the clock and on the place's node.
+pub fn touch(tensor: &mut Tensor, place: &Place) {
+    let touch_piece =
+        |bytes: &mut [u8]| bytes.iter_mut().step_by(4096).for_each(|byte| *byte = SPOILED);
+    match place.node.map(|node| tensor.prefer_node(node)) {
+        // Containers often forbid that call. A page then goes where it is first touched.
+        Some(Err(_)) => cpus::on(place.cpus.as_ref(), || touch_piece(tensor.bytes())),
+        Some(Ok(())) | None => tensor.bytes().par_chunks_mut(PIECE).for_each(touch_piece),
+    }
 }
 
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2", "x86_64+sse4.1"))]
@@ -202,10 +207,12 @@ fn mix(bits: u64) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use proptest::prelude::*;
     use std::collections::HashSet;
     use std::io::Write;
+
+    use proptest::prelude::*;
+
+    use super::*;
 
     const DATA: Data =
         Data { seed: 7, file: 1, offset: 5 << 30, generation: 3, period: SHORTEST_PERIOD };

@@ -62,9 +62,7 @@ impl Filling {
                 Ok(_) => {}
                 Err(_) if threads > 0 => return Ok(Self { work, answers, threads }),
                 Err(cause) => {
-                    return Err(Halt::Failed(format!(
-                        "cannot start a thread: {cause}; raise ulimit -u"
-                    )));
+                    return Err(Halt::no_thread(cause));
                 }
             }
         }
@@ -97,7 +95,10 @@ impl Work {
             Data { offset, ..order.data }.fill_piece(bytes);
             order.file.write_all_at(bytes, offset).map_err(|cause| {
                 let (len, dir) = (bytes.len(), &order.dir);
-                Halt::Failed(format!("write of {len} bytes at offset {offset} failed: {cause}, while filling the scratch file in {dir:?}"))
+                Halt::Failed(format!(
+                    "write of {len} bytes at offset {offset} failed: {cause}, while filling the \
+                     scratch file in {dir:?}"
+                ))
             })?;
         }
         Ok(())

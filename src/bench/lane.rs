@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use super::data::{self, Data, Mismatch};
 use crate::engine::{Tensor, resident_share, scratch};
-use crate::host::cpus;
 use crate::model::geometry::Geometry;
-use crate::model::measurement::Target;
 use crate::model::placement::Place;
 use crate::model::point::Pages;
 use crate::model::refusal::Refusal;
+use crate::model::target::Target;
 
 pub struct Lane {
     pub dir: PathBuf,
@@ -85,13 +84,7 @@ impl Lane {
     pub fn touch(&mut self) {
         if !std::mem::replace(&mut self.is_touched, true) {
             self.tensor.resize(self.tensor.capacity());
-            match self.place.node.map(|node| self.tensor.prefer_node(node)) {
-                // Containers often forbid that call. A page then goes where it is first touched.
-                Some(Err(_)) => {
-                    cpus::on(self.place.cpus.as_ref(), || data::touch_piece(self.tensor.bytes()))
-                }
-                Some(Ok(())) | None => data::touch(self.tensor.bytes()),
-            }
+            data::touch(&mut self.tensor, &self.place);
             self.tensor.resize(self.geometry.tensor.0 as usize);
         }
     }

@@ -4,6 +4,7 @@ mod audit;
 mod binding;
 mod crew;
 mod data;
+mod examination;
 mod fill;
 mod lane;
 mod pass;
@@ -15,6 +16,7 @@ mod survey;
 mod timing;
 mod trial;
 
-pub use rig::{Rig, Setup};
-pub use supervise::Halt;
-pub use survey::{Examination, examine, survey};
+pub use self::examination::{Examination, examine};
+pub use self::rig::{Rig, Setup};
+pub use self::supervise::Halt;
+pub use self::survey::survey;

@@ -10,7 +10,9 @@ use super::lane::Lane;
 use super::rig::Setup;
 use super::supervise::{Halt, settle};
 use crate::engine::{Job, Latencies, Station, Tally};
-use crate::model::point::{Direction, Mode, Pattern, Point, Submit};
+use crate::host::cpus;
+use crate::model::op::Direction;
+use crate::model::point::{Pattern, Point};
 use crate::model::size::MIB;
 
 pub struct Mover<'a> {
@@ -46,7 +48,7 @@ impl Mover<'_> {
 
     /// For each thread, the seconds that it has been ready to run but without a CPU.
     pub fn cpu_waits(&mut self) -> Result<Vec<Option<f64>>, Halt> {
-        self.crew.each(&self.binding.seats, |_| crate::host::cpus::waited_seconds())
+        self.crew.each(&self.binding.seats, |_| cpus::waited_seconds())
     }
 
     /// For the folder that is cached the most.
@@ -95,11 +97,7 @@ impl Mover<'_> {
             writes.map(|it| Move { direction: Direction::Read, ..*it }).collect();
         read_back.iter().for_each(|it| self.lanes[it.lane].spoil());
         // In another shape than the write, so that one mistake cannot hide another.
-        let (submit, mode, block_size) = (Submit::Block, Mode::Overlap, MIB as u32);
-        self.transfer(
-            Job { block_size, submit, mode, shuffle_seed: None, is_timed: false, ..job },
-            &read_back,
-        )?;
+        self.transfer(Job::plain(Direction::Read, MIB as u32, job.depth), &read_back)?;
         for (lane, Move { data, .. }) in self.lanes.iter_mut().zip(moves) {
             lane.check(*data).map_err(|mismatch| {
                 Halt::Failed(format!("verification found {mismatch}, in {:?}", lane.dir))
@@ -155,12 +153,18 @@ impl Move {
             Direction::Write => own.begin_write(),
         };
         match direction {
-Direction::Read if setup.workload.verify => own.spoil(),
-Direction::Write if setup.workload.fresh_file => own.release(data).map_err(|cause| {
-Halt::Failed(format!("cannot free blocks for --fresh-file in {:?}: {cause}; leave out --file-size", own.dir))
-})?,
-Direction::Read | Direction::Write => {}
-}
+            Direction::Read if setup.workload.verify => own.spoil(),
+            Direction::Write if setup.workload.fresh_file => {
+                own.release(data).map_err(|cause| {
+                    Halt::Failed(format!(
+                        "cannot free blocks for --fresh-file in {:?}: {cause}; leave out \
+                         --file-size",
+                        own.dir
+                    ))
+                })?
+            }
+            Direction::Read | Direction::Write => {}
+        }
         Ok(Self { lane, direction, data })
     }
 }

@@ -8,9 +8,11 @@ use crate::engine::{Fault, Job, Station, Tensor};
 use crate::host::block::Device;
 use crate::host::limits;
 use crate::host::sysfs::Sysfs;
-use crate::model::measurement::Target;
-use crate::model::point::{Direction, Engine, Mode, Pages, Poll, Submit};
+use crate::model::engine::Engine;
+use crate::model::op::Direction;
+use crate::model::point::{Pages, Poll};
 use crate::model::refusal::Obstacle;
+use crate::model::target::Target;
 
 const POLL_QUEUES: &str =
     "load the nvme driver with poll_queues=N, and use a file system directly on the drive";
@@ -25,6 +27,11 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// Of one queue with one request.
+    pub fn of(engine: Engine, poll: Poll) -> Self {
+        Self { engine, poll, depth: 1, queues: 1 }
+    }
+
     pub fn run(self, target: &Target, file: &Arc<File>) -> Result<(), Obstacle> {
         let (answer, answers) = mpsc::channel();
         let (target, file) = (target.clone(), Arc::clone(file));
@@ -89,17 +96,7 @@ fn write_and_read(station: &mut Station, engine: Engine, target: &Target) -> Res
     let mut tensor =
         Tensor::new(block_size as usize, Pages::Normal).map_err(|cause| obstacle(&cause))?;
     for direction in [Direction::Write, Direction::Read] {
-        let (submit, mode) = (Submit::Block, Mode::Overlap);
-        let job = Job {
-            direction,
-            file_offset: 0,
-            block_size,
-            depth: 1,
-            submit,
-            mode,
-            shuffle_seed: None,
-            is_timed: false,
-        };
+        let job = Job::plain(direction, block_size, 1);
         station
             .pass(tensor.lend_whole(), &job, &false.into())
             .map_err(|fault: Fault| obstacle(&fault))?;

@@ -12,12 +12,14 @@ use super::pass::Mover;
 use super::supervise::Halt;
 use super::trial::{self, Gate, Trial};
 use crate::host;
+use crate::model::engine::Engine;
 use crate::model::geometry::Geometry;
-use crate::model::measurement::{Machine, Measurement, Method, Target};
-use crate::model::point::{Engine, Point};
+use crate::model::measurement::{Measurement, Method};
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 use crate::model::survey::Survey;
+use crate::model::target::{Machine, Target};
 use crate::model::warning::Warning;
 use crate::model::workload::{Effort, Workload};
 
@@ -140,7 +142,7 @@ impl Rig {
                     .map(|remedy| format!(" (to use it, {remedy})"))
                     .unwrap_or_default();
                 Warning::new(
-                    format!("no-{failed}"),
+                    failed.missing_code(),
                     format!("{}{remedy}, so the engine is {engine}", obstacle.cause),
                 )
             })
@@ -196,7 +198,11 @@ impl Rig {
             lanes.iter().filter_map(order).filter(|_| self.setup.needs_filling).collect();
         if let Some(Size(left)) = &mut self.setup.filling_cap {
             *left = left.checked_sub(file_size * orders.len() as u64).ok_or_else(|| {
-                Halt::Failed("--max-write leaves no room to fill the scratch file again after a failed point".into())
+                Halt::Failed(
+                    "--max-write leaves no room to fill the scratch file again after a failed \
+                     point"
+                        .into(),
+                )
             })?;
         }
         let filling = Filling::start(orders, file_size, Arc::clone(&self.setup.stop))?;

@@ -27,6 +27,12 @@ pub enum Halt {
     Stuck(String),
 }
 
+impl Halt {
+    pub(super) fn no_thread(cause: std::io::Error) -> Self {
+        Self::Failed(format!("cannot start a thread: {cause}; raise ulimit -u"))
+    }
+}
+
 /// Waits for `count` answers.
 pub fn gather<T>(answers: &Receiver<T>, count: usize, stop: &AtomicBool) -> Result<Vec<T>, Halt> {
     let mut gathered = Vec::with_capacity(count);

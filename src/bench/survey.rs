@@ -7,18 +7,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::probe::Probe;
-use crate::engine::{Station, Tensor, scratch};
+use crate::engine::scratch;
 use crate::host::block::{Device, distinct};
 use crate::host::sysfs::Sysfs;
 use crate::host::{caches, mount};
 use crate::model::checkup::Finding;
+use crate::model::engine::Engine;
 use crate::model::geometry::Geometry;
-use crate::model::measurement::Target;
 use crate::model::placement::Place;
-use crate::model::point::{Engine, Pages, Point, Poll};
+use crate::model::point::{Point, Poll};
 use crate::model::refusal::{Obstacle, Refusal};
 use crate::model::size::Size;
 use crate::model::survey::Survey;
+use crate::model::target::Target;
 use crate::model::warning::Warning;
 use crate::model::workload::Workload;
 
@@ -33,30 +34,33 @@ pub fn survey(dirs: &[PathBuf], points: &[Point], workload: &Workload) -> Result
         survey.targets.push(target);
         files.push(Arc::new(file));
     }
-    let most = |setting: fn(&Point) -> u32| points.iter().map(setting).max().unwrap_or(1) as usize;
     let depth = Geometry::new(workload, survey.alignment()).deepest(points);
-    let rings = dirs.len() * most(|point| point.procs) * most(|point| point.threads);
+    let lanes = points.iter().map(Point::lanes).max().unwrap_or(1) as usize;
+    let threads = points.iter().map(|point| point.threads).max().unwrap_or(1) as usize;
     let obstacle_to = |probe: Probe, survey: &Survey| {
         survey.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())
     };
-    // The plan counts native AIO's slots; what rings need cannot be known without trying.
-    for (engine, depth, queues) in [(Engine::Uring, depth, rings), (Engine::Libaio, 1, 1)] {
+    for engine in engines_to_try() {
         if points.iter().any(|point| survey.resolve(point.engine) == engine) {
-            let obstacle = obstacle_to(Probe { engine, poll: Poll::None, depth, queues }, &survey);
+            let mut probe = Probe::of(engine, Poll::None);
+            // The plan counts native AIO's slots; what rings need cannot be known without trying.
+            if engine == Engine::Uring {
+                (probe.depth, probe.queues) = (depth, dirs.len() * lanes * threads);
+            }
+            let obstacle = obstacle_to(probe, &survey);
             survey.obstacles.extend(obstacle.map(|obstacle| (engine, obstacle)));
         }
     }
     let polled: HashSet<_> = points.iter().map(|point| (point.engine, point.poll)).collect();
     for (engine, poll) in polled.into_iter().filter(|(_, poll)| *poll != Poll::None) {
-        let obstacle = match (engine, survey.obstacle(Engine::Uring)) {
-            (Engine::Libaio | Engine::Sync, _) => Some(Obstacle {
+        let poller = if engine == Engine::Auto { Engine::Uring } else { engine };
+        let obstacle = match survey.obstacle(poller) {
+            _ if !poller.traits().can_poll => Some(Obstacle {
                 cause: format!("only io_uring polls, not {engine}"),
                 remedy: Some("use --engine uring"),
             }),
-            (_, Some(obstacle)) => Some(obstacle.clone()),
-            (_, None) => {
-                obstacle_to(Probe { engine: Engine::Uring, poll, depth: 1, queues: 1 }, &survey)
-            }
+            Some(obstacle) => Some(obstacle.clone()),
+            None => obstacle_to(Probe::of(poller, poll), &survey),
         };
         if let Some(obstacle) = obstacle {
             return Err(Refusal::NoPolling { poll, obstacle });
@@ -65,39 +69,13 @@ pub fn survey(dirs: &[PathBuf], points: &[Point], workload: &Workload) -> Result
     Ok(survey)
 }
 
-/// What trying one folder showed, for `doctor`.
-pub struct Examination {
-    pub alignment: Size,
-    pub caches: Vec<Finding>,
-    pub obstacles: Vec<(Engine, Obstacle)>,
-    /// `None` where there is no ring.
-    pub uring_features: Option<Vec<&'static str>>,
-}
-
-pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
-    let (target, file, caches) = open(dir)?;
-    let file = Arc::new(file);
-    let obstacle =
-        |engine, poll| Probe { engine, poll, depth: 1, queues: 1 }.run(&target, &file).err();
-    let engines = [Engine::Uring, Engine::Libaio].into_iter();
-    let mut station = Station::new(Arc::clone(&file));
-    let uring_features = station.select(Engine::Uring, 1, Poll::None).ok().map(|()| {
-        // Only its success matters, which shows in the features.
-        let _ = Tensor::new(1, Pages::Normal).and_then(|mut it| station.register(&it.lend_whole()));
-        let polls = [Poll::Submissions, Poll::Device].into_iter();
-        let polls = polls.filter(|poll| obstacle(Engine::Uring, *poll).is_none());
-        station.features().into_iter().chain(polls.map(Poll::word)).collect()
-    });
-    Ok(Examination {
-        alignment: target.alignment,
-        caches,
-        obstacles: engines.filter_map(|it| Some((it, obstacle(it, Poll::None)?))).collect(),
-        uring_features,
-    })
+/// Opening the folder has shown that plain calls work.
+pub(super) fn engines_to_try() -> impl Iterator<Item = Engine> {
+    Engine::best_first().filter(|engine| engine.traits().has_queue)
 }
 
 /// Also gives the caches that are known to be in the way.
-fn open(dir: &Path) -> Result<(Target, File, Vec<Finding>), Refusal> {
+pub(super) fn open(dir: &Path) -> Result<(Target, File, Vec<Finding>), Refusal> {
     let unwritable = |cause| Refusal::Unwritable { dir: dir.into(), cause };
     let no_direct_io = |cause| Refusal::NoDirectIo { dir: dir.into(), cause };
     let path = match dir.canonicalize() {

@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::{Arg, ArgMatches, value_parser};
+use clap::{Arg, ArgMatches};
 
+use super::arg::{flag, path_flag};
 use super::console;
 use super::failure::Failure;
 use super::output::Destination;
@@ -16,12 +17,8 @@ use crate::model::warning::Warning;
 use crate::plan::config::text_of;
 
 pub fn args() -> [Arg; 2] {
-    let config = Arg::new("ds-config")
-        .long("ds-config")
-        .value_name("FILE")
-        .value_parser(value_parser!(PathBuf));
-    let ranks =
-        Arg::new("ranks").long("ranks").value_name("N").value_parser(count).default_value("1");
+    let config = path_flag("ds-config", "FILE");
+    let ranks = flag("ranks", "N").value_parser(count).default_value("1");
     [
         config.help("Your DeepSpeed config [default: DeepSpeed's defaults]"),
         ranks.help("The GPUs on this node, each with its own rank"),
@@ -43,7 +40,8 @@ pub fn read(path: Option<&PathBuf>) -> Result<Config, Failure> {
 }
 
 pub fn several_dirs(dirs: &[PathBuf]) -> Option<Warning> {
-    let message = "training takes one folder for nvme_path, so it gets the speed of several drives only if they are joined in a RAID 0";
+    let message = "training takes one folder for nvme_path, so it gets the speed of several \
+                   drives only if they are joined in a RAID 0";
     (dirs.len() > 1).then(|| Warning::new("several-dirs", message))
 }
 

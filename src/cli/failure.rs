@@ -49,6 +49,10 @@ impl Failure {
         Self { status: Status::Refused, cause: cause.to_string(), fix: fix.to_string() }
     }
 
+    pub fn no_thread(cause: impl Display) -> Self {
+        Self::refused(format!("cannot start a thread: {cause}"), "raise ulimit -u")
+    }
+
     pub fn of_gate(cause: impl Display, fix: impl Display) -> Self {
         Self { status: Status::GateFailed, ..Self::refused(cause, fix) }
     }

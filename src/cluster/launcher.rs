@@ -1,5 +1,6 @@
 //! Reads this process's rank from what its launcher put into the environment.
 
+use itertools::Itertools;
 use serde_json::Value as Json;
 
 /// Slurm gives higher step ids to batch scripts and interactive shells.
@@ -44,8 +45,7 @@ fn role_in(variable: Environment, has_terminal: bool) -> Result<Role, String> {
         text.trim().parse::<u32>().map_err(|_| format!("{name} is {text:?}, not a number"))
     };
     let joined = |names: &[&str]| {
-        Some(names.iter().filter_map(|it| variable(it)).collect::<Vec<_>>().join("."))
-            .filter(|it| !it.is_empty())
+        Some(names.iter().filter_map(|it| variable(it)).join(".")).filter(|it| !it.is_empty())
     };
     let is_a_step = number("SLURM_STEP_ID").is_ok_and(|step| step <= LAST_REAL_STEP);
     let is_a_shell = variable("SLURM_PTY_PORT").is_some() && has_terminal;
@@ -191,7 +191,8 @@ mod tests {
         for environment in [
             "SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_JOB_ID=7",
             "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID=4294967290",
-            "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID=0 SLURM_PTY_PORT=9 PMI_RANK=0 PMI_SIZE=4",
+            "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID=0 SLURM_PTY_PORT=9 PMI_RANK=0 \
+             PMI_SIZE=4",
             r#"TF_CONFIG={} CLUSTER_SPEC={"cluster":{}} JOB_NAME=x WORLD_SIZE=8"#,
         ] {
             assert_eq!(found(environment, true), "Ok(Alone)", "{environment}");

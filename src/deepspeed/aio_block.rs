@@ -4,7 +4,12 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value as Json, json};
 
-use crate::model::point::{Engine, Mode, Pages, Point, Submit};
+use crate::model::engine::Engine;
+use crate::model::point::{Mode, Pages, Point, Submit};
+
+/// The axes that the block sets, then those that DeepSpeed leaves no choice in.
+pub const AXIS_NAMES: [&str; 7] =
+    ["threads", "queue_depth", "block_size", "submit", "mode", "engine", "pages"];
 
 /// With real booleans: the runtime takes the string `"false"` for true.
 pub fn of(point: &Point) -> Json {
@@ -48,9 +53,11 @@ mod tests {
 
     #[test]
     fn only_the_blocks_own_keys_change() {
-        let head = "\u{feff}{\r\n\t\"zero_optimization\": {\"aio\": {\"queue_depth\": 1}, \"size\": 1e9}, // mine\r\n";
+        let head = "\u{feff}{\r\n\t\"zero_optimization\": {\"aio\": {\"queue_depth\": 1}, \
+                    \"size\": 1e9}, // mine\r\n";
         let config = format!(
-            "{head}\t\"aio\": {{\r\n\t\t\"use_gds\": true,\r\n\t\t\"queue_depth\": \"auto\"\r\n\t}}\r\n}}"
+            "{head}\t\"aio\": {{\r\n\t\t\"use_gds\": true,\r\n\t\t\"queue_depth\": \
+             \"auto\"\r\n\t}}\r\n}}"
         );
         let updated = put_into(&config, &defaults()).unwrap();
         assert!(

@@ -1,7 +1,6 @@
 //! A DeepSpeed config, read as its runtime reads it.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value as Json;
@@ -63,10 +62,9 @@ impl Config {
         let root = CstRootNode::parse(text, &ParseOptions::default())
             .map_err(|error| format!("bad JSON: {error}"))?;
         let top = root.object_value().ok_or("it is not a JSON object")?;
-        let mut seen = HashSet::new();
-        let mut keys =
-            top.properties().into_iter().filter_map(|it| it.name()?.decoded_value().ok());
-        if let Some(twice) = keys.find(|key| !seen.insert(key.clone())) {
+
+        let keys = top.properties().into_iter().filter_map(|it| it.name()?.decoded_value().ok());
+        if let Some(twice) = keys.duplicates().next() {
             return Err(format!("it has {twice:?} twice, which DeepSpeed refuses too"));
         }
         let mut reader = Reader {
@@ -145,7 +143,11 @@ impl Reader {
             }
         }
         if self.at("aio.thread_count").is_some() && self.at("aio.intra_op_parallelism").is_none() {
-            ignored.push("DeepSpeed ignores aio.thread_count since 0.16.4 and runs one thread; add intra_op_parallelism".into());
+            ignored.push(
+                "DeepSpeed ignores aio.thread_count since 0.16.4 and runs one thread; add \
+                 intra_op_parallelism"
+                    .into(),
+            );
         }
         let keys =
             self.at("aio").and_then(Json::as_object).into_iter().flat_map(|block| block.keys());
@@ -190,7 +192,8 @@ impl Reader {
             // The aio block goes unchecked, and Python takes any text for true.
             Some(Json::String(text)) if path.starts_with("aio.") => {
                 let message = format!(
-                    "{path} is the string {text:?}, and DeepSpeed takes any text for true; remove the quotes"
+                    "{path} is the string {text:?}, and DeepSpeed takes any text for true; remove \
+                     the quotes"
                 );
                 self.warnings.push(Warning::new("misread-config", message));
                 Ok(!text.is_empty())

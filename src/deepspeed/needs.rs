@@ -69,7 +69,8 @@ impl Needs {
         let (config, mut problems) = (&swapper.config, Vec::new());
         if swapper.workload.swaps_optimizer() && config.optimizer_buffers < self.buffer_count {
             let message = format!(
-                "DeepSpeed would abort: offload_optimizer.buffer_count is {}, and Adam needs {} with this pipelining",
+                "DeepSpeed would abort: offload_optimizer.buffer_count is {}, and Adam needs {} \
+                 with this pipelining",
                 config.optimizer_buffers, self.buffer_count
             );
             problems.push(Finding::new(
@@ -84,7 +85,8 @@ impl Needs {
             > config.parameter_buffer_size.saturating_add(512 * u64::from(config.aio.threads) - 1)
         {
             let message = format!(
-                "DeepSpeed would abort: a rank's part of the largest tensor has {largest} elements, and offload_param.buffer_size is {}",
+                "DeepSpeed would abort: a rank's part of the largest tensor has {largest} \
+                 elements, and offload_param.buffer_size is {}",
                 config.parameter_buffer_size
             );
             problems.push(Finding::new(
@@ -108,7 +110,8 @@ impl Needs {
             let fix = match self.sub_group_size {
                 Some(size) => format!("set sub_group_size to {size}"),
                 None if swapper.workload.swaps_weights() => format!(
-                    "lower max_in_cpu, the buffer counts, and offload_param.buffer_size as far as {}, or use more nodes",
+                    "lower max_in_cpu, the buffer counts, and offload_param.buffer_size as far as \
+                     {}, or use more nodes",
                     self.buffer_size
                 ),
                 None => "lower offload_optimizer.buffer_count, or use more nodes".into(),
@@ -122,7 +125,7 @@ impl Needs {
                 per_rank.rounded(),
                 limit.rounded()
             );
-            problems.push(Finding::new("memory-lock", message, "set memlock to unlimited in /etc/security/limits.conf, or give Docker --ulimit memlock=-1"));
+            problems.push(Finding::memory_lock(message));
         }
         if let Some(free) = node.free_disk.filter(|free| self.disk > *free) {
             let message = format!(

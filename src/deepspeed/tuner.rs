@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::model::point::{Direction, Point};
+use crate::model::op::Direction;
+use crate::model::point::Point;
 
 pub const LOG_DIR: &str = "_aio_bench_logs";
 
@@ -49,8 +50,9 @@ pub fn choose(speeds: &[(Point, f64)], ops: &[Direction]) -> Option<Choice> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use Direction::{Read, Write};
+
+    use super::*;
 
     #[test]
     fn the_highest_sum_wins_but_not_with_a_failed_half() {

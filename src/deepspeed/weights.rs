@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value as Json};
 
+use crate::model::text::decoded;
+
 /// That of the format's own reader.
 const LARGEST_HEADER: u64 = 100_000_000;
 const MOST_PARAMETERS: u64 = 100_000_000_000_000;
@@ -99,10 +101,7 @@ fn shards_of(path: &Path) -> Result<Vec<PathBuf>, String> {
     if !ends(path, ".json") {
         return Ok(vec![path.to_owned()]);
     }
-    let text = crate::model::text::decoded(
-        File::open(path).map_err(|error| error.to_string())?,
-        LARGEST_HEADER,
-    )?;
+    let text = decoded(File::open(path).map_err(|error| error.to_string())?, LARGEST_HEADER)?;
     let index: Json = serde_json::from_str(&text).map_err(|error| format!("bad JSON: {error}"))?;
     let names = index["weight_map"]
         .as_object()

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::queue::{Queue, Request, Slot};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 
 pub const SECTOR: usize = 512;
 

@@ -5,70 +5,18 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::ClockId;
 
+use super::job::{Fault, Job, Tally, cpu_time};
 use super::latency::Latencies;
 use super::order::Order;
 use super::queue::{Queue, Request, Slot};
 use super::tensor::Span;
-use crate::model::point::{Direction, Mode, Submit};
+use crate::model::point::Mode;
 
 /// How often in a row the kernel may answer "try again" before that counts as an error.
 const MOST_RETRIES: u32 = 1000;
 const RETRY_PAUSE: Duration = Duration::from_millis(1);
-
-/// One thread's part of a pass.
-#[derive(Clone, Copy, Debug)]
-pub struct Job {
-    pub direction: Direction,
-    /// Where the span's first byte lies in the file.
-    pub file_offset: u64,
-    pub block_size: u32,
-    pub depth: u32,
-    pub submit: Submit,
-    pub mode: Mode,
-    pub shuffle_seed: Option<u64>,
-    /// Whether its latencies count.
-    pub is_timed: bool,
-}
-
-impl Job {
-    /// The kernel holds a call's requests back until it has seen all, so as to merge neighbours.
-    /// Shuffled ones have none, and the drive would only wait.
-    fn largest_batch(&self) -> u32 {
-        match (self.submit, self.mode, self.shuffle_seed) {
-            (Submit::Single, ..) => 1,
-            (Submit::Block, Mode::Overlap, Some(_)) => 8,
-            (Submit::Block, ..) => u32::MAX,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Tally {
-    pub start: Instant,
-    pub end: Instant,
-    /// The whole process's CPU clock, which includes io_uring's kernel workers.
-    pub cpu_at_start: Duration,
-    pub cpu_at_end: Duration,
-    /// What this thread alone used in between.
-    pub thread_cpu: Duration,
-    /// As the completions gave them.
-    pub bytes: u64,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    #[error("{direction} of {len} bytes at offset {offset} failed: {cause}")]
-    Request { direction: Direction, offset: u64, len: u32, cause: io::Error },
-    #[error("fsync failed: {0}")]
-    Flush(io::Error),
-    #[error("interrupted")]
-    Stopped,
-    /// The span is leaked, and the queue must not be used again.
-    #[error("the kernel stopped answering with requests in flight: {0}")]
-    Stuck(io::Error),
-}
 
 /// The loop's bookkeeping, allocated before the clock starts.
 #[derive(Default)]
@@ -98,15 +46,16 @@ impl Slots {
     }
 }
 
+/// What a thread keeps from pass to pass, whatever its engine.
+pub struct Gear<'a> {
+    pub slots: &'a mut Slots,
+    pub latencies: &'a mut Latencies,
+    pub stop: &'a AtomicBool,
+}
+
 /// Moves all of `span`, and gives it up only once the kernel has.
-pub fn fly<Q: Queue>(
-    queue: &mut Q,
-    span: Span,
-    job: &Job,
-    slots: &mut Slots,
-    latencies: &mut Latencies,
-    stop: &AtomicBool,
-) -> Result<Tally, Fault> {
+pub fn fly<Q: Queue>(queue: &mut Q, span: Span, job: &Job, gear: Gear) -> Result<Tally, Fault> {
+    let Gear { slots, latencies, stop } = gear;
     // A panic or a stuck queue leaks it, so that nothing frees what the kernel may still use.
     let span = ManuallyDrop::new(span);
     slots.reset(job.depth);
@@ -136,18 +85,6 @@ pub fn fly<Q: Queue>(
         (start + Duration::from_nanos(now_ns), cpu_time(ClockId::ProcessCPUTime));
     drop(ManuallyDrop::into_inner(span));
     fault.map_or(Ok(Tally { start, end, cpu_at_start, cpu_at_end, thread_cpu, bytes }), Err)
-}
-
-impl Tally {
-    /// Takes in what has happened since the last completion, such as a flush.
-    pub fn until_now(self) -> Self {
-        Self { end: Instant::now(), cpu_at_end: cpu_time(ClockId::ProcessCPUTime), ..self }
-    }
-}
-
-fn cpu_time(clock: ClockId) -> Duration {
-    let time = clock_gettime(clock);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 struct Flight<'a, Q> {

@@ -6,8 +6,13 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
+use super::driver::Driver;
+use super::flight::{Gear, fly};
+use super::job::{Fault, Job, Tally};
 use super::queue::{Queue, Request, Slot};
-use crate::model::point::Direction;
+use super::tensor::Span;
+use crate::model::op::Direction;
+use crate::model::point::Poll;
 use crate::sys::aio::{self, Context, ControlBlock, Event};
 
 pub struct AioQueue {
@@ -37,10 +42,6 @@ impl AioQueue {
         })
     }
 
-    pub fn depth(&self) -> u32 {
-        self.blocks.len() as u32
-    }
-
     fn submit(&mut self) {
         self.pointers.clear();
         self.pointers
@@ -64,6 +65,16 @@ impl AioQueue {
             }
         }
         self.unsubmitted.clear();
+    }
+}
+
+impl Driver for AioQueue {
+    fn serves(&self, depth: u32, _poll: Poll) -> bool {
+        self.blocks.len() >= depth as usize
+    }
+
+    fn pass(&mut self, span: Span, job: &Job, gear: Gear) -> Result<Tally, Fault> {
+        fly(self, span, job, gear)
     }
 }
 

@@ -62,8 +62,9 @@ impl Iterator for Order {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::model::seeded_cases(128))]

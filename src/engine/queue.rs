@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 
 /// Names a request while it is in flight. Always below the depth.
 pub type Slot = u32;

@@ -5,85 +5,67 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::flight::{Fault, Job, Slots, Tally, fly};
+use super::driver::Driver;
+use super::flight::{Gear, Slots};
+use super::job::{Fault, Job, Tally};
 use super::latency::Latencies;
-use super::libaio::AioQueue;
-use super::sync::SyncQueue;
 use super::tensor::Span;
-use super::uring::Ring;
-use crate::model::point::{Engine, Poll};
+use crate::model::engine::Engine;
+use crate::model::point::Poll;
+use crate::model::warning::Warning;
 
 pub struct Station {
     file: Arc<File>,
-    engine: Engine,
-    ring: Option<Ring>,
-    aio: Option<AioQueue>,
+    /// Each engine that has been used. The selected one comes last.
+    drivers: Vec<(Engine, Box<dyn Driver>)>,
     slots: Slots,
     latencies: Latencies,
 }
 
 impl Station {
     pub fn new(file: Arc<File>) -> Self {
-        let (slots, latencies) = Default::default();
-        Self { file, engine: Engine::Sync, ring: None, aio: None, slots, latencies }
+        Self { file, drivers: Vec::new(), slots: Slots::default(), latencies: Latencies::default() }
     }
 
     /// Makes `engine` the one that passes use, with room for `depth` requests.
     pub fn select(&mut self, engine: Engine, depth: u32, poll: Poll) -> io::Result<()> {
-        self.engine = Engine::Sync;
-        match engine {
-            Engine::Uring if self.ring.as_ref().is_none_or(|ring| !ring.serves(depth, poll)) => {
-                self.ring = None;
-                self.ring = Some(Ring::new(Arc::clone(&self.file), depth, poll)?);
-            }
-            Engine::Libaio if self.aio.as_ref().is_none_or(|aio| aio.depth() < depth) => {
-                self.aio = None;
-                self.aio = Some(AioQueue::new(Arc::clone(&self.file), depth)?);
-            }
-            Engine::Auto => unreachable!("auto is resolved before any queue is opened"),
-            Engine::Uring | Engine::Libaio | Engine::Sync => {}
-        }
+        // One that does not serve is closed first, since two may not fit the kernel's limits.
+        let kept = self.drivers.extract_if(.., |(own, _)| *own == engine).next();
+        let driver = match kept.filter(|(_, driver)| driver.serves(depth, poll)) {
+            Some((_, driver)) => driver,
+            None => super::open(engine, Arc::clone(&self.file), depth, poll)?,
+        };
+        self.drivers.push((engine, driver));
         self.slots.reset(depth);
-        self.engine = engine;
         Ok(())
     }
 
-    /// Registers the span with the ring, if there is one.
     pub fn register(&mut self, span: &Span) -> io::Result<()> {
-        self.ring.as_mut().map_or(Ok(()), |ring| ring.register(span))
+        selected(&mut self.drivers).register(span)
     }
 
     pub fn unregister(&mut self) {
-        self.ring.iter_mut().for_each(Ring::unregister);
+        self.drivers.iter_mut().for_each(|(_, driver)| driver.unregister());
     }
 
-    pub fn features(&self) -> Vec<&'static str> {
-        match (self.engine, &self.ring) {
-            (Engine::Uring, Some(ring)) => ring.features(),
-            _ => Vec::new(),
-        }
+    pub fn features(&mut self) -> Vec<&'static str> {
+        selected(&mut self.drivers).features()
     }
 
-    /// Whether all the CPU time of its requests shows on the process's clock.
-    pub fn has_cpu_counted(&self) -> bool {
-        self.engine != Engine::Uring || self.ring.as_ref().is_some_and(Ring::has_cpu_counted)
+    pub fn fallback(&mut self) -> Option<Warning> {
+        selected(&mut self.drivers).fallback()
+    }
+
+    pub fn has_cpu_counted(&mut self) -> bool {
+        selected(&mut self.drivers).has_cpu_counted()
     }
 
     pub fn pass(&mut self, span: Span, job: &Job, stop: &AtomicBool) -> Result<Tally, Fault> {
-        let (slots, latencies) = (&mut self.slots, &mut self.latencies);
-        let outcome = match (self.engine, &mut self.ring, &mut self.aio) {
-            (Engine::Uring, Some(ring), _) => {
-                fly(&mut ring.queue(&span), span, job, slots, latencies, stop)
-            }
-            (Engine::Libaio, _, Some(aio)) => fly(aio, span, job, slots, latencies, stop),
-            (Engine::Sync, ..) => {
-                fly(&mut SyncQueue::new(&self.file), span, job, slots, latencies, stop)
-            }
-            _ => unreachable!("`select` opened the queue, and a stuck station gets no more work"),
-        };
+        let gear = Gear { slots: &mut self.slots, latencies: &mut self.latencies, stop };
+        let outcome = selected(&mut self.drivers).pass(span, job, gear);
         if let Err(Fault::Stuck(_)) = outcome {
             // Its slots are stale, and closing it could wait for ever.
-            std::mem::forget((self.ring.take(), self.aio.take()));
+            std::mem::forget(std::mem::take(&mut self.drivers));
         }
         outcome
     }
@@ -98,17 +80,24 @@ impl Station {
     }
 }
 
+fn selected(drivers: &mut [(Engine, Box<dyn Driver>)]) -> &mut dyn Driver {
+    let last = drivers.last_mut().expect("one was selected, and a stuck station gets no work");
+    &mut *last.1
+}
+
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::FileExt;
+
     use super::*;
     use crate::engine::{Tensor, scratch};
-    use crate::model::point::{Direction, Mode, Pages, Submit};
-    use std::os::unix::fs::FileExt;
+    use crate::model::op::Direction;
+    use crate::model::point::Pages;
 
     #[test]
     fn every_engine_reaches_offsets_past_four_gibibytes() {
         let (file_offset, len) = ((5 << 30) + 4096, 64 << 10);
-        for engine in [Engine::Uring, Engine::Libaio, Engine::Sync] {
+        for engine in Engine::best_first() {
             // Sparse, so it takes no space.
             let file = Arc::new(scratch::create(&std::env::temp_dir()).unwrap());
             let mut station = Station::new(Arc::clone(&file));
@@ -120,17 +109,7 @@ mod tests {
             fastrand::Rng::with_seed(1).fill(tensor.bytes());
             let (sent, mut stored) = (tensor.bytes().to_vec(), vec![0; len]);
             for direction in [Direction::Write, Direction::Read] {
-                let (submit, mode) = (Submit::Block, Mode::Overlap);
-                let job = Job {
-                    direction,
-                    file_offset,
-                    block_size: 8192,
-                    depth: 1,
-                    submit,
-                    mode,
-                    shuffle_seed: None,
-                    is_timed: true,
-                };
+                let job = Job { file_offset, ..Job::plain(direction, 8192, 1) };
                 station.pass(tensor.lend_whole(), &job, &false.into()).unwrap();
                 file.read_exact_at(&mut stored, file_offset).unwrap();
                 assert!(stored == sent && tensor.bytes() == sent, "{engine} {direction}");

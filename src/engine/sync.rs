@@ -3,24 +3,40 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
+use super::driver::Driver;
+use super::flight::{Gear, fly};
+use super::job::{Fault, Job, Tally};
 use super::queue::{Queue, Request, Slot};
-use crate::model::point::Direction;
+use super::tensor::Span;
+use crate::model::op::Direction;
+use crate::model::point::Poll;
 
-pub struct SyncQueue<'a> {
-    file: &'a File,
+pub struct SyncQueue {
+    file: Arc<File>,
     pushed: Option<(Slot, Request)>,
     done: Option<(Slot, i64)>,
 }
 
-impl<'a> SyncQueue<'a> {
-    pub fn new(file: &'a File) -> Self {
+impl SyncQueue {
+    pub fn new(file: Arc<File>) -> Self {
         Self { file, pushed: None, done: None }
     }
 }
 
+impl Driver for SyncQueue {
+    fn serves(&self, _depth: u32, _poll: Poll) -> bool {
+        true
+    }
+
+    fn pass(&mut self, span: Span, job: &Job, gear: Gear) -> Result<Tally, Fault> {
+        fly(self, span, job, gear)
+    }
+}
+
 // SAFETY: a slot is yielded after its system call has returned.
-unsafe impl Queue for SyncQueue<'_> {
+unsafe impl Queue for SyncQueue {
     unsafe fn push(&mut self, slot: Slot, request: Request) {
         assert!(self.pushed.replace((slot, request)).is_none(), "the sync engine has depth 1");
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
 use crate::model::point::Pages;
+use crate::sys::numa;
 
 pub const HUGE_PAGE: usize = 2 << 20;
 
@@ -47,7 +48,7 @@ impl Tensor {
 
     /// Takes effect for the pages that are not touched yet. A full node spills to another.
     pub fn prefer_node(&self, node: u32) -> io::Result<()> {
-        crate::sys::numa::prefer(self.address(), self.len.next_multiple_of(HUGE_PAGE), node)
+        numa::prefer(self.address(), self.len.next_multiple_of(HUGE_PAGE), node)
     }
 
     /// Its length when it was made.

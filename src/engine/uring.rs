@@ -11,12 +11,17 @@ use io_uring::{
     Builder, CompletionQueue, IoUring, SubmissionQueue, Submitter, opcode, squeue, types,
 };
 
+use super::driver::Driver;
+use super::flight::{Gear, fly};
+use super::job::{Fault, Job, Tally};
 use super::queue::{Queue, Request, Slot};
 use super::tensor::Span;
-use crate::model::point::{Direction, Poll};
+use crate::model::op::Direction;
+use crate::model::point::Poll;
+use crate::model::warning::Warning;
 
 pub const REGISTERED_BUFFERS: &str = "registered-buffers";
-pub const DEFERRED_TASK_WORK: &str = "deferred-task-work";
+const DEFERRED_TASK_WORK: &str = "deferred-task-work";
 
 /// The most that the kernel registers as one buffer.
 const LARGEST_BUFFER: usize = 1 << 30;
@@ -61,23 +66,37 @@ impl Ring {
         Ok(Self { ring, poll, setup_features, file, file_is_registered, registered_span: None })
     }
 
-    pub fn serves(&self, depth: u32, poll: Poll) -> bool {
+    /// The queue for one pass over `span`.
+    fn queue(&mut self, span: &Span) -> RingQueue<'_> {
+        let is_registered = self.registered_span == Some(span.identity());
+        let registered_memory = is_registered.then(|| span.memory().addr());
+        let (file, flags) = match self.file_is_registered {
+            true => (0, squeue::Flags::FIXED_FILE),
+            false => (self.file.as_raw_fd(), squeue::Flags::empty()),
+        };
+        let (submitter, submissions, completions) = self.ring.split();
+        RingQueue { submitter, submissions, completions, file, flags, registered_memory }
+    }
+}
+
+impl Driver for Ring {
+    fn serves(&self, depth: u32, poll: Poll) -> bool {
         self.ring.params().sq_entries() >= depth && self.poll == poll
     }
 
     /// Before Linux 5.12, the ring's kernel threads were not threads of the process.
-    pub fn has_cpu_counted(&self) -> bool {
+    fn has_cpu_counted(&self) -> bool {
         self.ring.params().is_feature_native_workers()
     }
 
-    pub fn features(&self) -> Vec<&'static str> {
+    fn features(&self) -> Vec<&'static str> {
         let buffers = self.registered_span.is_some().then_some(REGISTERED_BUFFERS);
         let files = self.file_is_registered.then_some("registered-files");
         buffers.into_iter().chain(files).chain(self.setup_features.iter().copied()).collect()
     }
 
     /// Pins the span's pages once, so that no request has to.
-    pub fn register(&mut self, span: &Span) -> io::Result<()> {
+    fn register(&mut self, span: &Span) -> io::Result<()> {
         self.unregister();
         let buffer = |start: usize| libc::iovec {
             iov_base: span.memory().wrapping_add(start).cast(),
@@ -91,23 +110,22 @@ impl Ring {
         Ok(())
     }
 
-    pub fn unregister(&mut self) {
+    fn unregister(&mut self) {
         if self.registered_span.take().is_some() {
             // Fails only if nothing is registered.
             let _ = self.ring.submitter().unregister_buffers();
         }
     }
 
-    /// The queue for one pass over `span`.
-    pub fn queue(&mut self, span: &Span) -> RingQueue<'_> {
-        let is_registered = self.registered_span == Some(span.identity());
-        let registered_memory = is_registered.then(|| span.memory().addr());
-        let (file, flags) = match self.file_is_registered {
-            true => (0, squeue::Flags::FIXED_FILE),
-            false => (self.file.as_raw_fd(), squeue::Flags::empty()),
-        };
-        let (submitter, submissions, completions) = self.ring.split();
-        RingQueue { submitter, submissions, completions, file, flags, registered_memory }
+    fn pass(&mut self, span: Span, job: &Job, gear: Gear) -> Result<Tally, Fault> {
+        fly(&mut self.queue(&span), span, job, gear)
+    }
+
+    fn fallback(&self) -> Option<Warning> {
+        let is_missing =
+            !self.setup_features.contains(&DEFERRED_TASK_WORK) && !self.poll.of_submissions();
+        let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
+        is_missing.then(|| Warning::new("no-deferred-task-work", message))
     }
 }
 
@@ -137,7 +155,7 @@ impl Drop for Ring {
     }
 }
 
-pub struct RingQueue<'a> {
+struct RingQueue<'a> {
     submitter: Submitter<'a>,
     submissions: SubmissionQueue<'a>,
     completions: CompletionQueue<'a>,

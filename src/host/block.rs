@@ -3,11 +3,14 @@
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use procfs::process::MountInfo;
 
-use super::sysfs::{Sysfs, entries, name_of};
+use super::sysfs::{Sysfs, chosen, entries, name_of};
 use super::{mount, read_value};
 
+/// sysfs counts in these, whatever the device's own sector size.
+pub const SECTOR: u64 = 512;
 /// Ends the walk if loop devices or overlays ever lead in a circle.
 const DEEPEST_STACK: u32 = 16;
 
@@ -96,6 +99,10 @@ impl Device {
         read_value(disk.join("queue").join(name))
     }
 
+    pub fn scheduler(&self) -> Option<String> {
+        chosen(&self.queue_value::<String>("scheduler")?)
+    }
+
     pub fn can_poll(&self) -> bool {
         self.queue_value("io_poll") == Some(1)
             || (self.kind == Kind::Multipath && self.below.iter().all(Self::can_poll))
@@ -114,8 +121,7 @@ impl Device {
 
 /// Each of them once, in the order of their first appearance.
 pub fn distinct<'a>(devices: impl IntoIterator<Item = &'a Device>) -> Vec<&'a Device> {
-    let mut seen = std::collections::HashSet::new();
-    devices.into_iter().filter(|device| seen.insert(&device.name)).collect()
+    devices.into_iter().unique_by(|device| &device.name).collect()
 }
 
 #[derive(Clone, Copy)]

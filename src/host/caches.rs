@@ -50,8 +50,12 @@ pub fn behind(dir: &Path, devices: &[Device], ignores_direct_io: bool) -> Vec<Fi
     if is_remote(&file_system) || devices.iter().flat_map(Device::ends).any(Device::is_remote) {
         findings.push(Finding::new(
             "remote-cache",
-            format!("{dir:?} is served from elsewhere ({file_system}), and the server's cache cannot be seen"),
-            "use a --file-size that is larger than the server's memory, with a --time that covers it",
+            format!(
+                "{dir:?} is served from elsewhere ({file_system}), and the server's cache cannot \
+                 be seen"
+            ),
+            "use a --file-size that is larger than the server's memory, with a --time that covers \
+             it",
         ));
     }
     let is_cached_loop =

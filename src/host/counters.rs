@@ -2,11 +2,8 @@
 
 use std::ops::Add;
 
-use super::block::{Device, Kind};
-use crate::model::point::Direction;
-
-/// `stat` counts in these whatever the device's own sector size.
-const SECTOR: u64 = 512;
+use super::block::{Device, Kind, SECTOR};
+use crate::model::op::Direction;
 
 /// Requests in one direction.
 #[derive(Clone, Copy, Debug, Default)]

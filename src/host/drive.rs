@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::block::{Device, Kind};
 use super::read_value;
 use super::sysfs::{entries, name_of};
-use crate::model::measurement::Drive;
+use crate::model::target::Drive;
 
 /// A PCIe link's speed in GT/s, and its lanes.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -16,7 +16,7 @@ pub mod throttle;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::model::measurement::Machine;
+use crate::model::target::Machine;
 
 pub fn machine() -> Machine {
     let names = rustix::system::uname();

@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use itertools::Itertools;
 use procfs::process::MountInfo;
 use rustix::fs::{AtFlags, CWD, StatxFlags};
 
@@ -67,7 +68,7 @@ pub fn options(mount: &MountInfo) -> String {
             Some(value) => format!("{key}={value}"),
             None => key.clone(),
         });
-    Vec::from_iter(spelled.collect::<std::collections::BTreeSet<_>>()).join(",")
+    spelled.sorted().dedup().join(",")
 }
 
 /// Of all the space that a user could have.

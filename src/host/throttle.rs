@@ -1,11 +1,10 @@
 //! The limits that control groups put on this process's I/O and CPU time.
 
-use std::fmt;
-use std::fs;
 use std::path::PathBuf;
+use std::{fmt, fs};
 
 use super::{cgroup, read_value};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::size::Size;
 
 /// The key in version 2's `io.max`, the file in version 1, and what both limit.

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -80,26 +79,4 @@ fn drop_repeats(files: &mut Vec<PathBuf>) {
     };
     let mut kept = files.iter().zip(ids).map(is_new).collect::<Vec<_>>().into_iter();
     files.retain(|_| kept.next() == Some(true));
-}
-
-/// The folders in `root`, newest first.
-pub fn runs_newest_first(root: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(root).into_iter().flatten().flatten();
-    let mut runs: Vec<_> = (entries.filter(|entry| entry.file_name() != BOOKKEEPING))
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir())
-        .collect();
-    runs.sort_by_cached_key(|run| std::cmp::Reverse(start_time(run)));
-    runs
-}
-
-/// A dated name outlives copying; a folder that the user named has only its last change.
-fn start_time(run: &Path) -> Option<OsString> {
-    let name = run.file_name()?;
-    let day = name.to_str().and_then(|name| name.split_once('T')).map(|(day, _)| day);
-    if day.is_some_and(|day| day.parse::<jiff::civil::Date>().is_ok()) {
-        return Some(name.to_owned());
-    }
-    let changed = jiff::Timestamp::try_from(run.metadata().ok()?.modified().ok()?).ok()?;
-    Some(changed.strftime("%Y-%m-%dT%H-%M-%S%.3fZ").to_string().into())
 }

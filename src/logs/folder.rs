@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use super::runs::new_dated_folder;
+
 /// Holds a folder per run, unless `--log-dir` says otherwise.
 pub const DEFAULT_ROOT: &str = "aiobench-logs";
 /// Holds all that is not a log, since DeepSpeed's parser reads every file beside the logs.
@@ -68,17 +70,5 @@ impl LogFolder {
             .tempfile_in(self.path.join(BOOKKEEPING))?;
         draft.as_file_mut().write_all(text.as_bytes())?;
         Ok(draft)
-    }
-}
-
-/// Such as `2026-01-31T09-30-00.250Z`. The names sort by time.
-fn new_dated_folder(root: &Path) -> io::Result<PathBuf> {
-    fs::create_dir_all(root)?;
-    loop {
-        let path = root.join(jiff::Timestamp::now().strftime("%Y-%m-%dT%H-%M-%S%.3fZ").to_string());
-        match fs::create_dir(&path) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            created => return created.map(|()| path),
-        }
     }
 }

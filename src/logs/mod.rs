@@ -9,5 +9,6 @@ pub mod load;
 pub mod name;
 pub mod parse;
 pub mod read;
+pub mod runs;
 pub mod stdin;
 pub mod write;

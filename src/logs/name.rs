@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use crate::model::axis::{AXES, Axis, InName, count, positive_size};
+use itertools::Itertools;
+
+use crate::model::axis::{Axis, InName, count, positive_size};
 use crate::model::path::folder_and_name;
-use crate::model::point::Point;
+use crate::model::point::{AXES, Point};
 use crate::model::row::Row;
 use crate::model::size::Size;
 use crate::model::value::Value;
@@ -25,7 +27,7 @@ pub fn log_name(point: &Point, round: u32) -> String {
         }
     });
     let repeat = (round > 1).then(|| format!("r{round}"));
-    axis_words.chain(repeat).collect::<Vec<_>>().join("_") + ".txt"
+    axis_words.chain(repeat).join("_") + ".txt"
 }
 
 /// What a name says, ours or DeepSpeed's. `None` where it lacks an operation or has no number
@@ -120,7 +122,8 @@ fn number_after<'a>(prefix: &str, word: &'a str) -> Option<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::point::{Engine, Pattern};
+    use crate::model::engine::Engine;
+    use crate::model::point::Pattern;
 
     #[test]
     fn only_what_differs_from_the_default_adds_a_word() {

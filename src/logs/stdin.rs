@@ -3,8 +3,7 @@
 //! Under cron, ssh and many job runners it is a pipe that stays open and silent. In
 //! `aiobench run | aiobench report` it is silent too, until the measurement ends.
 
-use std::fs;
-use std::io;
+use std::{fs, io};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;

@@ -1,13 +1,14 @@
 //! A measurement as the text of a log, as `docs/log-format.md` describes it.
 
-use std::collections::HashSet;
 use std::fmt::Display;
 
+use itertools::Itertools;
+
 use crate::model::audit::Audit;
-use crate::model::axis::AXES;
 use crate::model::measurement::{Measurement, Timing};
 use crate::model::metric::METRICS;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
+use crate::model::point::AXES;
 use crate::model::text::escape;
 use crate::model::value::Value;
 use crate::model::workload::Effort;
@@ -83,10 +84,9 @@ impl Lines {
     }
 
     fn drives(&mut self, measurement: &Measurement) {
-        let (mut seen, loads) =
-            (HashSet::new(), measurement.outcome.as_ref().ok().map(|it| &it.audit.loads));
+        let loads = measurement.outcome.as_ref().ok().map(|timing| &timing.audit.loads);
         let drives = measurement.targets.iter().flat_map(|target| &target.drives);
-        for (number, drive) in (1..).zip(drives.filter(|drive| seen.insert(&drive.name))) {
+        for (number, drive) in (1..).zip(drives.unique_by(|drive| &drive.name)) {
             let mut put = |key, value: Value| self.put(format_args!("drive.{number}.{key}"), value);
             put("name", drive.name.clone().into());
             put("model", drive.model.clone().into());

@@ -12,21 +12,23 @@ pub struct Fact {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// Rows that differ in it are never repeats of one point.
-    Identity,
+    /// What every point of the command was asked to do.
+    Workload,
+    /// Who measured.
+    Origin,
     Detail,
     /// Measured, so a failed row does not have it.
     Outcome,
 }
 
 pub const FACTS: &[Fact] = &[
-    Fact { name: "size", role: Role::Identity, parse: size },
-    Fact { name: "file_size", role: Role::Identity, parse: size },
-    Fact { name: "fsync", role: Role::Identity, parse: switch },
-    Fact { name: "fresh_file", role: Role::Identity, parse: switch },
-    Fact { name: "host", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
+    Fact { name: "size", role: Role::Workload, parse: size },
+    Fact { name: "file_size", role: Role::Workload, parse: size },
+    Fact { name: "fsync", role: Role::Workload, parse: switch },
+    Fact { name: "fresh_file", role: Role::Workload, parse: switch },
+    Fact { name: "host", role: Role::Origin, parse: |text| Some(text.to_owned().into()) },
     // The program that measured: aiobench, deepspeed or fio.
-    Fact { name: "tool", role: Role::Identity, parse: |text| Some(text.to_owned().into()) },
+    Fact { name: "tool", role: Role::Origin, parse: |text| Some(text.to_owned().into()) },
     // In Unix seconds.
     Fact { name: "started", role: Role::Detail, parse: moment },
     Fact { name: "round", role: Role::Detail, parse: count },
@@ -42,6 +44,15 @@ pub const FACTS: &[Fact] = &[
 ];
 
 impl Fact {
+    pub fn names(role: Role) -> impl Iterator<Item = &'static str> {
+        FACTS.iter().filter(move |fact| fact.role == role).map(|fact| fact.name)
+    }
+
+    /// Rows that differ in such a fact are never repeats of one point.
+    pub fn is_identity(&self) -> bool {
+        matches!(self.role, Role::Workload | Role::Origin)
+    }
+
     /// The place in [`FACTS`] of the fact with this name.
     #[inline(always)]
     pub fn index_of(name: &str) -> Option<usize> {

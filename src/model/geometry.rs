@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::point::{Engine, Point};
+use super::engine::Engine;
+use super::point::Point;
 use super::size::Size;
 use super::workload::Workload;
 
@@ -61,10 +62,10 @@ impl Geometry {
     pub fn effective(&self, point: &Point, engine: Engine) -> Effective {
         let slices = self.slices(point.threads);
         let longest = slices.iter().map(Range::len).max().unwrap_or(0) as u64;
-        let blocks = if engine == Engine::Sync { 1 } else { longest.div_ceil(point.block_size.0) };
+        let blocks = longest.div_ceil(point.block_size.0);
         Effective {
             threads: slices.len() as u32,
-            depth: blocks.min(point.queue_depth.into()) as u32,
+            depth: blocks.min(engine.reachable_depth(point.queue_depth).into()) as u32,
             block_size: point.block_size.min(Size(longest)),
         }
     }
@@ -72,9 +73,10 @@ impl Geometry {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::model::size::MIB;
-    use proptest::prelude::*;
 
     #[test]
     fn a_short_slice_limits_the_depth() {

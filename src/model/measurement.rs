@@ -1,15 +1,15 @@
 //! Everything that aiobench knows about one point that it measured.
 
-use std::path::PathBuf;
-
 use super::audit::Audit;
 use super::course::{Course, SUSTAINED_SECONDS};
+use super::engine::Engine;
 use super::geometry::Effective;
+use super::op::{Direction, Op};
 use super::passes::Passes;
-use super::placement::{NumberSet, Place};
-use super::point::{Direction, Engine, Op, Pages, Point};
+use super::point::{Pages, Point};
 use super::size::{GIB, Size};
 use super::stats::Moments;
+use super::target::{Machine, Target};
 use super::warning::Warning;
 use super::workload::Workload;
 
@@ -40,44 +40,6 @@ pub struct Membership {
     pub point: u32,
     /// From the barrier's release until this rank's last completion; `None` with no barrier.
     pub span_seconds: Option<f64>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Machine {
-    pub host: String,
-    pub kernel: String,
-    /// The CPUs that this process may use.
-    pub cpus: NumberSet,
-}
-
-/// A folder under test.
-#[derive(Clone, Debug)]
-pub struct Target {
-    pub path: PathBuf,
-    pub device: Option<String>,
-    pub file_system: Option<String>,
-    pub mount_options: Option<String>,
-    pub drives: Vec<Drive>,
-    /// What O_DIRECT needs offsets and lengths to be a multiple of.
-    pub alignment: Size,
-    /// Where its workers and tensors are.
-    pub place: Place,
-}
-
-impl Target {
-    /// Whether an overwrite goes to a new place, and frees the old one only some time later.
-    pub fn copies_on_write(&self) -> bool {
-        matches!(self.file_system.as_deref(), Some("btrfs" | "zfs" | "bcachefs"))
-    }
-}
-
-/// A device that serves requests itself, rather than passing them on to others.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Drive {
-    pub name: String,
-    pub model: Option<String>,
-    pub serial: Option<String>,
-    pub firmware: Option<String>,
 }
 
 /// How the point was really run, which may be less than was asked for.

@@ -19,8 +19,9 @@ pub fn folder_and_name(file: &Path) -> (Option<&Path>, Option<&OsStr>) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::model::seeded_cases(512))]

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 /// Above the CPUs of any machine.
 const HIGHEST: u32 = 8191;
 
@@ -43,13 +45,7 @@ impl fmt::Display for NumberSet {
             [first, .., last] => format!("{first}-{last}"),
             _ => run[0].to_string(),
         };
-        f.write_str(
-            &numbers
-                .chunk_by(|left, right| *left + 1 == **right)
-                .map(spell)
-                .collect::<Vec<_>>()
-                .join(","),
-        )
+        f.write_str(&numbers.chunk_by(|left, right| *left + 1 == **right).map(spell).join(","))
     }
 }
 
@@ -80,9 +76,7 @@ impl fmt::Display for Numa {
         match self {
             Self::Auto => f.write_str("auto"),
             Self::Off => f.write_str("off"),
-            Self::Nodes(nodes) => {
-                f.write_str(&nodes.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
-            }
+            Self::Nodes(nodes) => f.write_str(&nodes.iter().map(u32::to_string).join(",")),
         }
     }
 }

@@ -1,59 +1,15 @@
-//! The settings of one measurement.
+//! The settings of one measurement. Each is declared here alone: flags, config files, grids, log
+//! names, logs and columns all walk [`AXES`].
 
+use super::axis::{Axis, InName, Role, count, positive_size};
+use super::engine::Engine;
+use super::op::Op;
 use super::size::{MIB, Size};
 use super::value::Value;
+use super::words::words;
 
-/// Declares an enum whose values are words in flags, names and logs.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $name { $($variant),+ }
-
-        impl $name {
-            pub const WORDS: &'static [&'static str] = &[$($word),+];
-
-            pub fn word(self) -> &'static str {
-                Self::WORDS[self as usize]
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = String;
-
-            fn from_str(text: &str) -> Result<Self, String> {
-                $(if text.trim().eq_ignore_ascii_case($word) {
-                    return Ok(Self::$variant);
-                })+
-                Err(format!("{text:?} is not one of {}", Self::WORDS.join(", ")))
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.word())
-            }
-        }
-
-        impl From<$name> for Value {
-            fn from(value: $name) -> Self {
-                value.word().into()
-            }
-        }
-    };
-}
-
-words!(
-    /// The way that bytes move.
-    Direction { Read = "read", Write = "write" }
-);
-words!(
-/// What a point does. `Mixed` reads one tensor while it writes another.
-Op { Read = "read", Write = "write", Mixed = "mixed" }
-);
 words!(Submit { Block = "block", Single = "single" });
 words!(Mode { Overlap = "overlap", Sequential = "sequential" });
-words!(Engine { Auto = "auto", Uring = "uring", Libaio = "libaio", Sync = "sync" });
 words!(Pages { Huge = "huge", Normal = "normal" });
 words!(Pattern { Seq = "seq", Random = "random" });
 
@@ -72,42 +28,7 @@ impl Poll {
     }
 }
 
-impl Op {
-    pub fn directions(self) -> &'static [Direction] {
-        match self {
-            Self::Read => &[Direction::Read],
-            Self::Write => &[Direction::Write],
-            Self::Mixed => &Direction::BOTH,
-        }
-    }
-
-    pub fn writes(self) -> bool {
-        self != Self::Read
-    }
-}
-
-impl From<Direction> for Op {
-    fn from(direction: Direction) -> Self {
-        match direction {
-            Direction::Read => Self::Read,
-            Direction::Write => Self::Write,
-        }
-    }
-}
-
-impl Direction {
-    pub const BOTH: [Self; 2] = [Self::Read, Self::Write];
-
-    /// As DeepSpeed's result lines spell it.
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Read => "Read",
-            Self::Write => "Write",
-        }
-    }
-}
-
-/// Each field is an axis, declared in [`super::axis::AXES`].
+/// Each field is an axis, declared in [`AXES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Point {
     pub op: Op,
@@ -124,6 +45,16 @@ pub struct Point {
 }
 
 impl Point {
+    /// The name is written in the code, so an undeclared one is a bug.
+    pub fn setting(&self, axis: &str) -> Value {
+        (AXES[Axis::index_of(axis).expect("a declared axis")].get)(self)
+    }
+
+    /// For one tensor, if that is large enough.
+    pub fn bytes_in_flight(&self) -> u64 {
+        self.block_size.0.saturating_mul(u64::from(self.threads) * u64::from(self.queue_depth))
+    }
+
     /// The tensors, each with its own file and threads, in one folder.
     pub fn lanes(&self) -> u64 {
         u64::from(self.procs) * self.op.directions().len() as u64
@@ -145,6 +76,145 @@ impl Default for Point {
             pages: Pages::Huge,
             pattern: Pattern::Seq,
             poll: Poll::None,
+        }
+    }
+}
+
+/// In the order of a log's name, which is also the sort order.
+pub const AXES: &[Axis] = &[
+    Axis {
+        name: "op",
+        role: Role::Shape,
+        help: "Operation; mixed reads one tensor while it writes another",
+        choices: Op::WORDS,
+        sweep_default: Some("read,write"),
+        in_name: InName::Always(""),
+        get: |point| point.op.into(),
+        set: |point, text| text.parse().map(|op| point.op = op),
+    },
+    Axis {
+        name: "submit",
+        role: Role::Shape,
+        help: "Many requests per system call (block), or one (single)",
+        choices: Submit::WORDS,
+        sweep_default: None,
+        in_name: InName::Always(""),
+        get: |point| point.submit.into(),
+        set: |point, text| text.parse().map(|submit| point.submit = submit),
+    },
+    Axis {
+        name: "mode",
+        role: Role::Shape,
+        help: "Refill the queue on each completion (overlap), or after each batch (sequential)",
+        choices: Mode::WORDS,
+        sweep_default: None,
+        in_name: InName::Always(""),
+        get: |point| point.mode.into(),
+        set: |point, text| text.parse().map(|mode| point.mode = mode),
+    },
+    Axis {
+        name: "threads",
+        role: Role::Shape,
+        help: "I/O threads that share one tensor, each with its own queue",
+        choices: &[],
+        sweep_default: Some("1,2,4,8"),
+        in_name: InName::Always("t"),
+        get: |point| point.threads.into(),
+        set: |point, text| count(text).map(|threads| point.threads = threads),
+    },
+    Axis {
+        name: "procs",
+        role: Role::Shape,
+        help: "Independent workers per DIR, each with its own tensor and file",
+        choices: &[],
+        sweep_default: None,
+        in_name: InName::Always("p"),
+        get: |point| point.procs.into(),
+        set: |point, text| count(text).map(|procs| point.procs = procs),
+    },
+    Axis {
+        name: "queue_depth",
+        role: Role::Shape,
+        help: "Requests in flight per thread",
+        choices: &[],
+        sweep_default: Some("8,32,128"),
+        in_name: InName::Always("d"),
+        get: |point| point.queue_depth.into(),
+        set: |point, text| count(text).map(|depth| point.queue_depth = depth),
+    },
+    Axis {
+        name: "block_size",
+        role: Role::Shape,
+        help: "Bytes per request",
+        choices: &[],
+        sweep_default: Some("128K,1M,8M"),
+        in_name: InName::Always("bs"),
+        get: |point| point.block_size.into(),
+        set: |point, text| positive_size(text).map(|size| point.block_size = size),
+    },
+    Axis {
+        name: "engine",
+        role: Role::Method,
+        help: "Kernel interface; auto takes the first of the others that works",
+        choices: Engine::WORDS,
+        sweep_default: None,
+        in_name: InName::UnlessDefault,
+        get: |point| point.engine.into(),
+        set: |point, text| text.parse().map(|engine| point.engine = engine),
+    },
+    Axis {
+        name: "pages",
+        role: Role::Method,
+        help: "Memory pages behind the tensor",
+        choices: Pages::WORDS,
+        sweep_default: None,
+        in_name: InName::UnlessDefault,
+        get: |point| point.pages.into(),
+        set: |point, text| text.parse().map(|pages| point.pages = pages),
+    },
+    Axis {
+        name: "pattern",
+        role: Role::Shape,
+        help: "Order of the blocks; random still moves each once per pass",
+        choices: Pattern::WORDS,
+        sweep_default: None,
+        in_name: InName::UnlessDefault,
+        get: |point| point.pattern.into(),
+        set: |point, text| text.parse().map(|pattern| point.pattern = pattern),
+    },
+    Axis {
+        name: "poll",
+        role: Role::Method,
+        help: "io_uring's polling: of submissions by a kernel thread, of the device, or of both",
+        choices: Poll::WORDS,
+        sweep_default: None,
+        in_name: InName::UnlessDefault,
+        get: |point| point.poll.into(),
+        set: |point, text| text.parse().map(|poll| point.poll = poll),
+    },
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_default_and_choice_reads_back() {
+        for axis in AXES {
+            let default = axis.default_value().to_string();
+            let swept = axis.sweep_default.unwrap_or(&default).split(',');
+            for text in swept.chain(axis.choices.iter().copied()) {
+                assert_eq!(axis.parse(text).unwrap().to_string(), text);
+            }
+        }
+    }
+
+    #[test]
+    fn added_words_are_text_to_deepspeeds_parser() {
+        let optional = AXES.iter().filter(|a| a.in_name == InName::UnlessDefault);
+        for word in optional.flat_map(|axis| axis.choices) {
+            assert!(!word.starts_with(['t', 'd', 'p']) && !word.starts_with("bs"));
+            assert!(!word.is_empty() && !word.contains(['_', '.']));
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::point::{Engine, Poll};
+use super::engine::Engine;
+use super::point::Poll;
 use super::size::Size;
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +42,8 @@ pub enum Refusal {
     #[error("cannot get memory for a tensor of {size}: {cause}")]
     NoMemory { size: Size, cause: io::Error },
     #[error(
-        "libaio needs {needed} slots (DIRs x procs x threads x depth), but fs.aio-max-nr is {limit} with {in_use} in use"
+        "libaio needs {needed} slots (DIRs x procs x threads x depth), but fs.aio-max-nr is \
+         {limit} with {in_use} in use"
     )]
     AioSlots { needed: u64, in_use: u64, limit: u64 },
     #[error("the files and rings need {needed} descriptors, over the limit of {limit}")]
@@ -61,44 +63,69 @@ impl Refusal {
     pub fn fix(&self) -> String {
         const SMALLER_FILES: &str = "lower --size, --file-size or --procs";
         match self {
-            Self::BadValue { .. } => "correct that value; --help shows what each setting takes".into(),
-            Self::BadConfig { .. } => {
-                "give a TOML file with lines such as queue_depth = [8, 32], or DeepSpeed's sweep JSON".into()
+            Self::BadValue { .. } => {
+                "correct that value; --help shows what each setting takes".into()
             }
+            Self::BadConfig { .. } => "give a TOML file with lines such as queue_depth = [8, 32], \
+                                       or DeepSpeed's sweep JSON"
+                .into(),
             Self::OverLimit { what, limit, .. } => format!("keep {what} at or below {limit}"),
-            Self::FileSmallerThanTensor { size, .. } => format!("use --file-size {size} or more, or lower --size"),
-            Self::NotAFolder { .. } => {
-                "name an existing folder on the storage to test; aiobench never writes to a device or to your files".into()
+            Self::FileSmallerThanTensor { size, .. } => {
+                format!("use --file-size {size} or more, or lower --size")
             }
+            Self::NotAFolder { .. } => "name an existing folder on the storage to test; aiobench \
+                                        never writes to a device or to your files"
+                .into(),
             Self::Unwritable { cause, .. } => match cause.kind() {
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => format!("free some space, or {SMALLER_FILES}"),
-                io::ErrorKind::FileTooLarge => "lower --size or --file-size, or raise ulimit -f".into(),
-                io::ErrorKind::ReadOnlyFilesystem => "mount it read-write, or name another folder; reads need a scratch file too".into(),
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    format!("free some space, or {SMALLER_FILES}")
+                }
+                io::ErrorKind::FileTooLarge => {
+                    "lower --size or --file-size, or raise ulimit -f".into()
+                }
+                io::ErrorKind::ReadOnlyFilesystem => "mount it read-write, or name another \
+                                                      folder; reads need a scratch file too"
+                    .into(),
                 _ => "name a folder that you may write to; reads need a scratch file too".into(),
             },
-            Self::UnspeakablePath { .. } => "use a folder without $ ; # : \\ or control characters in its path".into(),
-            Self::NoDirectIo { .. } => "name a folder on a disk's file system, such as ext4 or XFS".into(),
+            Self::UnspeakablePath { .. } => {
+                "use a folder without $ ; # : \\ or control characters in its path".into()
+            }
+            Self::NoDirectIo { .. } => {
+                "name a folder on a disk's file system, such as ext4 or XFS".into()
+            }
             Self::NoEngine { obstacle, .. } => match obstacle.remedy {
                 Some(remedy) => format!("use --engine auto, or {remedy}"),
                 None => "use --engine auto, which takes the best one that works".into(),
             },
-            Self::Misaligned { block, sector, .. } => format!("use --block-size {}", block.round_up(*sector)),
+            Self::Misaligned { block, sector, .. } => {
+                format!("use --block-size {}", block.round_up(*sector))
+            }
             Self::NoPolling { poll, obstacle } => match obstacle.remedy {
                 Some(remedy) => format!("leave out {poll}, or {remedy}"),
                 None => format!("leave out {poll}"),
             },
-            Self::Unavailable { flag, .. } => format!("choose {flag} among those, or ask the launcher or container for more"),
+            Self::Unavailable { flag, .. } => {
+                format!("choose {flag} among those, or ask the launcher or container for more")
+            }
             Self::DiskTooSmall { .. } => format!("free some space, or {SMALLER_FILES}"),
             Self::FileSizeLimit { .. } => "raise ulimit -f, or lower --size and --file-size".into(),
-            Self::MemoryTooSmall { .. } => "lower --size or --procs; --file-size keeps the file large with a small tensor".into(),
+            Self::MemoryTooSmall { .. } => "lower --size or --procs; --file-size keeps the file \
+                                            large with a small tensor"
+                .into(),
             Self::NoMemory { .. } => "lower --size or --procs, or raise ulimit -v".into(),
             Self::AioSlots { needed, in_use, .. } => {
-                format!("as root run sysctl fs.aio-max-nr={}, or lower --queue-depth or --threads", needed + in_use)
+                format!(
+                    "as root run sysctl fs.aio-max-nr={}, or lower --queue-depth or --threads",
+                    needed + in_use
+                )
             }
-            Self::Descriptors { needed, .. } => format!("run ulimit -n {needed}, or lower --threads or --procs"),
-            Self::WritesTooMuch { .. } => {
-                "raise --max-write, or write less: --op read, fewer points, or a lower --size or --loops".into()
+            Self::Descriptors { needed, .. } => {
+                format!("run ulimit -n {needed}, or lower --threads or --procs")
             }
+            Self::WritesTooMuch { .. } => "raise --max-write, or write less: --op read, fewer \
+                                           points, or a lower --size or --loops"
+                .into(),
         }
     }
 }

@@ -3,12 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::axis::{AXES, Axis};
+use itertools::Itertools;
+
+use super::axis::Axis;
 use super::fact::{FACTS, Fact, Role};
 use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
+use super::op::{Direction, Op};
 use super::path::folder_and_name;
-use super::point::{Direction, Op};
+use super::point::AXES;
 use super::value::Value;
 use super::warning::Warning;
 
@@ -169,6 +172,11 @@ impl Row {
             }
         }
     }
+}
+
+/// Each once, in the order of their first appearance.
+pub fn warning_codes<'a>(rows: impl IntoIterator<Item = &'a Row>) -> impl Iterator<Item = &'a str> {
+    rows.into_iter().flat_map(|row| &row.warnings).map(|warning| &*warning.code).unique()
 }
 
 #[cfg(test)]

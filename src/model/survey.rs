@@ -1,9 +1,9 @@
 //! What trying the folders showed, before any measurement.
 
-use super::measurement::Target;
-use super::point::Engine;
+use super::engine::Engine;
 use super::refusal::Obstacle;
 use super::size::Size;
+use super::target::Target;
 use super::warning::Warning;
 
 #[derive(Clone, Debug)]
@@ -24,10 +24,9 @@ impl Survey {
     /// The engine that really runs a point.
     pub fn resolve(&self, asked: Engine) -> Engine {
         match asked {
-            Engine::Auto => [Engine::Uring, Engine::Libaio]
-                .into_iter()
+            Engine::Auto => Engine::best_first()
                 .find(|engine| self.obstacle(*engine).is_none())
-                .unwrap_or(Engine::Sync),
+                .expect("an engine without a queue is never tried, and so has no obstacle"),
             named => named,
         }
     }

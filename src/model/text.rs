@@ -84,8 +84,9 @@ fn leading_escape(text: &str) -> Option<(char, &str)> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn terminal_codes_become_text_and_accents_stay() {

@@ -4,8 +4,10 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::placement::{Numa, NumberSet};
-use super::size::Size;
+use super::size::{MIB, Size};
 
+/// Of the tensor, as in DeepSpeed's own tuner.
+pub const DEFAULT_SIZE: Size = Size(400 * MIB);
 /// With its warm-up, this makes the default sweep a minute long at 2 GiB/s.
 const AUTO_SECONDS: f64 = 0.6;
 /// Fewer passes give no usable spread.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::Plan;
 use crate::host::{limits, memory, mount};
-use crate::model::point::{Engine, Point};
+use crate::model::engine::Engine;
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::size::{MIB, Size};
 

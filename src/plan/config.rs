@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::path::Path;
 
+use itertools::Itertools;
 use serde_json::{Map, Value as Json};
 
 use super::settings::{OPTIONS, Settings};
-use crate::model::axis::AXES;
+use crate::model::point::AXES;
 use crate::model::refusal::Refusal;
 use crate::model::text::decoded;
 
@@ -72,7 +73,8 @@ fn meaning(key: &str, is_json: bool, table: &Map<String, Json>) -> Result<Meanin
         {
             None => Ok(("procs", None)),
             Some(other) => Err(format!(
-                "\"threads\" means processes to DeepSpeed, but {other:?} is not DeepSpeed's; say io_parallel or procs"
+                "\"threads\" means processes to DeepSpeed, but {other:?} is not DeepSpeed's; say \
+                 io_parallel or procs"
             )),
         };
     }
@@ -80,7 +82,7 @@ fn meaning(key: &str, is_json: bool, table: &Map<String, Json>) -> Result<Meanin
     let theirs = DEEPSPEED_KEYS.iter().find(|(theirs, ..)| key == *theirs);
     (theirs.map(|(_, name, switch)| (*name, *switch)))
         .or_else(|| ours().find(|name| *name == key).map(|name| (name, None)))
-        .ok_or_else(|| format!("{key:?} is not one of {}", ours().collect::<Vec<_>>().join(", ")))
+        .ok_or_else(|| format!("{key:?} is not one of {}", ours().join(", ")))
 }
 
 fn item_text(item: &Json, switch: Option<[&str; 2]>) -> Option<String> {

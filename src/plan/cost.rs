@@ -94,7 +94,7 @@ fn memory(request: &Request, geometry: &Geometry, dirs: u64) -> Size {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::axis::AXES;
+    use crate::model::point::AXES;
     use crate::model::size::MIB;
 
     fn cost(pairs: &[(&'static str, &str)]) -> Result<Cost, Refusal> {

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use super::Plan;
 use crate::host::limits;
+use crate::model::engine::Engine;
 use crate::model::geometry::Geometry;
-use crate::model::measurement::Target;
-use crate::model::point::{Direction, Engine, Mode, Pages, Pattern, Point, Submit};
+use crate::model::op::Direction;
+use crate::model::point::{Mode, Pages, Pattern, Point, Submit};
 use crate::model::refusal::Refusal;
+use crate::model::target::Target;
 use crate::model::workload::Effort;
 
 const HEAD: &str = "\
@@ -114,10 +116,9 @@ fn options(plan: &Plan, point: &Point, direction: Direction) -> Vec<String> {
         * plan.survey.targets.len() as u64;
     let may_lock = limits::may_lock_any_amount()
         || limits::locked_memory().is_none_or(|limit| buffers <= limit.0 / 2);
-    add(engine == Engine::Uring, &["ioengine=io_uring", "registerfiles=1"]);
+    add(true, &[&format!("ioengine={}", engine.traits().fio_names[0])]);
+    add(engine == Engine::Uring, &["registerfiles=1"]);
     add(engine == Engine::Uring && may_lock, &["fixedbufs=1"]);
-    add(engine == Engine::Libaio, &["ioengine=libaio"]);
-    add(engine == Engine::Sync, &["ioengine=psync"]);
     add(point.poll.of_submissions(), &["sqthread_poll=1"]);
     add(point.poll.of_device(), &["hipri=1"]);
     add(

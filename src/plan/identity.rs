@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Plan, Request};
 use crate::host;
-use crate::model::axis::AXES;
+use crate::model::point::AXES;
 use crate::model::text::escape;
 use crate::model::value::Value;
 use crate::model::workload::Effort;

@@ -9,11 +9,10 @@ mod placement;
 mod request;
 mod settings;
 
-pub use cost::Cost;
-pub use identity::Identity;
-pub use request::Request;
-pub use settings::{OPTIONS, PlanOption, SWITCH, Settings};
-
+pub use self::cost::Cost;
+pub use self::identity::Identity;
+pub use self::request::Request;
+pub use self::settings::{OPTIONS, PlanOption, SWITCH, Settings};
 use crate::model::geometry::Geometry;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;

@@ -6,9 +6,9 @@ use super::Request;
 use crate::host::block::Device;
 use crate::host::cpus;
 use crate::host::sysfs::Sysfs;
-use crate::model::measurement::Target;
 use crate::model::placement::{Numa, NumberSet, Place};
 use crate::model::refusal::Refusal;
+use crate::model::target::Target;
 
 pub(super) fn assign(request: &Request, targets: &mut [Target]) -> Result<(), Refusal> {
     let (sysfs, allowed) = (Sysfs::live(), cpus::allowed());

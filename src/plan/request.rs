@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use super::Step;
 use super::settings::Settings;
-use crate::model::axis::{AXES, Axis, count, positive_size};
+use crate::model::axis::{Axis, count, positive_size};
 use crate::model::duration;
+use crate::model::op::Op;
 use crate::model::placement::Numa;
-use crate::model::point::{Op, Point};
+use crate::model::point::{AXES, Point};
 use crate::model::refusal::Refusal;
-use crate::model::size::{GIB, MIB, Size, TIB};
-use crate::model::workload::{Effort, Workload};
+use crate::model::size::{GIB, Size, TIB};
+use crate::model::workload::{DEFAULT_SIZE, Effort, Workload};
 
-const DEFAULT_SIZE: Size = Size(400 * MIB);
 const LONGEST_WAIT_FOR_STEADY: Duration = Duration::from_secs(600);
 const MOST_POINTS: u64 = 100_000;
 const MOST_THREADS: u64 = 4096;
@@ -176,8 +176,11 @@ impl Request {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use std::collections::HashSet;
+
+    use itertools::Itertools;
+
+    use super::*;
 
     #[test]
     fn the_grid_is_sorted_and_has_no_point_twice() {
@@ -209,7 +212,7 @@ mod tests {
 
     #[test]
     fn a_huge_grid_is_refused_before_it_is_built() {
-        let many = (1..=4000).map(|n| n.to_string()).collect::<Vec<_>>().join(",");
+        let many = (1..=4000).map(|n| n.to_string()).join(",");
         let refusal = Request::of(&[("threads", &many), ("procs", &many), ("queue_depth", &many)]);
         assert!(matches!(refusal, Err(Refusal::OverLimit { what: "points x --rounds", .. })));
     }

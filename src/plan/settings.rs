@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::axis::AXES;
-use crate::model::point::Point;
+use crate::model::point::{AXES, Point};
 use crate::model::refusal::Refusal;
 
 /// A setting that holds for every point. Flags and config files both take each of these.
@@ -77,7 +76,8 @@ pub const OPTIONS: &[PlanOption] = &[
     PlanOption {
         name: "numa",
         value_name: "NODES",
-        help: "Where workers and tensors go: auto (each drive's node), off, a node, or one for each DIR [default: auto]",
+        help: "Where workers and tensors go: auto (each drive's node), off, a node, or one for \
+               each DIR [default: auto]",
     },
 ];
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::json::{of_findings, of_value, safe_document};
+use super::document::{self, of_findings, of_value};
 use crate::model::checkup::{Checkup, Facts, Layer};
 use crate::model::size::{GIB, Size};
 use crate::model::text::printable;
@@ -42,8 +42,7 @@ fn fact_lines(facts: &Facts, indent: &str) -> impl Iterator<Item = String> {
 }
 
 pub fn json(checkup: &Checkup) -> String {
-    safe_document(&json!({
-        "schema": 1,
+    document::text(json!({
         "machine": object(&checkup.machine),
         "dirs": checkup.dirs.iter().map(|dir| layer(dir, "path")).collect::<Json>(),
         "findings": of_findings(&checkup.findings),

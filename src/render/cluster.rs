@@ -2,10 +2,11 @@
 
 use serde_json::{Value as Json, json};
 
-use super::json::of_value;
+use super::document::of_value;
 use crate::analysis::cluster::{Summary, run_of};
 use crate::analysis::columns::spaced;
-use crate::model::axis::AXES;
+use crate::model::fact::{Fact, Role};
+use crate::model::point::AXES;
 use crate::model::value::Value;
 
 /// The columns that say which point a summary is.
@@ -22,8 +23,8 @@ pub(super) fn keys(points: &[Summary]) -> Vec<(&'static str, Vec<Value>)> {
         .iter()
         .filter(|axis| axis.name != "op")
         .map(|axis| column(axis.name, &|it| it.example.setting(axis.name).clone()));
-    let facts = ["size", "file_size", "fsync", "fresh_file"]
-        .map(|name| column(name, &|it| it.example.fact(name).clone()));
+    let facts =
+        Fact::names(Role::Workload).map(|name| column(name, &|it| it.example.fact(name).clone()));
     let run = column("run", &|it| run_of(it.example).map(str::to_owned).into());
     [column("op", &op)].into_iter().chain(axes).chain(facts).chain([run]).collect()
 }

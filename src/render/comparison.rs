@@ -3,15 +3,18 @@
 use std::io::{self, Write};
 use std::slice;
 
+use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::json::{of_line, of_value, safe_document};
-use super::{Format, Style, markdown, table, view};
-use crate::analysis::columns::{self, Kind, once_each, spaced};
+use super::document::{self, of_value};
+use super::formats::csv::Dialect;
+use super::formats::json::of_line;
+use super::formats::{Format, Style, markdown, table};
+use super::view;
+use crate::analysis::columns::{self, Kind, spaced};
 use crate::analysis::compare::{Comparison, Match};
 use crate::analysis::line::Line;
-use crate::model::fact::Role;
-use crate::model::row::Row;
+use crate::model::row::{Row, warning_codes};
 use crate::model::value::Value;
 
 type Cells = Vec<(&'static str, Value)>;
@@ -22,28 +25,31 @@ pub fn write(
     least: Option<f64>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    match style.format {
-        Format::Json => out.write_all(safe_document(&document(comparison, least)).as_bytes()),
-        Format::Csv => {
-            let records = records(comparison, least);
-            let header = records
-                .first()
-                .map(|cells| cells.iter().map(|(name, _)| Value::from(*name)).collect());
-            let body = records
-                .into_iter()
-                .map(|cells| cells.into_iter().map(|(_, value)| value).collect::<Vec<_>>());
-            style.dialect.write(header.into_iter().chain(body), out)
-        }
-        Format::Markdown => markdown::write(&view::comparison::of(comparison, least), out),
-        _ => table::write(&view::comparison::of(comparison, least), style.screen, out),
+    let view = || view::comparison::of(comparison, least);
+    if style.format == Format::JSON {
+        out.write_all(document::text(json(comparison, least)).as_bytes())
+    } else if style.format == Format::CSV {
+        write_csv(records(comparison, least), style.dialect, out)
+    } else if style.format == Format::MARKDOWN {
+        markdown::write_view(&view(), out)
+    } else {
+        table::write_view(&view(), style.screen, out)
     }
+}
+
+fn write_csv(records: Vec<Cells>, dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
+    let names = |cells: &Cells| cells.iter().map(|(name, _)| Value::from(*name)).collect_vec();
+    let values = |cells: Cells| cells.into_iter().map(|(_, value)| value).collect_vec();
+    let header = records.first().map(names);
+    dialect.write_mark(out)?;
+    dialect.write(header.into_iter().chain(records.into_iter().map(values)), out)
 }
 
 /// The columns that say which point a match is, with the new run's values.
 pub(super) fn keys(matches: &[Match]) -> Vec<(&'static str, Vec<Value>)> {
     let name_of = |column: &columns::Column| match column.kind {
         Kind::Axis(axis) => Some(axis.name),
-        Kind::Fact(fact) if fact.role == Role::Identity => Some(fact.name),
+        Kind::Fact(fact) if fact.is_identity() => Some(fact.name),
         _ => ["dirs", "labels"].into_iter().find(|name| *name == column.name),
     };
     let key = |column: &columns::Column| {
@@ -63,7 +69,6 @@ pub(super) fn keys(matches: &[Match]) -> Vec<(&'static str, Vec<Value>)> {
 fn records(comparison: &Comparison, least: Option<f64>) -> Vec<Cells> {
     let keys = keys(&comparison.matches);
     let record = |(place, one): (usize, &Match)| {
-        let codes = one.logs.iter().flatten().flat_map(|row| &row.warnings).map(|it| &*it.code);
         let figures = [
             ("old_speed", one.speeds[0].into()),
             ("new_speed", one.speeds[1].into()),
@@ -74,14 +79,14 @@ fn records(comparison: &Comparison, least: Option<f64>) -> Vec<Cells> {
             ("fails_gate", least.map(|least| u32::from(one.fails_below(least))).into()),
             ("old_logs", (one.logs[0].len() as u64).into()),
             ("new_logs", (one.logs[1].len() as u64).into()),
-            ("warning_codes", spaced(once_each(codes))),
+            ("warning_codes", spaced(warning_codes(one.logs.iter().flatten().copied()))),
         ];
         keys.iter().map(|(name, values)| (*name, values[place].clone())).chain(figures).collect()
     };
     comparison.matches.iter().enumerate().map(record).collect()
 }
 
-fn document(comparison: &Comparison, least: Option<f64>) -> Json {
+fn json(comparison: &Comparison, least: Option<f64>) -> Json {
     let object = |cells: Cells| {
         cells.into_iter().map(|(name, value)| (name, of_value(value))).collect::<Json>()
     };
@@ -93,7 +98,6 @@ fn document(comparison: &Comparison, least: Option<f64>) -> Json {
         .iter()
         .map(|it| json!({"what": it.what, "old": it.values[0], "new": it.values[1]}));
     json!({
-        "schema": 1,
         "rows": records(comparison, least).into_iter().map(object).collect::<Json>(),
         "overall_ratio": comparison.overall(),
         "only_old": logs(&comparison.unmatched[0]),

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Report;
@@ -11,8 +12,8 @@ use crate::analysis::line::Line;
 use crate::analysis::order::{are_one_point, are_repeats, op, round};
 use crate::analysis::pivot::{self, Grid};
 use crate::analysis::query::Layout;
-use crate::model::axis::{AXES, Axis};
-use crate::model::fact::Role;
+use crate::model::axis::Axis;
+use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::value::Value;
 
@@ -90,7 +91,7 @@ impl Context {
             .map(|column| (&*column.name, column.flat(line)))
             .filter(|(_, value)| value.is_known());
         let all = axes.map(|(axis, value)| (axis.name, value.clone())).chain(others);
-        all.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
+        all.map(|(name, value)| format!("{name}={value}")).join(", ")
     }
 
     /// The columns that tell the grids apart, and the grids.
@@ -115,7 +116,7 @@ fn is_worth_showing(column: &Column, report: &Report) -> bool {
         ("regime", _) => true,
         ("round", _) => !report.query.summarises,
         ("dirs", _) | (_, Kind::Axis(_)) => true,
-        (_, Kind::Fact(fact)) => fact.role == Role::Identity,
+        (_, Kind::Fact(fact)) => fact.is_identity(),
         (name, _) => ONLY_IF_SHARED.contains(&name),
     }
 }

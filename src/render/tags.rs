@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::columns::spaced;
-use crate::model::axis::AXES;
-use crate::model::fact::{FACTS, Role};
+use crate::model::fact::FACTS;
+use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::text::printable;
 use crate::model::value::Value;
@@ -12,7 +12,7 @@ use crate::model::value::Value;
 /// Keys have only ASCII letters, digits and `_`; sizes are in bytes.
 pub fn of(row: &Row) -> BTreeMap<String, String> {
     let axes = AXES.iter().map(|axis| axis.name).zip(row.settings.iter().cloned());
-    let facts = FACTS.iter().zip(&row.facts).filter(|(fact, _)| fact.role == Role::Identity);
+    let facts = FACTS.iter().zip(&row.facts).filter(|(fact, _)| fact.is_identity());
     let dirs = spaced(row.dirs.iter().filter_map(|dir| dir.path.as_deref()));
     let all =
         axes.chain(facts.map(|(fact, value)| (fact.name, value.clone()))).chain([("dirs", dirs)]);

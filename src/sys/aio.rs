@@ -1,8 +1,7 @@
 //! Linux native AIO by its system calls, so that no libaio is needed.
 
-use std::io;
 use std::os::fd::RawFd;
-use std::ptr;
+use std::{io, ptr};
 
 pub const READ: u16 = 0;
 pub const WRITE: u16 = 1;

@@ -11,6 +11,11 @@ pub struct Gain {
 }
 
 impl Gain {
+    /// Whether it is beyond the noise.
+    pub fn is_real(&self) -> bool {
+        self.low > 1.0
+    }
+
     /// From speeds that were measured side by side, so that drift cancels. It takes two pairs.
     pub fn of(pairs: &[(f64, f64)]) -> Option<Self> {
         let logs: Moments = pairs.iter().map(|(new, old)| (new / old).ln()).collect();

@@ -7,6 +7,6 @@ mod race;
 mod simulated;
 mod space;
 
-pub use gain::Gain;
-pub use race::{Course, Sample, search};
-pub use space::candidates;
+pub use self::gain::Gain;
+pub use self::race::{Course, Sample, search};
+pub use self::space::candidates;

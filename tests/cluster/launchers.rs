@@ -19,10 +19,13 @@ fn has(programs: &str) -> bool {
 
 /// Beside a Slurm, if the script has a use for one. A hang ends as status 124.
 fn isolated(sandbox: &Sandbox, script: &str) -> Ran {
-    let settings = "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_oob_tcp_if_include=lo";
+    let settings = "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+                    OMPI_MCA_oob_tcp_if_include=lo";
     sandbox.write("job.sh", format!("{settings}\n{script}"));
     let around = match script.contains("mpirun") || script.contains("mpiexec") {
-        true => "unshare --net --pid --fork --kill-child --mount-proc bash -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && \"$@\"' -".to_owned(),
+        true => "unshare --net --pid --fork --kill-child --mount-proc bash -c 'ip link set lo up \
+                 && ip address add 127.0.0.2/8 dev lo && \"$@\"' -"
+            .to_owned(),
         false => format!("bash '{SCRIPTS}/throwaway-slurm.sh'"),
     };
     sandbox.shell(&format!("timeout -s KILL 100 {around} bash job.sh"))
@@ -30,7 +33,13 @@ fn isolated(sandbox: &Sandbox, script: &str) -> Ran {
 
 /// Each rank runs `before`, then sweeps in a folder of its own, so no file system is shared.
 fn launch(sandbox: &Sandbox, launcher: &str, before: &str, flags: &str) -> Ran {
-    sandbox.write("rank.sh", format!("rank={RANK}; mkdir -p node$rank; cd node$rank; dir=.\n{before}\nexec \"$AIOBENCH\" sweep $dir {SMALL} {flags}"));
+    sandbox.write(
+        "rank.sh",
+        format!(
+            "rank={RANK}; mkdir -p node$rank; cd node$rank; dir=.\n{before}\nexec \"$AIOBENCH\" \
+             sweep $dir {SMALL} {flags}"
+        ),
+    );
     isolated(sandbox, &format!("{launcher} bash rank.sh"))
 }
 
@@ -94,7 +103,14 @@ fn open_mpi() {
     launch(&Sandbox::new(), OPEN_MPI, "export PMIX_MCA_gds=hash", "").exits(0);
     let sandbox = Sandbox::new();
     sandbox.write("hosts", "localhost\n");
-    let ran = isolated(&sandbox, &format!("MPIRUN=mpirun.openmpi bash '{SCRIPTS}/mpirun.sh' hosts . --size 1M --threads 2 --loops 1")).exits(0);
+    let ran = isolated(
+        &sandbox,
+        &format!(
+            "MPIRUN=mpirun.openmpi bash '{SCRIPTS}/mpirun.sh' hosts . --size 1M --threads 2 \
+             --loops 1"
+        ),
+    )
+    .exits(0);
     assert!(
         ran.stdout.contains("best")
             && !ran.stdout.contains(['\x1b'])

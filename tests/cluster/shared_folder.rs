@@ -5,7 +5,8 @@ use rustix::process::Signal;
 use crate::common::running::{Running, eventually};
 use crate::common::{MIB, Ran, Sandbox, codes, works};
 
-const SMALL: &str = "sweep --op read --size 2M --threads 1 --queue-depth 1,4 --block-size 1M --loops 3 --format json";
+const SMALL: &str = "sweep --op read --size 2M --threads 1 --queue-depth 1,4 --block-size 1M \
+                     --loops 3 --format json";
 
 fn start(sandbox: &Sandbox, rank: u32, size: u32, arguments: &str) -> Running {
     let mut command = sandbox.command(&format!("{arguments} --rank {rank} --world-size {size}"));

@@ -53,7 +53,8 @@ fn workers_go_to_the_node_of_their_drive() {
     sandbox.write("sys/devices/system/node/node1/cpulist", "0\n");
     sandbox.write("sys/devices/pci0000:00/0000:00:01.0/numa_node", "0\n");
     sandbox.write("sys/devices/pci0000:00/0000:00:01.0/nvme/nvme0/nvme0n1/size", "1\n");
-    let link = "ln -s ../../devices/pci0000:00/0000:00:01.0/nvme/nvme0/nvme0n1 sys/dev/block/$(findmnt -nro MAJ:MIN -T . | tail -1)";
+    let link = "ln -s ../../devices/pci0000:00/0000:00:01.0/nvme/nvme0/nvme0n1 \
+                sys/dev/block/$(findmnt -nro MAJ:MIN -T . | tail -1)";
     sandbox.shell(&format!("mkdir -p sys/dev/block && {link}")).exits(0);
     let start = |flags: &str| {
         let mut command = sandbox.command(&format!("run --size 2M --time 1m {flags}"));
@@ -79,7 +80,12 @@ fn a_polling_thread_does_the_submitting_and_its_cpu_time_counts() {
         "io_uring of Linux 6"
     );
     let sandbox = Sandbox::new();
-    sandbox.run("run --sqpoll --op write --size 8M --block-size 16K --queue-depth 4 --threads 2 --loops 2 --verify").exits(0);
+    sandbox
+        .run(
+            "run --sqpoll --op write --size 8M --block-size 16K --queue-depth 4 --threads 2 \
+             --loops 2 --verify",
+        )
+        .exits(0);
     let run = Running::start(sandbox.command("run --sqpoll --size 16M --time 0.5s --format json"));
     let poller = crate::common::running::eventually("the polling thread", || {
         let mut tasks =

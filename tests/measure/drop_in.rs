@@ -105,7 +105,8 @@ fn the_tuner_leaves_its_logs_in_place_and_prints_a_block_that_works() {
     assert_eq!(
         lines,
         format!(
-            "Running DeepNVMe performance tuning on ['.']\nBest performance (GB/sec): read = {read:5.2}, write = {write:5.2}\n"
+            "Running DeepNVMe performance tuning on ['.']\nBest performance (GB/sec): read = \
+             {read:5.2}, write = {write:5.2}\n"
         )
     );
     let aio = json!({
@@ -122,7 +123,8 @@ fn the_tuner_takes_a_config_and_a_second_run_loses_no_log() {
     let log = "logs/_aio_bench_read_logs/read_block_overlap_ftd2_d32_bs128K_p2.txt";
     sandbox.write("sweep.json", r#"{"block_size": ["128K"], "io_parallel": [2]}"#);
     sandbox.write(log, "an old result");
-    let tune = "ds_nvme_tune --nvme_dir . . --io_size 1M --loops 2 --sweep_config sweep.json --no_write --log_dir logs";
+    let tune = "ds_nvme_tune --nvme_dir . . --io_size 1M --loops 2 --sweep_config sweep.json \
+                --no_write --log_dir logs";
     sandbox.run(tune).exits(0).says("earlier logs");
     assert!(
         sandbox.read(log).contains(&format!("\nbytes = {}\n", 4 * MIB))
@@ -140,7 +142,12 @@ fn a_script_that_sends_both_streams_of_a_linked_ds_io_into_a_log_gets_a_row() {
     let sandbox = Sandbox::new();
     let flags =
         "--folder_to_device_mapping .:0 --multi_process 2 --io_size 1M --read --io_parallel 4";
-    sandbox.shell(&format!("mkdir logs; ln -s \"$AIOBENCH\" ds_io; ./ds_io {flags} &>logs/read_cpu__overlap_t4_p1_d32_bs1M.txt")).exits(0);
+    sandbox
+        .shell(&format!(
+            "mkdir logs; ln -s \"$AIOBENCH\" ds_io; ./ds_io {flags} \
+             &>logs/read_cpu__overlap_t4_p1_d32_bs1M.txt"
+        ))
+        .exits(0);
     let row = sandbox.run("report logs --format json").exits(0).row();
     assert_eq!(
         (&row["threads"], &row["engine"], &row["bytes"]),

@@ -118,7 +118,8 @@ fn root_gets_registered_buffers_and_files() {
 #[test]
 fn an_ordinary_user_gets_a_result_and_one_note_even_with_two_sweeps_at_once() {
     need!(has_io_uring(), "io_uring");
-    let sweep = "sweep --size 12M --threads 1,4 --queue-depth 8 --block-size 1M --loops 1 --verify --quiet --format json";
+    let sweep = "sweep --size 12M --threads 1,4 --queue-depth 8 --block-size 1M --loops 1 \
+                 --verify --quiet --format json";
     for (uid, limit) in [(61_201, 8192), (61_202, 64)] {
         let (sandbox, limits) = (Sandbox::public(), format!("ulimit -l {limit}"));
         let run = || sandbox.as_ordinary_user(uid, &limits, sweep).exits(0);
@@ -142,7 +143,8 @@ fn a_tensor_within_the_limit_is_registered_at_every_point() {
         is_root() && has_io_uring(),
         "root, to be a user with no other locked memory, and io_uring"
     );
-    let sweep = "sweep --size 6M --threads 1,3 --queue-depth 8 --block-size 1M --rounds 2 --loops 1 --format json";
+    let sweep = "sweep --size 6M --threads 1,3 --queue-depth 8 --block-size 1M --rounds 2 --loops \
+                 1 --format json";
     let rows = Sandbox::public().as_ordinary_user(61_203, "ulimit -l 8192", sweep).exits(0).rows();
     assert!(
         rows.iter().all(|row| row["features"].to_string().contains("registered-buffers")),

@@ -39,7 +39,8 @@ fn a_sweep_and_then_a_report_need_no_other_arguments() {
 #[test]
 fn logs_are_named_after_their_point_and_round() {
     let sandbox = Sandbox::new();
-    let grid = "--op write --threads 2 --queue_depth 4 --block_size 1024M --engine libaio --pattern seq,random";
+    let grid = "--op write --threads 2 --queue_depth 4 --block_size 1024M --engine libaio \
+                --pattern seq,random";
     sandbox.run(&format!("sweep {grid} {QUICK} --rounds 2 --log_dir logs")).exits(0);
     let named = |words| format!("write_block_overlap_t2_p1_d4_bs1024M_libaio{words}.txt");
     assert_eq!(sandbox.list("logs")[1..], ["", "_r2", "_random", "_random_r2"].map(named));
@@ -69,7 +70,8 @@ fn a_dry_run_tells_the_plan_and_leaves_nothing() {
 fn a_config_is_read_as_editors_save_it_and_flags_win() {
     let sandbox = Sandbox::new();
     let json = r#"{"block_size": ["128K"], "queue_depth": [4, 8], "io_parallel": [2], "single_submit": [true]}"#;
-    let toml = "block_size = \"128K\" # für NVMe\r\nqueue-depth = [4, 8]\r\nthreads = 2\r\nsubmit = \"single\"\r\n";
+    let toml = "block_size = \"128K\" # für NVMe\r\nqueue-depth = [4, 8]\r\nthreads = 2\r\nsubmit \
+                = \"single\"\r\n";
     let utf16: Vec<u8> =
         format!("\u{feff}{json}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for config in [json.into(), format!("\u{feff}{toml}").into_bytes(), utf16] {
@@ -125,7 +127,8 @@ fn a_terminal_gets_a_bar_with_the_time_left() {
 fn memory_is_the_tensors_plus_fifty_mebibytes() {
     need!(works("/usr/bin/time -f %M true"), "GNU time");
     let sandbox = Sandbox::new();
-    let grid = "--threads 1,8 --queue-depth 128 --block-size 128K --pages huge,normal --size 64M --loops 1";
+    let grid = "--threads 1,8 --queue-depth 128 --block-size 128K --pages huge,normal --size 64M \
+                --loops 1";
     sandbox.shell(&format!("/usr/bin/time -o peak -f %M \"$AIOBENCH\" sweep {grid}")).exits(0);
     let peak_kib: u64 = sandbox.read("peak").trim().parse().unwrap();
     assert!(peak_kib < (64 + 50) << 10, "{peak_kib} KiB");

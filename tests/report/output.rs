@@ -1,6 +1,8 @@
 //! Where `--output` and standard output lead.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{
+    File, Permissions, {self},
+};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 
 use rustix::fs::{CWD, Mode, mkfifoat};

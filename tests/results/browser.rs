@@ -9,7 +9,9 @@ use serde_json::{Value as Json, json};
 use crate::common::running::eventually;
 use crate::common::{Sandbox, is_root, works};
 
-const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --remote-debugging-pipe";
+const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run \
+                     --disable-background-networking --disable-component-update --disable-sync \
+                     --remote-debugging-pipe";
 
 pub fn is_installed() -> bool {
     works("command -v chromium")
@@ -28,7 +30,8 @@ impl Browser {
     pub fn open(page: &Path) -> Self {
         let (profile, sandboxing) = (Sandbox::new(), if is_root() { "--no-sandbox" } else { "" });
         let script = format!(
-            "exec chromium {FLAGS} {sandboxing} --user-data-dir=\"$0\" 3<&0 4>&1 </dev/null >/dev/null 2>&1"
+            "exec chromium {FLAGS} {sandboxing} --user-data-dir=\"$0\" 3<&0 4>&1 </dev/null \
+             >/dev/null 2>&1"
         );
         let mut command = Command::new("sh");
         let mut process = command

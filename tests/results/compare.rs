@@ -110,7 +110,12 @@ fn our_run_meets_fios() {
     need!(works("fio --version"), "fio");
     let sandbox = Sandbox::new();
     sandbox.run("run --size 4M --loops 3 --queue-depth 4 --log-dir new").exits(0);
-    sandbox.shell("fio --name=j --size=4M --bs=1M --iodepth=4 --ioengine=libaio --direct=1 --rw=read --output-format=json --output=old").exits(0);
+    sandbox
+        .shell(
+            "fio --name=j --size=4M --bs=1M --iodepth=4 --ioengine=libaio --direct=1 --rw=read \
+             --output-format=json --output=old",
+        )
+        .exits(0);
     let ran = sandbox.run("compare old new --format json").exits(0);
     assert!(ran.row()["ratio"].is_f64() && ran.json()["differences"][0]["old"] == "fio");
 }
@@ -131,7 +136,10 @@ fn the_nightly_script_keeps_the_last_good_run_and_brings_logs_back_from_another_
     sandbox.write("bin/ssh", "#!/bin/sh\nshift 4; exec \"$@\"\n");
     let night = || {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/nightly/measure.sh");
-        sandbox.shell(&format!("chmod +x bin/ssh; mkdir -p \"a 'b\"; PATH=$PWD/bin:$PATH FAIL_BELOW=0.001 bash '{script}' out far \"a 'b\" --op read --size 1M --threads 1 --loops 2"))
+        sandbox.shell(&format!(
+            "chmod +x bin/ssh; mkdir -p \"a 'b\"; PATH=$PWD/bin:$PATH FAIL_BELOW=0.001 bash \
+             '{script}' out far \"a 'b\" --op read --size 1M --threads 1 --loops 2"
+        ))
     };
     night().exits(0);
     assert!(night().exits(0).stdout.contains("overall the ratio is"));

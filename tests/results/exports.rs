@@ -11,7 +11,8 @@ fn two_nights() -> Sandbox {
     let sandbox = Sandbox::new();
     for (night, speed) in [(2, 2.0), (1, 1.0)] {
         let more = format!(
-            "started = 1970-01-0{night}T00:00:00Z\nlabel.a.b = x|,|y:\"z\"\\\\\\n\nlabel.a-b = 2\nwarning = unstable: m"
+            "started = 1970-01-0{night}T00:00:00Z\nlabel.a.b = x|,|y:\"z\"\\\\\\n\nlabel.a-b = \
+             2\nwarning = unstable: m"
         );
         logs::write(&sandbox, &format!("logs/{}", 9 - night), ("read", 1, 8, "1M"), speed, &more);
     }
@@ -53,9 +54,14 @@ fn the_node_exporter_serves_the_newest_of_each_point() {
     sandbox
         .run("report logs --format prometheus --metric speed,latency_p99 --output a.prom")
         .exits(0);
-    sandbox.write("scrape.sh", "ip link set lo up
-        prometheus-node-exporter --web.listen-address 127.0.0.1:9100 --collector.disable-defaults --collector.textfile --collector.textfile.directory . &
-        curl -s --noproxy '*' --retry 30 --retry-delay 1 --retry-connrefused 127.0.0.1:9100/metrics; kill $!");
+    sandbox.write(
+        "scrape.sh",
+        "ip link set lo up
+        prometheus-node-exporter --web.listen-address 127.0.0.1:9100 --collector.disable-defaults \
+         --collector.textfile --collector.textfile.directory . &
+        curl -s --noproxy '*' --retry 30 --retry-delay 1 --retry-connrefused \
+         127.0.0.1:9100/metrics; kill $!",
+    );
     let served = sandbox.shell("unshare -n bash scrape.sh").exits(0).stdout;
     let values = |name: &str| {
         served

@@ -2,7 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::browser::{self, Browser};
+use crate::browser::{
+    Browser, {self},
+};
 use crate::common::Sandbox;
 use crate::logs;
 
@@ -12,7 +14,10 @@ fn page_of(sandbox: &Sandbox) -> Browser {
 }
 
 fn filter(browser: &mut Browser, text: &str) -> String {
-    browser.evaluate(&format!("{{ const box = document.querySelector('input'); box.value = {text:?}; box.dispatchEvent(new Event('input')); }}"));
+    browser.evaluate(&format!(
+        "{{ const box = document.querySelector('input'); box.value = {text:?}; \
+         box.dispatchEvent(new Event('input')); }}"
+    ));
     browser.texts("[role=status]").remove(0)
 }
 
@@ -31,7 +36,13 @@ fn assert_quiet(browser: &Browser) {
 fn a_real_sweep_is_drawn_with_its_own_figures_in_any_window() {
     need!(browser::is_installed(), "Chromium");
     let sandbox = Sandbox::new();
-    let rows = sandbox.run("sweep --size 2M --threads 1,2 --queue-depth 1,4 --block-size 64K,256K --time 20ms --log-dir logs --format json").exits(0).rows();
+    let rows = sandbox
+        .run(
+            "sweep --size 2M --threads 1,2 --queue-depth 1,4 --block-size 64K,256K --time 20ms \
+             --log-dir logs --format json",
+        )
+        .exits(0)
+        .rows();
     let mut browser = page_of(&sandbox);
     assert_eq!(browser.texts(".card strong").len(), 2);
     assert!(browser.texts("#machines dt").contains(&"kernel".to_owned()));
@@ -138,7 +149,10 @@ fn ten_thousand_rows_sort_and_filter() {
         filter(&mut browser, "threads>=10 block_size=1M read queue_depth<3"),
         "50 of 50 rows"
     );
-    browser.evaluate("[...document.querySelectorAll('th button')].find(it => it.textContent.startsWith('speed')).click()");
+    browser.evaluate(
+        "[...document.querySelectorAll('th button')].find(it => \
+         it.textContent.startsWith('speed')).click()",
+    );
     assert_eq!(
         browser.texts("tbody tr:first-child td")[..6],
         ["24", "read", "10", "2", "1M", "100"]
@@ -150,7 +164,12 @@ fn ten_thousand_rows_sort_and_filter() {
 fn a_terminals_grid_is_shaded_from_the_worst_to_the_best() {
     let sandbox = Sandbox::new();
     logs::sweep(&sandbox, "logs", |_, _| 1.0, "");
-    let shown = sandbox.shell("TERM=xterm NO_COLOR= script -qc '\"$AIOBENCH\" report logs --metric read_speed --pivot block_size,queue_depth' /dev/null").stdout;
+    let shown = sandbox
+        .shell(
+            "TERM=xterm NO_COLOR= script -qc '\"$AIOBENCH\" report logs --metric read_speed \
+             --pivot block_size,queue_depth' /dev/null",
+        )
+        .stdout;
     assert!(shown.contains("48;5;53m2.08") && shown.contains("48;5;220m9.36"), "{shown:?}");
 }
 

@@ -41,7 +41,8 @@ fn the_two_run_at_once_and_each_has_its_own_speed() {
 #[test]
 fn a_sweep_keeps_mixed_apart_from_plain_reads_and_counts_its_second_file() {
     let sandbox = Sandbox::new();
-    let sweep = "sweep --op read,mixed,write --size 2M --threads 1 --queue-depth 4 --block-size 1M --loops 2 --verify";
+    let sweep = "sweep --op read,mixed,write --size 2M --threads 1 --queue-depth 4 --block-size \
+                 1M --loops 2 --verify";
     let table = sandbox.run(sweep).exits(0).says("4.0 MiB of disk space").stdout;
     assert!(table.contains("mixed:read") && table.contains("mixed:write"), "{table}");
     assert_eq!(sandbox.run("report --metric write_speed --format json").rows().len(), 2);

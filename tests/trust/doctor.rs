@@ -107,7 +107,9 @@ fn a_loop_device_is_followed_to_the_disk_and_an_overlay_to_its_upper_layer() {
     need!(can_mount(), MOUNTING);
     let sandbox = Sandbox::new();
     let mount = Mount::ext4(&sandbox, 4096);
-    let script = "mkdir m/lower m/upper m/work top && mount -t overlay none -o lowerdir=$PWD/m/lower,upperdir=$PWD/m/upper,workdir=$PWD/m/work top && exec \"$AIOBENCH\" doctor top --format json";
+    let script = "mkdir m/lower m/upper m/work top && mount -t overlay none -o \
+                  lowerdir=$PWD/m/lower,upperdir=$PWD/m/upper,workdir=$PWD/m/work top && exec \
+                  \"$AIOBENCH\" doctor top --format json";
     let checkup = sandbox.shell(&format!("unshare -m bash -c '{script}'")).exits(0).json();
     let (dir, device) = (&checkup["dirs"][0], &checkup["dirs"][0]["devices"][0]);
     assert_eq!(

@@ -114,7 +114,8 @@ fn queues_that_cannot_be_had_in_mid_run_fail_their_point() {
         ("libaio", "io_setup", "EAGAIN", "temporarily unavailable"),
     ] {
         let sandbox = Sandbox::new();
-        let flags = "--op read --size 4M --threads 1,2 --queue-depth 2 --block-size 1M --time 2s --log-dir logs --format json";
+        let flags = "--op read --size 4M --threads 1,2 --queue-depth 2 --block-size 1M --time 2s \
+                     --log-dir logs --format json";
         let running = Running::start(sandbox.command(&format!("sweep --engine {engine} {flags}")));
         running.wait_for_passes();
         eventually("the first read", || (running.bytes_read() > 4 * MIB).then_some(()));

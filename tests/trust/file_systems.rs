@@ -83,7 +83,8 @@ fn an_overlay_is_as_good_as_its_upper_layer_even_where_that_is_hidden() {
     let sandbox = Sandbox::new();
     // As in a container, the layers' paths lead nowhere.
     let script = format!(
-        "mkdir m/lower m/upper m/work && cd m && mount -t overlay none -o lowerdir=lower,upperdir=upper,workdir=work . && cd .. && exec \"$AIOBENCH\" {BOTH_WAYS}"
+        "mkdir m/lower m/upper m/work && cd m && mount -t overlay none -o \
+         lowerdir=lower,upperdir=upper,workdir=work . && cd .. && exec \"$AIOBENCH\" {BOTH_WAYS}"
     );
     let doubts_on = |_mount: Mount| {
         let rows = sandbox.shell(&format!("unshare -m bash -c '{script}'")).exits(0).rows();
@@ -112,7 +113,9 @@ fn a_file_system_that_another_program_serves_may_have_a_cache() {
         "root, FUSE and fuse2fs"
     );
     let sandbox = Sandbox::new();
-    let script = "truncate -s 32M image && mkfs.ext4 -q -O ^has_journal image && mkdir m && fuse2fs image m >&2 && { \"$AIOBENCH\" run m --size 2M --loops 2 --format json; status=$?; umount -l m; exit $status; }";
+    let script = "truncate -s 32M image && mkfs.ext4 -q -O ^has_journal image && mkdir m && \
+                  fuse2fs image m >&2 && { \"$AIOBENCH\" run m --size 2M --loops 2 --format json; \
+                  status=$?; umount -l m; exit $status; }";
     let ran = sandbox.shell(script).exits(0).says("--file-size");
     assert_eq!(doubts(&ran.row()), ["remote-cache"]);
 }

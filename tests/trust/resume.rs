@@ -6,7 +6,8 @@ use std::time::Duration;
 use crate::common::Sandbox;
 use crate::common::running::Running;
 
-const SWEEP: &str = "sweep --size 2M --threads 1,2 --queue-depth 2,8 --block-size 256K --rounds 2 --time 20ms --format json";
+const SWEEP: &str = "sweep --size 2M --threads 1,2 --queue-depth 2,8 --block-size 256K --rounds 2 \
+                     --time 20ms --format json";
 
 fn logs(sandbox: &Sandbox) -> BTreeMap<String, String> {
     let paths = sandbox.shell("ls aiobench-logs/*/*.txt").stdout;

@@ -104,6 +104,7 @@ fn a_thread_that_others_keep_from_its_cpu_is_cpu_bound() {
     let mut hog = std::process::Command::new("taskset");
     hog.args(["-c", "0", "sh", "-c", "while :; do :; done"]);
     let _hog = Running::start(hog);
-    let run = "taskset -c 0 nice -n 10 \"$AIOBENCH\" run --size 16M --block-size 4K --queue-depth 512 --warmup 0 --time 0.5s";
+    let run = "taskset -c 0 nice -n 10 \"$AIOBENCH\" run --size 16M --block-size 4K --queue-depth \
+               512 --warmup 0 --time 0.5s";
     sandbox.shell(run).exits(0).says("[cpu-bound]");
 }

@@ -7,7 +7,8 @@ use crate::common::mounts::Mount;
 use crate::common::running::{Running, eventually};
 use crate::common::{Ran, Sandbox, engines};
 
-const SWEEP: &str = "sweep m --threads 1 --queue-depth 1,2,4,8 --block-size 1M --size 8M --time 0.5s --log-dir logs --format json";
+const SWEEP: &str = "sweep m --threads 1 --queue-depth 1,2,4,8 --block-size 1M --size 8M --time \
+                     0.5s --log-dir logs --format json";
 
 /// The output must end while the request still hangs.
 fn stopped_while_hung(flags: &str, signal: Option<Signal>) -> Ran {

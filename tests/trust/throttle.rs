@@ -44,7 +44,8 @@ fn a_rate_that_is_halved_shows_as_the_fall_and_steady_waits_for_the_new_level() 
     let mount = Mount::ext4(&sandbox, 512);
     let throttle = Throttle::on(&mount);
     throttle.set("read", Some(RATE));
-    let flags = "run m --size 8M --block-size 128K --queue-depth 4 --steady --time 1m --log-dir logs --format json";
+    let flags = "run m --size 8M --block-size 128K --queue-depth 4 --steady --time 1m --log-dir \
+                 logs --format json";
     let running = Running::start(throttle.command(&sandbox, flags));
     eventually("three seconds", || (running.bytes_read() >= 72 * MIB).then_some(()));
     throttle.set("read", Some(RATE / 2));

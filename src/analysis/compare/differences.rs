@@ -2,28 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use itertools::chain;
+
 use super::Match;
 use crate::analysis::columns;
 use crate::analysis::line::Line;
+use crate::model::axis::{self, Axis};
+use crate::model::fact::{self, Fact};
 use crate::model::row::{ORIGIN_KEYS, Row};
 
-const COLUMNS: [&str; 15] = [
-    "tool",
-    "host",
-    "dirs",
-    "device",
-    "file_system",
-    "engine",
-    "pages",
-    "poll",
-    "features",
-    "fallbacks",
-    "size",
-    "file_size",
-    "fsync",
-    "fresh_file",
-    "labels",
-];
 const MOST_VALUES: usize = 4;
 
 pub struct Difference {
@@ -41,8 +28,8 @@ pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
         (old != new).then(|| Difference { what, values: [listed(&old, &new), listed(&new, &old)] })
     };
     let all = columns::all();
-    let of_columns = COLUMNS.iter().filter_map(|name| {
-        let column = all.iter().find(|column| column.name == *name)?;
+    let of_columns = telling_columns().filter_map(|name| {
+        let column = all.iter().find(|column| column.name == name)?;
         difference(name, &|row| {
             Some(column.flat(&Line::of(std::slice::from_ref(row))))
                 .filter(|it| it.is_known())
@@ -55,6 +42,16 @@ pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
         })
     });
     of_columns.chain(of_origin).collect()
+}
+
+fn telling_columns() -> impl Iterator<Item = &'static str> {
+    chain!(
+        ["tool", "host", "dirs", "device", "file_system"],
+        Axis::names(axis::Role::Method),
+        ["features", "fallbacks"],
+        Fact::names(fact::Role::Workload),
+        ["labels"],
+    )
 }
 
 /// Of many, first those that the other run lacks.

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use super::{Match, Verdict};
 use crate::analysis::columns::{label_text, spaced};
 use crate::analysis::figure::Figure;
-use crate::model::axis::AXES;
-use crate::model::point::Direction;
+use crate::model::axis::{self, Axis};
+use crate::model::fact::FACTS;
+use crate::model::op::Direction;
+use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::value::Value;
-
-/// May differ between two runs of one point, as the machine may.
-const METHOD: [&str; 3] = ["engine", "pages", "poll"];
 
 type Sides<'a> = [Vec<&'a Row>; 2];
 
@@ -63,25 +62,21 @@ fn grouped<'a>(
 
 /// A word that a tool does not log, as fio does not `submit`, is taken at its default.
 fn shape(row: &Row) -> Vec<Value> {
-    let axes = AXES.iter().zip(&row.settings).filter(|(axis, _)| !METHOD.contains(&axis.name));
-    let is_assumed =
-        |axis: &crate::model::axis::Axis| axis.name != "op" && !axis.choices.is_empty();
+    let axes = AXES.iter().zip(&row.settings).filter(|(axis, _)| axis.role == axis::Role::Shape);
+    let is_assumed = |axis: &Axis| axis.name != "op" && !axis.choices.is_empty();
     axes.map(|(axis, value)| {
         if !value.is_known() && is_assumed(axis) { axis.default_value() } else { value.clone() }
     })
     .collect()
 }
 
+/// What may differ between two runs of one point, as the machine may.
 fn circumstances(row: &Row) -> Vec<Value> {
-    let facts = ["size", "file_size", "fsync", "fresh_file", "host", "tool"]
-        .map(|name| row.fact(name).clone());
+    let method = Axis::names(axis::Role::Method).map(|name| row.setting(name));
+    let facts = FACTS.iter().filter(|fact| fact.is_identity()).map(|fact| row.fact(fact.name));
     let dirs = spaced(row.dirs.iter().filter_map(|dir| dir.path.as_deref()));
-    METHOD
-        .map(|name| row.setting(name).clone())
-        .into_iter()
-        .chain(facts)
-        .chain([dirs, spaced(row.labels.iter().map(label_text))])
-        .collect()
+    let labels = spaced(row.labels.iter().map(label_text));
+    method.chain(facts).cloned().chain([dirs, labels]).collect()
 }
 
 fn matched(direction: Direction, logs: Sides<'_>) -> Match<'_> {

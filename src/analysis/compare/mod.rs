@@ -4,10 +4,9 @@ mod differences;
 mod matching;
 mod noise;
 
-pub use differences::Difference;
-
+pub use self::differences::Difference;
 use super::figure::Figure;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::stats::{Moments, student};
 use crate::model::warning::is_of_no_drive;

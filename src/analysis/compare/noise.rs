@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Match;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::stats::{Moments, quantile, student};
 

@@ -1,19 +1,20 @@
 //! The self-check: watches a point through the kernel's counters, and says where they disagree.
 
+mod evidence;
 mod verdict;
 
 use std::collections::HashMap;
 use std::time::Instant;
 
-pub use verdict::{Claim, Evidence};
-
+pub use self::evidence::Evidence;
+pub use self::verdict::Claim;
 use crate::host::block::{Device, distinct};
 use crate::host::counters::{self, Counters};
 use crate::host::drive::Sensor;
 use crate::host::sysfs::Sysfs;
 use crate::host::throttle::{Groups, Throttle};
 use crate::model::audit::Temperatures;
-use crate::model::measurement::Target;
+use crate::model::target::Target;
 
 /// What is looked up once for a whole command.
 pub struct Auditor {

@@ -1,17 +1,19 @@
 //! Weighs what the counters saw against what a point claims.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use super::evidence::Evidence;
 use crate::bench::rig::Setup;
 use crate::host::block::{Device, distinct};
 use crate::host::caches::is_remote;
-use crate::host::counters::{Counters, Flow};
 use crate::host::throttle::{Throttle, Unit};
-use crate::model::audit::{Audit, Load, Temperatures};
-use crate::model::measurement::{Target, Timing};
-use crate::model::point::{Direction, Point, Poll};
+use crate::model::audit::Load;
+use crate::model::measurement::Timing;
+use crate::model::op::Direction;
+use crate::model::point::{Point, Poll};
 use crate::model::size::{GIB, KIB, MIB, Size};
 use crate::model::stats::{Moments, quantile};
+use crate::model::target::Target;
 use crate::model::warning::{NOT_DEVICE, Warning};
 
 /// The bounds are listed in `docs/warnings.md`.
@@ -32,21 +34,6 @@ const MOST_CPU_THROTTLED: f64 = 0.05;
 /// Device times come in steps of several milliseconds.
 const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
 
-pub struct Evidence<'a> {
-    /// For each target.
-    pub stacks: &'a [Vec<Device>],
-    /// Bytes by direction.
-    pub process: Option<[u64; 2]>,
-    /// By the device's name.
-    pub counted: HashMap<&'a str, Counters>,
-    pub throttles: Vec<Throttle>,
-    pub cpu_throttled_seconds: f64,
-    /// With the time between the passes.
-    pub wall_seconds: f64,
-    pub temperatures: Temperatures,
-    pub overheated: Option<(&'a str, f64)>,
-}
-
 /// What was measured, and how.
 pub struct Claim<'a> {
     pub setup: &'a Setup,
@@ -65,15 +52,6 @@ struct Case<'a> {
 }
 
 impl Evidence<'_> {
-    /// `own_bytes` has those of verification too.
-    pub fn record(&self, audit: &mut Audit, ways: &[Direction], own_bytes: u64, seconds: f64) {
-        audit.process_bytes =
-            self.process.map(|bytes| ways.iter().map(|way| bytes[*way as usize]).sum());
-        audit.foreign_bytes = self.foreign_bytes(ways, own_bytes);
-        audit.loads = self.loads(ways, seconds);
-        audit.temperatures = self.temperatures.clone();
-    }
-
     /// Those that the survey has not given already.
     pub fn warnings(&self, claim: &Claim) -> Vec<Warning> {
         let Claim { setup, point, cpus, timing } = *claim;
@@ -94,47 +72,6 @@ impl Evidence<'_> {
         .filter_map(|(code, message)| Some(Warning::new(code, message?)))
         .collect()
     }
-
-    fn flow(&self, device: &Device, ways: &[Direction]) -> Option<Flow> {
-        Some(self.counted.get(device.name.as_str())?.going(ways))
-    }
-
-    fn metered_bytes(&self, ways: &[Direction]) -> Option<u64> {
-        let meters = distinct(self.stacks.iter().flatten().flat_map(Device::meters));
-        meters.into_iter().map(|meter| Some(self.flow(meter, ways)?.bytes)).sum()
-    }
-
-    fn foreign_bytes(&self, ways: &[Direction], own_bytes: u64) -> Option<u64> {
-        // A file system on several devices may keep several copies.
-        if ways.contains(&Direction::Write) && self.stacks.iter().any(|tops| tops.len() > 1) {
-            return None;
-        }
-        let on_devices = self.stacks.iter().filter(|tops| !tops.is_empty()).count();
-        let own = own_bytes / self.stacks.len() as u64 * on_devices as u64;
-        // Counters that missed our own requests would miss those of others too.
-        self.metered_bytes(&Direction::BOTH)
-            .filter(|all| *all > own / 2)
-            .map(|all| all.saturating_sub(own))
-    }
-
-    fn loads(&self, ways: &[Direction], seconds: f64) -> Vec<(String, Load)> {
-        let drives = distinct(self.stacks.iter().flatten().flat_map(Device::drives));
-        let all: u64 =
-            drives.iter().filter_map(|drive| self.flow(drive, ways)).map(|it| it.bytes).sum();
-        let load = |drive: &Device| {
-            let flow = self.flow(drive, ways).filter(|flow| flow.requests > 0 && all > 0)?;
-            let busy_ms = self.counted[drive.name.as_str()].busy_ms;
-            let load = Load {
-                share_percent: 100.0 * flow.bytes as f64 / all as f64,
-                request_size: Size(flow.bytes / flow.requests),
-                depth: flow.wait_ms as f64 / 1e3 / seconds,
-                latency_us: flow.wait_ms as f64 * 1e3 / flow.requests as f64,
-                busy_percent: (busy_ms as f64 / 10.0 / self.wall_seconds).min(100.0),
-            };
-            Some((drive.name.clone(), load))
-        };
-        drives.into_iter().filter_map(load).collect()
-    }
 }
 
 impl Case<'_> {
@@ -146,7 +83,8 @@ impl Case<'_> {
         let (audit, bytes) = (&self.timing.audit, self.timing.passes.bytes() as f64);
         if let Some(cached) = audit.cached_percent.filter(|cached| *cached > MOST_CACHED_PERCENT) {
             return Some(format!(
-                "{cached:.0}% of the file is in the page cache despite O_DIRECT, so this is not a drive's speed"
+                "{cached:.0}% of the file is in the page cache despite O_DIRECT, so this is not a \
+                 drive's speed"
             ));
         }
         // Network file systems need not keep the process's counters.
@@ -160,7 +98,13 @@ impl Case<'_> {
                 .unwrap_or(0),
         );
         let share = seen as f64 / bytes;
-        (share < LEAST_COUNTED).then(|| format!("the kernel saw only {:.0}% of the bytes go to or come from storage, so this is not a drive's speed", 100.0 * share))
+        (share < LEAST_COUNTED).then(|| {
+            format!(
+                "the kernel saw only {:.0}% of the bytes go to or come from storage, so this is \
+                 not a drive's speed",
+                100.0 * share
+            )
+        })
     }
 
     fn over_link(&self) -> Option<String> {
@@ -174,7 +118,13 @@ impl Case<'_> {
             let ends = distinct(tops.iter().flat_map(Device::ends));
             let link = |end: &&Device| Some(end.links()?.current.bytes_per_second() / GIB as f64);
             let ceiling = ends.iter().map(link).sum::<Option<f64>>().filter(|sum| *sum > 0.0)?;
-            (speed > ceiling).then(|| format!("{speed:.2} GiB/s in {:?} is more than the {ceiling:.2} GiB/s that PCIe can carry there, so a cache answered", target.path))
+            (speed > ceiling).then(|| {
+                format!(
+                    "{speed:.2} GiB/s in {:?} is more than the {ceiling:.2} GiB/s that PCIe can \
+                     carry there, so a cache answered",
+                    target.path
+                )
+            })
         })
     }
 
@@ -239,7 +189,8 @@ impl Case<'_> {
             FOREIGN_FLOOR.max((MOST_FOREIGN * passes.bytes() as f64) as u64) + journal + metadata;
         let foreign = Size(self.timing.audit.foreign_bytes.filter(|bytes| *bytes > bound)?);
         Some(format!(
-            "something else moved {} on the device meanwhile, beside our {}; measure again when it is idle",
+            "something else moved {} on the device meanwhile, beside our {}; measure again when \
+             it is idle",
             foreign.rounded(),
             Size(passes.bytes()).rounded()
         ))
@@ -253,10 +204,22 @@ impl Case<'_> {
         let waited = self.timing.audit.cpu_wait_percent.unwrap_or(0.0);
         match self.point.poll {
             // Polling keeps a CPU busy whether or not there is work.
-            Poll::None if all > MOST_CPU_PERCENT => Some(format!("all {cpus} usable CPUs were busy, so the drive may be faster; allow more CPUs, or use larger blocks")),
-            Poll::None if thread > MOST_CPU_PERCENT => Some("an I/O thread was busy all the time, so the drive may be faster; use more threads or larger blocks".into()),
-            Poll::None if waited > MOST_CPU_WAIT_PERCENT && thread + waited > MOST_CPU_PERCENT => Some(format!("an I/O thread waited for a CPU {waited:.0}% of the time, so the drive may be faster; stop other programs, or use fewer threads")),
-_ => None,
+            Poll::None if all > MOST_CPU_PERCENT => Some(format!(
+                "all {cpus} usable CPUs were busy, so the drive may be faster; allow more CPUs, \
+                 or use larger blocks"
+            )),
+            Poll::None if thread > MOST_CPU_PERCENT => Some(
+                "an I/O thread was busy all the time, so the drive may be faster; use more \
+                 threads or larger blocks"
+                    .into(),
+            ),
+            Poll::None if waited > MOST_CPU_WAIT_PERCENT && thread + waited > MOST_CPU_PERCENT => {
+                Some(format!(
+                    "an I/O thread waited for a CPU {waited:.0}% of the time, so the drive may be \
+                     faster; stop other programs, or use fewer threads"
+                ))
+            }
+            _ => None,
         }
     }
 
@@ -265,7 +228,12 @@ _ => None,
             * self.point.lanes()
             * u64::from(self.point.threads);
         let cpus = self.cpus as u64;
-        (self.setup.is_pinned && cpus < threads).then(|| format!("the launcher has pinned this rank to {cpus} of the CPUs, fewer than its {threads} threads; use mpirun --bind-to none, or srun --exclusive or -c {threads}"))
+        (self.setup.is_pinned && cpus < threads).then(|| {
+            format!(
+                "the launcher has pinned this rank to {cpus} of the CPUs, fewer than its \
+                 {threads} threads; use mpirun --bind-to none, or srun --exclusive or -c {threads}"
+            )
+        })
     }
 
     fn slow_member(&self) -> Option<String> {
@@ -280,7 +248,8 @@ _ => None,
     fn hot_drive(&self) -> Option<String> {
         let (drive, limit) = self.evidence.overheated?;
         Some(format!(
-            "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down to cool"
+            "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down to \
+             cool"
         ))
     }
 
@@ -288,7 +257,8 @@ _ => None,
         let spread =
             self.timing.passes.lengths().spread_percent().filter(|it| *it > MOST_SPREAD_PERCENT)?;
         Some(format!(
-            "the passes differ by {spread:.0}%, which is more than {MOST_SPREAD_PERCENT}%; go by the margin, or use --rounds"
+            "the passes differ by {spread:.0}%, which is more than {MOST_SPREAD_PERCENT}%; go by \
+             the margin, or use --rounds"
         ))
     }
 }
@@ -305,7 +275,13 @@ fn slowest(members: &[&(String, Load)]) -> Option<String> {
     let holds_back = slow.latency_us > 2.0 * latency
         && slow.busy_percent > 1.3 * busy
         && slow.share_percent < 1.2 * others(|it| it.share_percent)?;
-    holds_back.then(|| format!("{name} holds the other drives back: it was busy {:.0}% of the time against their {busy:.0}%, and took {:.0} us per request against their {latency:.0}", slow.busy_percent, slow.latency_us))
+    holds_back.then(|| {
+        format!(
+            "{name} holds the other drives back: it was busy {:.0}% of the time against their \
+             {busy:.0}%, and took {:.0} us per request against their {latency:.0}",
+            slow.busy_percent, slow.latency_us
+        )
+    })
 }
 
 #[cfg(test)]

@@ -6,17 +6,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use rank::memory_needed;
-use rank::{Lap, Rank};
-
+pub use self::rank::memory_needed;
+use self::rank::{Lap, Rank};
 use super::audit::{Auditor, Claim};
 use super::fill::Filling;
 use super::rig::Setup;
 use super::supervise::Halt;
 use crate::host;
 use crate::model::measurement::Timing;
+use crate::model::op::{Direction, Op};
 use crate::model::passes::Pass;
-use crate::model::point::{Direction, Op, Point};
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::traffic::{Stage, Traffic};
 use crate::model::warning::Warning;
@@ -115,9 +115,7 @@ impl<'a> Replay<'a> {
                 Ok(thread) => thread
                     .join()
                     .unwrap_or_else(|_| Err(Halt::Stuck("a rank's thread crashed".into()))),
-                Err(cause) => {
-                    Err(Halt::Failed(format!("cannot start a thread: {cause}; raise ulimit -u")))
-                }
+                Err(cause) => Err(Halt::no_thread(cause)),
             };
             threads.into_iter().map(join).collect()
         });

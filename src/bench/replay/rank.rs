@@ -12,12 +12,12 @@ use crate::bench::fill::Order;
 use crate::bench::rig::Setup;
 use crate::bench::supervise::{Halt, settle};
 use crate::engine::{Fault, Job, Station, Tensor, resident_share, scratch};
-use crate::host::cpus;
 use crate::model::geometry::Geometry;
-use crate::model::measurement::Target;
-use crate::model::point::{Direction, Engine, Point};
+use crate::model::op::Direction;
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::size::{MIB, Size};
+use crate::model::target::Target;
 use crate::model::traffic::{Action, Batch, Stage, Traffic};
 
 /// A larger file goes through a handle's buffers in turns, so that any model fits in memory.
@@ -103,7 +103,7 @@ impl Rank {
             })
         };
         let engine = setup.survey.resolve(point.engine);
-        let queue_depth = if engine == Engine::Sync { 1 } else { point.queue_depth };
+        let queue_depth = engine.reachable_depth(point.queue_depth);
         Ok(Self {
             target: target.clone(),
             point: Point { engine, queue_depth, ..*point },
@@ -135,9 +135,7 @@ impl Rank {
             let seats: Vec<_> = (0..threads as usize).map(|thread| Seat { lane, thread }).collect();
             self.crew.open_queues(&seats, engine, queue_depth, poll)?;
             for buffer in &mut handle.buffers {
-                if let Some(Err(_)) = self.target.place.node.map(|node| buffer.prefer_node(node)) {
-                    cpus::on(self.target.place.cpus.as_ref(), || data::touch_piece(buffer.bytes()));
-                }
+                data::touch(buffer, &self.target.place);
                 Data { seed: fastrand::u64(..), ..self.data }.fill(buffer.bytes());
             }
         }
@@ -218,17 +216,8 @@ impl Rank {
                 .zip(slices)
                 .for_each(|(own, slice)| own.push((offset + slice.start as u64, slice.len())));
         }
-        let (direction, block_size) = (batch.direction, block_size.0 as u32);
-        let job = Job {
-            direction,
-            file_offset: 0,
-            block_size,
-            depth: queue_depth,
-            submit,
-            mode,
-            shuffle_seed: None,
-            is_timed: false,
-        };
+        let job =
+            Job { submit, mode, ..Job::plain(batch.direction, block_size.0 as u32, queue_depth) };
         let buffers = std::mem::take(&mut self.handles[handle].buffers);
         let tasks =
             buffers.into_iter().zip(extents).enumerate().map(|(thread, (buffer, extents))| {

@@ -1,18 +1,18 @@
 //! The flags that suit CSV to a spreadsheet.
 
-use clap::{Arg, ArgAction, ArgMatches};
+use clap::{Arg, ArgMatches};
 
+use crate::cli::arg::{flag, switch};
 use crate::cli::failure::Failure;
-use crate::render::Format;
-use crate::render::csv::{DELIMITERS, Dialect};
+use crate::render::formats::Format;
+use crate::render::formats::csv::{DELIMITERS, Dialect};
 
 pub fn args() -> [Arg; 3] {
-    let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
     [
-        (Arg::new("delimiter").long("delimiter").value_name("CHAR").value_parser(delimiter))
+        (flag("delimiter", "CHAR").value_parser(delimiter))
             .help("CSV: what separates cells: , ; | or tab [default: , or with --decimal-comma ;]"),
-        switch("decimal-comma").help("CSV: write 1,5 for 1.5"),
-        switch("bom").help("CSV: start with the mark that tells Excel that it is UTF-8"),
+        switch("decimal-comma", "CSV: write 1,5 for 1.5"),
+        switch("bom", "CSV: start with the mark that tells Excel that it is UTF-8"),
     ]
 }
 
@@ -21,7 +21,7 @@ pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Dialect, Fai
     let is_on = |name| matches!(matches.try_get_one(name), Ok(Some(true)));
     let (has_decimal_comma, has_bom) = (is_on("decimal-comma"), is_on("bom"));
     let given = matches.try_get_one::<u8>("delimiter").ok().flatten().copied();
-    if format != Format::Csv && (given.is_some() || has_decimal_comma || has_bom) {
+    if format != Format::CSV && (given.is_some() || has_decimal_comma || has_bom) {
         let cause = "--delimiter, --decimal-comma and --bom apply only to CSV";
         return Err(Failure::refused(cause, "add --format csv"));
     }

@@ -2,18 +2,17 @@
 
 use std::fmt::Display;
 
-use crate::analysis::columns::once_each;
 use crate::analysis::tally::{Tally, tally};
 use crate::cli::console::say;
-use crate::model::row::Row;
-use crate::render::counted;
+use crate::model::prose::counted;
+use crate::model::row::{Row, warning_codes};
 
 /// Causes may each hold a path or a process number, and so all differ.
 const MOST_CAUSES: usize = 20;
 
 /// Says each warning's code and each cause of failure once, with a count and an example.
 pub fn remarks(rows: &[Row]) {
-    for tally in tally(rows, |row| once_each(row.warnings.iter().map(|warning| &*warning.code))) {
+    for tally in tally(rows, |row| warning_codes([row])) {
         if let Some(example) = tally.first.warnings.iter().find(|it| it.code == tally.item) {
             say(format_args!("warning: {} [{}] ({})", example.message, tally.item, seen(&tally)));
         }

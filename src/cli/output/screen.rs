@@ -6,11 +6,12 @@ use std::io::{self, IsTerminal};
 use rustix::termios::tcgetwinsize;
 
 use super::destination::Destination;
-use crate::render::table::Screen;
+use crate::cluster;
+use crate::render::formats::table::Screen;
 
 pub fn of(destination: &Destination) -> Screen {
     // Open MPI makes it a terminal even where its own output is a file.
-    let is_relayed = crate::cluster::is_launched();
+    let is_relayed = cluster::is_launched();
     let is_terminal =
         matches!(destination, Destination::Stdout) && io::stdout().is_terminal() && !is_relayed;
     let is_known = |width: &usize| *width > 0;

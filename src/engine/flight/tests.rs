@@ -3,7 +3,8 @@ use proptest::prelude::*;
 use super::*;
 use crate::engine::Tensor;
 use crate::engine::fake::{FakeQueue, Mischief, SECTOR};
-use crate::model::point::Pages;
+use crate::model::op::Direction;
+use crate::model::point::{Pages, Submit};
 
 const ROUGH: Mischief =
     Mischief { short: 30, try_again: 5, interrupted_wait: 10, failure: None, broken_wait: false };
@@ -37,8 +38,9 @@ impl Case {
         let mut tensor = Tensor::new(self.sectors * SECTOR, Pages::Normal).unwrap();
         fastrand::Rng::with_seed(!self.seed).fill(tensor.bytes());
         let (span, mut latencies) = (tensor.lend_whole(), Latencies::default());
-        let outcome =
-            fly(&mut queue, span, &self.job, &mut Slots::default(), &mut latencies, &stop.into());
+        let gear =
+            Gear { slots: &mut Slots::default(), latencies: &mut latencies, stop: &stop.into() };
+        let outcome = fly(&mut queue, span, &self.job, gear);
         Landed { outcome, queue, tensor, latencies }
     }
 }

@@ -1,33 +1,15 @@
 //! A block device and those below it.
 
-use std::collections::BTreeSet;
 use std::slice;
 
-use crate::host::block::{Device, Kind};
-use crate::host::drive::Links;
-use crate::host::sysfs::chosen;
+use super::device_faults;
+use crate::host::block::{Device, Kind, SECTOR};
 use crate::model::checkup::{Facts, Finding, Layer};
-use crate::model::size::{GIB, KIB, Size};
+use crate::model::size::{KIB, Size};
 use crate::model::value::Value;
 
-const SECTOR: u64 = 512;
-
 pub fn examine(device: &Device, findings: &mut Vec<Finding>) -> Layer {
-    let checks = [
-        link,
-        scheduler,
-        transfers,
-        spinning,
-        virtual_disk,
-        heat,
-        misaligned,
-        encrypted,
-        raid_health,
-        parity,
-        mixed_members,
-        split_nodes,
-    ];
-    findings.extend(checks.iter().filter_map(|check| check(device)));
+    findings.extend(device_faults::of(device));
     let mut facts = vec![
         ("kind", kind(device).into()),
         ("size", device.value("size").map(|it: u64| Size(it * SECTOR)).into()),
@@ -39,7 +21,7 @@ pub fn examine(device: &Device, findings: &mut Vec<Finding>) -> Layer {
             ("logical_sector", device.queue_value("logical_block_size").map(Size).into()),
             ("physical_sector", device.queue_value("physical_block_size").map(Size).into()),
             ("largest_transfer", kib("max_sectors_kb")),
-            ("scheduler", scheduler_of(device).into()),
+            ("scheduler", device.scheduler().into()),
         ]);
     }
     let below = device.below.iter().map(|lower| examine(lower, findings)).collect();
@@ -85,168 +67,4 @@ fn own_facts(device: &Device) -> Facts {
             ]
         }
     }
-}
-
-fn scheduler_of(device: &Device) -> Option<String> {
-    chosen(&device.queue_value::<String>("scheduler")?)
-}
-
-fn link(device: &Device) -> Option<Finding> {
-    let Links { current, most, slot } = device.links()?;
-    let most = most.filter(|most| most.bytes_per_second() > current.bytes_per_second())?;
-    let fix = match slot.filter(|slot| slot.bytes_per_second() <= current.bytes_per_second()) {
-        Some(slot) => format!("move it to a faster slot: this one offers {slot}"),
-        None => "reseat the drive and its cable, and check the slot's lanes and speed in the BIOS"
-            .into(),
-    };
-    let ceiling = current.bytes_per_second() / GIB as f64;
-    let message = format!(
-        "{}'s PCIe link is {current} of a possible {most}, which carries under {ceiling:.1} GiB/s",
-        device.name
-    );
-    Some(Finding::new("slow-link", message, fix))
-}
-
-fn scheduler(device: &Device) -> Option<Finding> {
-    let name =
-        Some(&device.name).filter(|name| device.kind == Kind::Disk && name.starts_with("nvme"))?;
-    let scheduler = scheduler_of(device).filter(|it| it != "none")?;
-    let message = format!(
-        "{name} has the {scheduler} scheduler, which costs an NVMe drive CPU and gains nothing"
-    );
-    Some(Finding::new(
-        "scheduler",
-        message,
-        format!("as root write none to /sys/block/{name}/queue/scheduler"),
-    ))
-}
-
-fn transfers(device: &Device) -> Option<Finding> {
-    let name = Some(&device.name).filter(|_| device.kind == Kind::Disk)?;
-    let (set, most): (u64, u64) =
-        (device.queue_value("max_sectors_kb")?, device.queue_value("max_hw_sectors_kb")?);
-    let better = Some(most.min(1024)).filter(|better| set < 512 && set < *better)?;
-    let message = format!("requests to {name} are cut at {set}K, though it takes {better}K");
-    Some(Finding::new(
-        "small-transfers",
-        message,
-        format!("as root write {better} to /sys/block/{name}/queue/max_sectors_kb"),
-    ))
-}
-
-fn spinning(device: &Device) -> Option<Finding> {
-    let spins = device.kind == Kind::Disk
-        && device.queue_value("rotational") == Some(1)
-        && !device.is_virtual();
-    spins.then(|| {
-        Finding::new(
-            "rotational",
-            format!("{} says that it is a spinning disk", device.name),
-            "put the folder on an SSD",
-        )
-    })
-}
-
-fn virtual_disk(device: &Device) -> Option<Finding> {
-    (device.kind == Kind::Disk && device.is_virtual()).then(|| {
-        let message = format!(
-            "{} is a virtual disk, whose host may cache or throttle it unseen",
-            device.name
-        );
-        Finding::new(
-            "virtual-disk",
-            message,
-            "measure with a --file-size larger than the host's cache, and --time 5m",
-        )
-    })
-}
-
-fn heat(device: &Device) -> Option<Finding> {
-    let sensor = device.sensor().filter(|_| device.kind == Kind::Disk)?;
-    let (now, limit) = (sensor.celsius()?, sensor.limit()?);
-    let message = format!("{} is at {now:.0} C, and may slow down from {limit:.0} C", device.name);
-    (now >= limit - 5.0)
-        .then(|| Finding::new("hot-drive", message, "give it more air, or a heat sink"))
-}
-
-fn misaligned(device: &Device) -> Option<Finding> {
-    let start: u64 = device.value("start").filter(|_| device.kind == Kind::Partition)?;
-    let message = format!(
-        "{} starts at sector {start}, so every request straddles the drive's 4K pages",
-        device.name
-    );
-    (!(start * SECTOR).is_multiple_of(4 * KIB)).then(|| {
-        Finding::new(
-            "misaligned-partition",
-            message,
-            "make the partition anew, starting at a multiple of 1M",
-        )
-    })
-}
-
-fn encrypted(device: &Device) -> Option<Finding> {
-    device.value::<String>("dm/uuid").filter(|uuid| uuid.starts_with("CRYPT-"))?;
-    let message =
-        format!("{} encrypts on the CPU, in threads that no CPU figure counts", device.name);
-    let fix = "open it with --perf-no_read_workqueue and --perf-no_write_workqueue, or swap to a plain volume";
-    Some(Finding::new("encrypted", message, fix))
-}
-
-fn raid_health(device: &Device) -> Option<Finding> {
-    let name = &device.name;
-    if let Some(missing @ 1..) = device.value::<u32>("md/degraded") {
-        return Some(Finding::new(
-            "raid-degraded",
-            format!("{name} lacks {missing} of its members"),
-            "replace them, and let the array rebuild",
-        ));
-    }
-    let action =
-        device.value::<String>("md/sync_action").filter(|it| it != "idle" && it != "frozen")?;
-    Some(Finding::new(
-        "raid-busy",
-        format!("{name} is busy with a {action}"),
-        "wait until /proc/mdstat shows that it has ended",
-    ))
-}
-
-fn parity(device: &Device) -> Option<Finding> {
-    let level = device
-        .value::<String>("md/level")
-        .filter(|it| matches!(&**it, "raid4" | "raid5" | "raid6"))?;
-    let message = format!("{} is {level}, whose parity makes writes slow", device.name);
-    Some(Finding::new("parity-raid", message, "use RAID 0: swapped tensors need no redundancy"))
-}
-
-fn mixed_members(device: &Device) -> Option<Finding> {
-    let describe = |drive: &Device| {
-        let identity = drive.identity();
-        Some(format!("{} {}", identity.model?, identity.firmware.unwrap_or_default()))
-    };
-    let kinds: BTreeSet<_> = device.drives().into_iter().filter_map(describe).collect();
-    (device.below.len() > 1 && kinds.len() > 1).then(|| {
-        let message = format!(
-            "{} mixes drives ({}), and goes at the pace of the slowest",
-            device.name,
-            Vec::from_iter(kinds).join(", ")
-        );
-        Finding::new("mixed-members", message, "use one model with one firmware")
-    })
-}
-
-fn split_nodes(device: &Device) -> Option<Finding> {
-    let nodes: BTreeSet<_> =
-        device.below.iter().filter_map(|it| Device::numa_node(slice::from_ref(it))).collect();
-    (device.kind != Kind::Multipath && nodes.len() > 1).then(|| {
-        let message = format!(
-            "the drives of {} are on {} NUMA nodes, so some traffic always crosses sockets",
-            device.name,
-            nodes.len()
-        );
-        Finding::new(
-            "split-numa",
-            message,
-            "make an array for each node, if that link proves to be the limit",
-        )
-    })
 }

@@ -68,10 +68,17 @@ fn of_mount(dir: &Path, file_system: &str, options: &str) -> impl Iterator<Item 
         (
             file_system == "overlay",
             "overlay",
-            "is on an overlay, as a container's own files are, and so perhaps not on the drive that you mean".into(),
+            "is on an overlay, as a container's own files are, and so perhaps not on the drive \
+             that you mean"
+                .into(),
             "mount the drive's folder into the container as a volume, and name that",
         ),
-        (has("sync"), "sync-mount", "is mounted with sync, so every write waits for a flush".into(), "mount it without sync"),
+        (
+            has("sync"),
+            "sync-mount",
+            "is mounted with sync, so every write waits for a flush".into(),
+            "mount it without sync",
+        ),
         (
             used >= NEARLY_FULL_PERCENT,
             "nearly-full",

@@ -6,19 +6,17 @@ use crate::host::{self, limits, memory};
 use crate::model::checkup::{Facts, Finding};
 use crate::model::size::{MIB, Size};
 use crate::model::value::Value;
-
-const DEFAULT_TENSOR: Size = Size(400 * MIB);
+use crate::model::workload::DEFAULT_SIZE;
 
 pub fn examine(findings: &mut Vec<Finding>) -> Facts {
     let (machine, quota) = (host::machine(), Groups::own().cpu_quota());
     let locked = limits::locked_memory();
-    if let Some(limit) = locked.filter(|it| *it < DEFAULT_TENSOR && !limits::may_lock_any_amount())
-    {
-        findings.push(Finding::new(
-            "memory-lock",
-            format!("ulimit -l is {}, too little to register a tensor with io_uring or for DeepSpeed to lock one", limit.rounded()),
-            "set memlock to unlimited in /etc/security/limits.conf, or give Docker --ulimit memlock=-1",
-        ));
+    if let Some(limit) = locked.filter(|it| *it < DEFAULT_SIZE && !limits::may_lock_any_amount()) {
+        findings.push(Finding::memory_lock(format!(
+            "ulimit -l is {}, too little to register a tensor with io_uring or for DeepSpeed to \
+             lock one",
+            limit.rounded()
+        )));
     }
     if memory::huge_pages_are_off() {
         findings.push(Finding::new(

@@ -4,6 +4,6 @@ mod decode;
 mod prefix;
 mod terminal;
 
-pub use decode::{decode, is_binary};
-pub use prefix::{Stream, streams};
-pub use terminal::plain;
+pub use self::decode::{decode, is_binary};
+pub use self::prefix::{Stream, streams};
+pub use self::terminal::plain;

@@ -6,7 +6,7 @@ use super::python_args::PythonArgs;
 use super::{excerpt, figure_in, split_at_byte};
 use crate::logs::limits::MOST_RUNS;
 use crate::model::metric::Metric;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::warning::Warning;
 

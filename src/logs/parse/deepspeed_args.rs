@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::excerpt;
 use super::python_args::PythonArgs;
 use crate::model::axis::{count, positive_size};
-use crate::model::point::{Direction, Engine, Mode, Pages, Pattern, Submit};
+use crate::model::engine::Engine;
+use crate::model::op::Direction;
+use crate::model::point::{Mode, Pages, Pattern, Submit};
 use crate::model::row::Row;
 use crate::model::value::Value;
 

@@ -4,7 +4,8 @@ use super::excerpt;
 use crate::logs::limits::{LONGEST_LINE, has_overlong_line};
 
 pub const INTERLEAVED: &str = "the lines of several runs are mixed, with nothing to tell them \
-    apart; give each its own file, or use srun --label or mpirun --tag-output";
+                               apart; give each its own file, or use srun --label or mpirun \
+                               --tag-output";
 
 pub fn cause(text: &str) -> String {
     if has_overlong_line(text) {

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::aiobench;
 use crate::logs::name::counts_folders;
-use crate::model::axis::{AXES, Axis, InName};
+use crate::model::axis::{Axis, Role};
+use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -49,7 +50,7 @@ fn merge_settings(row: &mut Row, settings: Settings) {
 fn adapt_to_our_log(named: &mut Settings, row: &Row, file: &Path) {
     // The name has what was asked for and the row what was used. A fallback explains a difference.
     for (axis, in_name) in AXES.iter().zip(named.iter_mut()) {
-        let may_fall_back = axis.in_name == InName::UnlessDefault && axis.name != "pattern";
+        let may_fall_back = axis.role == Role::Method;
         if may_fall_back && (!row.fallbacks.is_empty() || *in_name == axis.default_value()) {
             *in_name = Value::Unknown;
         }

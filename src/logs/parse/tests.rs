@@ -7,15 +7,20 @@ use proptest::prelude::*;
 use super::{rows_of_bytes, rows_of_text};
 use crate::logs::name::{log_name, row_of_name};
 use crate::logs::write::log_text;
-use crate::model::axis::{AXES, InName};
+use crate::model::axis::InName;
+use crate::model::course::Course;
+use crate::model::engine::Engine;
 use crate::model::fact::FACTS;
 use crate::model::geometry::Effective;
-use crate::model::measurement::{Latency, Machine, Measurement, Method, Target, Timing};
+use crate::model::measurement::{Latency, Measurement, Method, Timing};
 use crate::model::metric::METRICS;
+use crate::model::op::Direction;
 use crate::model::passes::{Pass, Passes};
-use crate::model::point::{Direction, Engine, Pages, Point};
+use crate::model::placement::Numa;
+use crate::model::point::{AXES, Pages, Point};
 use crate::model::row::Row;
 use crate::model::size::{MIB, Size};
+use crate::model::target::{Machine, Target};
 use crate::model::value::Value;
 use crate::model::warning::Warning;
 use crate::model::workload::{Effort, Workload};
@@ -46,7 +51,7 @@ fn timing() -> Timing {
         span_seconds: 0.0,
         task_seconds: 0.74,
         target_seconds: [0.6, 0.745].map(|all| [all / 3.0; 3].into_iter().collect()).into(),
-        course: Some(crate::model::course::Course {
+        course: Some(Course {
             burst_speed: 4.0,
             steady_speed: Some(2.0),
             fall_after_gib: Some(1.5),
@@ -76,7 +81,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
         started: "2026-01-31T09:30:00.25Z".parse().unwrap(),
         workload: Workload {
             cpus: None,
-            numa: crate::model::placement::Numa::Auto,
+            numa: Numa::Auto,
             size,
             file_size: size,
             effort: Effort::Loops(3),

@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::figures::{most_decimals, text, with_unit};
-use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View, shown};
+use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View};
 use crate::analysis::cluster::{Summary, summaries};
 use crate::analysis::figure::SPEED;
 use crate::model::metric::METRICS;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
+use crate::model::prose::counted;
 use crate::model::stats::quantile;
+use crate::render::Report;
 use crate::render::cluster::keys;
-use crate::render::{Report, counted};
 
 /// So that a line fits a screen however many there are.
 const OUTLIERS_IN_A_LINE: usize = 2;
@@ -21,12 +24,8 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
     let points: Arc<[_]> = summaries(report.answer.rows, &report.query.figures).into();
     let (mut shared, mut fields) = (Vec::new(), Vec::new());
     for (name, values) in keys(&points).into_iter().filter(|(_, values)| !values.is_empty()) {
-        if name == "op" || values.iter().any(|value| *value != values[0]) {
-            let is_number = values.iter().all(|value| value.as_text().is_none());
-            let field = Field::new(&name.split('_').collect::<Vec<_>>(), Need::Key, move |place| {
-                shown(&values[place])
-            });
-            fields.push(Field { is_number, ..field });
+        if name == "op" || !values.iter().all_equal() {
+            fields.push(Field::of_key(name, values));
         } else if values[0].is_known() && values[0].as_number() != Some(0.0) {
             shared.push(format!("{name}={}", values[0]));
         }
@@ -81,7 +80,7 @@ fn outliers(point: &Summary) -> String {
         point.speeds[..point.outliers.min(OUTLIERS_IN_A_LINE)].iter().map(|it| it.0.clone());
     let more =
         point.outliers.checked_sub(OUTLIERS_IN_A_LINE + 1).map(|more| format!("+{}", more + 1));
-    named.chain(more).collect::<Vec<_>>().join(" ")
+    named.chain(more).join(" ")
 }
 
 fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
@@ -100,8 +99,10 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
             Vec::from_iter(best.codes.iter().copied()).join(", ")
         )
     });
-    let apart = (!has_total)
-        .then(|| "there is no total, since the nodes did not start together, or had --verify or --fresh-file".to_owned());
+    let apart = (!has_total).then(|| {
+        "there is no total, since the nodes did not start together, or had --verify or --fresh-file"
+            .to_owned()
+    });
     Some(Paragraph {
         lead: format!(
             "best {kind} {direction}_speed: {} at {}",

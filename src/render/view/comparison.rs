@@ -1,30 +1,23 @@
 //! What people are shown of a comparison.
 
+use itertools::Itertools;
+
 use super::figures::{most_decimals, text};
-use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View, shown};
-use crate::analysis::columns::once_each;
+use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View};
 use crate::analysis::compare::{Comparison, Match, Verdict};
 use crate::analysis::figure::SPEED;
 use crate::model::metric::METRICS;
-use crate::model::row::Row;
+use crate::model::prose::counted;
+use crate::model::row::{Row, warning_codes};
 use crate::render::comparison::keys;
-use crate::render::counted;
 
 const MOST_UNMATCHED: usize = 10;
 
 pub fn of<'a>(comparison: &'a Comparison, least: Option<f64>) -> View<'a> {
     let matches = &comparison.matches;
-    let mut fields = Vec::new();
-    for (name, values) in keys(matches)
-        .into_iter()
-        .filter(|(name, all)| *name == "op" || all.iter().any(|it| *it != all[0]))
-    {
-        let is_number = values.iter().all(|value| value.as_text().is_none());
-        let field = Field::new(&name.split('_').collect::<Vec<_>>(), Need::Key, move |place| {
-            shown(&values[place])
-        });
-        fields.push(Field { is_number, ..field });
-    }
+    let telling =
+        keys(matches).into_iter().filter(|(name, all)| *name == "op" || !all.iter().all_equal());
+    let mut fields: Vec<_> = telling.map(|(name, values)| Field::of_key(name, values)).collect();
     let decimals =
         most_decimals(&METRICS[*SPEED], matches.iter().flat_map(|it| it.speeds).flatten());
     for (side, name) in ["old", "new"].into_iter().enumerate() {
@@ -60,9 +53,9 @@ pub fn of<'a>(comparison: &'a Comparison, least: Option<f64>) -> View<'a> {
 fn note(one: &Match, least: Option<f64>) -> String {
     let verdict = (one.verdict != Verdict::Same).then(|| one.verdict.word());
     let gate = least.filter(|least| one.fails_below(*least)).map(|_| "(gate failed)");
-    let codes = one.logs.iter().flatten().flat_map(|row| &row.warnings).map(|it| &*it.code);
-    let codes = once_each(codes.filter(|code| Some(*code) != verdict && verdict.is_some()));
-    verdict.into_iter().chain(gate).chain(codes).collect::<Vec<_>>().join(" ")
+    let codes = warning_codes(one.logs.iter().flatten().copied());
+    let codes = codes.filter(|code| Some(*code) != verdict && verdict.is_some());
+    verdict.into_iter().chain(gate).chain(codes).join(" ")
 }
 
 fn differences(comparison: &Comparison) -> Option<Paragraph> {

@@ -1,15 +1,16 @@
 //! The table's columns of figures.
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::{Field, NO_VALUE, Need};
 use crate::analysis::catalog::most_dirs;
-use crate::analysis::columns::{dir_speed, once_each};
+use crate::analysis::columns::dir_speed;
 use crate::analysis::figure::{Figure, SPEED, declared};
 use crate::analysis::line::Line;
 use crate::analysis::query::Layout;
 use crate::model::metric::{METRICS, Metric};
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::render::Report;
 
 /// What is shown beside a lone speed, the most important first.
@@ -20,7 +21,7 @@ const SHORT_TITLES: [(&str, &str); 3] =
     [("iops", "IOPS"), ("latency_p99", "p99"), ("cpu_per_gib", "CPU")];
 
 /// A metric in one direction or, with none, in that which each line faces.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Wanted {
     direction: Option<Direction>,
     index: usize,
@@ -69,7 +70,7 @@ fn asked(report: &Report) -> Vec<Wanted> {
         direction: (query.layout == Layout::Joined).then_some(figure.direction),
         index: figure.index,
     });
-    once_each(wanted).collect()
+    wanted.unique().collect()
 }
 
 impl Wanted {

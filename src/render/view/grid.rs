@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::figures::{most_decimals, text};
 use super::notes::Notes;
 use super::{Field, NO_VALUE, Need, Sheet, shown};
@@ -47,7 +49,7 @@ pub fn sheets(
 fn title(grid: &Grid, across: &Column, others: &[Column]) -> String {
     let lead = format!("{} ({}) by {}", grid.figure, grid.figure.metric().unit, across.name);
     let named = others.iter().zip(&grid.others).map(|(it, value)| format!("{}={value}", it.name));
-    std::iter::once(lead).chain(named).collect::<Vec<_>>().join(", ")
+    std::iter::once(lead).chain(named).join(", ")
 }
 
 /// A column of figures for each value across, and one of notes where it has any.

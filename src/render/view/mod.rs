@@ -11,6 +11,9 @@ mod verdict;
 
 use rayon::prelude::*;
 
+pub use self::figures::with_unit;
+use self::footnotes::Footnotes;
+use self::notes::Notes;
 use super::Report;
 use super::context::Context;
 use crate::analysis::best::Ranking;
@@ -18,9 +21,6 @@ use crate::analysis::columns::Column;
 use crate::analysis::line::Line;
 use crate::analysis::query::Layout;
 use crate::model::value::Value;
-pub use figures::with_unit;
-use footnotes::Footnotes;
-use notes::Notes;
 
 pub struct View<'a> {
     pub above: Vec<String>,
@@ -105,6 +105,12 @@ impl<'a> Field<'a> {
     fn new(heading: &[&str], need: Need, text: impl Fn(usize) -> String + Sync + 'a) -> Self {
         let heading = heading.iter().map(|word| (*word).to_owned()).collect();
         Self { heading, is_number: true, need, shades: Vec::new(), text: Box::new(text) }
+    }
+
+    fn of_key(name: &str, values: Vec<Value>) -> Self {
+        let is_number = values.iter().all(|value| value.as_text().is_none());
+        let heading: Vec<_> = name.split('_').collect();
+        Self { is_number, ..Self::new(&heading, Need::Key, move |place| shown(&values[place])) }
     }
 
     fn of_column(column: Column, need: Need, lines: &'a [Line]) -> Self {

@@ -7,11 +7,11 @@ use super::figures::with_unit;
 use crate::analysis::best::{Contender, Ranking};
 use crate::analysis::figure::SPEED;
 use crate::model::metric::METRICS;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
+use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::model::size::{GIB, Size};
 use crate::render::context::Context;
-use crate::render::counted;
 
 pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
     let best = &ranking.best;

@@ -1,5 +1,7 @@
 use super::*;
+use crate::host::counters::{Counters, Flow};
 use crate::host::sysfs::Sysfs;
+use crate::model::audit::{Audit, Temperatures};
 
 fn device(tree: &str, name: &str) -> Vec<Vec<Device>> {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/sysfs").join(tree);

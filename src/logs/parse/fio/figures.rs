@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use crate::model::metric::Metric;
-use crate::model::point::Direction;
+use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::size::{GIB, KIB};
 

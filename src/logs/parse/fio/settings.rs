@@ -6,7 +6,9 @@ use serde_json::Value as Json;
 
 use crate::logs::parse::excerpt;
 use crate::model::axis::count;
-use crate::model::point::{Direction, Engine, Pattern};
+use crate::model::engine::Engine;
+use crate::model::op::Direction;
+use crate::model::point::Pattern;
 use crate::model::row::Row;
 use crate::model::size::Size;
 use crate::model::value::Value;
@@ -103,11 +105,9 @@ impl<'a> Options<'a> {
     }
 
     fn engine(self) -> Value {
-        match self.get_or("ioengine", "psync") {
-            Some("io_uring") => Engine::Uring.into(),
-            Some("sync" | "psync" | "pvsync" | "pvsync2") => Engine::Sync.into(),
-            other => other.map(excerpt).into(),
-        }
+        let Some(name) = self.get_or("ioengine", "psync") else { return Value::Unknown };
+        let ours = Engine::best_first().find(|engine| engine.traits().fio_names.contains(&name));
+        ours.map_or_else(|| excerpt(name).into(), Value::from)
     }
 
     /// `bs=4k,8k` gives reads and writes their own size; an empty one is the default.

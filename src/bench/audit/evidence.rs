@@ -1,0 +1,77 @@
+//! What the kernel's counters saw of a point, as figures for its log.
+
+use std::collections::HashMap;
+
+use crate::host::block::{Device, distinct};
+use crate::host::counters::{Counters, Flow};
+use crate::host::throttle::Throttle;
+use crate::model::audit::{Audit, Load, Temperatures};
+use crate::model::op::Direction;
+use crate::model::size::Size;
+
+pub struct Evidence<'a> {
+    /// For each target.
+    pub stacks: &'a [Vec<Device>],
+    /// Bytes by direction.
+    pub process: Option<[u64; 2]>,
+    /// By the device's name.
+    pub counted: HashMap<&'a str, Counters>,
+    pub throttles: Vec<Throttle>,
+    pub cpu_throttled_seconds: f64,
+    /// With the time between the passes.
+    pub wall_seconds: f64,
+    pub temperatures: Temperatures,
+    pub overheated: Option<(&'a str, f64)>,
+}
+
+impl Evidence<'_> {
+    /// `own_bytes` has those of verification too.
+    pub fn record(&self, audit: &mut Audit, ways: &[Direction], own_bytes: u64, seconds: f64) {
+        audit.process_bytes =
+            self.process.map(|bytes| ways.iter().map(|way| bytes[*way as usize]).sum());
+        audit.foreign_bytes = self.foreign_bytes(ways, own_bytes);
+        audit.loads = self.loads(ways, seconds);
+        audit.temperatures = self.temperatures.clone();
+    }
+
+    pub(super) fn flow(&self, device: &Device, ways: &[Direction]) -> Option<Flow> {
+        Some(self.counted.get(device.name.as_str())?.going(ways))
+    }
+
+    pub(super) fn metered_bytes(&self, ways: &[Direction]) -> Option<u64> {
+        let meters = distinct(self.stacks.iter().flatten().flat_map(Device::meters));
+        meters.into_iter().map(|meter| Some(self.flow(meter, ways)?.bytes)).sum()
+    }
+
+    fn foreign_bytes(&self, ways: &[Direction], own_bytes: u64) -> Option<u64> {
+        // A file system on several devices may keep several copies.
+        if ways.contains(&Direction::Write) && self.stacks.iter().any(|tops| tops.len() > 1) {
+            return None;
+        }
+        let on_devices = self.stacks.iter().filter(|tops| !tops.is_empty()).count();
+        let own = own_bytes / self.stacks.len() as u64 * on_devices as u64;
+        // Counters that missed our own requests would miss those of others too.
+        self.metered_bytes(&Direction::BOTH)
+            .filter(|all| *all > own / 2)
+            .map(|all| all.saturating_sub(own))
+    }
+
+    fn loads(&self, ways: &[Direction], seconds: f64) -> Vec<(String, Load)> {
+        let drives = distinct(self.stacks.iter().flatten().flat_map(Device::drives));
+        let all: u64 =
+            drives.iter().filter_map(|drive| self.flow(drive, ways)).map(|it| it.bytes).sum();
+        let load = |drive: &Device| {
+            let flow = self.flow(drive, ways).filter(|flow| flow.requests > 0 && all > 0)?;
+            let busy_ms = self.counted[drive.name.as_str()].busy_ms;
+            let load = Load {
+                share_percent: 100.0 * flow.bytes as f64 / all as f64,
+                request_size: Size(flow.bytes / flow.requests),
+                depth: flow.wait_ms as f64 / 1e3 / seconds,
+                latency_us: flow.wait_ms as f64 * 1e3 / flow.requests as f64,
+                busy_percent: (busy_ms as f64 / 10.0 / self.wall_seconds).min(100.0),
+            };
+            Some((drive.name.clone(), load))
+        };
+        drives.into_iter().filter_map(load).collect()
+    }
+}

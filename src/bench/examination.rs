@@ -1,0 +1,44 @@
+//! Tries every engine and feature in one folder, for `doctor`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::probe::Probe;
+use super::survey::{engines_to_try, open};
+use crate::engine::{Station, Tensor};
+use crate::model::checkup::Finding;
+use crate::model::engine::Engine;
+use crate::model::point::{Pages, Poll};
+use crate::model::refusal::{Obstacle, Refusal};
+use crate::model::size::Size;
+
+pub struct Examination {
+    pub alignment: Size,
+    pub caches: Vec<Finding>,
+    pub obstacles: Vec<(Engine, Obstacle)>,
+    /// `None` where there is no ring.
+    pub uring_features: Option<Vec<&'static str>>,
+}
+
+pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
+    let (target, file, caches) = open(dir)?;
+    let file = Arc::new(file);
+    let obstacle = |engine, poll| Probe::of(engine, poll).run(&target, &file).err();
+
+    let mut station = Station::new(Arc::clone(&file));
+    let uring_features = station.select(Engine::Uring, 1, Poll::None).ok().map(|()| {
+        // Only its success matters, which shows in the features.
+        let _ = Tensor::new(1, Pages::Normal).and_then(|mut it| station.register(&it.lend_whole()));
+        let polls = [Poll::Submissions, Poll::Device].into_iter();
+        let polls = polls.filter(|poll| obstacle(Engine::Uring, *poll).is_none());
+        station.features().into_iter().chain(polls.map(Poll::word)).collect()
+    });
+    Ok(Examination {
+        alignment: target.alignment,
+        caches,
+        obstacles: engines_to_try()
+            .filter_map(|engine| Some((engine, obstacle(engine, Poll::None)?)))
+            .collect(),
+        uring_features,
+    })
+}

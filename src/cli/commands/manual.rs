@@ -1,0 +1,56 @@
+//! `aiobench completions` and `aiobench man`, made from the same flags as `--help`.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+use clap_complete::Shell;
+
+use crate::cli::console;
+use crate::cli::failure::{Failure, Status};
+
+pub fn completions_command() -> Command {
+    Command::new("completions")
+        .about("Print the script that completes aiobench's flags in a shell")
+        .arg(Arg::new("SHELL").required(true).value_parser(value_parser!(Shell)))
+        .after_help(
+            "Example:\n  aiobench completions bash > \
+             ~/.local/share/bash-completion/completions/aiobench",
+        )
+}
+
+pub fn man_command() -> Command {
+    Command::new("man")
+        .about("Write a man page for each command into a folder")
+        .arg(Arg::new("DIR").required(true).value_parser(value_parser!(PathBuf)))
+        .after_help("Example:\n  aiobench man ~/.local/share/man/man1")
+}
+
+pub fn completions(matches: &ArgMatches) -> Result<Status, Failure> {
+    let (shell, mut script) =
+        (*matches.get_one::<Shell>("SHELL").expect("it is required"), Vec::new());
+    clap_complete::generate(shell, &mut super::all(), "aiobench", &mut script);
+    console::print(&String::from_utf8_lossy(&script)).map(|()| Status::Done)
+}
+
+pub fn man(matches: &ArgMatches) -> Result<Status, Failure> {
+    let folder = matches.get_one::<PathBuf>("DIR").expect("it is required");
+    let mut top = super::all().disable_help_subcommand(true);
+    top.build();
+    let mut commands = top.get_subcommands().chain([&top]);
+    let written = std::fs::create_dir_all(folder)
+        .and_then(|()| commands.try_for_each(|it| write_page(it, folder)));
+    written.map(|()| Status::Done).map_err(|cause| {
+        Failure::failed(
+            format!("cannot write man pages in {folder:?}: {cause}"),
+            "name a folder that you may write to, and remove older pages from it",
+        )
+    })
+}
+
+fn write_page(command: &Command, folder: &Path) -> io::Result<()> {
+    let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    page.render(&mut text)?;
+    File::create_new(folder.join(page.get_filename()))?.write_all(&text)
+}

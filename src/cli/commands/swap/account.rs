@@ -1,0 +1,232 @@
+//! What `swap` prints.
+
+use comfy_table::{CellAlignment, Table, TableStyle};
+use serde_json::{Value as Json, json};
+
+use super::job::Job;
+use crate::bench::replay::StepTime;
+use crate::deepspeed::aio_block;
+use crate::deepspeed::needs::Needs;
+use crate::deepspeed::swapper::Workload;
+use crate::model::op::Direction;
+use crate::model::prose::counted;
+use crate::model::size::{GIB, Size};
+use crate::model::stats::Moments;
+use crate::model::traffic::{Phase, Traffic};
+use crate::model::warning::Warning;
+use crate::render::document::{self, of_findings, of_warnings};
+
+const DAY: f64 = 86_400.0;
+
+pub struct Account<'a> {
+    pub job: &'a Job,
+    /// Of one rank, in full.
+    pub traffic: &'a Traffic,
+    pub needs: Needs,
+    /// What a step really moved, if that was only a sample.
+    pub sampled: Option<Size>,
+    /// Empty where nothing was replayed.
+    pub times: Vec<StepTime>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Account<'_> {
+    pub fn text(&self) -> String {
+        let Job { ranks, world_size, point, .. } = self.job;
+        let groups = counted(self.job.swapper().sub_groups().len(), "sub-group");
+        let settings = aio_block::AXIS_NAMES.map(|axis| format!("{axis}={}", point.setting(axis)));
+        let mut lines = vec![
+            format!(
+                "model:    {} parameters in {}",
+                self.job.weights.parameters(),
+                counted(self.job.weights.tensors.len(), "tensor")
+            ),
+            format!(
+                "job:      {ranks} of {world_size} ranks on this node, each with {groups}; {}",
+                self.title()
+            ),
+            format!("aio:      {}", settings.join(" ")),
+            String::new(),
+        ];
+        lines.extend(self.table());
+        lines.extend(self.outcome());
+        lines.push(String::new());
+        lines.extend(self.verdict());
+        lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    }
+
+    pub fn json(&self) -> String {
+        let (job, needs, seconds) = (self.job, &self.needs, self.seconds());
+        let phase = |it: &Phase| json!({"name": it.name, "op": it.direction.word(), "bytes": self.for_the_node(it.bytes), "io_seconds": self.io_seconds(it)});
+        document::text(json!({
+            "rows": [],
+            "step": {
+                "read_bytes": self.bytes(Direction::Read),
+                "write_bytes": self.bytes(Direction::Write),
+                "seconds": seconds,
+                "margin": self.steps().margin_percent(),
+                "compute_seconds": self.traffic.compute_seconds(),
+                "io_seconds": seconds.map(|it| (it - self.traffic.compute_seconds()).max(0.0)),
+                "tb_written_per_day": self.terabytes_per_day(),
+                "estimate": self.sampled.is_some(),
+                "sampled_bytes": self.sampled.map(|size| size.0),
+                "steps": self.times.len(),
+                "phases": self.traffic.phases().iter().map(phase).collect::<Json>(),
+            },
+            "job": {
+                "parameters": job.weights.parameters(), "tensors": job.weights.tensors.len(), "ranks": job.ranks, "world_size": job.world_size,
+                "sub_groups": job.swapper().sub_groups().len(), "workload": self.title(), "aio": aio_block::of(&job.point),
+            },
+            "needs": {
+                "will_run": needs.problems.is_empty(), "disk_bytes": needs.disk.0, "locked_memory_bytes": needs.locked_memory.0,
+                "buffer_count": needs.buffer_count, "buffer_size": needs.buffer_size, "sub_group_size": needs.sub_group_size,
+                "problems": of_findings(&needs.problems),
+            },
+            "warnings": of_warnings(&self.warnings),
+        }))
+    }
+
+    fn title(&self) -> String {
+        let what = match self.job.workload {
+            Workload::Optimizer => "optimizer offload",
+            Workload::Parameters { and_optimizer: true } => "parameter and optimizer offload",
+            Workload::Parameters { and_optimizer: false } => "parameter offload",
+            Workload::Inference => "inference",
+            Workload::Checkpoint => "checkpoint",
+        };
+        let is_pipelined = self.job.config.pipeline_read || self.job.config.pipeline_write;
+        format!(
+            "{what}{}",
+            if is_pipelined && self.job.workload.swaps_optimizer() { ", pipelined" } else { "" }
+        )
+    }
+
+    fn for_the_node(&self, bytes: u64) -> u64 {
+        bytes.saturating_mul(self.job.ranks.into())
+    }
+
+    fn bytes(&self, direction: Direction) -> u64 {
+        self.for_the_node(self.traffic.bytes(direction))
+    }
+
+    fn steps(&self) -> Moments {
+        self.times.iter().map(|time| time.seconds).collect()
+    }
+
+    fn seconds(&self) -> Option<f64> {
+        match self.traffic.moved_bytes() {
+            0 => Some(self.traffic.compute_seconds()),
+            _ => (!self.times.is_empty()).then(|| self.steps().mean()),
+        }
+    }
+
+    fn io_seconds(&self, phase: &Phase) -> Option<f64> {
+        let each: Moments =
+            self.times.iter().filter_map(|time| time.phases.get(phase.name).copied()).collect();
+        (each.count() > 0).then(|| each.mean())
+    }
+
+    /// In the decimal unit of a drive's rated endurance.
+    fn terabytes_per_day(&self) -> Option<f64> {
+        let seconds =
+            self.seconds().filter(|it| *it > 0.0 && self.job.workload != Workload::Checkpoint)?;
+        Some(self.bytes(Direction::Write) as f64 / 1e12 * DAY / seconds)
+    }
+
+    fn table(&self) -> Vec<String> {
+        let phases = self.traffic.phases();
+        if phases.is_empty() {
+            return vec!["Nothing is swapped: DeepSpeed keeps all of this in memory.".into()];
+        }
+        let mut table = Table::new();
+        let columns = if self.times.is_empty() { 2 } else { 4 };
+        table
+            .force_no_tty()
+            .load_style(TableStyle::new())
+            .add_row(&["phase", "bytes", "I/O s", "GiB/s"][..columns]);
+        for phase in &phases {
+            let (bytes, seconds) =
+                (self.for_the_node(phase.bytes), self.io_seconds(phase).unwrap_or(f64::NAN));
+            let cells = [
+                phase.name.into(),
+                Size(bytes).rounded(),
+                format!("{seconds:.3}"),
+                format!("{:.2}", bytes as f64 / GIB as f64 / seconds),
+            ];
+            table.add_row(&cells[..columns]);
+        }
+        for (index, column) in table.column_iter_mut().enumerate() {
+            column.set_padding((0, 2)).set_cell_alignment(if index == 0 {
+                CellAlignment::Left
+            } else {
+                CellAlignment::Right
+            });
+        }
+        table.lines().chain([String::new()]).collect()
+    }
+
+    fn outcome(&self) -> Vec<String> {
+        let [read, written] = Direction::BOTH.map(|way| Size(self.bytes(way)).rounded());
+        let mut lines = vec![format!("per step: {read} read and {written} written on this node")];
+        let Some(seconds) = self.seconds().filter(|_| !self.times.is_empty()) else { return lines };
+        let margin =
+            self.steps().margin_percent().map(|it| format!(" ±{it:.1}%")).unwrap_or_default();
+        let compute = Some(self.traffic.compute_seconds()).filter(|it| *it > 0.0);
+        let compute =
+            compute.map_or("all of it I/O".into(), |it| format!("{it:.2} s of it computing"));
+        let codes: String = self.warnings.iter().map(|it| format!(" [{}]", it.code)).collect();
+        lines.push(format!("time:     {seconds:.3} s{margin} per step, {compute}{codes}"));
+        lines.extend(self.sampled.map(|size| {
+            format!(
+                "          an estimate, from a sample of {} per step; a drive's cache can flatter \
+                 it",
+                size.rounded()
+            )
+        }));
+        let wear = self.terabytes_per_day().filter(|it| *it > 0.0);
+        lines.extend(wear.map(|it| {
+            format!(
+                "wear:     {it:.1} TB written per day, if step follows step with no time on the \
+                 GPUs"
+            )
+        }));
+        lines
+    }
+
+    fn verdict(&self) -> Vec<String> {
+        let (needs, workload) = (&self.needs, self.job.workload);
+        let mut lines = vec![format!(
+            "needs:    {} of disk space and {} of locked memory on this node",
+            needs.disk.rounded(),
+            needs.locked_memory.rounded()
+        )];
+        if workload != Workload::Checkpoint {
+            let group = needs
+                .sub_group_size
+                .map_or("no sub_group_size".into(), |size| format!("sub_group_size {size}"));
+            lines.push(format!(
+                "fits:     {group}, offload_optimizer.buffer_count {}, offload_param.buffer_size \
+                 {}",
+                needs.buffer_count, needs.buffer_size
+            ));
+        }
+        let size = self.job.config.parameter_buffer_size;
+        if workload == Workload::Optimizer && needs.buffer_size > size {
+            lines.push(format!(
+                "          with offload_param on NVMe, DeepSpeed would abort at a buffer_size of \
+                 {size}"
+            ));
+        }
+        lines.push(format!(
+            "verdict:  it will {}run on this node",
+            if needs.problems.is_empty() { "" } else { "not " }
+        ));
+        for problem in &needs.problems {
+            lines.extend([
+                format!("problem:  {} [{}]", problem.message, problem.code),
+                format!("    fix:  {}", problem.fix),
+            ]);
+        }
+        lines
+    }
+}

@@ -1,0 +1,127 @@
+//! `aiobench swap`: replays a model's swap traffic, and gives the time per step.
+
+mod account;
+mod extent;
+mod job;
+
+use clap::{ArgMatches, Command};
+
+use self::account::Account;
+use self::job::Job;
+use crate::bench::replay::{Replay, StepTime};
+use crate::cli::failure::{Failure, Status};
+use crate::cli::measuring::{flags, preview, ready, session};
+use crate::cli::output::{self, Format, Output};
+use crate::cli::{console, ds_config};
+use crate::deepspeed::needs::{Needs, Node};
+use crate::host::{limits, memory, mount};
+use crate::model::duration;
+use crate::model::refusal::Refusal;
+use crate::model::size::{GIB, Size};
+use crate::model::warning::Warning;
+use crate::plan::Plan;
+
+const EXAMPLES: &str = "\
+Examples:
+  aiobench swap /nvme --params 7B --ranks 8
+  aiobench swap /nvme --model llama/ --ds-config ds_config.json --ranks 8 --world-size 32 --dry-run
+  aiobench swap /nvme --params 70B --ranks 8 --pipeline both --compute-time 2s";
+/// A step that moves more than this runs once by default, to spare time and the drive.
+const LONG_STEP: u64 = 64 * GIB;
+
+pub fn command() -> Command {
+    Command::new("swap")
+        .about("Replay a model's ZeRO-Infinity traffic, and give the time per step")
+        .arg(flags::dirs_arg("The folder that training will swap to"))
+        .args(job::args())
+        .args(output::args(&[Format::TABLE, Format::JSON]))
+        .after_help(EXAMPLES)
+}
+
+pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
+    let output = Output::from_matches(matches)?;
+    let job = Job::from_matches(matches)?;
+    output.spare("the model or its config", job.inputs.iter().map(AsRef::as_ref))?;
+    let (swapper, node) = (job.swapper(), node(&job)?);
+    let traffic = swapper.traffic();
+    let needs = Needs::of(&swapper, traffic.disk_bytes, &node);
+    let mut account = Account {
+        job: &job,
+        traffic: &traffic,
+        needs,
+        sampled: None,
+        times: Vec::new(),
+        warnings: job.warnings.clone(),
+    };
+    let print = |account: &Account| {
+        ds_config::warn(&account.warnings);
+        output.text_or_json(account, Account::text, Account::json)
+    };
+    if matches.get_flag("dry-run") || traffic.moved_bytes() == 0 {
+        return print(&account).map(|()| Status::Done);
+    }
+    let sample = extent::sample(&job, &traffic, &account.needs, &node);
+    let played = sample.as_ref().unwrap_or(&traffic);
+    let moved = played.moved_bytes().saturating_mul(job.ranks.into());
+    account.sampled = sample.is_some().then_some(Size(moved));
+    let steps = job.steps.unwrap_or(if moved > LONG_STEP { 1 } else { 3 });
+    let (plan, watchdog) = ready::plan(extent::request(&job, played))?;
+    extent::check_room(&job, played, steps)?;
+    account.warnings.extend(odd_slices(&job, &plan));
+    account.warnings.extend(extent::small_sample(&job, &traffic, played));
+    let mut replay = Replay::open(ready::setup(&plan, &watchdog), job.point, played, job.ranks)?;
+    let is_quiet = matches.get_flag("quiet");
+    if !is_quiet {
+        preview::storage(&plan).iter().for_each(console::say);
+        console::say(format_args!("writes:  {}", extent::written(&job, played, steps).rounded()));
+    }
+    let mut done = 0;
+    let replayed = replay.run(steps, |time: &StepTime| {
+        account.times.push(time.clone());
+        done += 1;
+        if !is_quiet {
+            console::say(format_args!(
+                "[{done}/{steps}] {} per step",
+                duration::rounded(time.seconds)
+            ));
+        }
+    });
+    watchdog.stand_down();
+    let status = match replayed {
+        Ok(warnings) => {
+            account.warnings.extend(warnings);
+            print(&account).map(|()| Status::Done)?
+        }
+        // Without the self-check, which comes at the end, no figure is given.
+        Err(halt) => session::explain(&halt, &watchdog, format!("{done} of {steps} steps")),
+    };
+    Ok(watchdog.leave(status, replay))
+}
+
+fn node(job: &Job) -> Result<Node, Refusal> {
+    let dirs = &job.request.dirs;
+    if let Some(dir) = dirs.iter().find(|dir| !dir.is_dir()) {
+        return Err(Refusal::NotAFolder { dir: dir.clone() });
+    }
+    let file_systems: std::collections::HashSet<_> =
+        dirs.iter().map(|dir| mount::file_system_id(dir)).collect();
+    let least_free = dirs.iter().filter_map(|dir| mount::free_space(dir)).min();
+    Ok(Node {
+        ranks: job.ranks.into(),
+        memory: memory::available().map(|(room, _)| room),
+        lock_limit: limits::locked_memory().filter(|_| !limits::may_lock_any_amount()),
+        free_disk: least_free.map(|free| Size(free.0.saturating_mul(file_systems.len() as u64))),
+    })
+}
+
+/// DeepSpeed pads each thread's slice to 1024 bytes only, and the replay to whole sectors.
+fn odd_slices(job: &Job, plan: &Plan) -> Option<Warning> {
+    let (sector, swapper) = (plan.geometry.alignment.0, job.swapper());
+    let unit = sector * u64::from(job.point.threads);
+    let is_odd = swapper.traffic().file_sizes().any(|size| !size.is_multiple_of(unit));
+    let message = format!(
+        "some of DeepSpeed's requests for this model would not be whole {sector}-byte sectors, \
+         which O_DIRECT refuses; use a file system on 512-byte sectors"
+    );
+    (sector > 1024 && is_odd).then(|| Warning::new("odd-slices", message))
+}

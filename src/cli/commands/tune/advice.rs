@@ -1,0 +1,144 @@
+//! What `tune` prints.
+
+use serde_json::{Value as Json, json};
+
+use super::finals::Finals;
+use crate::analysis::figure::{Figure, SPEED};
+use crate::analysis::line::Line;
+use crate::deepspeed::aio_block;
+use crate::model::metric::METRICS;
+use crate::model::op::Direction;
+use crate::model::point::Point;
+use crate::model::prose::counted;
+use crate::model::row::Row;
+use crate::model::size::MIB;
+use crate::model::warning::Warning;
+use crate::render::document::{self, of_warnings};
+use crate::render::formats::json::of_line;
+use crate::render::with_unit;
+use crate::tune::Gain;
+
+pub struct Advice<'a> {
+    pub objective: &'static str,
+    pub ranks: u32,
+    pub tried: usize,
+    pub is_users_config: bool,
+    /// About the request, rather than about a figure.
+    pub warnings: Vec<Warning>,
+    /// Every trial.
+    pub rows: &'a [Row],
+    pub finals: Option<&'a Finals>,
+}
+
+impl Advice<'_> {
+    /// Those behind the advised figure, and those that failed.
+    pub fn rows_that_matter(&self) -> Vec<Row> {
+        let advised = self.finals.into_iter().flat_map(|finals| self.pick(&finals.rows));
+        advised.chain(self.rows.iter().filter(|row| row.is_failed()).cloned()).collect()
+    }
+
+    pub fn text(&self) -> String {
+        let Some(finals) = self.finals else { return String::new() };
+        let baseline = if self.is_users_config { "your config" } else { "DeepSpeed's defaults" };
+        let mut lines = vec![format!(
+            "For {}, objective {}: tried {} in {}.\n",
+            counted(self.ranks as usize, "rank"),
+            self.objective,
+            counted(self.tried, "setting"),
+            counted(self.rows.len(), "log")
+        )];
+        lines.extend(self.standing("best", &finals.rows));
+        if finals.gain.is_some() {
+            lines.extend(self.standing(baseline, &finals.baseline_rows));
+        }
+        lines.extend(self.standing("the drive's ceiling", &finals.ceiling_rows));
+        lines.push(format!("\n{}", gain_over(baseline, finals.gain)));
+        lines.extend(side_effect(&finals.point));
+        format!("{}\n\n{:#}\n", lines.join("\n"), json!({"aio": aio_block::of(&finals.point)}))
+    }
+
+    pub fn json(&self) -> String {
+        let summary = |places: fn(&Finals) -> &Vec<usize>| {
+            self.finals.map(|finals| self.summary(places(finals)))
+        };
+        let gain = self.finals.and_then(|finals| finals.gain);
+        document::text(json!({
+            "rows": self.rows.chunks(1).map(|row| of_line(&Line::of(row))).collect::<Json>(),
+            "objective": self.objective,
+            "best": summary(|finals| &finals.rows),
+            "baseline": summary(|finals| &finals.baseline_rows),
+            "ceiling": summary(|finals| &finals.ceiling_rows),
+            "gain": gain.map(|it| json!({"ratio": it.ratio, "low": it.low, "high": it.high, "is_real": it.is_real()})),
+            "aio": self.finals.map(|finals| aio_block::of(&finals.point)),
+            "warnings": of_warnings(&self.warnings),
+        }))
+    }
+
+    fn pick(&self, places: &[usize]) -> Vec<Row> {
+        places.iter().map(|place| self.rows[*place].clone()).collect()
+    }
+
+    fn summary(&self, places: &[usize]) -> Json {
+        let rows = self.pick(places);
+        let mut summary = of_line(&Line::of(&rows));
+        let sum = |fact| rows.iter().map(|row| row.fact(fact).as_number()).sum::<Option<f64>>();
+        for fact in ["passes", "bytes"] {
+            summary[fact] = sum(fact).map(|sum| sum as u64).into();
+        }
+        for fact in ["seconds", "cpu_seconds"] {
+            summary[fact] = sum(fact).into();
+        }
+        summary
+    }
+
+    /// A line with the speeds, and one with the settings.
+    fn standing(&self, title: &str, places: &[usize]) -> [String; 2] {
+        let rows = self.pick(places);
+        let (line, first) = (Line::of(&rows), &rows[0]);
+        let speed = |figure: Figure| {
+            let margin = line.margin(figure).map(|it| format!(" ±{it:.1}%")).unwrap_or_default();
+            let shown = |speed| with_unit(&METRICS[*SPEED], speed);
+            let fell = line.median(|row| {
+                row.figure(figure.direction, "fall_after")
+                    .and(row.figure(figure.direction, "steady_speed"))
+            });
+            let fall =
+                fell.map(|steady| format!(" (fell to {})", shown(steady))).unwrap_or_default();
+            Some(format!("{} {}{margin}{fall}", figure.direction, shown(line.figure(figure)?)))
+        };
+        let speeds: Vec<_> = Figure::both(*SPEED).into_iter().filter_map(speed).collect();
+        let codes: std::collections::BTreeSet<_> =
+            rows.iter().flat_map(|row| &row.warnings).map(|it| format!(" [{}]", it.code)).collect();
+        let regime = if rows.iter().any(|row| row.goes(Direction::Write)) {
+            format!(", {}", first.fact("regime"))
+        } else {
+            String::new()
+        };
+        let settings = aio_block::AXIS_NAMES.map(|axis| format!("{axis}={}", first.setting(axis)));
+        [
+            format!("{title}: {}{regime}{}", speeds.join(", "), String::from_iter(codes)),
+            format!("  {}", settings.join(" ")),
+        ]
+    }
+}
+
+fn gain_over(baseline: &str, gain: Option<Gain>) -> String {
+    let Some(gain) = gain else { return format!("no gain over {baseline}: keep those settings") };
+    let [ratio, low, high] =
+        [gain.ratio, gain.low, gain.high].map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)));
+    let interval = format!("95% confidence interval {low} to {high}");
+    match gain.is_real() {
+        true => format!("gain over {baseline}: {ratio} ({interval})"),
+        false => format!("no gain over {baseline} beyond the noise ({interval})"),
+    }
+}
+
+fn side_effect(point: &Point) -> Option<String> {
+    let size = point.block_size;
+    (size.0 > MIB).then(|| {
+        format!(
+            "With this block size DeepSpeed keeps tensors under {size} in memory, instead of \
+             those under 1M."
+        )
+    })
+}

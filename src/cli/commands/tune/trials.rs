@@ -1,0 +1,120 @@
+//! Tries points on the real drive, each as an ordinary log.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::time::Instant;
+
+use crate::cli::console;
+use crate::cli::measuring::log_dir;
+use crate::cli::measuring::progress::Progress;
+use crate::cli::measuring::session::Session;
+use crate::logs::folder::LogFolder;
+use crate::logs::name::log_name;
+use crate::model::op::Op;
+use crate::model::point::Point;
+use crate::model::size::{GIB, Size};
+use crate::model::workload::Effort;
+use crate::plan::Step;
+use crate::tune::{Course, Sample, search};
+
+/// More say that the drive has failed, and not some settings.
+const MOST_FAILURES: u32 = 5;
+
+pub struct Trials {
+    pub session: Session,
+    folder: LogFolder,
+    /// What one trial consists of.
+    ops: &'static [Op],
+    rounds: HashMap<Point, u32>,
+    raced: HashSet<Point>,
+    failures: u32,
+    search: Range<Instant>,
+    fallbacks: Progress,
+    is_quiet: bool,
+}
+
+/// All of one trial's operations together.
+pub struct Outcome {
+    /// In GiB/s.
+    pub speed: f64,
+    cpu_per_gib: f64,
+    /// Its places in the harvest.
+    pub rows: Range<usize>,
+}
+
+impl Trials {
+    pub fn new(session: Session, folder: LogFolder, ops: &'static [Op], is_quiet: bool) -> Self {
+        let (rounds, raced, failures) = Default::default();
+        let (search, fallbacks) = (Instant::now()..Instant::now(), Progress::new(0, true));
+        Self { session, folder, ops, rounds, raced, failures, search, fallbacks, is_quiet }
+    }
+
+    pub fn race(
+        &mut self,
+        candidates: &[Point],
+        size: Size,
+        loops: u32,
+        end: Instant,
+    ) -> Option<Point> {
+        self.say(format_args!("searching, with a tensor of {size}"));
+        self.session.rig.reshape(size, Effort::Loops(loops));
+        self.search = Instant::now()..end;
+        search(candidates, self, &mut fastrand::Rng::new()).filter(|_| !self.is_over())
+    }
+
+    /// How many different points the search tried.
+    pub fn tried(&self) -> usize {
+        self.raced.len()
+    }
+
+    pub fn say(&self, progress: impl std::fmt::Display) {
+        if !self.is_quiet {
+            console::say(progress);
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        self.session.is_over() || self.failures >= MOST_FAILURES
+    }
+
+    /// `None` if it failed, or the command is ending.
+    pub fn measure(&mut self, point: &Point) -> Option<Outcome> {
+        let first_row = self.session.harvest.lock().rows.len();
+        let (mut gib, mut seconds, mut cpu_seconds) = (0.0, 0.0, 0.0);
+        for op in Some(self.ops).filter(|_| !self.is_over())? {
+            let point = Point { op: *op, ..*point };
+            let round = *self.rounds.entry(point).and_modify(|round| *round += 1).or_insert(1);
+            let keep = |_: &_, log: &str| {
+                log_dir::save(&self.folder, &log_name(&point, round), log).map(Some)
+            };
+            let measurement = self.session.step(&Step { point, round }, keep)?;
+            self.fallbacks.note_fallbacks(&measurement);
+            let timing = measurement.outcome.inspect_err(|_| self.failures += 1).ok()?;
+            gib += timing.passes.bytes() as f64 / GIB as f64;
+            seconds += timing.passes.seconds();
+            cpu_seconds += timing.cpu_seconds.unwrap_or(0.0);
+        }
+        Some(Outcome {
+            speed: gib / seconds,
+            cpu_per_gib: cpu_seconds / gib,
+            rows: first_row..first_row + self.ops.len(),
+        })
+    }
+}
+
+impl Course for Trials {
+    fn try_out(&mut self, point: &Point) -> Option<Sample> {
+        self.raced.insert(*point);
+        let Outcome { speed, cpu_per_gib, .. } = self.measure(point)?;
+        Some(Sample { speed, cpu_per_gib })
+    }
+
+    fn spent(&self) -> f64 {
+        let whole = (self.search.end - self.search.start).as_secs_f64();
+        if self.is_over() || whole == 0.0 {
+            1.0
+        } else {
+            self.search.start.elapsed().as_secs_f64() / whole
+        }
+    }
+}

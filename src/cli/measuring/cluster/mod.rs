@@ -1,0 +1,52 @@
+//! `run` and `sweep` as one rank of many.
+
+mod flags;
+mod job;
+mod roll_call;
+mod span;
+mod talk;
+
+use clap::ArgMatches;
+
+pub use self::flags::{Seat, Start, args, start};
+use self::job::Job;
+use self::talk::DEFAULT_TIME;
+use super::gate::Gate;
+use super::ready;
+use crate::cli::console;
+use crate::cli::failure::{Failure, Status};
+use crate::cli::output::Output;
+use crate::model::workload::Effort;
+use crate::plan::Request;
+
+pub fn carry_out(
+    seat: Seat,
+    mut request: Request,
+    matches: &ArgMatches,
+) -> Result<Status, Failure> {
+    if matches.get_flag("resume") {
+        return Err(Failure::refused(
+            "a job of several ranks cannot be resumed",
+            "run it again with only the missing settings, and report both folders",
+        ));
+    }
+    let gate = Gate::from_matches(matches, &request.points)?;
+    // A count from each rank's own speed would end them at different times.
+    let effort = request.workload.effort;
+    if effort == Effort::Auto {
+        request.workload.effort = Effort::Time(DEFAULT_TIME);
+    }
+    let watchdog = ready::begin(&request)?;
+    let output = (seat.rank == 0).then(|| Output::from_matches(matches)).transpose();
+    let mut job = Job::new(seat, watchdog, matches, effort)?;
+    let refusal = output.as_ref().err().map(|it| Failure::refused(&it.cause, &it.fix));
+    let output = output.ok().flatten().map(std::sync::Arc::new);
+    if let Some(output) = output.clone() {
+        job.on_hang(move |rows| output.rows(rows).err().iter().for_each(console::failure));
+    }
+    let measured = job.measure(request, refusal);
+    let mut rows = job.take_rows();
+    let passed = if measured.is_ok() && job.is_complete() { gate.check(&mut rows) } else { Ok(()) };
+    let printed = output.filter(|_| !rows.is_empty()).map_or(Ok(()), |output| output.rows(rows));
+    Ok(job.conclude(measured, [printed, passed]))
+}

@@ -1,0 +1,189 @@
+//! One rank's exchanges with the others: how long it waits, and what it says when it gives up.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value as Json, json};
+
+use super::flags::Seat;
+use super::roll_call::{Roll, trouble};
+use crate::cli::console;
+use crate::cli::failure::{Failure, Status};
+use crate::cli::measuring::watchdog::Watchdog;
+use crate::cluster::{Link, Lost};
+use crate::host;
+use crate::model::workload::Effort;
+
+/// For each point, unless the slowest rank needs longer for two passes.
+pub const DEFAULT_TIME: Duration = Duration::from_secs(1);
+/// How much slower than this one another rank may be.
+const SLOWEST: u32 = 20;
+/// A rank that has failed does not wait for the others to finish a long point.
+const PATIENCE_AFTER_FAILING: Duration = Duration::from_secs(4);
+/// So that rank 0 speaks first: a launcher may kill all ranks once one has ended.
+const HEAD_START: Duration = Duration::from_secs(2);
+
+pub struct Talk {
+    pub seat: Seat,
+    pub link: Option<Link>,
+    pub roll: Roll,
+    pub keeps_going: bool,
+    /// This rank's own.
+    pub failure: Option<Failure>,
+    last_exchange: Instant,
+    exchanges: u64,
+    point: Length,
+}
+
+/// Of the point that is under way; zero between points.
+#[derive(Clone, Copy, Default)]
+struct Length {
+    /// The part that is the same on every rank.
+    timed: Duration,
+    /// The part that depends on the drive, as the slowest warm-up suggests.
+    passes: Duration,
+}
+
+impl Talk {
+    pub fn new(seat: Seat, link: Option<Link>, keeps_going: bool) -> Self {
+        let roll = Roll::starting_at(seat.rank as usize);
+        Self {
+            seat,
+            link,
+            roll,
+            keeps_going,
+            failure: None,
+            last_exchange: Instant::now(),
+            exchanges: 0,
+            point: Length::default(),
+        }
+    }
+
+    /// With no link, this rank decides alone.
+    pub fn exchange(
+        &mut self,
+        mut message: Json,
+        decide: impl FnOnce(&mut Roll, Vec<Json>) -> Json,
+    ) -> Result<Json, Lost> {
+        message["trouble"] = trouble(self.failure.as_ref());
+        let Some(link) = &self.link else {
+            return Ok(decide(&mut self.roll, vec![message]));
+        };
+        let patience = self.patience(message["is_out"] == true);
+        self.point = Length::default();
+        let answer =
+            link.exchange(&message, patience, |messages| decide(&mut self.roll, messages))?;
+        (self.last_exchange, self.exchanges, self.failure) =
+            (Instant::now(), self.exchanges + 1, None);
+        Ok(answer)
+    }
+
+    fn patience(&self, is_out: bool) -> Duration {
+        let (Length { timed, passes }, has_begun) = (self.point, self.exchanges > 0);
+        if has_begun && self.failure.is_some() && !self.keeps_going {
+            return PATIENCE_AFTER_FAILING;
+        }
+        let work = match self.last_exchange.elapsed().checked_sub(timed) {
+            // It has no work of its own to judge by.
+            _ if has_begun && is_out => self.seat.patience + timed + passes,
+            Some(beyond) => beyond.max(passes),
+            None => timed + passes,
+        };
+        let head_start = if self.seat.rank > 0 { HEAD_START } else { Duration::ZERO };
+        self.seat.patience + timed + work * SLOWEST + head_start
+    }
+
+    /// The barrier before a point. `None` if the job ends; else perhaps another time for it.
+    pub fn start(
+        &mut self,
+        pass_seconds: Option<f64>,
+        effort: Effort,
+        is_out: bool,
+    ) -> Result<Option<Option<Duration>>, Lost> {
+        let keeps_going = self.keeps_going;
+        let answer =
+            self.exchange(json!({"pass": pass_seconds, "is_out": is_out}), |roll, messages| {
+                let longest =
+                    messages.iter().filter_map(|it| it["pass"].as_f64()).fold(0.0, f64::max);
+                roll.may_go_on(&messages, keeps_going).then_some(longest).into()
+            })?;
+        let Some(pass) = answer.as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok()) else {
+            return Ok(None);
+        };
+        self.point = match effort {
+            Effort::Auto => Length { timed: DEFAULT_TIME.max(2 * pass), passes: pass },
+            Effort::Time(timed) => Length { timed, passes: pass },
+            Effort::Loops(loops) => {
+                Length { timed: Duration::ZERO, passes: pass.mul_f64(loops as f64) }
+            }
+        };
+        Ok(Some((effort == Effort::Auto).then_some(self.point.timed)))
+    }
+
+    pub fn give_up(
+        &self,
+        lost: &Lost,
+        watchdog: &Watchdog,
+        (done, all): (usize, Option<usize>),
+    ) -> Status {
+        let (link, rank) = (self.link.as_ref(), self.seat.rank);
+        let awaited = link
+            .map(Link::awaited)
+            .unwrap_or_default()
+            .into_iter()
+            .map(|it| it as usize)
+            .collect::<Vec<_>>();
+        let who =
+            if awaited.is_empty() { "another rank".into() } else { self.roll.names(&awaited) };
+        let own_name = format!("rank {rank} on {}", host::machine().host);
+        let failure = match (lost, link.and_then(Link::alarm), &self.failure) {
+            (_, Some(alarm), _) => {
+                Failure::failed(alarm, "remove that cause, and run the job again")
+            }
+            (Lost::TimedOut, _, Some(own)) if self.exchanges > 0 => Failure::failed(
+                format!("{own_name}: {}", own.cause),
+                format!("{}; aiobench report shows the finished points", own.fix),
+            ),
+            (Lost::TimedOut, ..)
+                if self.exchanges == 0 && link.and_then(Link::name) == Some("folder") =>
+            {
+                Failure::failed(
+                    format!(
+                        "{who} never arrived in {:?}, and the launcher offers no barrier",
+                        self.seat.root
+                    ),
+                    "use srun --mpi=pmi2 or mpirun, or a --log-dir that all nodes share; --sync \
+                     none measures each node by itself, with no total",
+                )
+            }
+            (Lost::TimedOut, ..) => Failure::failed(
+                format!("{own_name} waited in vain for {who}"),
+                "look for a rank that died or hangs, or raise --sync-timeout",
+            ),
+            (Lost::Broken(cause), ..) => Failure::failed(
+                format!("{own_name} lost touch with the others: {cause}"),
+                "look for a rank that died; --sync folder needs no launcher",
+            ),
+            (Lost::Stopped, ..) => {
+                let status = if rank == 0 {
+                    watchdog.explain_stop(all.map(|all| format!("{done} of {all} points")))
+                } else {
+                    watchdog.status_of_stop()
+                };
+                if rank == 0 && !awaited.is_empty() {
+                    console::say(format_args!("note: it was waiting for {who}"));
+                }
+                // A launcher stops all ranks by itself, and an abort would only cut rank 0 short.
+                link.filter(|it| it.name() == Some("folder"))
+                    .into_iter()
+                    .for_each(|it| it.abort(&format!("{own_name} was stopped")));
+                std::thread::sleep(if rank == 0 { Duration::ZERO } else { HEAD_START / 4 });
+                return status;
+            }
+        };
+        if rank == 0 || link.and_then(Link::alarm).is_none() {
+            console::failure(&failure);
+        }
+        link.filter(|it| it.alarm().is_none()).into_iter().for_each(|it| it.abort(&failure.cause));
+        Status::Failed
+    }
+}

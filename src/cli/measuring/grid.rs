@@ -1,0 +1,64 @@
+//! What `run` and `sweep` do with their flags: dry run, logs and output.
+
+use std::sync::Arc;
+
+use clap::ArgMatches;
+
+use super::cluster::{self, Seat, Start};
+use super::gate::Gate;
+use super::harvest::Harvest;
+use super::log_dir::{self, DefaultLogs, LogDir};
+use super::session::Session;
+use super::{preview, ready};
+use crate::cli::console;
+use crate::cli::failure::{Failure, Status};
+use crate::cli::output::{self, Format, Output};
+use crate::logs::name::log_name;
+use crate::plan::{Request, fio_job};
+
+pub fn carry_out(
+    request: Request,
+    matches: &ArgMatches,
+    default_logs: DefaultLogs,
+) -> Result<Status, Failure> {
+    let only_prints = matches.get_flag("dry-run") || matches.get_flag("print-fio");
+    match cluster::start(matches)? {
+        Start::Together(seat) if !only_prints => return cluster::carry_out(seat, request, matches),
+        Start::Together(Seat { rank: 1.., .. }) | Start::Bystander => return Ok(Status::Done),
+        Start::Together(_) | Start::Alone => {}
+    }
+    let output = Arc::new(Output::from_matches(matches)?);
+    let gate = Gate::from_matches(matches, &request.points)?;
+    let (plan, watchdog) = ready::plan(request)?;
+    if matches.get_flag("print-fio") {
+        return output.text(&fio_job::text(&plan)?).map(|()| Status::Done);
+    }
+    let mut steps = plan.request.steps(&mut fastrand::Rng::new());
+    let log_dir = LogDir::check(matches, default_logs, &plan, &steps)?;
+    if matches.get_flag("dry-run") {
+        return output.text_or_json(&plan, preview::text, preview::json).map(|()| Status::Done);
+    }
+    let session = Session::open(&plan, watchdog, matches.get_flag("quiet"))?;
+    let mut harvest =
+        Harvest { rows: Vec::new(), logs: (output.format() == Format::LOG).then(String::new) };
+    let claimed = log_dir.open(&plan, &mut steps, &mut harvest)?;
+    let folder = claimed.as_ref().map(|(folder, _)| folder);
+    session.announce(&plan, folder.map(|folder| folder.path()));
+    let spare = Arc::clone(&output);
+    session.gather(harvest, move |harvest| {
+        print(&spare, harvest).err().iter().for_each(console::failure)
+    });
+    let (mut harvest, ending) = session.measure(&steps, |measured, log| {
+        let name = log_name(&measured.point, measured.round);
+        folder.map(|folder| log_dir::save(folder, &name, log)).transpose()
+    });
+    let passed = if ending.is_complete() { gate.check(&mut harvest.rows) } else { Ok(()) };
+    Ok(ending.conclude_after([print(&output, harvest), passed]))
+}
+
+fn print(output: &Output, harvest: Harvest) -> Result<(), Failure> {
+    match harvest.logs {
+        Some(logs) => output.text(&logs).map(|()| output::remarks(&harvest.rows)),
+        None => output.rows(harvest.rows),
+    }
+}

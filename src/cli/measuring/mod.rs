@@ -1,0 +1,13 @@
+//! What the commands that measure have in common.
+
+pub mod cluster;
+pub mod flags;
+pub mod gate;
+pub mod grid;
+pub mod harvest;
+pub mod log_dir;
+pub mod preview;
+pub mod progress;
+pub mod ready;
+pub mod session;
+pub mod watchdog;

@@ -1,0 +1,49 @@
+//! From a request to a checked plan, in a process that is ready to measure.
+
+use std::sync::Arc;
+
+use super::watchdog::Watchdog;
+use crate::bench::{self, Setup};
+use crate::cli::failure::Failure;
+use crate::cli::threads;
+use crate::cluster;
+use crate::host::{cpus, limits};
+use crate::plan::{Plan, Request};
+
+/// Readies the process. From here on, a signal asks for a stop.
+pub fn begin(request: &Request) -> Result<Watchdog, Failure> {
+    limits::lift_soft_limits();
+    if let Some(asked) = &request.workload.cpus {
+        cpus::confine_process(asked)?;
+    }
+    let watchdog = Watchdog::start(request.timeout)?;
+    threads::start_helpers().map(|()| watchdog)
+}
+
+/// Tries the folders, and refuses what cannot work.
+pub fn survey(request: Request) -> Result<Plan, Failure> {
+    let survey = bench::survey(&request.dirs, &request.points, &request.workload)?;
+    Ok(Plan::new(request, survey)?)
+}
+
+pub fn plan(request: Request) -> Result<(Plan, Watchdog), Failure> {
+    let watchdog = begin(&request)?;
+    Ok((survey(request)?, watchdog))
+}
+
+pub fn setup(plan: &Plan, watchdog: &Watchdog) -> Setup {
+    Setup {
+        survey: plan.survey.clone(),
+        workload: plan.request.workload.clone(),
+        geometry: plan.geometry,
+        write_pass_cap: plan.cost.write_pass_cap,
+        filling_cap: plan.cost.filling_cap,
+        needs_filling: plan.request.needs_filling(),
+        shares_drives: false,
+        is_pinned: cluster::is_launched()
+            && plan.request.workload.cpus.is_none()
+            && cpus::are_some_withheld(),
+        stop: Arc::clone(&watchdog.stop),
+        continued: Arc::clone(&watchdog.continued),
+    }
+}

@@ -1,0 +1,141 @@
+//! `--format` and `--output`, for every command that prints results.
+
+mod destination;
+mod dialect;
+mod remarks;
+mod screen;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgMatches, value_parser};
+
+pub use self::destination::Destination;
+pub use self::remarks::remarks;
+use super::arg::flag;
+use super::failure::Failure;
+use crate::analysis::compare::Comparison;
+use crate::analysis::query::{Query, Request};
+use crate::model::row::Row;
+pub use crate::render::formats::Format;
+use crate::render::formats::Style;
+use crate::render::{self, Report};
+
+/// The first format is the default.
+pub fn args(formats: &[Format]) -> Vec<Arg> {
+    let offered = formats.to_vec();
+    let parser = PossibleValuesParser::new(formats.iter().map(|format| format.word))
+        .try_map(move |word| offered.iter().copied().find(|it| it.word == word).ok_or("unknown"));
+    let mut args = vec![
+        (flag("format", "FORMAT"))
+            .value_parser(parser)
+            .default_value(formats[0].word)
+            .help("How to print the results"),
+        (Arg::new("output").long("output").short('o').value_name("FILE"))
+            .value_parser(value_parser!(PathBuf))
+            .help("Write the results to FILE instead of standard output"),
+    ];
+    if formats.contains(&Format::CSV) {
+        args.extend(dialect::args());
+    }
+    args
+}
+
+pub struct Output {
+    style: Style,
+    destination: Destination,
+}
+
+impl Output {
+    /// Refuses an `--output` that cannot be written, before any work is spent on it.
+    pub fn from_matches(matches: &ArgMatches) -> Result<Self, Failure> {
+        let destination = match matches.get_one::<PathBuf>("output") {
+            Some(path) => Destination::at(path).map_err(|error| {
+                Failure::refused(
+                    format!("--output {path:?} cannot be written: {error}"),
+                    "name a file in an existing folder that you may write to",
+                )
+            })?,
+            None => Destination::Stdout,
+        };
+        let format = *matches.get_one("format").expect("it has a default");
+        let dialect = dialect::from_matches(matches, format)?;
+        let csv_sums_nodes =
+            matches!(matches.try_get_one::<String>("nodes"), Ok(Some(how)) if how != "list");
+        Ok(Self {
+            style: Style { format, dialect, csv_sums_nodes, screen: screen::of(&destination) },
+            destination,
+        })
+    }
+
+    pub fn format(&self) -> Format {
+        self.style.format
+    }
+
+    /// Refuses to write the results over one of these files, each of which is `what`.
+    pub fn spare<'a>(
+        &self,
+        what: &str,
+        files: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<(), Failure> {
+        match self.destination.find_among(files.into_iter()) {
+            Some(file) => Err(overwrites(what, file)),
+            None => Ok(()),
+        }
+    }
+
+    /// For a result whose only forms are text and JSON.
+    pub fn text_or_json<T>(
+        &self,
+        result: &T,
+        text: fn(&T) -> String,
+        json: fn(&T) -> String,
+    ) -> Result<(), Failure> {
+        self.text(&if self.format() == Format::JSON { json(result) } else { text(result) })
+    }
+
+    pub fn text(&self, text: &str) -> Result<(), Failure> {
+        self.write(|out| out.write_all(text.as_bytes()))
+    }
+
+    /// Prints reads and writes together. Failed rows do not make this fail.
+    pub fn rows(&self, mut rows: Vec<Row>) -> Result<(), Failure> {
+        let query = self.query(&Request::default(), &rows)?;
+        self.report(&Report { query: &query, answer: query.answer(&mut rows), left_out: &[] })
+    }
+
+    /// What a request means in this format, for these rows.
+    pub fn query(&self, request: &Request, rows: &[Row]) -> Result<Query, Failure> {
+        Query::new(request, self.format().is_for_people, rows)
+            .map_err(|mistake| Failure::refused(mistake.cause, mistake.fix))
+    }
+
+    /// Prints the results, then their warnings and failures on standard error.
+    pub fn report(&self, report: &Report) -> Result<(), Failure> {
+        let written = self.write(|out| (self.format().write)(report, &self.style, out));
+        remarks(report.answer.rows);
+        written
+    }
+
+    pub fn comparison(&self, comparison: &Comparison, least: Option<f64>) -> Result<(), Failure> {
+        self.write(|out| render::comparison::write(&self.style, comparison, least, out))
+    }
+
+    fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+        match self.destination.write(fill) {
+            // A reader such as `head` has all that it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            outcome => outcome.map_err(|error| {
+                Failure::failed(
+                    format!("cannot write the results to {}: {error}", self.destination),
+                    "free some space there, or name another file with --output",
+                )
+            }),
+        }
+    }
+}
+
+pub fn overwrites(what: &str, file: &Path) -> Failure {
+    Failure::refused(format!("--output would overwrite {what} {file:?}"), "name another file")
+}

@@ -1,0 +1,40 @@
+//! What a station needs from an engine. It is called once per pass, and never per request.
+
+use std::io;
+
+use super::flight::Gear;
+use super::job::{Fault, Job, Tally};
+use super::tensor::Span;
+use crate::model::point::Poll;
+use crate::model::warning::Warning;
+
+/// An open queue onto one file. The defaults are those of an engine with no optional features.
+pub trait Driver {
+    /// Whether it can stay open for such a point.
+    fn serves(&self, depth: u32, poll: Poll) -> bool;
+
+    /// Calls [`super::flight::fly`] with its own type of queue.
+    fn pass(&mut self, span: Span, job: &Job, gear: Gear) -> Result<Tally, Fault>;
+
+    /// Readies the memory that the next passes move.
+    fn register(&mut self, _span: &Span) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn unregister(&mut self) {}
+
+    /// Those in use, for the log.
+    fn features(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// What it had to be opened without.
+    fn fallback(&self) -> Option<Warning> {
+        None
+    }
+
+    /// Whether all the CPU time of its requests shows on the process's clock.
+    fn has_cpu_counted(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,44 @@
+//! The kernel interfaces that requests can go through. Flags, probes, `auto`, `doctor` and the
+//! exchange with fio all go by what is declared here.
+
+use super::words::words;
+
+words!(
+    /// After `Auto`, the best first. The last one needs nothing that could be missing.
+    Engine { Auto = "auto", Uring = "uring", Libaio = "libaio", Sync = "sync" }
+);
+
+pub struct Traits {
+    /// Whether one thread can have several requests in flight.
+    pub has_queue: bool,
+    pub can_poll: bool,
+    /// Its `ioengine` in fio. The first goes into job files.
+    pub fio_names: &'static [&'static str],
+}
+
+impl Engine {
+    /// All but `Auto`.
+    pub fn best_first() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|engine| *engine != Self::Auto)
+    }
+
+    pub fn traits(self) -> Traits {
+        let (has_queue, can_poll, fio_names): (_, _, &[_]) = match self {
+            Self::Auto => (true, true, &[]),
+            Self::Uring => (true, true, &["io_uring"]),
+            Self::Libaio => (true, false, &["libaio"]),
+            Self::Sync => (false, false, &["psync", "sync", "pvsync", "pvsync2"]),
+        };
+        Traits { has_queue, can_poll, fio_names }
+    }
+
+    /// The most requests that a thread has in flight when it is asked for `depth`.
+    pub fn reachable_depth(self, depth: u32) -> u32 {
+        if self.traits().has_queue { depth } else { 1 }
+    }
+
+    /// Of the fallback or finding that says that it does not work.
+    pub fn missing_code(self) -> String {
+        format!("no-{self}")
+    }
+}

@@ -1,0 +1,50 @@
+//! Each node's speed at each point, for the page's map of a cluster.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde_json::{Value as Json, json};
+
+use crate::model::axis::{Axis, InName};
+use crate::model::point::AXES;
+use crate::model::text::printable;
+use crate::model::value::Value;
+use crate::render::Report;
+use crate::render::cluster::keys;
+
+/// The nodes come with the slowest first, since the page has room for only some of a thousand.
+pub fn of(report: &Report) -> Json {
+    let points =
+        Some(report).filter(|it| it.query.sums_nodes).map(Report::summaries).unwrap_or_default();
+    let mut nodes = BTreeMap::<_, Vec<Option<f64>>>::new();
+    for (place, point) in points.iter().enumerate() {
+        let median = point.median().unwrap_or(f64::NAN);
+        for (name, speed) in &point.speeds {
+            nodes.entry(name).or_insert_with(|| vec![None; points.len()])[place] =
+                Some((100.0 * speed / median).round());
+        }
+    }
+    let mut nodes: Vec<_> = nodes.into_iter().collect();
+    nodes.sort_by_cached_key(|(_, shares)| {
+        shares.iter().map(|share| share.unwrap_or(0.0).min(100.0) as u64).sum::<u64>()
+    });
+    let mut varying = keys(&points);
+    varying.retain(|(name, values)| *name == "op" || !values.iter().all_equal());
+    let name = |place: usize| {
+        let words = varying.iter().map(|(name, values)| word(name, &values[place]));
+        printable(&words.format(" ").to_string()).into_owned()
+    };
+    json!({
+        "points": (0..points.len()).map(name).collect::<Json>(),
+        "names": nodes.iter().map(|it| printable(it.0)).collect::<Json>(),
+        "percents": nodes.iter().map(|it| json!(it.1)).collect::<Json>(),
+    })
+}
+
+/// A bare count says nothing, so it gets its letter as in a log's name.
+fn word(key: &str, value: &Value) -> String {
+    match (Axis::index_of(key).map(|axis| AXES[axis].in_name), value) {
+        (Some(InName::Always(prefix)), Value::Count(count)) => format!("{prefix}{count}"),
+        _ => value.to_string(),
+    }
+}

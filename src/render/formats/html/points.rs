@@ -1,0 +1,156 @@
+//! What the page's charts and table are drawn from: each direction of each line, and its history.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde_json::{Map, Value as Json, json};
+
+use crate::analysis::cluster::run_of;
+use crate::analysis::columns::{Column, Kind};
+use crate::analysis::figure::{Figure, SPEED, declared};
+use crate::analysis::history::{self, date_of};
+use crate::analysis::line::Line;
+use crate::model::op::Direction;
+use crate::model::row::warning_codes;
+use crate::model::text::printable;
+use crate::render::Report;
+use crate::render::context::Context;
+use crate::render::document::of_value;
+
+/// The charts lay these out; whatever else varies makes another set of charts.
+const CHARTED: [&str; 3] = ["threads", "queue_depth", "block_size"];
+const FIGURES: [&str; 5] = ["speed", "margin", "iops", "latency_p99", "cpu_per_gib"];
+/// Columns that say where or when a point ran, rather than how.
+const OF_THE_RUN: [&str; 6] = ["host", "tool", "dirs", "labels", "folder", "file"];
+const MOST_TIMELINES: usize = 200;
+
+struct Entry<'a> {
+    line: Line<'a>,
+    direction: Option<Direction>,
+    op: String,
+    /// All that varies among the runs, and only that of it which lasts from night to night.
+    run: String,
+    host: String,
+    variant: String,
+    date: Option<f64>,
+}
+
+pub fn of(report: &Report) -> Map<String, Json> {
+    let varying = Context::of(report).varying;
+    let (of_the_run, mut settings): (Vec<_>, Vec<_>) =
+        varying.into_iter().partition(|it| OF_THE_RUN.contains(&&*it.name));
+    settings.retain(|it| it.name != "op" && !CHARTED.contains(&&*it.name) && !it.is_result());
+    let mut entries = Vec::new();
+    for line in report.answer.shown() {
+        let is_shown = |way: &Direction| {
+            line.facing.is_none_or(|it| it == *way) && line.going(*way).next().is_some()
+        };
+        let ways: Vec<_> =
+            report.query.directions().into_iter().filter(is_shown).map(Some).collect();
+        for direction in if ways.is_empty() { vec![None] } else { ways } {
+            let is_mixed = line.first().directions().len() > 1;
+            entries.push(Entry {
+                line: *line,
+                direction,
+                op: direction.map_or("unknown".into(), |way| {
+                    format!("{}{way}", if is_mixed { "mixed " } else { "" })
+                }),
+                run: described(of_the_run.iter(), line),
+                host: described(
+                    of_the_run.iter().filter(|it| ["host", "tool", "dirs"].contains(&&*it.name)),
+                    line,
+                ),
+                variant: described(settings.iter(), line),
+                date: line.logs().filter_map(date_of).reduce(f64::min),
+            });
+        }
+    }
+    Map::from_iter([
+        ("points".into(), entries.iter().map(Entry::json).collect()),
+        ("timelines".into(), timelines(&entries)),
+        ("histories".into(), histories(&entries)),
+    ])
+}
+
+fn described<'a>(columns: impl Iterator<Item = &'a Column>, line: &Line) -> String {
+    let mut words = columns
+        .map(|it| (it, it.flat(line)))
+        .filter(|(_, value)| value.is_known())
+        .map(|(column, value)| {
+            let needs_name = matches!(column.kind, Kind::Axis(_) | Kind::Fact(_))
+                && !OF_THE_RUN.contains(&&*column.name);
+            if needs_name { format!("{}={value}", column.name) } else { value.to_string() }
+        });
+    printable(&words.join(", ")).into()
+}
+
+impl Entry<'_> {
+    fn figure(&self, index: usize) -> Option<f64> {
+        self.line.figure(Figure { direction: self.direction?, index })
+    }
+
+    fn json(&self) -> Json {
+        let logs = || self.line.logs().filter(|row| self.direction.is_none_or(|way| row.goes(way)));
+        let codes = warning_codes(logs());
+        let notes: Vec<_> = codes
+            .map(str::to_owned)
+            .chain(logs().find_map(|row| Some(format!("failed: {}", row.error.as_ref()?))))
+            .collect();
+        let mut point = json!({"run": self.run, "variant": self.variant, "op": self.op, "date": self.date, "notes": printable(&notes.join(" "))});
+        CHARTED
+            .iter()
+            .for_each(|axis| point[axis] = of_value(self.line.first().setting(axis).clone()));
+        // More digits would only make the file larger.
+        let rounded = |figure: f64| format!("{figure:.4e}").parse::<f64>().ok();
+        FIGURES
+            .iter()
+            .for_each(|name| point[name] = self.figure(declared(name)).and_then(rounded).into());
+        point
+    }
+}
+
+/// Those of the longest runs.
+fn timelines(entries: &[Entry]) -> Json {
+    let recorded = entries.iter().enumerate().filter_map(|(point, entry)| {
+        let row = entry.line.going(entry.direction?).find(|row| row.timeline.is_some())?;
+        // A mixed run has one line for both directions.
+        let is_first =
+            row.directions().first() == entry.direction.as_ref() || row.directions().len() < 2;
+        Some((
+            row.fact("seconds").as_number().unwrap_or(0.0),
+            point,
+            row.timeline.as_ref().filter(|_| is_first)?,
+        ))
+    });
+    let mut recorded: Vec<_> = recorded.collect();
+    recorded.sort_by(|left, right| right.0.total_cmp(&left.0));
+    let longest = recorded.into_iter().take(MOST_TIMELINES);
+    longest.map(|(_, point, it)| json!({"point": point, "speeds": it.speeds, "temperatures": it.temperatures})).collect()
+}
+
+/// Each point that one host ran on several dates.
+fn histories(entries: &[Entry]) -> Json {
+    let mut all = BTreeMap::<_, Vec<(f64, usize, f64)>>::new();
+    for (point, entry) in entries.iter().enumerate() {
+        if let Some((date, speed)) = entry.date.zip(entry.figure(*SPEED).filter(|it| *it > 0.0)) {
+            let shape = CHARTED.map(|axis| entry.line.first().setting(axis).clone());
+            all.entry((&entry.op, shape, &entry.variant, &entry.host))
+                .or_default()
+                .push((date, point, speed));
+        }
+    }
+    all.values_mut().for_each(|runs| runs.sort_by(|left, right| left.0.total_cmp(&right.0)));
+    // Two ranks on one host are not two runs.
+    let job = |run: &(f64, usize, f64)| run_of(entries[run.1].line.first());
+    all.retain(|_, runs| {
+        runs[0].0 < runs[runs.len() - 1].0
+            && (job(&runs[0]).is_none() || job(&runs[0]) != job(&runs[runs.len() - 1]))
+    });
+    let speeds: Vec<Vec<_>> =
+        all.values().map(|runs| runs.iter().map(|run| run.2).collect()).collect();
+    let histories = all.iter().zip(history::changes(&speeds)).map(|((key, runs), changes)| {
+        let changes = changes.iter().map(|it| json!({"point": runs[it.place].1, "ratio": it.ratio}));
+        json!({"host": key.3, "points": runs.iter().map(|run| run.1).collect::<Json>(), "changes": changes.collect::<Json>()})
+    });
+    histories.collect()
+}

@@ -1,0 +1,77 @@
+//! The top of the page: the best settings, the machines and the warnings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use serde_json::{Map, Value as Json, json};
+
+use crate::analysis::tally::tally;
+use crate::model::prose::{counted, first_few};
+use crate::model::row::{ORIGIN_KEYS, Row};
+use crate::model::text::printable;
+use crate::render::Report;
+use crate::render::view::{self, Paragraph};
+
+const MOST_LISTED: usize = 20;
+const MOST_VALUES: usize = 6;
+
+pub fn of(report: &Report) -> Map<String, Json> {
+    let rows = report.answer.rows;
+    let (shared, verdicts) = view::headlines(report);
+    let verdict = |it: &Paragraph| json!({"lead": printable(&it.lead), "details": it.details.iter().map(|it| printable(it)).collect::<Json>()});
+    let codes =
+        tally(rows, |row| row.warnings.iter().chain(&row.fallbacks).map(|it| &*it.code).unique());
+    let warnings = codes.iter().filter_map(|tally| {
+        let example = tally
+            .first
+            .warnings
+            .iter()
+            .chain(&tally.first.fallbacks)
+            .find(|it| it.code == tally.item)?;
+        Some(
+            [tally.item, &counted(tally.count, "log"), &example.message]
+                .map(|it| printable(it).into_owned()),
+        )
+    });
+    let causes = tally(rows, |row| &row.error);
+    let failures = causes
+        .iter()
+        .map(|it| ["failed".into(), counted(it.count, "log"), printable(it.item).into_owned()]);
+    let all = warnings.take(MOST_LISTED).chain(failures.take(MOST_LISTED));
+    Map::from_iter([
+        ("shared".into(), shared.map(|it| printable(&it).into_owned()).into()),
+        ("verdicts".into(), verdicts.iter().map(verdict).collect()),
+        ("machines".into(), machines(rows)),
+        ("warnings".into(), all.map(|it| json!(it)).collect()),
+    ])
+}
+
+/// Each thing that the logs say about their machines, with its first few values.
+fn machines(rows: &[Row]) -> Json {
+    let mut said = BTreeMap::<(usize, &str), BTreeSet<&str>>::new();
+    for row in rows {
+        let own = [("host", row.fact("host").as_text()), ("tool", row.fact("tool").as_text())];
+        let of_dirs = row.dirs.iter().flat_map(|it| {
+            [
+                (2, "folder", &it.path),
+                (3, "device", &it.device),
+                (4, "file system", &it.file_system),
+            ]
+        });
+        let of_origin =
+            row.origin.iter().flat_map(|origin| ORIGIN_KEYS.iter().zip(origin.iter()).enumerate());
+        let all = (own.into_iter().enumerate().map(|(at, (name, value))| (at, name, value)))
+            .chain(of_dirs.map(|(at, name, value)| (at, name, value.as_deref())))
+            .chain(of_origin.map(|(at, (key, value))| (at + 5, key.1, Some(value.as_str()))));
+        for (at, name, value) in all {
+            value
+                .filter(|it| !it.is_empty())
+                .into_iter()
+                .for_each(|it| _ = said.entry((at, name)).or_default().insert(it));
+        }
+    }
+    let line = |((_, name), values): (&(usize, &str), &BTreeSet<&str>)| {
+        json!([name, printable(&first_few(values, MOST_VALUES, ", "))])
+    };
+    said.iter().map(line).collect()
+}

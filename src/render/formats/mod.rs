@@ -1,0 +1,80 @@
+//! A file per output format, and the one list that `--format` takes them from.
+
+pub mod csv;
+mod deepspeed;
+mod html;
+pub mod json;
+pub(super) mod markdown;
+mod pkb;
+mod prometheus;
+mod python;
+pub mod table;
+
+use std::io::{
+    Write, {self},
+};
+
+use super::Report;
+
+#[derive(Clone, Copy)]
+pub struct Format {
+    pub word: &'static str,
+    /// Repeats are then summarised, unless the user says otherwise.
+    pub is_for_people: bool,
+    /// Whether it can show `--pivot`.
+    pub has_grids: bool,
+    pub write: Writer,
+}
+
+type Writer = fn(&Report, &Style, &mut dyn Write) -> io::Result<()>;
+
+/// A format, and the choices within it.
+pub struct Style {
+    pub format: Format,
+    pub dialect: csv::Dialect,
+    pub screen: table::Screen,
+    /// CSV keeps a row per log unless this was asked for.
+    pub csv_sums_nodes: bool,
+}
+
+impl Format {
+    /// Those of `report`.
+    pub const ALL: &[Self] = &[
+        Self::TABLE,
+        Self::CSV,
+        Self::JSON,
+        Self::MARKDOWN,
+        Self::DEEPSPEED,
+        Self::new("html", html::write).for_people(),
+        Self::new("pkb", pkb::write),
+        Self::new("prometheus", prometheus::write),
+    ];
+    /// Those of every command that prints rows.
+    pub const BASIC: &[Self] = &[Self::TABLE, Self::CSV, Self::JSON, Self::MARKDOWN];
+
+    pub const TABLE: Self = Self::new("table", table::write).for_people().with_grids();
+    pub const CSV: Self = Self::new("csv", csv::write).with_grids();
+    pub const JSON: Self = Self::new("json", json::write).with_grids();
+    pub const MARKDOWN: Self = Self::new("markdown", markdown::write).for_people().with_grids();
+    pub const DEEPSPEED: Self = Self::new("deepspeed", deepspeed::write);
+    /// A log's own text, which only `run` has. Rows cannot be turned back into it, and get a table.
+    pub const LOG: Self = Self { word: "log", ..Self::TABLE };
+
+    const fn new(word: &'static str, write: Writer) -> Self {
+        Self { word, is_for_people: false, has_grids: false, write }
+    }
+
+    const fn for_people(self) -> Self {
+        Self { is_for_people: true, ..self }
+    }
+
+    const fn with_grids(self) -> Self {
+        Self { has_grids: true, ..self }
+    }
+}
+
+impl PartialEq for Format {
+    fn eq(&self, other: &Self) -> bool {
+        self.word == other.word
+    }
+}
