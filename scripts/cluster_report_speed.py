@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchlib.common import ROOT, machine, output_of, release_binary, table
+from benchlib.common import machine, output_of, publish, release_binary, table
 
 NODES = 1000
 SLOW = {137: 0.5, 802: 0.7}
@@ -57,7 +57,7 @@ def main() -> None:
     rows = [
         ["wall time, median of 5", f"{statistics.median(times):.2f} s"],
         ["the output", f"{len(text.splitlines())} lines, {max(map(len, text.splitlines()))} wide"],
-        ["the slow nodes that it names", ", ".join(f"{it} in {count}" for it, count in named)],
+        ["the slow nodes that it names", ", ".join(f"{node} in {count}" for node, count in named)],
     ]
     lines = [
         "# `report` on a thousand nodes\n",
@@ -66,8 +66,7 @@ def main() -> None:
         " nodes with 3% noise; gpu-0137 has 50% of the speed and gpu-0802 70%. In the page cache",
         *table(["what", "measured"], rows),
     ]
-    (ROOT / "results" / "cluster-report.md").write_text("\n".join(lines))
-    print("\n".join([text, *lines]))
+    publish("cluster-report.md", lines)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from benchlib import bandwidth, loop_cost
-from benchlib.common import ROOT, bench_program, machine, output_of, release_binary
+from benchlib.common import ROOT, bench_program, machine, output_of, publish, release_binary
 from benchlib.peers import Bench, Cell
 
 
@@ -81,8 +81,7 @@ def main() -> None:
         *bandwidth.details(samples),
         *bandwidth.job_lines(bench),
     ]
-    (ROOT / "results" / "fio.md").write_text("\n".join(lines))
-    print("\n".join(bandwidth.summary(samples)))
+    publish("fio.md", lines)
 
 
 if __name__ == "__main__":

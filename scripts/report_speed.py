@@ -19,7 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlib.common import ROOT, machine, release_binary, table
+from benchlib.common import ROOT, machine, publish, release_binary, table
 from benchlib.made_up_logs import write_logs
 
 FORMATS = ["deepspeed", "table", "csv", "json"]
@@ -79,9 +79,10 @@ def check_values(scratch: Path, count: int) -> None:
 
 def measure(binary: Path, scratch: Path, count: int, rounds: int) -> dict[str, Run]:
     logs = scratch / "logs"
+    report: Command = [binary, "report", logs, "--metric=read_speed"]
     commands: dict[str, Command] = {
         PYTHON: [sys.executable, ROOT / "scripts/benchlib/plain_parser.py", logs],
-        **{it: [binary, "report", logs, "--metric=read_speed", f"--format={it}"] for it in FORMATS},
+        **{form: [*report, f"--format={form}"] for form in FORMATS},
     }
     runs: dict[str, list[Run]] = {name: [] for name in commands}
     # A child's peak memory starts from its parent's, so the heavy work is done elsewhere.
@@ -96,7 +97,7 @@ def measure(binary: Path, scratch: Path, count: int, rounds: int) -> dict[str, R
             runs[name].append(run(commands[name], Path(os.devnull)))
     shutil.rmtree(logs)
     return {
-        name: Run(statistics.median(it.seconds for it in each), max(it.peak_mib for it in each))
+        name: Run(statistics.median(one.seconds for one in each), max(one.peak_mib for one in each))
         for name, each in runs.items()
     }
 
@@ -118,7 +119,6 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--dir", type=Path, default=Path(tempfile.gettempdir()))
     parser.add_argument("--binary", type=Path, help="default: a fresh release build")
-    parser.add_argument("--output", type=Path, default=ROOT / "results" / "report-speed.md")
     arguments = parser.parse_args()
     if arguments.logs < 5000 or arguments.rounds < 1:
         parser.error("give at least 5000 logs, so that every setting varies, and 1 round")
@@ -138,8 +138,7 @@ def main() -> None:
         f" two columns are for {arguments.logs:,} logs",
         *table(header, (row(name, few, many) for name in many)),
     ]
-    arguments.output.write_text("\n".join(lines))
-    print("\n".join(lines))
+    publish("report-speed.md", lines)
 
 
 if __name__ == "__main__":

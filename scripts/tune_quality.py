@@ -69,7 +69,7 @@ def against_the_grid(disk: Disk, rounds: int) -> list[str]:
     )
     picks = {
         "the full grid's fastest": (
-            max(grid["rows"], key=lambda it: it["read_speed"]),
+            max(grid["rows"], key=lambda row: row["read_speed"]),
             grid_seconds,
         )
     }

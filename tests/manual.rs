@@ -40,7 +40,7 @@ kubectl() { cat logs/*.txt; }
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|entry| entry.unwrap().path());
     let all = docs.chain(["README.md", "CONTRIBUTING.md"].map(|name| Path::new(ROOT).join(name)));
-    all.filter(|path| path.extension().is_some_and(|it| it == "md"))
+    all.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
 }
@@ -80,13 +80,16 @@ fn run_each(sandbox: &Sandbox, text: &str) -> usize {
 fn every_command_in_the_docs_runs() {
     need!(Sandbox::new().is_on_a_disk(), "a build folder on a disk");
     let blocks = |(_, text): &(PathBuf, String)| {
-        text.split("```sh\n").skip(1).map(|it| it.split("```").next().unwrap()).collect::<String>()
+        text.split("```sh\n")
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap())
+            .collect::<String>()
     };
     let count: usize = pages()
         .iter()
         .map(blocks)
-        .filter(|it| it.contains("aiobench "))
-        .map(|it| run_each(&workplace(), &it))
+        .filter(|block| block.contains("aiobench "))
+        .map(|block| run_each(&workplace(), &block))
         .sum();
     assert!(count > 25, "{count}");
 }
@@ -106,8 +109,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
         for link in text
             .split("](")
             .skip(1)
-            .map(|it| it.split(')').next().unwrap())
-            .filter(|it| !it.starts_with("http"))
+            .map(|rest| rest.split(')').next().unwrap())
+            .filter(|link| !link.starts_with("http"))
         {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };

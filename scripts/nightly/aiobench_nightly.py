@@ -53,7 +53,7 @@ with DAG(
     max_active_runs=1,
     max_active_tasks=256,
 ):
-    matrix = [measuring(host, it) for host, folders in SETTINGS["hosts"].items() for it in folders]
+    matrix = [measuring(host, path) for host, paths in SETTINGS["hosts"].items() for path in paths]
     page = PythonOperator(
         task_id="page",
         python_callable=write_page,

@@ -35,9 +35,11 @@ pub fn find(name: &str, rows: &[Row], directions: &[Direction]) -> Result<Column
 }
 
 fn no_such_column(typed: &str, labels: &[&str]) -> Mistake {
-    let plain = columns::all().into_iter().filter(|it| !matches!(it.kind, Kind::Measured(_)));
+    let plain =
+        columns::all().into_iter().filter(|column| !matches!(column.kind, Kind::Measured(_)));
     let labels = labels.iter().take(20).map(|key| format!("label_{key}"));
-    let names: Vec<_> = plain.map(|it| it.name).chain(["folder".into()]).chain(labels).collect();
+    let names: Vec<_> =
+        plain.map(|column| column.name).chain(["folder".into()]).chain(labels).collect();
     Mistake {
         cause: format!("there is no column or label {typed:?}"),
         fix: format!("use {}, or a metric: {}", names.join(", "), metric_choices()),
@@ -63,7 +65,8 @@ pub fn per_label(rows: &[Row]) -> Vec<Column> {
     let mut columns: Vec<_> = keys.iter().map(|key| Column::of_label(key)).collect();
     columns.extend(has_more.then(|| {
         Column::plain("other_labels", Kind::Text, move |line| {
-            let rare = line.first().labels.iter().filter(|it| keys.binary_search(&it.0).is_err());
+            let rare =
+                line.first().labels.iter().filter(|(key, _)| keys.binary_search(key).is_err());
             spaced(rare.map(label_text))
         })
     }));
@@ -91,10 +94,10 @@ pub fn most_dirs(rows: &[Row]) -> usize {
 /// Such as `feature_sqpoll`: 1 where all of a line's logs had it.
 pub fn per_feature(rows: &[Row]) -> Vec<Column> {
     let lists = tally(rows, |row| row.features.as_deref());
-    let words = lists.iter().flat_map(|it| it.item.split_whitespace()).unique();
+    let words = lists.iter().flat_map(|list| list.item.split_whitespace()).unique();
     let column = |word: String| {
         Column::plain(format!("feature_{word}"), Kind::Text, move |line| {
-            let has = |list: &str| u32::from(list.split_ascii_whitespace().any(|it| it == word));
+            let has = |list: &str| u32::from(list.split_ascii_whitespace().any(|own| own == word));
             line.logs().filter_map(|row| row.features.as_deref().map(has)).min().into()
         })
     };
@@ -106,7 +109,10 @@ pub fn per_fallback(rows: &[Row]) -> Vec<Column> {
     let codes = tally(rows, |row| row.fallbacks.iter().map(|fallback| &*fallback.code));
     let column = |code: String| {
         Column::plain(format!("fallback_{code}"), Kind::Text, move |line| {
-            u32::from(line.logs().flat_map(|row| &row.fallbacks).any(|it| it.code == code)).into()
+            u32::from(
+                line.logs().flat_map(|row| &row.fallbacks).any(|fallback| fallback.code == code),
+            )
+            .into()
         })
     };
     codes.iter().map(|tally| column(tally.item.to_owned())).collect()

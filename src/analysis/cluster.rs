@@ -26,14 +26,20 @@ pub struct Summary<'a> {
     pub example: &'a Row,
     /// The job's ranks, or else the nodes that have a log.
     pub expected: usize,
-    /// Each node's median over its repeats, the slowest first.
-    pub speeds: Vec<(String, f64)>,
+    /// The slowest first.
+    pub speeds: Vec<Node>,
     /// How many of those are outliers.
-    pub outliers: usize,
+    outliers: usize,
     pub failed: Vec<String>,
     /// Only where the nodes started together; the median over the rounds.
     pub total: Option<f64>,
     pub codes: BTreeSet<&'a str>,
+}
+
+pub struct Node {
+    pub name: String,
+    /// The median over its repeats.
+    pub speed: f64,
 }
 
 pub fn is_of_many_nodes(rows: &[Row]) -> bool {
@@ -58,7 +64,7 @@ pub fn summaries<'a>(rows: &'a [Row], figures: &[Figure]) -> Vec<Summary<'a>> {
         let asked = row.membership.as_ref().map(|member| member.point);
         let ways = Direction::BOTH
             .into_iter()
-            .filter(|way| row.goes(*way) && figures.iter().any(|it| it.direction == *way));
+            .filter(|way| row.goes(*way) && figures.iter().any(|figure| figure.direction == *way));
         ways.for_each(|way| {
             points.entry((way, key.clone(), asked, run_of(row))).or_default().push(row)
         });
@@ -85,39 +91,45 @@ impl<'a> Summary<'a> {
             .map(|(name, _)| name.clone())
             .collect();
         let expected =
-            logs[0].membership.as_ref().map_or(0, |it| it.ranks as usize).max(nodes.len());
+            logs[0].membership.as_ref().map_or(0, |member| member.ranks as usize).max(nodes.len());
         let median = |(name, all): (String, Vec<Option<f64>>)| {
-            Some((name, quantile(all.into_iter().flatten(), 0.5)?))
+            Some(Node { name, speed: quantile(all.into_iter().flatten(), 0.5)? })
         };
         let mut speeds: Vec<_> = nodes.into_iter().filter_map(median).collect();
-        speeds.sort_by(|left, right| left.1.total_cmp(&right.1));
+        speeds.sort_by(|left, right| left.speed.total_cmp(&right.speed));
+        let bound = slow_below(&speeds);
         Self {
             direction,
             example: logs.iter().find(|row| !row.is_failed()).unwrap_or(&logs[0]),
             expected,
-            outliers: speeds.partition_point({
-                let bound = slow_below(&speeds);
-                move |(_, speed)| *speed < bound
-            }),
+            outliers: speeds.partition_point(|node| node.speed < bound),
             speeds,
             failed,
             total: total(logs),
             codes: logs
                 .iter()
                 .flat_map(|row| row.warnings.iter().chain(&row.fallbacks))
-                .map(|it| &*it.code)
+                .map(|remark| &*remark.code)
                 .collect(),
         }
     }
 
+    pub fn slowest(&self) -> Option<&Node> {
+        self.speeds.first()
+    }
+
+    pub fn outlying(&self) -> &[Node] {
+        &self.speeds[..self.outliers]
+    }
+
     pub fn median(&self) -> Option<f64> {
-        quantile(self.speeds.iter().map(|it| it.1), 0.5)
+        quantile(self.speeds.iter().map(|node| node.speed), 0.5)
     }
 }
 
-fn slow_below(sorted: &[(String, f64)]) -> f64 {
-    let Some(middle) = quantile(sorted.iter().map(|it| it.1), 0.5) else { return 0.0 };
-    let distance = quantile(sorted.iter().map(|it| (it.1 - middle).abs()), 0.5)
+fn slow_below(sorted: &[Node]) -> f64 {
+    let Some(middle) = quantile(sorted.iter().map(|node| node.speed), 0.5) else { return 0.0 };
+    let distance = quantile(sorted.iter().map(|node| (node.speed - middle).abs()), 0.5)
         .filter(|_| sorted.len() >= FEWEST_FOR_SCATTER);
     // For normal noise, the median distance is 0.6745 standard deviations.
     (SLOW_SHARE * middle).min(middle - SLOW_DEVIATIONS * distance.unwrap_or(0.0) / 0.6745)
@@ -133,9 +145,9 @@ fn total(logs: &[&Row]) -> Option<f64> {
         rounds.entry(round(row)).or_default().insert(member.rank, (bytes, member.span_seconds?));
     }
     let of_round = |ranks: &BTreeMap<_, (f64, f64)>| {
-        ranks.values().map(|it| it.0).sum::<f64>()
+        ranks.values().map(|(bytes, _)| *bytes).sum::<f64>()
             / GIB as f64
-            / ranks.values().map(|it| it.1).fold(0.0, f64::max)
+            / ranks.values().map(|(_, span)| *span).fold(0.0, f64::max)
     };
     quantile(rounds.values().map(of_round), 0.5)
 }

@@ -70,7 +70,9 @@ pub fn all() -> Vec<Column> {
         Column::plain("file", Kind::Text, |line| path_text(line.first().file.as_deref())),
         Column::plain("error", Kind::Text, errors),
         Column::list("warnings", |line| remarks(line, |row| &row.warnings)),
-        Column::agreed("rank", Kind::Text, |row| row.membership.as_ref().map(|it| it.rank).into()),
+        Column::agreed("rank", Kind::Text, |row| {
+            row.membership.as_ref().map(|member| member.rank).into()
+        }),
     ];
     axes.chain(Figure::all().map(Column::of_figure)).chain(facts).chain(others).collect()
 }
@@ -155,9 +157,9 @@ impl Column {
             Cell::One(value) => value,
             Cell::Words(words) => spaced(words.into_iter()),
             Cell::Labels(labels) => spaced(labels.iter().map(label_text)),
-            Cell::Remarks(remarks) => spaced(remarks.iter().map(|it| &*it.code).unique()),
+            Cell::Remarks(remarks) => spaced(remarks.iter().map(|remark| &*remark.code).unique()),
             Cell::Dirs(line) => {
-                spaced(line.first().dirs.iter().filter_map(|it| it.path.as_deref()))
+                spaced(line.first().dirs.iter().filter_map(|dir| dir.path.as_deref()))
             }
         }
     }

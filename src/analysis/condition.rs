@@ -69,7 +69,9 @@ impl Condition {
             }
             Kind::Axis(axis) => self.choice(text, axis.choices, rows).map_err(wrong),
             Kind::Measured(_) => numeric("2.5, with no unit".into()),
-            Kind::Fact(fact) if (fact.parse)("1").is_some_and(|it| it.as_number().is_some()) => {
+            Kind::Fact(fact)
+                if (fact.parse)("1").is_some_and(|value| value.as_number().is_some()) =>
+            {
                 numeric("4".into())
             }
             Kind::Fact(_) | Kind::Text if self.accepted == [Equal] => {
@@ -86,7 +88,7 @@ impl Condition {
         }
         let values = rows.iter().map(|row| self.column.flat(&Line::of(slice::from_ref(row))));
         let seen = values.filter(Value::is_known).map(|value| value.to_string());
-        let choices: BTreeSet<_> = seen.chain(declared.iter().map(|it| (*it).into())).collect();
+        let choices: BTreeSet<_> = seen.chain(declared.iter().map(|word| (*word).into())).collect();
         if choices.contains(text) {
             return Ok(text.to_owned().into());
         }
@@ -101,7 +103,7 @@ impl Condition {
             (None, _) => Some(value.cmp(&self.wanted)),
             (Some(_), _) if !value.is_known() => Some(Greater),
             (Some(item), Kind::List) => {
-                Some(if value.to_string().split(' ').any(|it| it == item) { Equal } else { Less })
+                Some(if value.to_string().split(' ').any(|own| own == item) { Equal } else { Less })
             }
             (Some(wanted), _) => self.order_of_text(&value.to_string(), wanted),
         };

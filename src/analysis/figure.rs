@@ -29,7 +29,9 @@ impl Figure {
     /// A name without a direction stands for both.
     pub fn named(name: &str) -> Vec<Self> {
         let name = name.trim().replace('-', "_").to_lowercase();
-        Self::all().filter(|it| it.metric().name == name || it.to_string() == name).collect()
+        Self::all()
+            .filter(|figure| figure.metric().name == name || figure.to_string() == name)
+            .collect()
     }
 
     pub fn metric(self) -> &'static Metric {

@@ -21,7 +21,7 @@ pub fn date_of(row: &Row) -> Option<f64> {
     let day = |name: &str| {
         let mut windows = (0..name.len())
             .filter_map(|at| name.get(at..at + 10))
-            .filter(|it| it.as_bytes()[4] == b'-');
+            .filter(|window| window.as_bytes()[4] == b'-');
         let midnight =
             windows.find_map(|day| format!("{day}T00:00:00Z").parse::<jiff::Timestamp>().ok())?;
         Some(midnight.as_second() as f64)
@@ -34,9 +34,10 @@ pub fn date_of(row: &Row) -> Option<f64> {
 /// For each series of speeds, oldest first. The steps between runs, of all series, give the noise.
 pub fn changes(series: &[Vec<f64>]) -> Vec<Vec<Change>> {
     let logarithms: Vec<Vec<_>> =
-        series.iter().map(|speeds| speeds.iter().map(|it| it.ln()).collect()).collect();
+        series.iter().map(|speeds| speeds.iter().map(|speed| speed.ln()).collect()).collect();
     let noise = |of: &[Vec<f64>]| {
-        let steps = of.iter().flat_map(|it| it.windows(2)).map(|pair| (pair[1] - pair[0]).abs());
+        let steps =
+            of.iter().flat_map(|runs| runs.windows(2)).map(|pair| (pair[1] - pair[0]).abs());
         // The median step is 0.95 standard deviations.
         quantile(steps, 0.5).map_or(0.0, |step| step / 0.95)
     };
@@ -50,7 +51,11 @@ pub fn changes(series: &[Vec<f64>]) -> Vec<Vec<Change>> {
             place: three[1],
             ratio: (mean(&own[three[1]..three[2]]) - mean(&own[three[0]..three[1]])).exp(),
         };
-        edges.windows(3).map(change).filter(|it| it.ratio.ln().abs() >= LEAST_CHANGE).collect()
+        edges
+            .windows(3)
+            .map(change)
+            .filter(|change| change.ratio.ln().abs() >= LEAST_CHANGE)
+            .collect()
     };
     logarithms.iter().map(of_one).collect()
 }
@@ -99,7 +104,7 @@ mod tests {
         series.push(nights(&|night| if night < 29 { 3.0 } else { 2.0 }));
         let found = changes(&series);
         let places: Vec<Vec<_>> =
-            found.iter().map(|all| all.iter().map(|it| it.place).collect()).collect();
+            found.iter().map(|all| all.iter().map(|change| change.place).collect()).collect();
         assert_eq!(places[200..], [vec![12], vec![10, 13], vec![29]]);
         assert!(
             places[..200].iter().all(Vec::is_empty) && (found[200][0].ratio - 0.8).abs() < 0.02

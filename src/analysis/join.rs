@@ -22,7 +22,9 @@ pub fn join(lines: Vec<Line<'_>>) -> Vec<Line<'_>> {
             continue;
         }
         lines.sort_by_key(|line| line.first().folder());
-        for neighbours in lines.chunk_by(|it, next| it.first().folder() == next.first().folder()) {
+        for neighbours in
+            lines.chunk_by(|line, next| line.first().folder() == next.first().folder())
+        {
             match pair(neighbours) {
                 Some(pair) => joined.push(pair),
                 None => joined.extend(neighbours),

@@ -81,9 +81,13 @@ mod tests {
     proptest! {
         #![proptest_config(crate::model::seeded_cases(512))]
         #[test]
-        fn keys_sort_as_values_do(left in [any_value(), any_value()], right in [any_value(), any_value()]) {
+        fn keys_sort_as_values_do(
+            left in [any_value(), any_value()],
+            right in [any_value(), any_value()],
+        ) {
             prop_assert_eq!(key(&left, Key::push).cmp(&key(&right, Key::push)), left.cmp(&right));
-            let reversed = key(&left[..1], Key::push_reversed).cmp(&key(&right[..1], Key::push_reversed));
+            let reversed =
+                key(&left[..1], Key::push_reversed).cmp(&key(&right[..1], Key::push_reversed));
             let order = left[0].cmp(&right[0]);
             let both_known = left[0].is_known() && right[0].is_known();
             prop_assert_eq!(reversed, if both_known { order.reverse() } else { order });

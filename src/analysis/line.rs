@@ -34,8 +34,9 @@ impl<'a> Line<'a> {
     pub(super) fn listed(self) -> impl Iterator<Item = Self> {
         let (mut own, mut joined) = (self.own.iter().peekable(), self.joined.iter().peekable());
         std::iter::from_fn(move || {
-            let read = own.next_if(|row| joined.peek().is_none_or(|it| round(row) <= round(it)));
-            let write = joined.next_if(|row| read.is_none_or(|it| round(row) == round(it)));
+            let read =
+                own.next_if(|row| joined.peek().is_none_or(|write| round(row) <= round(write)));
+            let write = joined.next_if(|row| read.is_none_or(|read| round(row) == round(read)));
             let partner = read.and(write).map_or(&[][..], slice::from_ref);
             Some(Self { own: slice::from_ref(read.or(write)?), joined: partner, ..self })
         })
@@ -63,8 +64,9 @@ impl<'a> Line<'a> {
         if let ([only], []) = (self.own, self.joined) {
             return value_of(only);
         }
-        let mut values = (self.logs())
-            .filter_map(|row| Some(value_of(row)).filter(|it| it.is_known() || !row.is_failed()));
+        let mut values = (self.logs()).filter_map(|row| {
+            Some(value_of(row)).filter(|value| value.is_known() || !row.is_failed())
+        });
         let first = values.next().unwrap_or_default();
         if values.all(|value| value == first) { first } else { Value::Unknown }
     }
@@ -93,12 +95,12 @@ impl<'a> Line<'a> {
 
     /// The repeats' standard deviation over their mean, in percent.
     pub fn spread(&self, figure: Figure) -> Option<f64> {
-        self.moments(figure).spread_percent().filter(|it| it.is_finite())
+        self.moments(figure).spread_percent().filter(|spread| spread.is_finite())
     }
 
     /// Half the width of the figure's 95% confidence interval, in percent.
     pub fn margin(&self, figure: Figure) -> Option<f64> {
-        let between = self.moments(figure).margin_percent().filter(|it| it.is_finite());
+        let between = self.moments(figure).margin_percent().filter(|margin| margin.is_finite());
         // A few repeats can agree by chance, so never claim less than the noise within them.
         between.into_iter().chain(self.margin_within(figure)).reduce(f64::max)
     }
@@ -125,7 +127,7 @@ mod tests {
     fn repeats(mut rounds: Vec<u32>) -> Vec<Row> {
         rounds.sort_unstable();
         let mut rows = vec![Row::default(); rounds.len()];
-        rows.iter_mut().zip(rounds).for_each(|(row, it)| *row.fact_mut("round") = it.into());
+        rows.iter_mut().zip(rounds).for_each(|(row, round)| *row.fact_mut("round") = round.into());
         rows
     }
 
@@ -139,10 +141,10 @@ mod tests {
             let (reads, writes) = (repeats(reads), repeats(writes));
             let lines: Vec<_> = Line::of(&reads).beside(Line::of(&writes)).listed().collect();
             for row in reads.iter().chain(&writes) {
-                let same = lines.iter().flat_map(Line::logs).filter(|it| std::ptr::eq(*it, row));
+                let same = lines.iter().flat_map(Line::logs).filter(|log| std::ptr::eq(*log, row));
                 prop_assert_eq!(same.count(), 1);
             }
-            prop_assert!(lines.iter().all(|line| line.common(|it| round(it).clone()).is_known()));
+            prop_assert!(lines.iter().all(|line| line.common(|row| round(row).clone()).is_known()));
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn sort(rows: &mut [Row]) {
         push_all_but_op(&mut key, row);
         key.push_path(series(row));
         key.push(round(row));
-        key.push_path(row.file.as_deref().and_then(|it| folder_and_name(it).1).map(Path::new));
+        key.push_path(row.file.as_deref().and_then(|file| folder_and_name(file).1).map(Path::new));
         key
     });
 }
@@ -33,7 +33,7 @@ pub(super) fn push_all_but_op(key: &mut Key, row: &Row) {
     axes.map(|(_, value)| value).chain(identity(row)).for_each(|value| key.push(value));
     dir_paths(row).for_each(|path| key.push_text(path));
     key.end_list();
-    row.labels.iter().flat_map(|(name, value)| [name, value]).for_each(|it| key.push_text(it));
+    row.labels.iter().flat_map(|(name, value)| [name, value]).for_each(|text| key.push_text(text));
     key.end_list();
 }
 

@@ -68,13 +68,16 @@ pub fn grids(
 ) -> Vec<Grid> {
     let mut groups: BTreeMap<Vec<Value>, Vec<usize>> = BTreeMap::new();
     for (place, line) in lines.iter().enumerate() {
-        groups.entry(others.iter().map(|it| it.flat(line)).collect()).or_default().push(place);
+        groups
+            .entry(others.iter().map(|column| column.flat(line)).collect())
+            .or_default()
+            .push(place);
     }
     let mut grids = Vec::new();
     for (others, places) in groups {
         for &figure in figures {
             let faces =
-                |place: &usize| lines[*place].facing.is_none_or(|it| it == figure.direction);
+                |place: &usize| lines[*place].facing.is_none_or(|way| way == figure.direction);
             let strips = strips(places.iter().copied().filter(faces), lines, axes);
             let across: BTreeSet<_> = strips.iter().flat_map(|strip| strip.cells.keys()).collect();
             let across: Vec<_> = across.into_iter().cloned().collect();

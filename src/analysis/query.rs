@@ -78,16 +78,17 @@ impl Query {
         let sort = request.sort.iter().chain(by_best);
         let pivot = request.pivot.as_ref().map(|names| pivot::axes(names, rows, &ways)).transpose();
         let pivot = pivot.map_err(|mistake| mistake.within("--pivot"))?;
-        let shows_rounds = pivot.iter().flatten().any(|it| ["round", "file"].contains(&&*it.name));
+        let shows_rounds =
+            pivot.iter().flatten().any(|column| ["round", "file"].contains(&&*column.name));
         let asks_for_rows = pivot.is_some()
             || request.top.is_some()
             || !request.sort.is_empty()
             || request.summarises == Some(false)
-            || figures.iter().any(|it| it.index != *SPEED)
-            || request.conditions.iter().any(|it| it.contains("speed"));
+            || figures.iter().any(|figure| figure.index != *SPEED)
+            || request.conditions.iter().any(|condition| condition.contains("speed"));
         Ok(Self {
-            conditions: each("--where", &request.conditions, |it| {
-                Condition::parse(it, rows, &ways)
+            conditions: each("--where", &request.conditions, |text| {
+                Condition::parse(text, rows, &ways)
             })?,
             sort: each("--sort", sort, |text| SortKey::parse(text, rows, &ways))?,
             summarises: request.summarises.unwrap_or(is_for_people && !shows_rounds),
@@ -119,7 +120,9 @@ impl Query {
     /// The names of the columns that decide which lines are shown, and in what order.
     pub fn deciding_columns(&self) -> impl Iterator<Item = &str> {
         let columns = self.sort.iter().map(|key| &key.column);
-        columns.chain(self.conditions.iter().map(|it| &it.column)).map(|it| it.name.as_str())
+        columns
+            .chain(self.conditions.iter().map(|condition| &condition.column))
+            .map(|column| column.name.as_str())
     }
 
     pub fn reorders(&self) -> bool {
@@ -136,14 +139,15 @@ impl Query {
     /// point's slow repeats would raise its median.
     pub fn admits(&self, row: &Row) -> bool {
         let line = Line::of(slice::from_ref(row));
-        self.conditions.iter().all(|it| is_on_lines(it) || it.holds(&line))
+        self.conditions.iter().all(|condition| is_on_lines(condition) || condition.holds(&line))
     }
 
     pub fn answer<'a>(&self, rows: &'a mut [Row]) -> Answer<'a> {
         order::sort(rows);
         let (mut points, mut lines) = (Vec::new(), Vec::new());
-        let passes =
-            |line: &Line| self.conditions.iter().all(|it| !is_on_lines(it) || it.holds(line));
+        let passes = |line: &Line| {
+            self.conditions.iter().all(|condition| !is_on_lines(condition) || condition.holds(line))
+        };
         for mut point in self.points(rows) {
             point.point = points.len();
             let before = lines.len();
@@ -188,7 +192,8 @@ fn each<'a, T>(
     texts: impl IntoIterator<Item = &'a String>,
     parse: impl Fn(&str) -> Result<T, Mistake>,
 ) -> Result<Vec<T>, Mistake> {
-    let parse = |text: &String| parse(text).map_err(|it| it.within(&format!("{flag} {text:?}")));
+    let parse =
+        |text: &String| parse(text).map_err(|mistake| mistake.within(&format!("{flag} {text:?}")));
     texts.into_iter().map(parse).collect()
 }
 
@@ -209,6 +214,8 @@ fn stack<'a>(points: &[Line<'a>], directions: &[Direction]) -> Vec<Line<'a>> {
             stacked.push(point);
         }
     }
-    stacked.par_extend(points.par_iter().filter(|it| !directions.iter().any(|way| goes(it, *way))));
+    stacked.par_extend(
+        points.par_iter().filter(|point| !directions.iter().any(|way| goes(point, *way))),
+    );
     stacked
 }

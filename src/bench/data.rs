@@ -272,9 +272,18 @@ mod tests {
             prop_assert_eq!(with(&flipped), Err(Mismatch::Wrong { offset }));
             prop_assert_eq!(with(&[0; SECTOR]), Err(Mismatch::Wrong { offset }));
             prop_assert_eq!(with(&[SPOILED; SECTOR]), Err(Mismatch::Missing { offset }));
-            prop_assert_eq!(from(Data { generation: 2, ..here }), Err(Mismatch::Stale { offset, found: 2, expected: 3 }));
-            prop_assert_eq!(from(Data { offset: 512, ..here }), Err(Mismatch::Misplaced { offset, home: 512, file: 1 }));
-            prop_assert_eq!(from(Data { file: 0, ..here }), Err(Mismatch::Misplaced { offset, home: offset, file: 0 }));
+            prop_assert_eq!(
+                from(Data { generation: 2, ..here }),
+                Err(Mismatch::Stale { offset, found: 2, expected: 3 })
+            );
+            prop_assert_eq!(
+                from(Data { offset: 512, ..here }),
+                Err(Mismatch::Misplaced { offset, home: 512, file: 1 })
+            );
+            prop_assert_eq!(
+                from(Data { file: 0, ..here }),
+                Err(Mismatch::Misplaced { offset, home: offset, file: 0 })
+            );
         }
     }
 }

@@ -28,7 +28,8 @@ pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
     let mut station = Station::new(Arc::clone(&file));
     let uring_features = station.select(Engine::Uring, 1, Poll::None).ok().map(|()| {
         // Only its success matters, which shows in the features.
-        let _ = Tensor::new(1, Pages::Normal).and_then(|mut it| station.register(&it.lend_whole()));
+        let _ = Tensor::new(1, Pages::Normal)
+            .and_then(|mut tensor| station.register(&tensor.lend_whole()));
         let polls = [Poll::Submissions, Poll::Device].into_iter();
         let polls = polls.filter(|poll| obstacle(Engine::Uring, *poll).is_none());
         station.features().into_iter().chain(polls.map(Poll::word)).collect()

@@ -70,7 +70,7 @@ impl Mover<'_> {
             self.lanes.iter_mut().enumerate().map(begin).collect::<Result<_, _>>()?;
         let job = self.job(is_timed);
         let tallies = self.transfer(job, &moves)?;
-        self.last_stretches = moves.iter().map(|it| it.data).collect();
+        self.last_stretches = moves.iter().map(|part| part.data).collect();
         if self.setup.workload.verify {
             self.verify(job, &moves)?;
         }
@@ -92,10 +92,10 @@ impl Mover<'_> {
     }
 
     fn verify(&mut self, job: Job, moves: &[Move]) -> Result<(), Halt> {
-        let writes = moves.iter().filter(|it| it.direction == Direction::Write);
+        let writes = moves.iter().filter(|part| part.direction == Direction::Write);
         let read_back: Vec<_> =
-            writes.map(|it| Move { direction: Direction::Read, ..*it }).collect();
-        read_back.iter().for_each(|it| self.lanes[it.lane].spoil());
+            writes.map(|part| Move { direction: Direction::Read, ..*part }).collect();
+        read_back.iter().for_each(|part| self.lanes[part.lane].spoil());
         // In another shape than the write, so that one mistake cannot hide another.
         self.transfer(Job::plain(Direction::Read, MIB as u32, job.depth), &read_back)?;
         for (lane, Move { data, .. }) in self.lanes.iter_mut().zip(moves) {

@@ -40,8 +40,8 @@ pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor, gate: Gate) -> Result<Tri
     }
     // A point that failed may have left some behind.
     mover.take_latencies()?;
-    let effort =
-        gate(Some(last_warmup).filter(|it| it.is_finite()))?.map_or(workload.effort, Effort::Time);
+    let effort = gate(Some(last_warmup).filter(|seconds| seconds.is_finite()))?
+        .map_or(workload.effort, Effort::Time);
     let (released, mut last_end) = (Instant::now(), Instant::now());
     let (wanted, time) = match effort {
         Effort::Time(time) => (u64::MAX, Some(time.as_secs_f64())),
@@ -104,8 +104,9 @@ pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor, gate: Gate) -> Result<Tri
         sides.map(|side| Timing { cpu_seconds, course: course(&side), ..side }).collect();
     let waited =
         mover.cpu_waits()?.into_iter().zip(cpu_waits).filter_map(|(now, then)| Some(now? - then?));
-    timing.audit.cpu_wait_percent =
-        waited.reduce(f64::max).map(|it| (100.0 * it / timing.passes.seconds()).min(100.0));
+    timing.audit.cpu_wait_percent = waited
+        .reduce(f64::max)
+        .map(|seconds| (100.0 * seconds / timing.passes.seconds()).min(100.0));
     timing.audit.cached_percent = mover.cached_percent();
     evidence.record(&mut timing.audit, ways, mover.moved_bytes, timing.passes.seconds());
     timing.audit.foreign_bytes = timing.audit.foreign_bytes.filter(|_| !setup.shares_drives);

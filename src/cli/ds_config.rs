@@ -46,9 +46,9 @@ pub fn several_dirs(dirs: &[PathBuf]) -> Option<Warning> {
 }
 
 pub fn warn(warnings: &[Warning]) {
-    warnings
-        .iter()
-        .for_each(|it| console::say(format_args!("warning: {} [{}]", it.message, it.code)));
+    warnings.iter().for_each(|warning| {
+        console::say(format_args!("warning: {} [{}]", warning.message, warning.code))
+    });
 }
 
 /// Refuses a file that could not be updated, before any work is spent.
@@ -64,7 +64,7 @@ pub fn check_update(path: &Path) -> Result<(), Failure> {
 /// Reads the file anew, since it may have been edited meanwhile.
 pub fn update(path: &Path, point: &Point) -> Result<(), Failure> {
     let replace = |(file, text): (Destination, String)| {
-        file.write(|out| Write::write_all(out, text.as_bytes())).map_err(|it| it.to_string())
+        file.write(|out| Write::write_all(out, text.as_bytes())).map_err(|error| error.to_string())
     };
     updated(path, point).and_then(replace).map_err(|cause| {
         Failure::failed(

@@ -81,8 +81,12 @@ impl Folder {
 
     /// The ranks whose note of this turn is not there yet.
     fn absent(&self, room: &Path) -> Vec<u32> {
-        let names: HashSet<_> =
-            fs::read_dir(room).into_iter().flatten().flatten().map(|it| it.file_name()).collect();
+        let names: HashSet<_> = fs::read_dir(room)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name())
+            .collect();
         (1..self.size)
             .filter(|rank| !names.contains(std::ffi::OsStr::new(&self.note_of(*rank))))
             .collect()
@@ -109,8 +113,8 @@ impl Folder {
     fn join(&mut self) -> Vec<u8> {
         let (mut greeted, tokens) = (None, TOKEN * (self.size as usize - 1));
         let (room, answer) = self.poll(|folder| {
-            let name = String::from_utf8(fetch(&folder.hall, CALL)?).ok().filter(|it| {
-                it.len() == 2 * TOKEN && it.bytes().all(|it| it.is_ascii_hexdigit())
+            let name = String::from_utf8(fetch(&folder.hall, CALL)?).ok().filter(|name| {
+                name.len() == 2 * TOKEN && name.bytes().all(|byte| byte.is_ascii_hexdigit())
             })?;
             let room = folder.hall.join(name);
             if greeted.as_ref() != Some(&room) {
@@ -200,7 +204,7 @@ fn put(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
         .tempfile_in(folder)?;
     draft.write_all(bytes)?;
     // NFS sends the data only now.
-    draft.into_temp_path().persist(folder.join(name)).map_err(|it| it.error)
+    draft.into_temp_path().persist(folder.join(name)).map_err(|failure| failure.error)
 }
 
 fn fetch(folder: &Path, name: &str) -> Option<Vec<u8>> {

@@ -33,7 +33,7 @@ pub fn is_launched() -> bool {
 pub fn role() -> Result<Role, String> {
     use std::io::IsTerminal;
     role_in(
-        &|name| std::env::var(name).ok().filter(|it| !it.is_empty()),
+        &|name| std::env::var(name).ok().filter(|text| !text.is_empty()),
         std::io::stdin().is_terminal(),
     )
 }
@@ -45,7 +45,8 @@ fn role_in(variable: Environment, has_terminal: bool) -> Result<Role, String> {
         text.trim().parse::<u32>().map_err(|_| format!("{name} is {text:?}, not a number"))
     };
     let joined = |names: &[&str]| {
-        Some(names.iter().filter_map(|it| variable(it)).join(".")).filter(|it| !it.is_empty())
+        Some(names.iter().filter_map(|name| variable(name)).join("."))
+            .filter(|joined| !joined.is_empty())
     };
     let is_a_step = number("SLURM_STEP_ID").is_ok_and(|step| step <= LAST_REAL_STEP);
     let is_a_shell = variable("SLURM_PTY_PORT").is_some() && has_terminal;
@@ -96,7 +97,7 @@ fn role_in(variable: Environment, has_terminal: bool) -> Result<Role, String> {
     }
     // Google's AI Platform gives that name to another shape.
     if let Some(kind) = variable("JOB_NAME")
-        && let Some(cluster) = json("CLUSTER_SPEC")?.filter(|it| !it["worker"].is_null())
+        && let Some(cluster) = json("CLUSTER_SPEC")?.filter(|spec| !spec["worker"].is_null())
     {
         return tensorflow(&cluster, &kind, number("TASK_INDEX")?.into());
     }
@@ -117,7 +118,7 @@ fn tensorflow(cluster: &Json, kind: &str, index: u64) -> Result<Role, String> {
         cluster[kind]
             .as_array()
             .map(Vec::len)
-            .or(cluster[kind].as_object().map(|it| it.len()))
+            .or(cluster[kind].as_object().map(|tasks| tasks.len()))
             .unwrap_or(0) as u64
     };
     let chiefs = count("chief") + count("master");
@@ -127,8 +128,9 @@ fn tensorflow(cluster: &Json, kind: &str, index: u64) -> Result<Role, String> {
         _ => return Ok(Role::Bystander),
     };
     let job = format!("{:016x}", twox_hash::XxHash64::oneshot(0, cluster.to_string().as_bytes()));
-    let [rank, size] = [rank, chiefs + count("worker")]
-        .map(|it| u32::try_from(it).map_err(|_| format!("the task index {it} is too large")));
+    let [rank, size] = [rank, chiefs + count("worker")].map(|number| {
+        u32::try_from(number).map_err(|_| format!("the task index {number} is too large"))
+    });
     Ok(Role::Member(Member {
         launcher: "tensorflow",
         rank: rank?,
@@ -145,7 +147,7 @@ mod tests {
         let variable = |name: &str| {
             environment
                 .split(' ')
-                .find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
                 .map(str::to_owned)
         };
         match role_in(&variable, has_terminal) {

@@ -144,7 +144,7 @@ impl Link {
             match self.answers.recv_timeout(LOOK_UP) {
                 Ok(answer) => {
                     return answer
-                        .and_then(|all| all.iter().map(|it| unpacked(it)).collect())
+                        .and_then(|all| all.iter().map(|bytes| unpacked(bytes)).collect())
                         .map_err(Lost::Broken);
                 }
                 Err(RecvTimeoutError::Disconnected) => {

@@ -45,7 +45,7 @@ impl Pmi {
             ));
         }
         let field = |name: &str| {
-            reply.split_whitespace().find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+            reply.split_whitespace().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
         };
         match field("rc") {
             None | Some("0") => Ok(field(wanted).unwrap_or_default().to_owned()),

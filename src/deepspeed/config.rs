@@ -63,7 +63,10 @@ impl Config {
             .map_err(|error| format!("bad JSON: {error}"))?;
         let top = root.object_value().ok_or("it is not a JSON object")?;
 
-        let keys = top.properties().into_iter().filter_map(|it| it.name()?.decoded_value().ok());
+        let keys = top
+            .properties()
+            .into_iter()
+            .filter_map(|property| property.name()?.decoded_value().ok());
         if let Some(twice) = keys.duplicates().next() {
             return Err(format!("it has {twice:?} twice, which DeepSpeed refuses too"));
         }
@@ -102,8 +105,9 @@ impl Reader {
         };
         let (batch, micro_batch) =
             (self.count("train_batch_size", 0)?, self.count("train_micro_batch_size_per_gpu", 0)?);
-        let is_on_nvme =
-            |section: &str| self.at(&format!("{section}.device")).is_some_and(|it| it == "nvme");
+        let is_on_nvme = |section: &str| {
+            self.at(&format!("{section}.device")).is_some_and(|device| device == "nvme")
+        };
         Ok(Config {
             aio,
             swaps_optimizer: is_on_nvme(OPTIMIZER),
@@ -112,7 +116,7 @@ impl Reader {
             micro_batches: self.count(MICRO_BATCHES, 1)?,
             implied_micro_batches: batch
                 .checked_div(micro_batch)
-                .filter(|it| *it > 0 && self.at(MICRO_BATCHES).is_none()),
+                .filter(|count| *count > 0 && self.at(MICRO_BATCHES).is_none()),
             has_auto_micro_batches: self.root[MICRO_BATCHES] == "auto",
             optimizer_buffers: self.number(&format!("{OPTIMIZER}.buffer_count"), 0, 4)?,
             pipeline_read: self.switch(&format!("{OPTIMIZER}.pipeline_read"), false)?,
@@ -174,8 +178,9 @@ impl Reader {
     fn number(&self, path: &str, least: u64, default: u64) -> Result<u64, String> {
         let Some(value) = self.at(path) else { return Ok(default) };
         let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-        let whole =
-            number.filter(|it| *it >= least as f64 && it.fract() == 0.0).map(|it| it as u64);
+        let whole = number
+            .filter(|number| *number >= least as f64 && number.fract() == 0.0)
+            .map(|number| number as u64);
         whole.ok_or_else(|| format!("{path} is {value}, not a whole number of at least {least}"))
     }
 
@@ -226,8 +231,17 @@ mod tests {
     #[test]
     fn auto_and_exponents_and_comments_are_read() {
         let text = r#"{"gradient_accumulation_steps": "auto", // from Hugging Face
-            "zero_optimization": {"stage": 3, "sub_group_size": 2.5e8, "offload_param": {"device": "nvme", "buffer_size": "1e9"},},
-            "aio": {"block_size": 262144, "queue_depth": "auto", "intra_op_parallelism": 4, "thread_count": 2}}"#;
+            "zero_optimization": {
+                "stage": 3,
+                "sub_group_size": 2.5e8,
+                "offload_param": {"device": "nvme", "buffer_size": "1e9"},
+            },
+            "aio": {
+                "block_size": 262144,
+                "queue_depth": "auto",
+                "intra_op_parallelism": 4,
+                "thread_count": 2,
+            }}"#;
         let config = Config::parse(text).unwrap();
         assert_eq!(
             (config.sub_group_size, config.parameter_buffer_size, config.micro_batches),
@@ -242,7 +256,8 @@ mod tests {
 
     #[test]
     fn what_deepspeed_misreads_is_misread_alike_and_said() {
-        let text = r#"{"aio": {"single_submit": "false", "num_threads": 8, "thread_count": 8}, "zero_optimization": {"stage": 3, "aio": {"queue_depth": 64}}}"#;
+        let text = r#"{"aio": {"single_submit": "false", "num_threads": 8, "thread_count": 8},
+            "zero_optimization": {"stage": 3, "aio": {"queue_depth": 64}}}"#;
         let config = Config::parse(text).unwrap();
         assert_eq!(config.aio, Point { submit: Submit::Single, ..aio_block::defaults() });
         assert_eq!(config.warnings.len(), 4);

@@ -34,8 +34,11 @@ impl Needs {
         let config = &swapper.config;
         let buffer_count = config.optimizer_buffers_needed();
         let partitions = swapper.sub_groups().into_iter().flatten();
-        let buffer_size =
-            partitions.filter_map(|it| swapper.padded_file(it, HALF)).max().unwrap_or(HALF) / HALF;
+        let buffer_size = partitions
+            .filter_map(|elements| swapper.padded_file(elements, HALF))
+            .max()
+            .unwrap_or(HALF)
+            / HALF;
         let fits = |sub_group_size: &u64| {
             let optimizer_buffers = buffer_count.max(config.optimizer_buffers);
             let parameter_buffer_size = buffer_size.max(config.parameter_buffer_size);

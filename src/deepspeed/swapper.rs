@@ -75,13 +75,13 @@ impl Swapper<'_> {
     }
 
     /// For each tensor, the file of its 16-bit weights.
-    pub fn weight_files(&self) -> Vec<Option<u64>> {
+    fn weight_files(&self) -> Vec<Option<u64>> {
         let kept = if self.workload.swaps_weights() { self.kept_in_memory().0 } else { usize::MAX };
         let partitions = self
             .sub_groups()
             .into_iter()
             .enumerate()
-            .flat_map(|(at, group)| group.into_iter().map(move |it| (at, it)));
+            .flat_map(|(at, group)| group.into_iter().map(move |elements| (at, elements)));
         partitions
             .map(|(group, elements)| self.padded_file(elements, HALF).filter(|_| group >= kept))
             .collect()
@@ -130,7 +130,7 @@ impl Swapper<'_> {
                     .iter()
                     .filter(|_| state.is_some())
                     .filter_map(gradient)
-                    .filter(|it| *it > 0)
+                    .filter(|bytes| *bytes > 0)
                     .collect(),
                 weights: weights.by_ref().take(partitions.len()).flatten().collect(),
                 compute_seconds: self.compute_seconds * elements as f64 / largest as f64,
@@ -237,7 +237,7 @@ fn gradient_writes(groups: &[Group]) -> Stage {
     let swapped = groups.iter().rev().filter(|group| !group.gradients.is_empty());
     Stage {
         rounds: swapped
-            .map(|it| round(awaited(0, "backward: write gradients", Write, &it.gradients)))
+            .map(|group| round(awaited(0, "backward: write gradients", Write, &group.gradients)))
             .collect(),
         repeats: 1,
     }

@@ -28,8 +28,10 @@ pub fn count(text: &str) -> Result<u64, String> {
     let number = units.iter().find_map(|(unit, factor)| {
         Some(digits.strip_suffix(unit)?.trim_end().parse::<f64>().ok()? * factor)
     });
-    (number.filter(|it| (1.0..=MOST_PARAMETERS as f64).contains(it)).map(|it| it.round() as u64))
-        .ok_or_else(|| format!("{text:?} is not a count such as 350M, 7B or 1e9 (at most 100T)"))
+    (number
+        .filter(|count| (1.0..=MOST_PARAMETERS as f64).contains(count))
+        .map(|count| count.round() as u64))
+    .ok_or_else(|| format!("{text:?} is not a count such as 350M, 7B or 1e9 (at most 100T)"))
 }
 
 impl Weights {

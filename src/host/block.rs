@@ -190,7 +190,7 @@ impl Walk<'_> {
         } else if !paths.is_empty() {
             (Kind::Multipath, all(paths))
         } else if read_value::<String>(folder.join("dm/uuid"))
-            .is_some_and(|it| it.starts_with("mpath-"))
+            .is_some_and(|uuid| uuid.starts_with("mpath-"))
         {
             (Kind::Multipath, all(members))
         } else if folder.join("md").exists() {

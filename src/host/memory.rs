@@ -23,7 +23,12 @@ pub fn group_limit() -> Option<Size> {
         read_value(group.join("memory.max"))
             .or_else(|| read_value(group.join("memory.limit_in_bytes")))
     };
-    cgroup::folders("memory").into_iter().filter_map(limit).filter(|it| *it < NONE).min().map(Size)
+    cgroup::folders("memory")
+        .into_iter()
+        .filter_map(limit)
+        .filter(|bytes| *bytes < NONE)
+        .min()
+        .map(Size)
 }
 
 fn room_in(group: &Path) -> Option<u64> {

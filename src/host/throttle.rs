@@ -127,7 +127,10 @@ mod tests {
             fs::write(folders[group].join(file), text).unwrap();
         }
         let groups = Groups { io: folders.clone(), cpu: folders };
-        let shown = groups.throttles().into_iter().map(|it| format!("{} {it}", it.device_number));
+        let shown = groups
+            .throttles()
+            .into_iter()
+            .map(|throttle| format!("{} {throttle}", throttle.device_number));
         assert_eq!(
             shown.collect::<Vec<_>>(),
             ["259:0 reads at 2.0 MiB/s", "8:16 writes at 120 requests/s"]

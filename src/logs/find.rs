@@ -26,7 +26,7 @@ pub fn files_under(paths: &[PathBuf]) -> Found {
     let mut found = Found::default();
     let mut may_repeat = paths.len() > 1;
     for path in paths {
-        let kind = path.metadata().map(|it| it.file_type()).ok();
+        let kind = path.metadata().map(|metadata| metadata.file_type()).ok();
         match kind.filter(|_| path.as_os_str() != STDIN) {
             Some(kind) if kind.is_dir() => may_repeat |= found.walk(path),
             Some(kind) if !kind.is_file() && !kind.is_fifo() => {
@@ -71,7 +71,8 @@ impl Found {
 /// A log reached by two paths would pass for a repeat that agrees perfectly. Different names
 /// stay apart, since a tool that links equal files may have joined them.
 fn drop_repeats(files: &mut Vec<PathBuf>) {
-    let identify = |file: &PathBuf| file.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let identify =
+        |file: &PathBuf| file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
     let ids: Vec<_> = files.par_iter().map(identify).collect();
     let mut seen = HashSet::with_capacity(files.len());
     let is_new = |(file, id): (&PathBuf, Option<_>)| {

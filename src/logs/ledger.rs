@@ -24,7 +24,7 @@ pub fn plans_in(folder: &Path) -> Vec<String> {
         .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()))
         .collect();
     plans.sort_by_cached_key(|plan| {
-        std::cmp::Reverse(plan.metadata().and_then(|it| it.modified()).ok())
+        std::cmp::Reverse(plan.metadata().and_then(|metadata| metadata.modified()).ok())
     });
     plans.iter().filter_map(|plan| text_of(&plan.path())).collect()
 }
@@ -51,7 +51,7 @@ pub fn claim(folder: &LogFolder, fingerprint: &str, plan: &str) -> io::Result<Op
 pub fn log_of_plan(path: &Path, fingerprint: &str) -> Option<String> {
     let line = format!("{PLAN_KEY} = {fingerprint}");
     text_of(path)
-        .filter(|text| text.trim_matches('\0').is_empty() || text.lines().any(|it| it == line))
+        .filter(|text| text.trim_matches('\0').is_empty() || text.lines().any(|own| own == line))
 }
 
 fn text_of(path: &Path) -> Option<String> {

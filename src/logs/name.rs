@@ -86,9 +86,10 @@ fn take_setting(row: &mut Row, word: &str) -> bool {
 fn setting(axis: &Axis, word: &str) -> Option<Value> {
     match (axis.choices, axis.in_name) {
         ([], InName::Always(prefix)) => axis.parse(number_after(prefix, word)?).ok(),
-        (choices, _) => {
-            choices.iter().find(|it| it.eq_ignore_ascii_case(word)).map(|&it| it.into())
-        }
+        (choices, _) => choices
+            .iter()
+            .find(|choice| choice.eq_ignore_ascii_case(word))
+            .map(|&choice| choice.into()),
     }
 }
 

@@ -42,7 +42,8 @@ pub fn is_fed_by_a_program() -> bool {
     let own_output = fs::read_link("/proc/self/fd/1").ok();
     // A socket may be both the input and the output of this program and its parents.
     own_output.as_ref() != Some(&pipe)
-        && processes.any(|it| fs::read_link(it.path().join("fd/1")).is_ok_and(|out| out == pipe))
+        && processes
+            .any(|process| fs::read_link(process.path().join("fd/1")).is_ok_and(|out| out == pipe))
 }
 
 fn await_data(patience: Option<&Timespec>) -> Stdin {

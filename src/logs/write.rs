@@ -94,11 +94,11 @@ impl Lines {
             put("firmware", drive.firmware.clone().into());
             let Some(loads) = loads else { continue };
             let load = loads.iter().find(|(name, _)| *name == drive.name).map(|(_, load)| load);
-            put("share_percent", tenths(load.map(|it| it.share_percent)));
-            put("request_size", load.map(|it| it.request_size.0).into());
-            put("depth", tenths(load.map(|it| it.depth)));
-            put("latency_us", tenths(load.map(|it| it.latency_us)));
-            put("busy_percent", tenths(load.map(|it| it.busy_percent)));
+            put("share_percent", tenths(load.map(|load| load.share_percent)));
+            put("request_size", load.map(|load| load.request_size.0).into());
+            put("depth", tenths(load.map(|load| load.depth)));
+            put("latency_us", tenths(load.map(|load| load.latency_us)));
+            put("busy_percent", tenths(load.map(|load| load.busy_percent)));
         }
     }
 
@@ -185,7 +185,7 @@ impl Lines {
             };
             self.put(
                 format_args!("dir.{number}.{direction}_margin"),
-                Value::from(margin.map(|it| format!("{it} %"))),
+                Value::from(margin.map(|margin| format!("{margin} %"))),
             );
         }
         for metric in METRICS {

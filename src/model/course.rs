@@ -158,7 +158,12 @@ mod tests {
         #![proptest_config(crate::model::seeded_cases(60))]
 
         #[test]
-        fn a_full_cache_shows_as_the_fall(cache in 20..300u32, rest in 60..2000u32, slow in 0.5..3.0, seed: u64) {
+        fn a_full_cache_shows_as_the_fall(
+            cache in 20..300u32,
+            rest in 60..2000u32,
+            slow in 0.5..3.0,
+            seed: u64,
+        ) {
             let course = Course::of(&run(&[(cache, 5.0), (rest, slow)], seed));
             prop_assert!(is_near(course.burst_speed, 5.0, 0.03), "{course:?}");
             prop_assert!(is_near(course.steady_speed.unwrap(), slow, 0.03), "{course:?}");

@@ -88,6 +88,6 @@ fn moment(text: &str) -> Option<Value> {
     let stated = text
         .parse::<jiff::Timestamp>()
         .ok()
-        .map(|it| Value::Real(it.as_microsecond() as f64 / 1e6));
+        .map(|time| Value::Real(time.as_microsecond() as f64 / 1e6));
     stated.or_else(|| real(text))
 }

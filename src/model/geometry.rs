@@ -95,9 +95,17 @@ mod tests {
     proptest! {
         #![proptest_config(crate::model::seeded_cases(512))]
         #[test]
-        fn slices_tile_any_tensor(sectors in prop_oneof![1..40u64, 1..1u64 << 24], shift in 9..15u32, threads in 1..70u32) {
+        fn slices_tile_any_tensor(
+            sectors in prop_oneof![1..40u64, 1..1u64 << 24],
+            shift in 9..15u32,
+            threads in 1..70u32,
+        ) {
             let (alignment, len) = (1usize << shift, (sectors << shift) as usize);
-            let geometry = Geometry { alignment: Size(alignment as u64), tensor: Size(len as u64), stretches: 1 };
+            let geometry = Geometry {
+                alignment: Size(alignment as u64),
+                tensor: Size(len as u64),
+                stretches: 1,
+            };
             let slices = geometry.slices(threads);
             prop_assert_eq!(slices.len() as u64, sectors.min(threads.into()));
             let mut end = 0;
@@ -107,8 +115,15 @@ mod tests {
                 end = slice.end;
             }
             prop_assert_eq!(end, len);
-            let point = Point { threads, queue_depth: u32::MAX, block_size: geometry.alignment, ..Point::default() };
-            prop_assert!(geometry.deepest(&[point]) >= geometry.effective(&point, Engine::Uring).depth);
+            let point = Point {
+                threads,
+                queue_depth: u32::MAX,
+                block_size: geometry.alignment,
+                ..Point::default()
+            };
+            prop_assert!(
+                geometry.deepest(&[point]) >= geometry.effective(&point, Engine::Uring).depth
+            );
         }
     }
 }

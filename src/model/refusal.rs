@@ -27,17 +27,29 @@ pub enum Refusal {
     NoDirectIo { dir: PathBuf, cause: io::Error },
     #[error("--engine {engine} does not work here: {}", .obstacle.cause)]
     NoEngine { engine: Engine, obstacle: Obstacle },
-    #[error("block size {block} is not a multiple of {} bytes, the sector size that O_DIRECT needs in {dir:?}", .sector.0)]
+    #[error(
+        "block size {block} is not a multiple of {} bytes, the sector size that O_DIRECT needs \
+         in {dir:?}",
+        .sector.0
+    )]
     Misaligned { block: Size, sector: Size, dir: PathBuf },
     #[error("{poll} does not work here: {}", .obstacle.cause)]
     NoPolling { poll: Poll, obstacle: Obstacle },
     #[error("{flag} asks for {asked}, but this process may use only {allowed}")]
     Unavailable { flag: &'static str, asked: String, allowed: String },
-    #[error("the scratch files need {} of disk space in {dir:?}, which has {} free", .needed.rounded(), .free.rounded())]
+    #[error(
+        "the scratch files need {} of disk space in {dir:?}, which has {} free",
+        .needed.rounded(),
+        .free.rounded()
+    )]
     DiskTooSmall { dir: PathBuf, needed: Size, free: Size },
     #[error("a scratch file of {needed} is over this process's file size limit of {limit}")]
     FileSizeLimit { needed: Size, limit: Size },
-    #[error("the tensors and queues need {} of memory, but {limiter} leaves {}", .needed.rounded(), .available.rounded())]
+    #[error(
+        "the tensors and queues need {} of memory, but {limiter} leaves {}",
+        .needed.rounded(),
+        .available.rounded()
+    )]
     MemoryTooSmall { needed: Size, available: Size, limiter: &'static str },
     #[error("cannot get memory for a tensor of {size}: {cause}")]
     NoMemory { size: Size, cause: io::Error },

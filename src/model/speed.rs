@@ -23,9 +23,12 @@ pub fn parse(text: &str) -> Result<f64, String> {
     ];
     // `Gb` is gigabits.
     let is_bits = unit.ends_with('b') && unit.starts_with(char::is_uppercase);
-    let bytes =
-        units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit) && !is_bits).map(|it| it.1);
-    let number = number.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it > 0.0);
+    let bytes = units
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(unit) && !is_bits)
+        .map(|(_, bytes)| bytes);
+    let number =
+        number.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0);
     let speed = number.zip(bytes).map(|(number, bytes)| number * bytes / GIB as f64);
     speed.ok_or_else(|| {
         format!("{text:?} is not a speed in bytes, such as 6.5GB/s, 6500MB/s or 6GiB/s")
@@ -52,7 +55,7 @@ mod tests {
         assert!(
             ["", "0", "-1GB/s", "8Gb/s", "8Gbps", "1,5GB/s", "inf", "fast"]
                 .iter()
-                .all(|it| parse(it).is_err())
+                .all(|text| parse(text).is_err())
         );
     }
 }

@@ -53,7 +53,7 @@ impl Request {
         };
         let values: [(_, Value); 7] = [
             ("size", workload.size.into()),
-            ("file-size", Some(workload.file_size).filter(|it| *it != workload.size).into()),
+            ("file-size", Some(workload.file_size).filter(|file| *file != workload.size).into()),
             ("loops", loops.into()),
             ("time", time.into()),
             ("warmup", workload.warmup.into()),
@@ -63,7 +63,7 @@ impl Request {
         lines.extend(
             values
                 .iter()
-                .filter(|it| it.1.is_known())
+                .filter(|(_, value)| value.is_known())
                 .map(|(flag, value)| format!("--{flag} {value}")),
         );
         let switches = [
@@ -72,7 +72,9 @@ impl Request {
             ("fresh-file", workload.fresh_file),
             ("steady", workload.steady),
         ];
-        lines.extend(switches.iter().filter(|it| it.1).map(|(flag, _)| format!("--{flag}")));
+        lines.extend(
+            switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| format!("--{flag}")),
+        );
         Identity::of(&lines)
     }
 }
@@ -89,8 +91,11 @@ impl Identity {
     /// Such as `it had --size 1M, and this has --size 2M`.
     pub fn difference_from(&self, earlier: &Self) -> String {
         let only_in = |one: &Self, other: &Self| {
-            let lines: Vec<_> =
-                one.0.lines().filter(|line| other.0.lines().all(|it| it != *line)).collect();
+            let lines: Vec<_> = one
+                .0
+                .lines()
+                .filter(|line| other.0.lines().all(|theirs| theirs != *line))
+                .collect();
             (!lines.is_empty()).then(|| lines.join(" "))
         };
         match (only_in(earlier, self), only_in(self, earlier)) {

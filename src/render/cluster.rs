@@ -12,27 +12,27 @@ use crate::model::value::Value;
 /// The columns that say which point a summary is.
 pub(super) fn keys(points: &[Summary]) -> Vec<(&'static str, Vec<Value>)> {
     let column = |name, cell: &dyn Fn(&Summary) -> Value| (name, points.iter().map(cell).collect());
-    let op = |it: &Summary| {
-        if it.example.directions().len() > 1 {
-            format!("mixed:{}", it.direction).into()
+    let op = |point: &Summary| {
+        if point.example.directions().len() > 1 {
+            format!("mixed:{}", point.direction).into()
         } else {
-            it.direction.into()
+            point.direction.into()
         }
     };
     let axes = AXES
         .iter()
         .filter(|axis| axis.name != "op")
-        .map(|axis| column(axis.name, &|it| it.example.setting(axis.name).clone()));
-    let facts =
-        Fact::names(Role::Workload).map(|name| column(name, &|it| it.example.fact(name).clone()));
-    let run = column("run", &|it| run_of(it.example).map(str::to_owned).into());
+        .map(|axis| column(axis.name, &|point| point.example.setting(axis.name).clone()));
+    let facts = Fact::names(Role::Workload)
+        .map(|name| column(name, &|point| point.example.fact(name).clone()));
+    let run = column("run", &|point| run_of(point.example).map(str::to_owned).into());
     [column("op", &op)].into_iter().chain(axes).chain(facts).chain([run]).collect()
 }
 
 /// The header, and a record for each.
 pub(super) fn records(points: &[Summary]) -> Vec<Vec<Value>> {
     let keys = keys(points);
-    let names = keys.iter().map(|it| it.0).chain([
+    let names = keys.iter().map(|(name, _)| *name).chain([
         "nodes",
         "expected_nodes",
         "total_speed",
@@ -43,17 +43,17 @@ pub(super) fn records(points: &[Summary]) -> Vec<Vec<Value>> {
         "failed_nodes",
         "warnings",
     ]);
-    let record = |(place, it): (usize, &Summary)| {
+    let record = |(place, point): (usize, &Summary)| {
         let figures = [
-            (it.speeds.len() as u64).into(),
-            (it.expected as u64).into(),
-            it.total.into(),
-            it.median().into(),
-            it.speeds.first().map(|it| it.1).into(),
-            it.speeds.first().map(|it| it.0.clone()).into(),
-            spaced(it.speeds[..it.outliers].iter().map(|it| it.0.as_str())),
-            spaced(it.failed.iter().map(String::as_str)),
-            spaced(it.codes.iter().copied()),
+            (point.speeds.len() as u64).into(),
+            (point.expected as u64).into(),
+            point.total.into(),
+            point.median().into(),
+            point.slowest().map(|node| node.speed).into(),
+            point.slowest().map(|node| node.name.clone()).into(),
+            spaced(point.outlying().iter().map(|node| node.name.as_str())),
+            spaced(point.failed.iter().map(String::as_str)),
+            spaced(point.codes.iter().copied()),
         ];
         keys.iter().map(|(_, values)| values[place].clone()).chain(figures).collect()
     };
@@ -65,17 +65,18 @@ pub(super) fn records(points: &[Summary]) -> Vec<Vec<Value>> {
 
 pub(super) fn json(points: &[Summary]) -> Vec<Json> {
     let records = records(points);
-    let object = |(record, it): (&Vec<Value>, &Summary)| {
+    let object = |(record, point): (&Vec<Value>, &Summary)| {
         let mut object: Json = records[0]
             .iter()
             .map(Value::to_string)
             .zip(record.iter().cloned().map(of_value))
             .collect();
-        object["outliers"] = it.speeds[..it.outliers]
+        object["outliers"] = point
+            .outlying()
             .iter()
-            .map(|(node, speed)| json!({"node": node, "speed": speed}))
+            .map(|node| json!({"node": node.name, "speed": node.speed}))
             .collect();
-        (object["failed_nodes"], object["warnings"]) = (json!(it.failed), json!(it.codes));
+        (object["failed_nodes"], object["warnings"]) = (json!(point.failed), json!(point.codes));
         object
     };
     records[1..].iter().zip(points).map(object).collect()

@@ -73,8 +73,8 @@ fn records(comparison: &Comparison, least: Option<f64>) -> Vec<Cells> {
             ("old_speed", one.speeds[0].into()),
             ("new_speed", one.speeds[1].into()),
             ("ratio", one.ratio().into()),
-            ("ratio_low", one.interval.map(|it| it[0]).into()),
-            ("ratio_high", one.interval.map(|it| it[1]).into()),
+            ("ratio_low", one.interval.map(|[low, _]| low).into()),
+            ("ratio_high", one.interval.map(|[_, high]| high).into()),
             ("verdict", one.verdict.word().into()),
             ("fails_gate", least.map(|least| u32::from(one.fails_below(least))).into()),
             ("old_logs", (one.logs[0].len() as u64).into()),
@@ -93,10 +93,13 @@ fn json(comparison: &Comparison, least: Option<f64>) -> Json {
     let logs = |rows: &Vec<&Row>| {
         rows.iter().map(|row| of_line(&Line::of(slice::from_ref(row)))).collect::<Json>()
     };
-    let differences = comparison
-        .differences
-        .iter()
-        .map(|it| json!({"what": it.what, "old": it.values[0], "new": it.values[1]}));
+    let differences = comparison.differences.iter().map(|difference| {
+        json!({
+            "what": difference.what,
+            "old": difference.values[0],
+            "new": difference.values[1],
+        })
+    });
     json!({
         "rows": records(comparison, least).into_iter().map(object).collect::<Json>(),
         "overall_ratio": comparison.overall(),

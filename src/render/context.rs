@@ -30,7 +30,7 @@ impl Context {
     pub fn of(report: &Report) -> Self {
         let lines = &report.answer.lines;
         let mut context = Self { shared: Vec::new(), varying: Vec::new() };
-        for column in columns::all().into_iter().filter(|it| is_worth_showing(it, report)) {
+        for column in columns::all().into_iter().filter(|column| is_worth_showing(column, report)) {
             let is_op = column.name == "op";
             let column = if is_op { Column::plain("op", column.kind, shown_op) } else { column };
             match common_value(&column, lines) {
@@ -48,7 +48,8 @@ impl Context {
     fn add_labels(&mut self, report: &Report) {
         let lines = &report.answer.lines;
         let labelled = || {
-            let speaking = lines.iter().filter(|it| speaks(it, !it.first().labels.is_empty()));
+            let speaking =
+                lines.iter().filter(|line| speaks(line, !line.first().labels.is_empty()));
             speaking.map(|line| &line.first().labels)
         };
         let mut shared = labelled().next().cloned().unwrap_or_default();
@@ -63,7 +64,8 @@ impl Context {
             self.varying.extend(each.filter(|column| common_value(column, lines).is_none()));
         } else {
             self.varying.push(Column::plain("labels", Kind::List, move |line| {
-                let own = line.first().labels.iter().filter(|it| shared.binary_search(it).is_err());
+                let own =
+                    line.first().labels.iter().filter(|label| shared.binary_search(label).is_err());
                 spaced(own.map(label_text))
             }));
         }
@@ -137,7 +139,7 @@ fn speaks(line: &Line, has_value: bool) -> bool {
 
 /// `None` where the lines disagree.
 fn common_value(column: &Column, lines: &[Line]) -> Option<Value> {
-    let said = |line: &Line| Some(column.flat(line)).filter(|it| speaks(line, it.is_known()));
+    let said = |line: &Line| Some(column.flat(line)).filter(|value| speaks(line, value.is_known()));
     let Some(first) = lines.iter().find_map(said) else { return Some(Value::Unknown) };
     lines.par_iter().filter_map(said).all(|value| value == first).then_some(first)
 }
@@ -146,18 +148,19 @@ fn common_value(column: &Column, lines: &[Line]) -> Option<Value> {
 fn origin(report: &Report) -> Option<Column> {
     let (rows, summarises) = (report.answer.rows, report.query.summarises);
     let twins = || {
-        let twins = rows.par_windows(2).filter(|it| are_one_point(&it[0], &it[1]));
-        twins.filter(move |it| !(summarises && are_repeats(&it[0], &it[1])))
+        let twins = rows.par_windows(2).filter(|pair| are_one_point(&pair[0], &pair[1]));
+        twins.filter(move |pair| !(summarises && are_repeats(&pair[0], &pair[1])))
     };
-    let share_folder = |it: &[Row]| it[0].folder() == it[1].folder();
-    let (name, path): (_, fn(&Row) -> Option<&Path>) =
-        if twins().any(|it| share_folder(it) && (summarises || round(&it[0]) == round(&it[1]))) {
-            ("file", |row| row.file.as_deref())
-        } else if twins().any(|it| !share_folder(it)) {
-            ("folder", Row::folder)
-        } else {
-            return None;
-        };
+    let share_folder = |pair: &[Row]| pair[0].folder() == pair[1].folder();
+    let (name, path): (_, fn(&Row) -> Option<&Path>) = if twins()
+        .any(|pair| share_folder(pair) && (summarises || round(&pair[0]) == round(&pair[1])))
+    {
+        ("file", |row| row.file.as_deref())
+    } else if twins().any(|pair| !share_folder(pair)) {
+        ("folder", Row::folder)
+    } else {
+        return None;
+    };
     let base = common_folder(rows);
     Some(Column::plain(name, Kind::Text, move |line| relative(path(line.first()), &base)))
 }

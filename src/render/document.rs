@@ -11,13 +11,18 @@ use crate::model::warning::Warning;
 pub(super) const SCHEMA: u32 = 1;
 
 pub fn of_warnings(warnings: &[Warning]) -> Json {
-    warnings.iter().map(|it| json!({"code": it.code, "message": it.message})).collect()
+    warnings
+        .iter()
+        .map(|warning| json!({"code": warning.code, "message": warning.message}))
+        .collect()
 }
 
 pub fn of_findings(findings: &[Finding]) -> Json {
     findings
         .iter()
-        .map(|it| json!({"code": it.code, "message": it.message, "fix": it.fix}))
+        .map(
+            |finding| json!({"code": finding.code, "message": finding.message, "fix": finding.fix}),
+        )
         .collect()
 }
 

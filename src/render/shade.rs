@@ -17,8 +17,8 @@ pub struct Scale {
 impl Scale {
     pub fn of(figures: impl Iterator<Item = f64>, better: Better) -> Self {
         let (least, most) = figures
-            .fold((f64::INFINITY, f64::NEG_INFINITY), |(least, most), it| {
-                (least.min(it), most.max(it))
+            .fold((f64::INFINITY, f64::NEG_INFINITY), |(least, most), figure| {
+                (least.min(figure), most.max(figure))
             });
         match better {
             Better::Higher => Self { worst: least, best: most },

@@ -28,7 +28,8 @@ pub fn of(row: &Row) -> BTreeMap<String, String> {
         .map(|(key, value)| (key.to_owned(), spelled(value)))
         .collect();
     for (key, value) in &row.labels {
-        let mut key = format!("label_{}", key.replace(|it: char| !it.is_ascii_alphanumeric(), "_"));
+        let mut key =
+            format!("label_{}", key.replace(|sign: char| !sign.is_ascii_alphanumeric(), "_"));
         while tags.contains_key(&key) {
             key.push('_');
         }

@@ -106,7 +106,8 @@ impl Pmix {
         // SAFETY: after a success, `found` is null or a value that is now ours. That of a byte
         // object holds its address and length, and both come from `malloc`.
         unsafe {
-            let value = found.as_ref().filter(|it| it.kind == BYTE_OBJECT && it.data[0] != 0);
+            let value =
+                found.as_ref().filter(|value| value.kind == BYTE_OBJECT && value.data[0] != 0);
             let [address, len, _] =
                 value.ok_or_else(|| io::Error::other("PMIx_Get gave no bytes"))?.data;
             let start = ptr::with_exposed_provenance_mut::<u8>(address);
@@ -131,7 +132,7 @@ impl Pmix {
 /// `T` is the type of that symbol.
 unsafe fn symbol<T: Copy>(library: &libloading::Library, name: &str) -> io::Result<T> {
     // SAFETY: the caller vouches for the type.
-    unsafe { library.get::<T>(name.as_bytes()) }.map(|it| *it).map_err(io::Error::other)
+    unsafe { library.get::<T>(name.as_bytes()) }.map(|function| *function).map_err(io::Error::other)
 }
 
 fn checked(call: &str, status: c_int) -> io::Result<()> {

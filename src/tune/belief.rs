@@ -81,7 +81,7 @@ impl<'a> Belief<'a> {
                 .lessons
                 .iter()
                 .zip(&factor)
-                .map(|(it, weight)| it.surprise[kind] * weight)
+                .map(|(lesson, weight)| lesson.surprise[kind] * weight)
                 .sum();
             (unexplained - explained) / deviation
         };
@@ -120,7 +120,7 @@ impl<'a> Belief<'a> {
         weights: impl Iterator<Item = f64>,
     ) -> Vec<f64> {
         let mut left: Vec<_> =
-            self.places.iter().map(|it| it.covariance(&self.places[candidate])).collect();
+            self.places.iter().map(|place| place.covariance(&self.places[candidate])).collect();
         for (lesson, weight) in self.lessons.iter().zip(weights) {
             left.iter_mut().zip(&lesson.reach).for_each(|(left, reach)| *left -= weight * reach);
         }

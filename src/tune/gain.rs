@@ -32,7 +32,7 @@ mod tests {
     fn drift_cancels_and_the_interval_is_students() {
         let gain = Gain::of(&[(1.1, 1.0), (12.0, 10.0), (130.0, 100.0)]).unwrap();
         assert_eq!(
-            [gain.low, gain.ratio, gain.high].map(|it| (it * 1e3).round()),
+            [gain.low, gain.ratio, gain.high].map(|ratio| (ratio * 1e3).round()),
             [973.0, 1197.0, 1473.0]
         );
         assert_eq!(Gain::of(&[(2.0, 1.0)]), None);

@@ -16,8 +16,9 @@ const DOUBLING_COST: f64 = 0.05;
 const USUAL_NOISE: f64 = 0.1;
 /// The standard deviations by which a rival is hoped to be better than it seems.
 const OPTIMISM: f64 = 3.0;
-/// A tie is this close to the leader, even if it is this many standard deviations worse than it seems.
+/// A tie is this close to the leader,
 const TIE: f64 = 0.02;
+/// even if it is this many standard deviations worse than it seems.
 const TIE_CAUTION: f64 = 0.3;
 /// After this share of the budget, the thriftiest of the near-leaders is raced too.
 const THRIFT_FROM: f64 = 0.75;
@@ -51,7 +52,7 @@ pub fn search(
         belief: None,
     };
     while race.trials.len() < MOST_TRIALS
-        && (course.spent() < 1.0 || race.tries.iter().all(|it| *it == 0))
+        && (course.spent() < 1.0 || race.tries.iter().all(|count| *count == 0))
     {
         let when = course.spent().max(race.trials.len() as f64 / MOST_TRIALS as f64);
         let Some(candidate) = race.next(when, random) else { break };
@@ -122,7 +123,7 @@ impl Race<'_> {
             highest(self.runners().filter(may_tie), |candidate| -self.cost(belief, candidate));
         let rivals = self.runners().filter(|candidate| *candidate != leader);
         let rival = thriftiest
-            .filter(|it| *it != leader && !ties(belief, &doubts, leader, *it))
+            .filter(|thrifty| *thrifty != leader && !ties(belief, &doubts, leader, *thrifty))
             .or_else(|| highest(rivals, hope));
         Some(belief.less_known(leader, rival.unwrap_or(leader)))
     }
@@ -132,9 +133,10 @@ impl Race<'_> {
         let tried = || self.runners().filter(|candidate| self.tries[*candidate] > 0);
         let leader = highest(tried(), |candidate| belief.speeds[candidate])?;
         let doubts = belief.doubts_against(leader);
-        highest(tried().filter(|it| ties(belief, &doubts, leader, *it)), |candidate| {
-            -self.cost(belief, candidate)
-        })
+        highest(
+            tried().filter(|candidate| ties(belief, &doubts, leader, *candidate)),
+            |candidate| -self.cost(belief, candidate),
+        )
     }
 
     fn cost(&self, belief: &Belief, candidate: usize) -> f64 {
@@ -157,7 +159,9 @@ fn scale_of(trials: &[Trial]) -> Option<Scale> {
     let mut last_speeds = BTreeMap::new();
     let steps: Vec<_> = trials
         .iter()
-        .filter_map(|it| Some((it.speed / last_speeds.insert(it.candidate, it.speed)?).ln().abs()))
+        .filter_map(|trial| {
+            Some((trial.speed / last_speeds.insert(trial.candidate, trial.speed)?).ln().abs())
+        })
         .collect();
     // The median step between two repeats is 0.95 standard deviations.
     let seen =

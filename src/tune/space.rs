@@ -68,7 +68,7 @@ impl Place {
             ((self.single - other.single) / 5.0, (self.sequential - other.sequential) / 5.0);
         let all = [flight, block, threads, single, sequential]
             .iter()
-            .map(|it| it * it)
+            .map(|distance| distance * distance)
             .sum::<f64>()
             .sqrt();
         // Each with the standard deviation that it causes.

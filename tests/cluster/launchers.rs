@@ -13,7 +13,7 @@ const RANK: &str = "${PMI_RANK:-${PMIX_RANK:-$SLURM_PROCID}}";
 
 fn has(programs: &str) -> bool {
     is_root()
-        && programs.split(' ').all(|it| works(&format!("command -v {it}")))
+        && programs.split(' ').all(|program| works(&format!("command -v {program}")))
         && works("unshare --net --pid --fork --mount-proc ip link set lo up")
 }
 
@@ -63,7 +63,7 @@ fn works_under(launcher: &str, way: &str) {
             .as_array()
             .unwrap()
             .iter()
-            .all(|it| it["nodes"] == 4 && it["total_speed"].is_f64())
+            .all(|point| point["nodes"] == 4 && point["total_speed"].is_f64())
     );
     let at_rank_0 =
         sandbox.run("report node0/aiobench-logs --format json --strict").exits(0).rows();

@@ -38,7 +38,7 @@ fn rank_0_prints_one_table_whose_total_is_all_bytes_over_the_common_span() {
     );
     let spans =
         sandbox.shell("sed -n 's/^cluster.span_seconds = //p' aiobench-logs/*/*/*_d1_*").stdout;
-    let longest = spans.lines().map(|it| it.parse().unwrap()).fold(0.0, f64::max);
+    let longest = spans.lines().map(|span| span.parse().unwrap()).fold(0.0, f64::max);
     let total = answer["cluster"][0]["total_speed"].as_f64().unwrap();
     assert!(
         (total * longest * 1024.0 - 18.0).abs() < 1e-6 && rows[0]["bytes"] == 6 * MIB,
@@ -94,11 +94,11 @@ fn a_rank_that_cannot_start_ends_the_job_unless_it_is_to_keep_going() {
 fn a_rank_that_fails_in_a_long_point_ends_the_job_with_its_cause() {
     let sandbox = Sandbox::new();
     let [chief, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, "run --size 2M --time 1h"));
-    let file = std::fs::File::options().write(true).open(&other.scratch_files()[0]).unwrap();
+    other.wait_for_passes();
     eventually("the timed passes", || {
         (other.bytes_read() > 20 * MIB || !sandbox.is_on_a_disk()).then_some(())
     });
-    file.set_len(0).unwrap();
+    other.empty_its_file();
     chief.finish_once_silent(|| ()).exits(1).says("rank 1 on n1: read of");
     other.finish().exits(1);
 }

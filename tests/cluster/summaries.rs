@@ -30,7 +30,15 @@ fn the_total_is_no_sum_of_speeds_and_a_copied_log_counts_once() {
     job(&sandbox, &[4.0, 4.0, 1.0, 3.5, 0.0], |rank| if rank == 2 { 2.0 } else { 1.0 });
     sandbox.shell("cp -r job/rank-0 job/copy");
     let points = sandbox.run("report job --format json").json()["cluster"].take();
-    let expected = json!({"total_speed": 6.25, "median_speed": 3.75, "slowest_node": "node2", "nodes": 4, "expected_nodes": 5, "outliers": [{"node": "node2", "speed": 1.0}], "failed_nodes": ["node4"]});
+    let expected = json!({
+        "total_speed": 6.25,
+        "median_speed": 3.75,
+        "slowest_node": "node2",
+        "nodes": 4,
+        "expected_nodes": 5,
+        "outliers": [{"node": "node2", "speed": 1.0}],
+        "failed_nodes": ["node4"],
+    });
     expected
         .as_object()
         .unwrap()

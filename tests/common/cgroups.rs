@@ -13,7 +13,7 @@ const V2: &str = "/sys/fs/cgroup";
 
 fn hierarchy() -> Option<&'static str> {
     let has_v2 = fs::read_to_string(format!("{V2}/cgroup.subtree_control"))
-        .is_ok_and(|it| it.split_whitespace().any(|name| name == "io"));
+        .is_ok_and(|controllers| controllers.split_whitespace().any(|name| name == "io"));
     let root = if has_v2 { V2 } else { V1 };
     rustix::fs::access(root, rustix::fs::Access::WRITE_OK).ok().map(|()| root)
 }
@@ -49,7 +49,7 @@ impl Throttle {
                 format!(
                     "{}bps={}",
                     &op[..1],
-                    bytes_per_second.map_or("max".into(), |it| it.to_string())
+                    bytes_per_second.map_or("max".into(), |rate| rate.to_string())
                 ),
             ),
             _ => (

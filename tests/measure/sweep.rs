@@ -69,7 +69,8 @@ fn a_dry_run_tells_the_plan_and_leaves_nothing() {
 #[test]
 fn a_config_is_read_as_editors_save_it_and_flags_win() {
     let sandbox = Sandbox::new();
-    let json = r#"{"block_size": ["128K"], "queue_depth": [4, 8], "io_parallel": [2], "single_submit": [true]}"#;
+    let json = r#"{"block_size": ["128K"], "queue_depth": [4, 8],
+        "io_parallel": [2], "single_submit": [true]}"#;
     let toml = "block_size = \"128K\" # für NVMe\r\nqueue-depth = [4, 8]\r\nthreads = 2\r\nsubmit \
                 = \"single\"\r\n";
     let utf16: Vec<u8> =

@@ -15,7 +15,7 @@ fn csv_rows(text: &str) -> Vec<csv::StringRecord> {
 fn csv_has_the_names_and_values_of_json() {
     let (scene, logs) = (Scene::new(), format!("{FIXTURES}/format-1"));
     let csv = csv_rows(&scene.report(&[&logs, "--format", "csv"]).out);
-    let cell = |name: &str| &csv[1][csv[0].iter().position(|it| it == name).expect(name)];
+    let cell = |name: &str| &csv[1][csv[0].iter().position(|heading| heading == name).expect(name)];
     let spread_out = ["dirs", "device", "file_system", "labels", "features", "fallbacks"];
     let row = scene.rows(&[&logs])[0].as_object().unwrap().clone();
     for (name, value) in row.iter().filter(|(name, _)| !spread_out.contains(&name.as_str())) {
@@ -37,7 +37,8 @@ fn the_table_has_a_speed_for_each_dir() {
 fn the_table_of_a_default_sweep_fits_80_columns() {
     let scene = Scene::new();
     let log = fs::read_to_string(format!("{FIXTURES}/format-1/{}.txt", stem(4))).unwrap();
-    let one_dir: String = log.split_inclusive('\n').filter(|it| !it.starts_with("dir.2")).collect();
+    let one_dir: String =
+        log.split_inclusive('\n').filter(|line| !line.starts_with("dir.2")).collect();
     for index in 0..72 {
         let op = ["read", "write"][index % 2];
         let text = (one_dir.replace("op = read", &format!("op = {op}")))

@@ -19,7 +19,7 @@ fn each_dialect_has_plain_numbers_and_no_formula() {
             csv::ReaderBuilder::new().delimiter(delimiter).from_reader(text.as_bytes());
         let (header, row) =
             (reader.headers().unwrap().clone(), reader.records().next().unwrap().unwrap());
-        let cell = |name| &row[header.iter().position(|it| it == name).expect(&text)];
+        let cell = |name| &row[header.iter().position(|heading| heading == name).expect(&text)];
         assert_eq!((cell("read_speed"), cell("label_version")), (speed, "1.10"));
         assert!(text.contains("'=") && !text.contains(";=") && !text.contains(",="), "{text}");
     }

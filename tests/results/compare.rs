@@ -39,7 +39,7 @@ fn a_drop_fails_the_gate_and_the_difference_behind_it_is_shown() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it["what"].as_str().unwrap())
+        .map(|difference| difference["what"].as_str().unwrap())
         .collect();
     assert_eq!(
         (differences, &answer["only_old"][0]["block_size"]),

@@ -34,8 +34,10 @@ fn each_figure_is_a_sample_whose_labels_perfkit_can_split() {
         (&first["metric"], &first["value"], &first["timestamp"]),
         (&"read_speed".into(), &2.0.into(), &86_400.0.into())
     );
-    let labels: BTreeMap<_, _> =
-        labels[1..labels.len() - 1].split("|,|").map(|it| it.split_once(':').unwrap()).collect();
+    let labels: BTreeMap<_, _> = labels[1..labels.len() - 1]
+        .split("|,|")
+        .map(|label| label.split_once(':').unwrap())
+        .collect();
     assert_eq!(
         (labels["block_size"], labels["warnings"], labels["label_a_b"]),
         ("1048576", "unstable", "2")
@@ -80,4 +82,19 @@ fn the_node_exporter_serves_the_newest_of_each_point() {
         (values("aiobench_failed_logs").iter().sum::<f64>(), values("aiobench_warning")),
         (1.0, vec![1.0])
     );
+}
+
+#[test]
+fn every_kind_of_csv_has_the_mark_that_was_asked_for() {
+    let sandbox = Sandbox::new();
+    sandbox.run("run --size 1M --loops 2 --log-dir logs").exits(0);
+    for command in [
+        "report logs",
+        "report logs --pivot threads,procs",
+        "report logs --nodes summarise",
+        "compare logs logs",
+    ] {
+        let csv = |flag| sandbox.run(&format!("{command} --format csv {flag}")).exits(0).stdout;
+        assert_eq!(csv("--bom"), format!("\u{feff}{}", csv("")), "{command}");
+    }
 }

@@ -47,7 +47,7 @@ fn a_real_sweep_is_drawn_with_its_own_figures_in_any_window() {
     assert_eq!(browser.texts(".card strong").len(), 2);
     assert!(browser.texts("#machines dt").contains(&"kernel".to_owned()));
     let counts = ["heat", "scaling", "latency", "timeline", "history"]
-        .map(|it| browser.texts(&format!("#{it} .js-plotly-plot")).len());
+        .map(|chart| browser.texts(&format!("#{chart} .js-plotly-plot")).len());
     assert!(counts[..3] == [4, 6, 2] && counts[3] > 0 && counts[4] == 0, "{counts:?}");
     // The second row is the shallow queue with the larger blocks.
     let cell = traces(&mut browser, "heat", "z[1][0]")[0].as_f64().unwrap();
@@ -90,10 +90,8 @@ fn hosts_are_overlaid_and_a_change_is_marked_on_its_night() {
     let changes = browser.texts("#history li");
     assert!(
         changes.len() == 6
-            && changes
-                .iter()
-                .all(|it| it.starts_with("2026-03-06 · b · write, threads=4")
-                    && it.ends_with("-30%")),
+            && changes.iter().all(|change| change.starts_with("2026-03-06 · b · write, threads=4")
+                && change.ends_with("-30%")),
         "{changes:?}"
     );
     assert_eq!(traces(&mut browser, "history", "x.length"), json!([8, 8, 1]));
@@ -190,6 +188,6 @@ fn nodes_are_mapped_against_points_with_the_slowest_first() {
     let mut browser = page_of(&sandbox);
     assert!(browser.texts("#nodes .ytick text").contains(&"<b>33".to_owned()));
     assert_eq!(traces(&mut browser, "nodes", "z[0]")[0], json!(vec![50; 24]));
-    assert!(browser.texts(".card").iter().any(|it| it.contains("1 slow node")));
+    assert!(browser.texts(".card").iter().any(|card| card.contains("1 slow node")));
     assert_quiet(&browser);
 }

@@ -18,8 +18,11 @@ fn number(json: &Json) -> f64 {
 fn the_kernel_counts_the_bytes_of_each_workload() {
     let sandbox = Sandbox::new();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
-    sandbox.write("ds.json", r#"{"gradient_accumulation_steps": 2, "aio": {"intra_op_parallelism": 2}, "zero_optimization": {"stage": 3,
-        "stage3_max_reuse_distance": 0, "offload_optimizer": {"device": "nvme"}, "offload_param": {"device": "nvme", "max_in_cpu": 0}}}"#);
+    let config = r#"{"gradient_accumulation_steps": 2, "aio": {"intra_op_parallelism": 2},
+        "zero_optimization": {"stage": 3, "stage3_max_reuse_distance": 0,
+            "offload_optimizer": {"device": "nvme"},
+            "offload_param": {"device": "nvme", "max_in_cpu": 0}}}"#;
+    sandbox.write("ds.json", config);
     let cases = [
         ("", [64, 64, 64]),
         ("--ranks 2 --world-size 4 --threads 4 --pipeline both", [32, 32, 32]),
@@ -45,11 +48,12 @@ fn the_kernel_counts_the_bytes_of_each_workload() {
         }
         let phases = step["phases"].as_array().unwrap();
         assert_eq!(
-            phases.iter().map(|it| it["bytes"].as_u64().unwrap()).sum::<u64>(),
+            phases.iter().map(|phase| phase["bytes"].as_u64().unwrap()).sum::<u64>(),
             (read + written) * MIB
         );
         assert!(
-            step["estimate"] == false && phases.iter().all(|it| number(&it["io_seconds"]) > 0.0)
+            step["estimate"] == false
+                && phases.iter().all(|phase| number(&phase["io_seconds"]) > 0.0)
         );
         assert_eq!(sandbox.list("."), ["ds.json", "io"]);
     }
@@ -70,7 +74,9 @@ fn on_a_known_drive_the_step_and_its_estimate_take_the_known_time_and_pipelining
     // 128 MiB each way. The throttle gives each phase up to a tenth of a second for free.
     let (full, sampled) = (swap(""), swap("--sample 192M"));
     assert!(
-        [&full, &sampled].iter().all(|it| (3.4..4.6).contains(&number(&it["step"]["seconds"]))),
+        [&full, &sampled]
+            .iter()
+            .all(|result| (3.4..4.6).contains(&number(&result["step"]["seconds"]))),
         "{full} {sampled}"
     );
     assert!(sampled["step"]["estimate"] == true && sampled["step"]["read_bytes"] == 128 * MIB);

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
 use crate::common::running::{Running, eventually};
-use crate::common::{Sandbox, has_io_uring};
+use crate::common::{Sandbox, codes, has_io_uring};
 
 const QUICK: &str = "tune --budget 0.7s --size 4M --log-dir logs";
 
@@ -107,6 +107,29 @@ fn several_drives_are_told_to_join_a_raid() {
     let sandbox = Sandbox::new();
     sandbox.shell("mkdir a b");
     sandbox.run(&format!("{QUICK} a b --objective read")).exits(0).says("RAID 0");
+}
+
+#[test]
+fn ranks_are_rounded_up_so_that_each_folder_has_as_many() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir a b");
+    let tune = |ranks| {
+        let flags = format!("a b --objective read --force --format json --ranks {ranks}");
+        sandbox.run(&format!("{QUICK} {flags}")).exits(0)
+    };
+    let [odd, even] = [3, 4].map(tune);
+    let odd = odd.says("4 ranks are measured").json();
+    assert!(odd["best"]["procs"] == 2 && codes(&odd["warnings"]).contains(&"more-ranks"));
+    assert!(!codes(&even.json()["warnings"]).contains(&"more-ranks"));
+}
+
+#[test]
+fn a_tensor_that_cannot_fill_the_baselines_queue_is_warned_of() {
+    let tune = |size| {
+        Sandbox::new().run(&format!("tune --budget 0.2s --objective read --size {size}")).exits(0)
+    };
+    tune("4M").says("give --size 8M or more [small-tensor]");
+    assert!(!tune("8M").stderr.contains("small-tensor"));
 }
 
 #[test]

@@ -26,13 +26,32 @@ fn a_model_is_the_same_from_its_files_its_index_and_its_folder() {
     let sandbox = Sandbox::new();
     let tensor =
         |dtype, shape: Json| json!({"dtype": dtype, "shape": shape, "data_offsets": [0, 0]});
-    sandbox.write("m/a.safetensors", safetensors(&json!({"__metadata__": {"format": "pt"}, "h.0.w": tensor("BF16", json!([1024, 1024])), "ids": tensor("I64", json!([512]))})));
-    sandbox.write("m/b.safetensors", safetensors(&json!({"h.1.w": tensor("F32", json!([2048, 1024])), "h.1.scale": tensor("F16", json!([]))})));
+    sandbox.write(
+        "m/a.safetensors",
+        safetensors(&json!({
+            "__metadata__": {"format": "pt"},
+            "h.0.w": tensor("BF16", json!([1024, 1024])),
+            "ids": tensor("I64", json!([512])),
+        })),
+    );
+    sandbox.write(
+        "m/b.safetensors",
+        safetensors(&json!({
+            "h.1.w": tensor("F32", json!([2048, 1024])),
+            "h.1.scale": tensor("F16", json!([])),
+        })),
+    );
     sandbox.write(
         "m/consolidated.safetensors",
         safetensors(&json!({"again": tensor("F16", json!([3_145_729]))})),
     );
-    let index = json!({"weight_map": {"h.0.w": "a.safetensors", "h.1.w": "b.safetensors", "h.1.scale": "b.safetensors"}});
+    let index = json!({
+        "weight_map": {
+            "h.0.w": "a.safetensors",
+            "h.1.w": "b.safetensors",
+            "h.1.scale": "b.safetensors",
+        },
+    });
     sandbox.write("m/model.safetensors.index.json", format!("\u{feff}{index}"));
     for model in
         ["m", "m/model.safetensors.index.json", "m/a.safetensors m/b.safetensors m/a.safetensors"]
@@ -68,7 +87,10 @@ fn huge_sub_groups_lock_too_much_and_the_size_that_is_offered_does_not() {
     let sandbox = Sandbox::new();
     config(
         &sandbox,
-        json!({"sub_group_size": 1e12, "offload_optimizer": {"device": "nvme", "pipeline_read": true}}),
+        json!({
+            "sub_group_size": 1e12,
+            "offload_optimizer": {"device": "nvme", "pipeline_read": true},
+        }),
     );
     let needs =
         dry_run(&sandbox, "--params 400B --ranks 8 --world-size 16 --ds-config ds.json")["needs"]

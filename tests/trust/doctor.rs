@@ -14,9 +14,10 @@ fn examine(tree: &str, device: &str) -> Json {
 /// The message and the fix.
 #[track_caller]
 fn finding(checkup: &Json, code: &str) -> String {
-    let found = checkup["findings"].as_array().unwrap().iter().find(|it| it["code"] == code);
+    let found =
+        checkup["findings"].as_array().unwrap().iter().find(|finding| finding["code"] == code);
     found
-        .map(|it| format!("{} {}", it["message"], it["fix"]))
+        .map(|finding| format!("{} {}", finding["message"], finding["fix"]))
         .unwrap_or_else(|| panic!("no {code} in {checkup:#}"))
 }
 
@@ -93,7 +94,7 @@ fn a_sick_or_encrypted_array_is_named_and_a_drives_text_stays_text() {
     assert!(
         ["[parity-raid]", "[raid-busy]", "[encrypted]", "      on nvme1n1p1"]
             .iter()
-            .all(|it| text.contains(it)),
+            .all(|part| text.contains(part)),
         "{text}"
     );
     assert!(

@@ -22,7 +22,8 @@ pub struct Difference {
 pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
     let difference = |what, value: &dyn Fn(&Row) -> Option<String>| {
         let [old, new] = [0, 1].map(|side| {
-            let logs = matches.iter().flat_map(|it| &it.logs[side]).filter(|row| !row.is_failed());
+            let logs =
+                matches.iter().flat_map(|one| &one.logs[side]).filter(|row| !row.is_failed());
             logs.filter_map(|row| value(row)).collect::<BTreeSet<_>>()
         });
         (old != new).then(|| Difference { what, values: [listed(&old, &new), listed(&new, &old)] })
@@ -32,13 +33,13 @@ pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
         let column = all.iter().find(|column| column.name == name)?;
         difference(name, &|row| {
             Some(column.flat(&Line::of(std::slice::from_ref(row))))
-                .filter(|it| it.is_known())
-                .map(|it| it.to_string())
+                .filter(|cell| cell.is_known())
+                .map(|cell| cell.to_string())
         })
     });
     let of_origin = ORIGIN_KEYS.iter().enumerate().filter_map(|(place, (_, name))| {
         difference(name, &|row| {
-            Some(row.origin.as_ref()?[place].clone()).filter(|it| !it.is_empty())
+            Some(row.origin.as_ref()?[place].clone()).filter(|said| !said.is_empty())
         })
     });
     of_columns.chain(of_origin).collect()

@@ -16,8 +16,9 @@ type Sides<'a> = [Vec<&'a Row>; 2];
 
 pub(super) fn pair_up<'a>(runs: [&'a [Row]; 2], figures: &[Figure]) -> (Vec<Match<'a>>, Sides<'a>) {
     let (mut matches, mut unmatched) = (Vec::new(), Sides::default());
-    let wanted =
-        |row: &&Row| row.directions().is_empty() || figures.iter().any(|it| row.goes(it.direction));
+    let wanted = |row: &&Row| {
+        row.directions().is_empty() || figures.iter().any(|figure| row.goes(figure.direction))
+    };
     for alike in grouped(runs.map(|run| run.iter().filter(wanted).collect()), shape) {
         // Where one run has a shape in several ways, those ways must match too.
         let count = circumstances(&Row::default()).len();
@@ -32,12 +33,17 @@ pub(super) fn pair_up<'a>(runs: [&'a [Row]; 2], figures: &[Figure]) -> (Vec<Matc
         };
         let telling: Vec<_> = (0..count).map(varies).collect();
         let key = |row: &Row| {
-            circumstances(row).into_iter().zip(&telling).filter(|it| *it.1).map(|it| it.0).collect()
+            circumstances(row)
+                .into_iter()
+                .zip(&telling)
+                .filter(|(_, is_telling)| **is_telling)
+                .map(|(value, _)| value)
+                .collect()
         };
         for logs in grouped(alike.clone(), key) {
             let ways = figures
                 .iter()
-                .map(|it| it.direction)
+                .map(|figure| figure.direction)
                 .filter(|way| logs.iter().all(|run| run.iter().any(|row| row.goes(*way))));
             let before = matches.len();
             matches.extend(ways.map(|direction| matched(direction, logs.clone())));

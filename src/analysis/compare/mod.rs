@@ -52,8 +52,9 @@ impl<'a> Comparison<'a> {
         let (mut matches, unmatched) = matching::pair_up([old, new], figures);
         let (noises, count) = (noise::of(&matches), matches.len() as f64);
         for (one, noise) in matches.iter_mut().zip(noises) {
-            let reach =
-                |share: f64| noise.and_then(|it| Some(it.error * student(it.freedom, share)?));
+            let reach = |share: f64| {
+                noise.and_then(|noise| Some(noise.error * student(noise.freedom, share)?))
+            };
             one.interval = one
                 .ratio()
                 .zip(reach(0.975))
@@ -77,7 +78,7 @@ impl<'a> Comparison<'a> {
     /// uneven drop widens the scatter, and so can hide each single point.
     pub fn broad_drop(&self, least: f64) -> Option<(Direction, f64)> {
         Direction::BOTH.into_iter().find_map(|way| {
-            let own = self.matches.iter().filter(|it| it.direction == way);
+            let own = self.matches.iter().filter(|one| one.direction == way);
             let logs: Moments = own.filter_map(Match::ratio).map(f64::ln).collect();
             let count = logs.count() as f64;
             let shared = noise::typical(&self.matches, way).unwrap_or(0.0);
@@ -168,7 +169,7 @@ mod tests {
                 .matches
                 .iter()
                 .enumerate()
-                .any(|(point, it)| it.fails_below(0.9) && (drop == 1.0 || point == 7))
+                .any(|(point, one)| one.fails_below(0.9) && (drop == 1.0 || point == 7))
         };
         (0..200).filter(|_| fails()).count()
     }

@@ -37,8 +37,9 @@ pub fn logarithms(logs: &[&Row], direction: Direction) -> Moments {
 /// For each match. A run's own passes miss whatever changes more slowly than they last, but that
 /// shows in how the points' ratios scatter.
 pub fn of(matches: &[Match]) -> Vec<Option<Noise>> {
-    let [old, new] = [0, 1]
-        .map(|side| pooled(matches.iter().map(|it| own(&it.logs[side], it.direction)).collect()));
+    let [old, new] = [0, 1].map(|side| {
+        pooled(matches.iter().map(|one| own(&one.logs[side], one.direction)).collect())
+    });
     let scatter = scatter(matches);
     let noise = |((old, new), one): ((Option<Noise>, Option<Noise>), &Match)| {
         let has_repeats = one.logs.iter().all(|logs| logarithms(logs, one.direction).count() > 1);
@@ -65,7 +66,7 @@ pub fn typical(matches: &[Match], way: Direction) -> Option<f64> {
         let errors = one.logs.iter().filter_map(|logs| Some(own(logs, way)?.1.error));
         errors.reduce(f64::hypot)
     };
-    quantile(matches.iter().filter(|it| it.direction == way).filter_map(stated), 0.5)
+    quantile(matches.iter().filter(|one| one.direction == way).filter_map(stated), 0.5)
 }
 
 /// From the repeats, or with only one from its passes; with the number of repeats.
@@ -97,12 +98,14 @@ fn pooled(own: Vec<Option<(u64, Noise)>>) -> Vec<Option<Noise>> {
         .flatten()
         .for_each(|(repeats, noise)| by_repeats.entry(*repeats).or_default().push(*noise));
     let usual = |all: &Vec<Noise>| {
-        let middle = quantile(all.iter().map(|it| it.error.powi(2)), 0.5)
+        let middle = quantile(all.iter().map(|noise| noise.error.powi(2)), 0.5)
             .filter(|_| all.len() >= FEWEST_TO_POOL)?;
-        let tame: Vec<_> = all.iter().filter(|it| it.error.powi(2) <= WILD * middle).collect();
-        let freedom: f64 = tame.iter().map(|it| it.freedom).sum();
+        let tame: Vec<_> =
+            all.iter().filter(|noise| noise.error.powi(2) <= WILD * middle).collect();
+        let freedom: f64 = tame.iter().map(|noise| noise.freedom).sum();
         Some(Noise {
-            error: (tame.iter().map(|it| it.error.powi(2) * it.freedom).sum::<f64>() / freedom)
+            error: (tame.iter().map(|noise| noise.error.powi(2) * noise.freedom).sum::<f64>()
+                / freedom)
                 .sqrt(),
             freedom,
         })
@@ -122,7 +125,7 @@ fn pooled(own: Vec<Option<(u64, Noise)>>) -> Vec<Option<Noise>> {
 fn scatter(matches: &[Match]) -> Option<Noise> {
     let (mut distances, mut count) = (Vec::new(), 0);
     for way in Direction::BOTH {
-        let own = matches.iter().filter(|it| it.direction == way).filter_map(Match::ratio);
+        let own = matches.iter().filter(|one| one.direction == way).filter_map(Match::ratio);
         let ratios: Vec<_> = own.map(f64::ln).collect();
         count += ratios.len();
         for (place, ratio) in ratios.iter().enumerate() {

@@ -59,7 +59,7 @@ impl Evidence<'_> {
     fn loads(&self, ways: &[Direction], seconds: f64) -> Vec<(String, Load)> {
         let drives = distinct(self.stacks.iter().flatten().flat_map(Device::drives));
         let all: u64 =
-            drives.iter().filter_map(|drive| self.flow(drive, ways)).map(|it| it.bytes).sum();
+            drives.iter().filter_map(|drive| self.flow(drive, ways)).map(|flow| flow.bytes).sum();
         let load = |drive: &Device| {
             let flow = self.flow(drive, ways).filter(|flow| flow.requests > 0 && all > 0)?;
             let busy_ms = self.counted[drive.name.as_str()].busy_ms;

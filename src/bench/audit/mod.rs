@@ -57,7 +57,7 @@ impl Auditor {
             cpu_throttled_seconds: self.groups.cpu_throttled_seconds(),
             process: counters::of_process(),
             devices: devices
-                .filter_map(|it| Some((it, it.counters()?, Counters::default())))
+                .filter_map(|device| Some((device, device.counters()?, Counters::default())))
                 .collect(),
             temperatures: Temperatures::default(),
             overheated: None,
@@ -80,7 +80,7 @@ impl<'a> Watch<'a> {
         }
         hottest
             .into_iter()
-            .for_each(|it| self.temperatures.add(self.start.elapsed().as_secs_f64(), it));
+            .for_each(|celsius| self.temperatures.add(self.start.elapsed().as_secs_f64(), celsius));
     }
 
     fn count(&mut self) {

@@ -89,7 +89,7 @@ impl Case<'_> {
         }
         // Network file systems need not keep the process's counters.
         let mut file_systems =
-            self.setup.survey.targets.iter().filter_map(|it| it.file_system.as_deref());
+            self.setup.survey.targets.iter().filter_map(|target| target.file_system.as_deref());
         let counted = audit.process_bytes.filter(|_| !file_systems.any(is_remote))?;
         let seen = counted.max(
             self.evidence
@@ -144,7 +144,9 @@ impl Case<'_> {
                 self.evidence.flow(device, &[throttle.direction]).filter(|flow| flow.requests > 0);
             let own_share = (self.evidence.stacks.len() * self.ways().len()) as u64;
             let (bytes, requests) = counted
-                .map_or((self.timing.passes.bytes() / own_share, 0), |it| (it.bytes, it.requests));
+                .map_or((self.timing.passes.bytes() / own_share, 0), |flow| {
+                    (flow.bytes, flow.requests)
+                });
             // A throttle counts requests before they are merged.
             let used = if throttle.unit == Unit::Bytes {
                 bytes
@@ -254,8 +256,12 @@ impl Case<'_> {
     }
 
     fn unstable(&self) -> Option<String> {
-        let spread =
-            self.timing.passes.lengths().spread_percent().filter(|it| *it > MOST_SPREAD_PERCENT)?;
+        let spread = self
+            .timing
+            .passes
+            .lengths()
+            .spread_percent()
+            .filter(|spread| *spread > MOST_SPREAD_PERCENT)?;
         Some(format!(
             "the passes differ by {spread:.0}%, which is more than {MOST_SPREAD_PERCENT}%; go by \
              the margin, or use --rounds"
@@ -269,12 +275,15 @@ fn slowest(members: &[&(String, Load)]) -> Option<String> {
     let (name, slow) =
         members.iter().max_by(|left, right| left.1.latency_us.total_cmp(&right.1.latency_us))?;
     let others = |figure: fn(&Load) -> f64| {
-        quantile(members.iter().filter(|it| it.0 != *name).map(|it| figure(&it.1)), 0.5)
+        quantile(
+            members.iter().filter(|(other, _)| other != name).map(|(_, load)| figure(load)),
+            0.5,
+        )
     };
-    let (latency, busy) = (others(|it| it.latency_us)?, others(|it| it.busy_percent)?);
+    let (latency, busy) = (others(|load| load.latency_us)?, others(|load| load.busy_percent)?);
     let holds_back = slow.latency_us > 2.0 * latency
         && slow.busy_percent > 1.3 * busy
-        && slow.share_percent < 1.2 * others(|it| it.share_percent)?;
+        && slow.share_percent < 1.2 * others(|load| load.share_percent)?;
     holds_back.then(|| {
         format!(
             "{name} holds the other drives back: it was busy {:.0}% of the time against their \

@@ -75,7 +75,7 @@ impl<'a> Replay<'a> {
                 .traffic
                 .stages
                 .iter()
-                .flat_map(|it| std::iter::repeat_n(it, it.repeats as usize))
+                .flat_map(|stage| std::iter::repeat_n(stage, stage.repeats as usize))
             {
                 busy = busy.followed_by(self.play(stage, &mut time)?);
                 watch.look();

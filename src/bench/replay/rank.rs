@@ -232,13 +232,15 @@ impl Rank {
 
     fn wait(&mut self, handle: usize, lap: &mut Lap) -> Result<(), Halt> {
         let Some(Flying { pending, start, phase, weight }) =
-            self.handles.get_mut(handle).and_then(|it| it.flying.take())
+            self.handles.get_mut(handle).and_then(|own| own.flying.take())
         else {
             return Ok(());
         };
         let outcomes = self.crew.wait(pending)?.into_iter();
         let (buffers, ends): (_, Vec<_>) =
-            settle(outcomes.map(|it| (self.target.path.as_path(), it)))?.into_iter().unzip();
+            settle(outcomes.map(|outcome| (self.target.path.as_path(), outcome)))?
+                .into_iter()
+                .unzip();
         self.handles[handle].buffers = buffers;
         *lap.phases.entry(phase).or_default() +=
             (ends.into_iter().fold(start, Instant::max) - start).as_secs_f64() * weight;

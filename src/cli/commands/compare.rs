@@ -78,10 +78,10 @@ fn regression(comparison: &Comparison, least: f64) -> Option<String> {
 }
 
 fn ratio(text: &str) -> Result<f64, &'static str> {
-    let ratio = text
-        .trim()
-        .strip_suffix('%')
-        .map_or_else(|| text.trim().parse(), |it| it.parse().map(|it: f64| it / 100.0));
+    let ratio = text.trim().strip_suffix('%').map_or_else(
+        || text.trim().parse(),
+        |digits| digits.parse().map(|percent: f64| percent / 100.0),
+    );
     ratio
         .ok()
         .filter(|ratio| *ratio > 0.0 && *ratio <= 1.0)

@@ -21,14 +21,17 @@ use crate::render;
 const LONGEST_TRY: Duration = Duration::from_millis(1500);
 const NO_ANSWER: &str = "no-answer";
 
+const EXAMPLES: &str = "\
+Examples:
+  aiobench doctor /nvme
+  aiobench doctor /nvme0 /nvme1 --format json";
+
 pub fn command() -> Command {
     Command::new("doctor")
         .about("Say what limits this storage, or would falsify a measurement")
         .arg(flags::dirs_arg("Folders on the storage to examine"))
         .args(output::args(&[Format::TABLE, Format::JSON]))
-        .after_help(
-            "Examples:\n  aiobench doctor /nvme\n  aiobench doctor /nvme0 /nvme1 --format json",
-        )
+        .after_help(EXAMPLES)
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
@@ -105,7 +108,7 @@ fn facts_of(tried: Option<Result<Examination, Refusal>>, findings: &mut Vec<Find
         })),
     }
     let tried = tried.and_then(Result::ok);
-    findings.extend(tried.iter().flat_map(|it| it.caches.clone()));
+    findings.extend(tried.iter().flat_map(|tried| tried.caches.clone()));
     let engines = tried.as_ref().map(|tried| {
         let working = Engine::best_first()
             .filter(|engine| tried.obstacles.iter().all(|(failed, _)| failed != engine));
@@ -113,9 +116,9 @@ fn facts_of(tried: Option<Result<Examination, Refusal>>, findings: &mut Vec<Find
     });
     let features = tried
         .as_ref()
-        .map(|it| it.uring_features.as_ref().map_or("none".into(), |all| all.join(" ")));
+        .map(|tried| tried.uring_features.as_ref().map_or("none".into(), |all| all.join(" ")));
     vec![
-        ("alignment", tried.map(|it| it.alignment).into()),
+        ("alignment", tried.map(|tried| tried.alignment).into()),
         ("engines", engines.into()),
         ("io_uring_features", features.into()),
     ]

@@ -10,21 +10,26 @@ use clap_complete::Shell;
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  aiobench completions bash > ~/.local/share/bash-completion/completions/aiobench";
+
+const MAN_EXAMPLES: &str = "\
+Examples:
+  aiobench man ~/.local/share/man/man1";
+
 pub fn completions_command() -> Command {
     Command::new("completions")
         .about("Print the script that completes aiobench's flags in a shell")
         .arg(Arg::new("SHELL").required(true).value_parser(value_parser!(Shell)))
-        .after_help(
-            "Example:\n  aiobench completions bash > \
-             ~/.local/share/bash-completion/completions/aiobench",
-        )
+        .after_help(COMPLETIONS_EXAMPLES)
 }
 
 pub fn man_command() -> Command {
     Command::new("man")
         .about("Write a man page for each command into a folder")
         .arg(Arg::new("DIR").required(true).value_parser(value_parser!(PathBuf)))
-        .after_help("Example:\n  aiobench man ~/.local/share/man/man1")
+        .after_help(MAN_EXAMPLES)
 }
 
 pub fn completions(matches: &ArgMatches) -> Result<Status, Failure> {
@@ -40,7 +45,7 @@ pub fn man(matches: &ArgMatches) -> Result<Status, Failure> {
     top.build();
     let mut commands = top.get_subcommands().chain([&top]);
     let written = std::fs::create_dir_all(folder)
-        .and_then(|()| commands.try_for_each(|it| write_page(it, folder)));
+        .and_then(|()| commands.try_for_each(|command| write_page(command, folder)));
     written.map(|()| Status::Done).map_err(|cause| {
         Failure::failed(
             format!("cannot write man pages in {folder:?}: {cause}"),

@@ -215,7 +215,7 @@ fn take_finished(
 ) {
     let planned = steps.len();
     let is_wanting =
-        |row: &Row| row.is_failed() || row.warnings.iter().any(|it| it.code == CUT_SHORT);
+        |row: &Row| row.is_failed() || row.warnings.iter().any(|warning| warning.code == CUT_SHORT);
     steps.retain(|step| {
         let path = folder.path().join(name_of(step));
         let is_whole = |log: &String| !rows_of_text(Some(&path), log).iter().any(is_wanting);

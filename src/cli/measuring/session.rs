@@ -148,10 +148,9 @@ impl Ending {
         failures.iter().for_each(console::failure);
         match self.conclude() {
             interrupted @ Status::Interrupted { .. } => interrupted,
-            status => failures
-                .iter()
-                .map(|it| it.status)
-                .fold(status, |worst, it| std::cmp::max_by_key(worst, it, |it| it.code())),
+            status => failures.iter().map(|failure| failure.status).fold(status, |worst, next| {
+                std::cmp::max_by_key(worst, next, |status| status.code())
+            }),
         }
     }
 

@@ -65,8 +65,9 @@ impl Watchdog {
         flag::register(SIGCONT, Arc::clone(&self.continued))?;
         survive_file_size_limit();
         // Under nohup, a hang-up must stay ignored.
-        for signal in
-            STOPPING.into_iter().filter(|it| *it != SIGHUP || !limits::ignores_signal(SIGHUP))
+        for signal in STOPPING
+            .into_iter()
+            .filter(|signal| *signal != SIGHUP || !limits::ignores_signal(SIGHUP))
         {
             flag::register_usize(signal, Arc::clone(&self.signal), signal as usize)?;
             flag::register(signal, Arc::clone(&self.stop))?;
@@ -135,7 +136,7 @@ impl Watchdog {
             // Whatever ends the wait, the loop looks again.
             let _ = poll(
                 &mut [PollFd::new(bell, PollFlags::IN)],
-                left.and_then(|it| Timespec::try_from(it).ok()).as_ref(),
+                left.and_then(|time| Timespec::try_from(time).ok()).as_ref(),
             );
         }
         let stopped = Instant::now();

@@ -44,7 +44,7 @@ impl Destination {
         }
         access(path, Access::WRITE_OK)?;
         let is_inherited =
-            ["/dev/stderr", "/dev/fd", "/proc"].iter().any(|it| path.starts_with(it));
+            ["/dev/stderr", "/dev/fd", "/proc"].iter().any(|folder| path.starts_with(folder));
         if !kind.is_file() || is_inherited {
             return Ok(Self::Stream(path.to_owned()));
         }
@@ -82,7 +82,7 @@ impl Destination {
             Self::File(path) => {
                 let draft = draft_for(path)?;
                 if let Ok(old) = fs::metadata(path) {
-                    // Some file systems have no permissions to keep, and only root may keep an owner.
+                    // Some file systems have no permissions, and only root may keep an owner.
                     let _ = std::os::unix::fs::fchown(
                         draft.as_file(),
                         Some(old.uid()),

@@ -25,8 +25,10 @@ use crate::render::{self, Report};
 /// The first format is the default.
 pub fn args(formats: &[Format]) -> Vec<Arg> {
     let offered = formats.to_vec();
-    let parser = PossibleValuesParser::new(formats.iter().map(|format| format.word))
-        .try_map(move |word| offered.iter().copied().find(|it| it.word == word).ok_or("unknown"));
+    let parser =
+        PossibleValuesParser::new(formats.iter().map(|format| format.word)).try_map(move |word| {
+            offered.iter().copied().find(|format| format.word == word).ok_or("unknown")
+        });
     let mut args = vec![
         (flag("format", "FORMAT"))
             .value_parser(parser)

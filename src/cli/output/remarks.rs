@@ -13,7 +13,9 @@ const MOST_CAUSES: usize = 20;
 /// Says each warning's code and each cause of failure once, with a count and an example.
 pub fn remarks(rows: &[Row]) {
     for tally in tally(rows, |row| warning_codes([row])) {
-        if let Some(example) = tally.first.warnings.iter().find(|it| it.code == tally.item) {
+        if let Some(example) =
+            tally.first.warnings.iter().find(|warning| warning.code == tally.item)
+        {
             say(format_args!("warning: {} [{}] ({})", example.message, tally.item, seen(&tally)));
         }
     }

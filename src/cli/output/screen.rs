@@ -16,7 +16,8 @@ pub fn of(destination: &Destination) -> Screen {
         matches!(destination, Destination::Stdout) && io::stdout().is_terminal() && !is_relayed;
     let is_known = |width: &usize| *width > 0;
     let asked = env::var("COLUMNS").ok().and_then(|text| text.trim().parse().ok());
-    let own = tcgetwinsize(io::stdout()).ok().filter(|_| is_terminal).map(|it| it.ws_col.into());
+    let own =
+        tcgetwinsize(io::stdout()).ok().filter(|_| is_terminal).map(|size| size.ws_col.into());
     let is_plain = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || env::var_os("TERM").is_some_and(|name| name == "dumb");
     Screen {

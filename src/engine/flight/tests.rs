@@ -73,7 +73,9 @@ proptest! {
         prop_assert_eq!(outcome.unwrap().bytes as usize, case.sectors * SECTOR);
         prop_assert!(tensor.bytes() == &queue.disk[case.job.file_offset as usize..]);
         let (before, inside) = queue.moves.split_at(case.first_sector());
-        prop_assert!(before.iter().all(|moves| *moves == 0) && inside.iter().all(|moves| *moves == 1));
+        prop_assert!(
+            before.iter().all(|moves| *moves == 0) && inside.iter().all(|moves| *moves == 1)
+        );
         prop_assert_eq!(latencies.requests() as usize, case.blocks());
     }
 
@@ -87,8 +89,12 @@ proptest! {
             }
             match case.job.submit {
                 Submit::Single => prop_assert!(call.submitted <= 1),
-                Submit::Block if case.job.shuffle_seed.is_some() && case.job.mode == Mode::Overlap => prop_assert!(call.submitted == 8 || (call.waited && call.submitted < 8)),
-Submit::Block => prop_assert!(call.waited),
+                Submit::Block
+                    if case.job.shuffle_seed.is_some() && case.job.mode == Mode::Overlap =>
+                {
+                    prop_assert!(call.submitted == 8 || (call.waited && call.submitted < 8))
+                }
+                Submit::Block => prop_assert!(call.waited),
             }
             if case.job.mode == Mode::Sequential && drained {
                 prop_assert_eq!(call.already_in_kernel, 0);
@@ -100,7 +106,9 @@ Submit::Block => prop_assert!(call.waited),
 
     #[test]
     fn a_failed_request_is_named_and_the_queue_drains(
-        case in cases(), place: prop::sample::Index, result in prop::sample::select(vec![-5, 0, 1 << 20]),
+        case in cases(),
+        place: prop::sample::Index,
+        result in prop::sample::select(vec![-5, 0, 1 << 20]),
     ) {
         let bad_offset = case.job.file_offset + (place.index(case.sectors) * SECTOR) as u64;
         let mut landed = case.fly(Mischief { failure: Some((bad_offset, result)), ..ROUGH }, false);
@@ -117,7 +125,9 @@ Submit::Block => prop_assert!(call.waited),
     #[test]
     fn nothing_is_sent_after_a_stop(case in cases()) {
         let landed = case.fly(ROUGH, true);
-        prop_assert!(matches!(landed.outcome, Err(Fault::Stopped)) && landed.queue.calls.is_empty());
+        prop_assert!(
+            matches!(landed.outcome, Err(Fault::Stopped)) && landed.queue.calls.is_empty()
+        );
     }
 }
 

@@ -12,7 +12,7 @@ pub fn examine(device: &Device, findings: &mut Vec<Finding>) -> Layer {
     findings.extend(device_faults::of(device));
     let mut facts = vec![
         ("kind", kind(device).into()),
-        ("size", device.value("size").map(|it: u64| Size(it * SECTOR)).into()),
+        ("size", device.value("size").map(|sectors: u64| Size(sectors * SECTOR)).into()),
     ];
     facts.extend(own_facts(device));
     if device.kind != Kind::Partition {
@@ -43,11 +43,14 @@ fn own_facts(device: &Device) -> Facts {
     let text = |file| Value::from(device.value::<String>(file));
     match device.kind {
         Kind::Partition => {
-            vec![("start", device.value("start").map(|it: u64| Size(it * SECTOR)).into())]
+            vec![("start", device.value("start").map(|sectors: u64| Size(sectors * SECTOR)).into())]
         }
         Kind::Raid => vec![
             ("raid_level", text("md/level")),
-            ("raid_chunk", device.value("md/chunk_size").filter(|it| *it > 0).map(Size).into()),
+            (
+                "raid_chunk",
+                device.value("md/chunk_size").filter(|bytes| *bytes > 0).map(Size).into(),
+            ),
         ],
         Kind::Mapper => vec![("mapper_name", text("dm/name"))],
         Kind::Loop => vec![("image", text("loop/backing_file"))],
@@ -57,12 +60,12 @@ fn own_facts(device: &Device) -> Facts {
                 ("model", identity.model.into()),
                 ("serial", identity.serial.into()),
                 ("firmware", identity.firmware.into()),
-                ("pcie_link", links.map(|it| it.current.to_string()).into()),
-                ("pcie_link_max", links.and_then(|it| Some(it.most?.to_string())).into()),
+                ("pcie_link", links.map(|links| links.current.to_string()).into()),
+                ("pcie_link_max", links.and_then(|links| Some(links.most?.to_string())).into()),
                 ("numa_node", Device::numa_node(slice::from_ref(device)).into()),
                 (
                     "temperature_celsius",
-                    device.sensor().and_then(|it| it.celsius()).map(f64::round).into(),
+                    device.sensor().and_then(|sensor| sensor.celsius()).map(f64::round).into(),
                 ),
             ]
         }

@@ -45,7 +45,7 @@ fn link(device: &Device) -> Option<Finding> {
 fn scheduler(device: &Device) -> Option<Finding> {
     let name =
         Some(&device.name).filter(|name| device.kind == Kind::Disk && name.starts_with("nvme"))?;
-    let scheduler = device.scheduler().filter(|it| it != "none")?;
+    let scheduler = device.scheduler().filter(|chosen| chosen != "none")?;
     let message = format!(
         "{name} has the {scheduler} scheduler, which costs an NVMe drive CPU and gains nothing"
     );
@@ -137,8 +137,9 @@ fn raid_health(device: &Device) -> Option<Finding> {
             "replace them, and let the array rebuild",
         ));
     }
-    let action =
-        device.value::<String>("md/sync_action").filter(|it| it != "idle" && it != "frozen")?;
+    let action = device
+        .value::<String>("md/sync_action")
+        .filter(|action| action != "idle" && action != "frozen")?;
     Some(Finding::new(
         "raid-busy",
         format!("{name} is busy with a {action}"),
@@ -149,7 +150,7 @@ fn raid_health(device: &Device) -> Option<Finding> {
 fn parity(device: &Device) -> Option<Finding> {
     let level = device
         .value::<String>("md/level")
-        .filter(|it| matches!(&**it, "raid4" | "raid5" | "raid6"))?;
+        .filter(|level| matches!(&**level, "raid4" | "raid5" | "raid6"))?;
     let message = format!("{} is {level}, whose parity makes writes slow", device.name);
     Some(Finding::new("parity-raid", message, "use RAID 0: swapped tensors need no redundancy"))
 }
@@ -171,8 +172,11 @@ fn mixed_members(device: &Device) -> Option<Finding> {
 }
 
 fn split_nodes(device: &Device) -> Option<Finding> {
-    let nodes: BTreeSet<_> =
-        device.below.iter().filter_map(|it| Device::numa_node(slice::from_ref(it))).collect();
+    let nodes: BTreeSet<_> = device
+        .below
+        .iter()
+        .filter_map(|member| Device::numa_node(slice::from_ref(member)))
+        .collect();
     (device.kind != Kind::Multipath && nodes.len() > 1).then(|| {
         let message = format!(
             "the drives of {} are on {} NUMA nodes, so some traffic always crosses sockets",

@@ -15,7 +15,7 @@ const NEARLY_FULL_PERCENT: f64 = 90.0;
 pub fn examine(dir: &Path, findings: &mut Vec<Finding>) -> Layer {
     let (mount, devices) = (mount::holding(dir), Device::behind(&Sysfs::live(), dir));
     let (file_system, options) =
-        mount.as_ref().map(|it| (it.fs_type.clone(), mount::options(it))).unzip();
+        mount.as_ref().map(|mount| (mount.fs_type.clone(), mount::options(mount))).unzip();
     findings.extend(caches::behind(dir, &devices, false));
     findings.extend(of_mount(
         dir,
@@ -49,14 +49,15 @@ fn throttles(devices: &[Device]) -> Vec<String> {
         (distinct(devices.iter().flat_map(Device::everything)), Groups::own().throttles());
     let on = |device: &Device| {
         let number = device.value::<String>("dev");
-        let own = throttles.iter().filter(|it| Some(&it.device_number) == number.as_ref());
+        let own =
+            throttles.iter().filter(|throttle| Some(&throttle.device_number) == number.as_ref());
         own.map(|throttle| format!("{throttle} on {}", device.name)).collect::<Vec<_>>()
     };
     stack.into_iter().flat_map(on).collect()
 }
 
 fn of_mount(dir: &Path, file_system: &str, options: &str) -> impl Iterator<Item = Finding> {
-    let has = |option| options.split(',').any(|it| it == option);
+    let has = |option| options.split(',').any(|own| own == option);
     let used = mount::used_percent(dir).unwrap_or(0.0);
     let cases = [
         (

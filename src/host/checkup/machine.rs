@@ -11,7 +11,9 @@ use crate::model::workload::DEFAULT_SIZE;
 pub fn examine(findings: &mut Vec<Finding>) -> Facts {
     let (machine, quota) = (host::machine(), Groups::own().cpu_quota());
     let locked = limits::locked_memory();
-    if let Some(limit) = locked.filter(|it| *it < DEFAULT_SIZE && !limits::may_lock_any_amount()) {
+    if let Some(limit) =
+        locked.filter(|limit| *limit < DEFAULT_SIZE && !limits::may_lock_any_amount())
+    {
         findings.push(Finding::memory_lock(format!(
             "ulimit -l is {}, too little to register a tensor with io_uring or for DeepSpeed to \
              lock one",

@@ -81,7 +81,7 @@ fn readings(line: &str) -> impl Iterator<Item = (String, &str)> {
 /// The same for `node9` and `node10`, so that a rank that died early is recognised as well.
 fn shape(source: &str) -> String {
     let mut shape: Vec<_> =
-        source.chars().map(|it| if it.is_ascii_digit() { '0' } else { it }).collect();
+        source.chars().map(|sign| if sign.is_ascii_digit() { '0' } else { sign }).collect();
     shape.dedup_by(|left, right| (*left, *right) == ('0', '0'));
     shape.into_iter().collect()
 }

@@ -164,7 +164,7 @@ fn take_membership(member: &mut Membership, key: &str, value: &str) -> Option<()
         "ranks" => member.ranks = value.parse().ok()?,
         "span_seconds" if value != UNKNOWN => {
             member.span_seconds =
-                Some(value.parse().ok().filter(|it: &f64| it.is_finite() && *it > 0.0)?)
+                Some(value.parse().ok().filter(|span: &f64| span.is_finite() && *span > 0.0)?)
         }
         _ => {}
     }

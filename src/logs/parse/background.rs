@@ -29,7 +29,7 @@ impl Background {
             "time" => self.ran_by_the_clock = true,
             "temperature" => self
                 .temperatures
-                .extend(numbers::<2>(value).map(|it| it.map(|number| number as f32))),
+                .extend(numbers::<2>(value).map(|reading| reading.map(|number| number as f32))),
             "version" | "kernel" | "cpus" => self.add_to_origin(key, value),
             _ if key.starts_with('d') => match key.rsplit_once('.') {
                 Some((_, field)) if field != "cpus" && value != "unknown" => {
@@ -62,7 +62,9 @@ impl Background {
             let windows = windows(&self.passes, seconds / MOST_READINGS as f64).into_iter();
             let every = self.temperatures.len().div_ceil(MOST_READINGS).max(1);
             row.timeline = Some(Box::new(Timeline {
-                speeds: windows.map(|it| [it.start as f32, it.speed() as f32]).collect(),
+                speeds: windows
+                    .map(|window| [window.start as f32, window.speed() as f32])
+                    .collect(),
                 temperatures: self.temperatures.into_iter().step_by(every).collect(),
             }));
         }
@@ -78,7 +80,8 @@ impl Background {
 }
 
 fn numbers<const N: usize>(text: &str) -> Option<[f64; N]> {
-    let numbers =
-        text.split_whitespace().map(|word| word.parse().ok().filter(|it: &f64| it.is_finite()));
+    let numbers = text
+        .split_whitespace()
+        .map(|word| word.parse().ok().filter(|number: &f64| number.is_finite()));
     numbers.collect::<Option<Vec<_>>>()?.try_into().ok()
 }

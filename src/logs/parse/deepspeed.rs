@@ -168,7 +168,8 @@ impl<'a> ResultLine<'a> {
         let direction = Direction::BOTH.into_iter().find(|direction| direction.title() == way)?;
         let kind = RESULTS.iter().position(|result| (result.0, result.1) == (span, quantity))?;
         // DeepSpeed prints a speed of 0 when it timed nothing.
-        let figure = figure_in(RESULTS[kind].3, value).filter(|it| it.is_finite() && *it > 0.0);
+        let figure =
+            figure_in(RESULTS[kind].3, value).filter(|figure| figure.is_finite() && *figure > 0.0);
         words.next().is_none().then_some(Self { line, direction, kind, figure })
     }
 

@@ -63,7 +63,8 @@ fn take_method(row: &mut Row, args: &PythonArgs) {
 /// One per device in the mapping, whatever `multi_process` says.
 fn mapped_processes(args: &PythonArgs) -> Option<u64> {
     let mappings = args.list("folder_to_device_mapping")?;
-    let devices: BTreeSet<_> = mappings.map(|it| it.split(':').nth(1).unwrap_or(it)).collect();
+    let devices: BTreeSet<_> =
+        mappings.map(|mapping| mapping.split(':').nth(1).unwrap_or(mapping)).collect();
     (!devices.is_empty()).then_some(devices.len() as u64)
 }
 

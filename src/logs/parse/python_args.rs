@@ -59,7 +59,7 @@ fn end_of_item(bytes: &[u8]) -> usize {
             b'[' => depth += 1,
             b']' => depth = depth.saturating_sub(1),
             quote => {
-                while rest.find(|it| **it == quote || **it == b'\\') == Some(&b'\\') {
+                while rest.find(|inner| **inner == quote || **inner == b'\\') == Some(&b'\\') {
                     rest.next();
                 }
             }

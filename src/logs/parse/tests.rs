@@ -218,7 +218,8 @@ proptest! {
         prefix in prop::sample::select(vec!["", " 7: ", "[1,0]<stdout>:", "2026-01-31T09:30:00Z "]),
         line_end in prop::sample::select(vec!["\n", "\r\n", "\r", "\x1b[0m\n"]),
     ) {
-        let logs: String = points.iter().map(|point| log_text(&measurement(*point, 1), "plan")).collect();
+        let logs: String =
+            points.iter().map(|point| log_text(&measurement(*point, 1), "plan")).collect();
         let text: String = logs.lines().flat_map(|line| [prefix, line, line_end]).collect();
         let rows = rows_of_text(None, &text);
         prop_assert_eq!(rows.len(), points.len());
@@ -237,7 +238,9 @@ proptest! {
     }
 
     #[test]
-    fn any_name_has_an_operation_or_no_row(name in "(read|ftd|bs|[tpdr]|MB|[0-9_. é]|\\PC){0,12}") {
+    fn any_name_has_an_operation_or_no_row(
+        name in "(read|ftd|bs|[tpdr]|MB|[0-9_. é]|\\PC){0,12}",
+    ) {
         prop_assert!(row_of_name(Path::new(&name)).is_none_or(|row| row.op().is_some()));
     }
 
@@ -268,7 +271,10 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_log_gives_a_speed_or_an_error(place in 0..1500usize, junk in "[=.:\né0-9 -]{1,4}") {
+    fn a_damaged_log_gives_a_speed_or_an_error(
+        place in 0..1500usize,
+        junk in "[=.:\né0-9 -]{1,4}",
+    ) {
         let mut text = log_text(&measurement(Point::default(), 1), "plan");
         text.insert_str(place % text.len(), &junk);
         for row in rows_of_text(None, &text) {

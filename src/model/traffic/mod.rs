@@ -100,8 +100,8 @@ impl Traffic {
     pub fn bytes(&self, direction: Direction) -> u64 {
         self.phases()
             .iter()
-            .filter(|it| it.direction == direction)
-            .fold(0, |sum, it| sum.saturating_add(it.bytes))
+            .filter(|phase| phase.direction == direction)
+            .fold(0, |sum, phase| sum.saturating_add(phase.bytes))
     }
 
     pub fn moved_bytes(&self) -> u64 {

@@ -96,28 +96,48 @@ mod tests {
         fn a_sample_reads_back_just_what_it_has_flushed(chunks in 9..2000usize, mib in 1..500u64) {
             let round = |action| Round { weight: 1.0, actions: vec![action] };
             let [mut save, load] = [Direction::Write, Direction::Read].map(|direction| {
-                let batch = Batch { phase: if direction == Direction::Read { "load" } else { "save" }, direction, files: vec![64 * MIB] };
-                Stage { rounds: vec![round(Action::Start { handle: 0, batch }); chunks], repeats: 1 }
+                let batch = Batch {
+                    phase: if direction == Direction::Read { "load" } else { "save" },
+                    direction,
+                    files: vec![64 * MIB],
+                };
+                Stage {
+                    rounds: vec![round(Action::Start { handle: 0, batch }); chunks],
+                    repeats: 1,
+                }
             });
             save.rounds.push(round(Action::Flush { phase: "save" }));
-            let sample = Traffic { stages: vec![save, load], ..Traffic::default() }.sample(mib * MIB);
+            let sample =
+                Traffic { stages: vec![save, load], ..Traffic::default() }.sample(mib * MIB);
             prop_assert_eq!(sample.bytes(Direction::Read), sample.bytes(Direction::Write));
         }
 
         #[test]
         fn a_sample_is_as_small_as_asked_and_its_weights_add_up_to_the_whole(
-            rounds in prop::collection::vec(prop::collection::vec(64..4000u64, 1..6), 1..200), repeats in 1..9u32,
+            rounds in prop::collection::vec(prop::collection::vec(64..4000u64, 1..6), 1..200),
+            repeats in 1..9u32,
         ) {
             let round = |files: &Vec<u64>| {
-                let batch = Batch { phase: "all", direction: Direction::Read, files: files.iter().map(|it| it * MIB).collect() };
-                Round { weight: 1.0, actions: vec![Action::Start { handle: 0, batch }, Action::Wait { handle: 0 }] }
+                let batch = Batch {
+                    phase: "all",
+                    direction: Direction::Read,
+                    files: files.iter().map(|mib| mib * MIB).collect(),
+                };
+                Round {
+                    weight: 1.0,
+                    actions: vec![Action::Start { handle: 0, batch }, Action::Wait { handle: 0 }],
+                }
             };
             let stage = Stage { rounds: rounds.iter().map(round).collect(), repeats };
             let whole = Traffic { stages: vec![stage], ..Traffic::default() };
             let sample = whole.sample(GIB);
-            let weighted = |round: &Round| round.weight * bytes_of(std::slice::from_ref(round)) as f64;
+            let weighted =
+                |round: &Round| round.weight * bytes_of(std::slice::from_ref(round)) as f64;
             let stands_for: f64 = sample.stages[0].rounds.iter().map(weighted).sum();
-            prop_assert!(sample.moved_bytes() <= GIB + GIB / 100 && sample.disk_bytes == sample.moved_bytes());
+            prop_assert!(
+                sample.moved_bytes() <= GIB + GIB / 100
+                    && sample.disk_bytes == sample.moved_bytes()
+            );
             prop_assert!((stands_for / whole.moved_bytes() as f64 - 1.0).abs() < 0.01);
         }
     }

@@ -37,7 +37,7 @@ pub fn write(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<
     dialect.write([columns.iter().map(|column| column.name.clone().into())], out)?;
     chunks::write(lines.len(), out, |places, text| {
         dialect.write(
-            lines[places].iter().map(|it| columns.iter().map(|column| column.flat(it))),
+            lines[places].iter().map(|line| columns.iter().map(|column| column.flat(line))),
             text,
         )
     })
@@ -83,7 +83,9 @@ fn write_grids(
         record.extend(across.iter().map(figure).map(Value::from));
         record.push((logs().filter(|row| row.is_failed()).count() as u64).into());
         record.push(spaced(warning_codes(logs())));
-        record.extend(fallbacks.iter().map(|it| own().map(|line| it.flat(line)).max().into()));
+        record.extend(
+            fallbacks.iter().map(|column| own().map(|line| column.flat(line)).max().into()),
+        );
         record
     });
     dialect.write(records, out)
@@ -136,7 +138,7 @@ fn defuse(text: &str, field: &mut Vec<u8>) {
         return field.extend(text.as_bytes());
     }
     for part in text.split_inclusive(DELIMITERS) {
-        let start = part.trim_start_matches(|it: char| it.is_whitespace() || it == '"');
+        let start = part.trim_start_matches(|sign: char| sign.is_whitespace() || sign == '"');
         field.extend(start.starts_with(FORMULA_STARTS).then_some(b'\''));
         field.extend(part.as_bytes());
     }
@@ -171,7 +173,9 @@ mod tests {
             let mut reader = csv::ReaderBuilder::new();
             reader.has_headers(false).delimiter(DELIMITERS[opened] as u8);
             for record in reader.from_reader(&file[..]).records() {
-                prop_assert!(record.unwrap().iter().all(|it| !it.trim().starts_with(FORMULA_STARTS)));
+                prop_assert!(
+                    record.unwrap().iter().all(|cell| !cell.trim().starts_with(FORMULA_STARTS))
+                );
             }
         }
     }

@@ -26,7 +26,7 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
         let own = query
             .figures
             .iter()
-            .filter(|it| op(line.first()).as_text() == Some(it.direction.word()));
+            .filter(|figure| op(line.first()).as_text() == Some(figure.direction.word()));
         let figure = own.chain(&query.figures).find_map(|figure| line.figure(*figure));
         (line.first().file.as_deref().map(key).unwrap_or_default(), figure)
     });

@@ -19,7 +19,7 @@ use crate::render::{Report, chunks, cluster};
 
 pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
     let (columns, lines) = (report.columns(), report.answer.shown());
-    let keys: Vec<_> = columns.iter().map(|it| format!("{}:", json!(it.name))).collect();
+    let keys: Vec<_> = columns.iter().map(|column| format!("{}:", json!(column.name))).collect();
     write!(out, "{{\"schema\": {SCHEMA}, \"rows\": [")?;
     chunks::write(lines.len(), out, |mut places, text| {
         places.try_for_each(|place| {
@@ -61,9 +61,12 @@ fn write_cell(cell: Cell, out: &mut Vec<u8>) -> io::Result<()> {
         Cell::Labels(labels) => {
             write_object(labels.iter().map(|(key, value)| (&**key, value.clone().into())), out)
         }
-        Cell::Remarks(remarks) => enclose(*b"[]", remarks, out, |it, out| {
+        Cell::Remarks(remarks) => enclose(*b"[]", remarks, out, |remark, out| {
             write_object(
-                [("code", Value::Text(it.code.clone())), ("message", it.message.clone().into())],
+                [
+                    ("code", Value::Text(remark.code.clone())),
+                    ("message", remark.message.clone().into()),
+                ],
                 out,
             )
         }),
@@ -119,8 +122,11 @@ fn write_text(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
 
 fn of_grid(grid: &Grid, axes: &[Column; 2], others: &[Column], lines: &[Line]) -> Json {
     let table = |cell: &dyn Fn(usize) -> Json| -> Json {
-        let strip = |it: &Strip| -> Json {
-            grid.across.iter().map(|value| it.cells.get(value).map(|place| cell(*place))).collect()
+        let strip = |strip: &Strip| -> Json {
+            grid.across
+                .iter()
+                .map(|value| strip.cells.get(value).map(|place| cell(*place)))
+                .collect()
         };
         grid.strips.iter().map(strip).collect()
     };
@@ -129,7 +135,10 @@ fn of_grid(grid: &Grid, axes: &[Column; 2], others: &[Column], lines: &[Line]) -
     json!({
         "metric": grid.figure.to_string(),
         "where": names.zip(grid.others.iter().cloned().map(of_value)).collect::<Json>(),
-        "down": {"name": axes[0].name, "values": values(grid.strips.iter().map(|it| it.down.clone()).collect())},
+        "down": {
+            "name": axes[0].name,
+            "values": values(grid.strips.iter().map(|strip| strip.down.clone()).collect()),
+        },
         "across": {"name": axes[1].name, "values": values(grid.across.clone())},
         "cells": table(&|place| lines[place].figure(grid.figure).into()),
         "row_indexes": table(&Json::from),

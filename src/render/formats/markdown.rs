@@ -40,7 +40,9 @@ fn write_sheet(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
     write_line(fields().map(|field| escape(&field.heading.join(" "))), out)?;
     write_line(fields().map(|field| if field.is_number { "---:" } else { "---" }.into()), out)?;
     chunks::write(sheet.length, out, |mut places, text| {
-        places.try_for_each(|place| write_line(fields().map(|it| escape(&it.text(place))), text))
+        places.try_for_each(|place| {
+            write_line(fields().map(|field| escape(&field.text(place))), text)
+        })
     })
 }
 
@@ -54,8 +56,8 @@ fn escape(text: &str) -> String {
     let text = printable(text);
     let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
-        let in_word =
-            previous.is_alphanumeric() && characters.peek().is_some_and(|it| it.is_alphanumeric());
+        let in_word = previous.is_alphanumeric()
+            && characters.peek().is_some_and(|next| next.is_alphanumeric());
         match character {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),

@@ -19,7 +19,7 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
     for line in report.answer.shown() {
         for figure in &report.query.figures {
             let Some((value, row)) =
-                line.figure(*figure).zip(line.going(figure.direction).find(|it| !it.is_failed()))
+                line.figure(*figure).zip(line.going(figure.direction).find(|row| !row.is_failed()))
             else {
                 continue;
             };
@@ -34,7 +34,7 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
                 "official": false,
                 "owner": owner,
                 "run_uri": format!("{:08x}", twox_hash::XxHash64::oneshot(0, run) >> 32),
-                "sample_uri": uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid().to_string(),
+                "sample_uri": random_uuid(),
                 "labels": labels(tags::of(row), line),
             });
             writeln!(out, "{sample}")?;
@@ -48,4 +48,8 @@ fn labels(mut tags: std::collections::BTreeMap<String, String>, line: &Line) -> 
     let codes = spaced(warning_codes(line.logs()));
     tags.insert("warnings".into(), printable(codes.as_text().unwrap_or("none")).into());
     tags.iter().map(|(key, value)| format!("|{key}:{}|", value.replace('|', "¦"))).join(",")
+}
+
+fn random_uuid() -> String {
+    uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid().to_string()
 }

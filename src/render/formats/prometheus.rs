@@ -40,11 +40,13 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
         Vec::from_iter(value.map(|value| (labels.to_owned(), value)))
     };
     for figure in &report.query.figures {
-        let (_, unit, factor) =
-            UNITS.iter().find(|it| it.0 == figure.metric().unit).expect("every unit is listed");
+        let (_, unit, factor) = UNITS
+            .iter()
+            .find(|(ours, ..)| *ours == figure.metric().unit)
+            .expect("every unit is listed");
         let help = format!("The median {figure} of a point's repeats.");
         gauge(&format!("{figure}_{unit}"), &help, &|labels, line| {
-            one(labels, line.figure(*figure).map(|it| it * factor))
+            one(labels, line.figure(*figure).map(|value| value * factor))
         })?;
     }
     gauge("failed_logs", "How many of a point's repeats failed.", &|labels, line| {
@@ -88,7 +90,7 @@ mod tests {
     #[test]
     fn every_unit_has_its_counterpart() {
         for metric in crate::model::metric::METRICS {
-            assert!(super::UNITS.iter().any(|it| it.0 == metric.unit), "{}", metric.unit);
+            assert!(super::UNITS.iter().any(|(ours, ..)| *ours == metric.unit), "{}", metric.unit);
         }
     }
 }

@@ -30,8 +30,10 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
             shared.push(format!("{name}={}", values[0]));
         }
     }
-    let decimals =
-        most_decimals(&METRICS[*SPEED], points.iter().filter_map(|it| Some(it.speeds.first()?.1)));
+    let decimals = most_decimals(
+        &METRICS[*SPEED],
+        points.iter().filter_map(|point| Some(point.slowest()?.speed)),
+    );
     let mut add =
         |heading: &[&str], is_number, cell: Box<dyn Fn(&Summary) -> String + Sync + 'a>| {
             let points = Arc::clone(&points);
@@ -41,16 +43,16 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
             });
         };
     let speed = move |figure: fn(&Summary) -> Option<f64>| {
-        Box::new(move |it: &Summary| text(figure(it), decimals, || it.speeds.is_empty()))
+        Box::new(move |point: &Summary| text(figure(point), decimals, || point.speeds.is_empty()))
     };
     add(&["nodes"], true, Box::new(attendance));
-    add(&["total", "GiB/s"], true, speed(|it| it.total));
-    add(&["median", "GiB/s"], true, speed(|it| it.median()));
-    add(&["slowest", "GiB/s"], true, speed(|it| Some(it.speeds.first()?.1)));
+    add(&["total", "GiB/s"], true, speed(|point| point.total));
+    add(&["median", "GiB/s"], true, speed(|point| point.median()));
+    add(&["slowest", "GiB/s"], true, speed(|point| Some(point.slowest()?.speed)));
     add(
         &["slowest", "node"],
         false,
-        Box::new(|it| it.speeds.first().map_or(NO_VALUE.into(), |it| it.0.clone())),
+        Box::new(|point| point.slowest().map_or(NO_VALUE.into(), |node| node.name.clone())),
     );
     add(&["outliers"], false, Box::new(outliers));
     let above =
@@ -76,19 +78,17 @@ fn attendance(point: &Summary) -> String {
 }
 
 fn outliers(point: &Summary) -> String {
-    let named =
-        point.speeds[..point.outliers.min(OUTLIERS_IN_A_LINE)].iter().map(|it| it.0.clone());
-    let more =
-        point.outliers.checked_sub(OUTLIERS_IN_A_LINE + 1).map(|more| format!("+{}", more + 1));
-    named.chain(more).join(" ")
+    let named = point.outlying().iter().take(OUTLIERS_IN_A_LINE).map(|node| node.name.clone());
+    let more = point.outlying().len().saturating_sub(OUTLIERS_IN_A_LINE);
+    named.chain((more > 0).then(|| format!("+{more}"))).join(" ")
 }
 
 fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
-    let own = || points.iter().filter(|it| it.direction == direction);
-    let has_total = own().any(|it| it.total.is_some());
-    let speed = |it: &Summary| if has_total { it.total } else { it.median() };
+    let own = || points.iter().filter(|point| point.direction == direction);
+    let has_total = own().any(|point| point.total.is_some());
+    let speed = |point: &Summary| if has_total { point.total } else { point.median() };
     let (best, speed) = own()
-        .filter_map(|it| Some((it, speed(it)?)))
+        .filter_map(|point| Some((point, speed(point)?)))
         .max_by(|left, right| left.1.total_cmp(&right.1))?;
     let settings = ["threads", "queue_depth", "block_size", "engine"]
         .map(|axis| format!("{axis}={}", best.example.setting(axis)));
@@ -115,10 +115,10 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
 
 fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
     let mut shares = BTreeMap::<_, Vec<_>>::new();
-    for (point, median) in points.iter().filter_map(|it| Some((it, it.median()?))) {
-        point.speeds[..point.outliers]
-            .iter()
-            .for_each(|(name, speed)| shares.entry(name).or_default().push(speed / median));
+    for (point, median) in points.iter().filter_map(|point| Some((point, point.median()?))) {
+        for node in point.outlying() {
+            shares.entry(&node.name).or_default().push(node.speed / median);
+        }
     }
     let mut nodes: Vec<_> = shares
         .into_iter()
@@ -138,7 +138,7 @@ fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
 fn failed_nodes(points: &[Summary]) -> Option<Paragraph> {
     listed(
         "failed",
-        BTreeSet::from_iter(points.iter().flat_map(|it| it.failed.iter().cloned()))
+        BTreeSet::from_iter(points.iter().flat_map(|point| point.failed.iter().cloned()))
             .into_iter()
             .collect(),
     )

@@ -19,7 +19,7 @@ pub fn of<'a>(comparison: &'a Comparison, least: Option<f64>) -> View<'a> {
         keys(matches).into_iter().filter(|(name, all)| *name == "op" || !all.iter().all_equal());
     let mut fields: Vec<_> = telling.map(|(name, values)| Field::of_key(name, values)).collect();
     let decimals =
-        most_decimals(&METRICS[*SPEED], matches.iter().flat_map(|it| it.speeds).flatten());
+        most_decimals(&METRICS[*SPEED], matches.iter().flat_map(|one| one.speeds).flatten());
     for (side, name) in ["old", "new"].into_iter().enumerate() {
         fields.push(Field::new(&[name, "GiB/s"], Need::Asked, move |place| {
             text(matches[place].speeds[side], decimals, || true)
@@ -59,9 +59,10 @@ fn note(one: &Match, least: Option<f64>) -> String {
 }
 
 fn differences(comparison: &Comparison) -> Option<Paragraph> {
-    let details = comparison.differences.iter().map(|it| {
-        let [old, new] = it.values.each_ref().map(|value| value.as_deref().unwrap_or("not stated"));
-        format!("{}: {old} -> {new}", it.what)
+    let details = comparison.differences.iter().map(|difference| {
+        let [old, new] =
+            difference.values.each_ref().map(|value| value.as_deref().unwrap_or("not stated"));
+        format!("{}: {old} -> {new}", difference.what)
     });
     let lead = if comparison.differences.is_empty() {
         "Their logs show no difference in machine or method."
@@ -89,7 +90,7 @@ fn unmatched(comparison: &Comparison, side: usize) -> Option<Paragraph> {
 
 fn outcome(comparison: &Comparison) -> Option<Paragraph> {
     let matches = &comparison.matches;
-    let count = |verdict| matches.iter().filter(|it| it.verdict == verdict).count();
+    let count = |verdict| matches.iter().filter(|one| one.verdict == verdict).count();
     let lead = format!(
         "Of {}, {} got slower and {} faster beyond the noise; overall the ratio is {:.2}.",
         counted(matches.len(), "figure"),
@@ -105,7 +106,7 @@ fn outcome(comparison: &Comparison) -> Option<Paragraph> {
         );
     }
     if count(Verdict::Slower) + count(Verdict::Faster) > 0
-        && matches.iter().any(|it| it.logs.iter().any(|run| run.len() == 1))
+        && matches.iter().any(|one| one.logs.iter().any(|run| run.len() == 1))
     {
         details.push(
             "one round cannot tell a slow minute from a slow drive; --rounds 3 can".to_owned(),

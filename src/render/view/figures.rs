@@ -31,7 +31,7 @@ pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
     let (lines, asked, has_repeats) = (report.answer.shown(), asked(report), has_repeats(report));
     let mut fields = Vec::new();
     for (place, wanted) in asked.iter().enumerate() {
-        let leads = asked[..place].iter().all(|it| it.direction != wanted.direction);
+        let leads = asked[..place].iter().all(|earlier| earlier.direction != wanted.direction);
         fields.push(wanted.field(lines, Need::Asked, leads));
         if leads && has_repeats {
             fields.extend(wanted.repeats(lines));
@@ -47,7 +47,8 @@ pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
             }));
         }
         let extras = BESIDE_SPEED.map(|name| Wanted { index: declared(name), ..speed });
-        let known = extras.iter().filter(|it| lines.par_iter().any(|line| it.of(line).is_some()));
+        let known =
+            extras.iter().filter(|extra| lines.par_iter().any(|line| extra.of(line).is_some()));
         fields.extend(known.map(|extra| extra.field(lines, Need::Extra, false)));
     }
     let dirs = Some(most_dirs(report.answer.rows)).filter(|count| *count > 1).unwrap_or(0);
@@ -101,10 +102,14 @@ impl Wanted {
 
     fn repeats<'a>(self, lines: &'a [Line]) -> [Field<'a>; 2] {
         let count = move |place: usize| {
-            self.figure(&lines[place]).map_or(0, |it| lines[place].count(it)).to_string()
+            self.figure(&lines[place]).map_or(0, |figure| lines[place].count(figure)).to_string()
         };
         let spread = move |place: usize| {
-            text(self.figure(&lines[place]).and_then(|it| lines[place].spread(it)), 1, || false)
+            text(
+                self.figure(&lines[place]).and_then(|figure| lines[place].spread(figure)),
+                1,
+                || false,
+            )
         };
         [
             self.headed("count", "", Need::Attached, count),

@@ -30,7 +30,7 @@ pub fn sheets(
         )
     };
     let scales: HashMap<_, _> =
-        report.query.figures.iter().map(|it| (it.to_string(), scale(it))).collect();
+        report.query.figures.iter().map(|figure| (figure.to_string(), scale(figure))).collect();
     let sheet = |grid: Grid| {
         let down = grid.strips.iter().map(|strip| shown(&strip.down)).collect();
         let is_number = grid.strips.iter().all(|strip| strip.down.as_text().is_none());
@@ -48,7 +48,8 @@ pub fn sheets(
 
 fn title(grid: &Grid, across: &Column, others: &[Column]) -> String {
     let lead = format!("{} ({}) by {}", grid.figure, grid.figure.metric().unit, across.name);
-    let named = others.iter().zip(&grid.others).map(|(it, value)| format!("{}={value}", it.name));
+    let named =
+        others.iter().zip(&grid.others).map(|(column, value)| format!("{}={value}", column.name));
     std::iter::once(lead).chain(named).join(", ")
 }
 
@@ -58,14 +59,16 @@ fn cells(grid: &Grid, lines: &[Line], notes: &Notes, scale: &Scale) -> Vec<Field
     let figures = places.filter_map(|place| lines[*place].figure(grid.figure));
     let decimals = most_decimals(grid.figure.metric(), figures);
     let column = |across: &Value, empty: &str, text: &dyn Fn(&Line) -> String| -> Vec<_> {
-        let cell = |it: &Strip| it.cells.get(across).map_or(empty.into(), |at| text(&lines[*at]));
+        let cell =
+            |strip: &Strip| strip.cells.get(across).map_or(empty.into(), |at| text(&lines[*at]));
         grid.strips.iter().map(cell).collect()
     };
     let mut fields = Vec::new();
     for across in &grid.across {
         let figure = |line: &Line| text(line.figure(grid.figure), decimals, || line.is_failed());
-        let shade =
-            |it: &Strip| Some(scale.share(lines[*it.cells.get(across)?].figure(grid.figure)?));
+        let shade = |strip: &Strip| {
+            Some(scale.share(lines[*strip.cells.get(across)?].figure(grid.figure)?))
+        };
         let shades = grid.strips.iter().map(shade).collect();
         fields.push(Field {
             shades,

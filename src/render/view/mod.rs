@@ -73,7 +73,8 @@ impl<'a> View<'a> {
         }
         let (context, footnotes) = (Context::of(report), Footnotes::of(answer.shown()));
         let leading = query.leading_figures().into_iter();
-        let rankings: Vec<_> = leading.filter_map(|it| Ranking::of(&answer.points, it)).collect();
+        let rankings: Vec<_> =
+            leading.filter_map(|figure| Ranking::of(&answer.points, figure)).collect();
 
         let above = (context.shared_line().into_iter())
             .chain(footnotes.shared_line())
@@ -117,7 +118,10 @@ impl<'a> Field<'a> {
         let name = column.name.clone();
         let is_number = lines.par_iter().all(|line| column.flat(line).as_text().is_none());
         let heading: Vec<_> = name.split('_').collect();
-        Self { is_number, ..Self::new(&heading, need, move |it| shown(&column.flat(&lines[it]))) }
+        Self {
+            is_number,
+            ..Self::new(&heading, need, move |place| shown(&column.flat(&lines[place])))
+        }
     }
 
     pub fn text(&self, place: usize) -> String {

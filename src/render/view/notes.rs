@@ -26,7 +26,8 @@ impl<'a> Notes<'a> {
     /// `only` is the one figure that is on show, if there is just one.
     pub fn of(&self, line: &Line, only: Option<Figure>) -> String {
         let mut words = Vec::new();
-        for (figure, marks) in self.marks.iter().filter(|(it, _)| only.is_none_or(|one| one == *it))
+        for (figure, marks) in
+            self.marks.iter().filter(|(ranked, _)| only.is_none_or(|one| one == *ranked))
         {
             if let Some(mark) = marks.get(&line.point).filter(|_| line.figure(*figure).is_some()) {
                 words.push((*mark).to_owned());

@@ -36,12 +36,15 @@ fn summary(ranking: &Ranking, point: &Contender, context: &Context) -> String {
 
 fn warnings(ranking: &Ranking, context: &Context) -> Vec<String> {
     let warnings = ranking.logs(&ranking.best).flat_map(|row| &row.warnings);
-    let by_code: BTreeMap<_, _> = warnings.map(|it| (&it.code, &it.message)).collect();
+    let by_code: BTreeMap<_, _> =
+        warnings.map(|warning| (&warning.code, &warning.message)).collect();
     let mut lines: Vec<_> =
         by_code.iter().map(|(code, text)| format!("it has a warning ({code}): {text}")).collect();
     if !lines.is_empty()
-        && let Some(clean) =
-            ranking.others.iter().find(|it| ranking.logs(it).all(|row| row.warnings.is_empty()))
+        && let Some(clean) = ranking
+            .others
+            .iter()
+            .find(|other| ranking.logs(other).all(|row| row.warnings.is_empty()))
     {
         let best = if ranking.figure.metric().unit == "GiB/s" { "fastest" } else { "best" };
         lines.push(format!("{best} without a warning: {}", summary(ranking, clean, context)));

@@ -37,6 +37,10 @@ const UNSUPPORTED: &[Unsupported] = &[
     ),
 ];
 
+const EXAMPLES: &str = "\
+Examples:
+  aiobench ds_io --folder /nvme --io_size 400M --read --io_parallel 4";
+
 pub fn command() -> Command {
     super::command(NAME, UNSUPPORTED)
         .about("Stand in for DeepSpeed's ds_io: measure one point with libaio on normal pages")
@@ -65,9 +69,7 @@ pub fn command() -> Command {
             option("fast_io_size", "SIZE", "").hide(true),
         ])
         .group(ArgGroup::new("folders").args(["folder", MAPPING]).multiple(false))
-        .after_help(
-            "Example:\n  aiobench ds_io --folder /nvme --io_size 400M --read --io_parallel 4",
-        )
+        .after_help(EXAMPLES)
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {

@@ -26,6 +26,10 @@ const UNSUPPORTED: &[Unsupported] = &[("gpu", NO_GPU, WITHOUT_IT), ("gds", NO_GP
 const CONFIGURABLE: [&str; 9] =
     ["block_size", "queue_depth", "threads", "procs", "submit", "mode", "size", "loops", "warmup"];
 
+const EXAMPLES: &str = "\
+Examples:
+  aiobench ds_nvme_tune --nvme_dir /nvme0 /nvme1 --io_size 1G";
+
 pub fn command() -> Command {
     let path = |arg: clap::Arg| arg.value_parser(value_parser!(PathBuf));
     super::command(NAME, UNSUPPORTED)
@@ -43,7 +47,7 @@ pub fn command() -> Command {
             switch("flush_page_cache", "Needless: the scratch files never enter the page cache"),
             switch("verbose", "Also print each log"),
         ])
-        .after_help("Example:\n  aiobench ds_nvme_tune --nvme_dir /nvme0 /nvme1 --io_size 1G")
+        .after_help(EXAMPLES)
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {

@@ -13,16 +13,18 @@ use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::render::Report;
 
+const EXAMPLES: &str = "\
+Examples:
+  aiobench report --metric read_speed
+  aiobench report old/ new/ --format html --output report.html
+  aiobench report logs/ --pivot block_size,queue_depth --where threads=4";
+
 pub fn command() -> Command {
     Command::new("report")
         .about(
             "Turn the logs of aiobench, DeepSpeed and fio into a sorted table, CSV, JSON or a page",
         )
-        .after_help(
-            "Examples:\n  aiobench report --metric read_speed\n  aiobench report old/ new/ \
-             --format html --output report.html\n  aiobench report logs/ --pivot \
-             block_size,queue_depth --where threads=4",
-        )
+        .after_help(EXAMPLES)
         .args(input::args())
         .args(request::args())
         .args(output::args(Format::ALL))
@@ -54,7 +56,8 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
 
 fn check_usable(report: &Report, has_direction: bool) -> Result<Status, Failure> {
     let (lines, rows, figure) = (&report.answer.lines, report.answer.rows, report.query.figures[0]);
-    let has_figure = |line: &Line| report.query.figures.iter().any(|it| line.figure(*it).is_some());
+    let has_figure =
+        |line: &Line| report.query.figures.iter().any(|figure| line.figure(*figure).is_some());
     let (cause, fix) = if !has_direction {
         let cause =
             format!("none of the logs is of a {}, so none has a {figure}", figure.direction);

@@ -57,7 +57,15 @@ impl Account<'_> {
 
     pub fn json(&self) -> String {
         let (job, needs, seconds) = (self.job, &self.needs, self.seconds());
-        let phase = |it: &Phase| json!({"name": it.name, "op": it.direction.word(), "bytes": self.for_the_node(it.bytes), "io_seconds": self.io_seconds(it)});
+        let compute_seconds = self.traffic.compute_seconds();
+        let phase = |phase: &Phase| {
+            json!({
+                "name": phase.name,
+                "op": phase.direction.word(),
+                "bytes": self.for_the_node(phase.bytes),
+                "io_seconds": self.io_seconds(phase),
+            })
+        };
         document::text(json!({
             "rows": [],
             "step": {
@@ -65,8 +73,8 @@ impl Account<'_> {
                 "write_bytes": self.bytes(Direction::Write),
                 "seconds": seconds,
                 "margin": self.steps().margin_percent(),
-                "compute_seconds": self.traffic.compute_seconds(),
-                "io_seconds": seconds.map(|it| (it - self.traffic.compute_seconds()).max(0.0)),
+                "compute_seconds": compute_seconds,
+                "io_seconds": seconds.map(|whole| (whole - compute_seconds).max(0.0)),
                 "tb_written_per_day": self.terabytes_per_day(),
                 "estimate": self.sampled.is_some(),
                 "sampled_bytes": self.sampled.map(|size| size.0),
@@ -74,12 +82,21 @@ impl Account<'_> {
                 "phases": self.traffic.phases().iter().map(phase).collect::<Json>(),
             },
             "job": {
-                "parameters": job.weights.parameters(), "tensors": job.weights.tensors.len(), "ranks": job.ranks, "world_size": job.world_size,
-                "sub_groups": job.swapper().sub_groups().len(), "workload": self.title(), "aio": aio_block::of(&job.point),
+                "parameters": job.weights.parameters(),
+                "tensors": job.weights.tensors.len(),
+                "ranks": job.ranks,
+                "world_size": job.world_size,
+                "sub_groups": job.swapper().sub_groups().len(),
+                "workload": self.title(),
+                "aio": aio_block::of(&job.point),
             },
             "needs": {
-                "will_run": needs.problems.is_empty(), "disk_bytes": needs.disk.0, "locked_memory_bytes": needs.locked_memory.0,
-                "buffer_count": needs.buffer_count, "buffer_size": needs.buffer_size, "sub_group_size": needs.sub_group_size,
+                "will_run": needs.problems.is_empty(),
+                "disk_bytes": needs.disk.0,
+                "locked_memory_bytes": needs.locked_memory.0,
+                "buffer_count": needs.buffer_count,
+                "buffer_size": needs.buffer_size,
+                "sub_group_size": needs.sub_group_size,
                 "problems": of_findings(&needs.problems),
             },
             "warnings": of_warnings(&self.warnings),
@@ -128,8 +145,9 @@ impl Account<'_> {
 
     /// In the decimal unit of a drive's rated endurance.
     fn terabytes_per_day(&self) -> Option<f64> {
-        let seconds =
-            self.seconds().filter(|it| *it > 0.0 && self.job.workload != Workload::Checkpoint)?;
+        let seconds = self
+            .seconds()
+            .filter(|seconds| *seconds > 0.0 && self.job.workload != Workload::Checkpoint)?;
         Some(self.bytes(Direction::Write) as f64 / 1e12 * DAY / seconds)
     }
 
@@ -169,12 +187,16 @@ impl Account<'_> {
         let [read, written] = Direction::BOTH.map(|way| Size(self.bytes(way)).rounded());
         let mut lines = vec![format!("per step: {read} read and {written} written on this node")];
         let Some(seconds) = self.seconds().filter(|_| !self.times.is_empty()) else { return lines };
-        let margin =
-            self.steps().margin_percent().map(|it| format!(" ±{it:.1}%")).unwrap_or_default();
-        let compute = Some(self.traffic.compute_seconds()).filter(|it| *it > 0.0);
-        let compute =
-            compute.map_or("all of it I/O".into(), |it| format!("{it:.2} s of it computing"));
-        let codes: String = self.warnings.iter().map(|it| format!(" [{}]", it.code)).collect();
+        let margin = self
+            .steps()
+            .margin_percent()
+            .map(|margin| format!(" ±{margin:.1}%"))
+            .unwrap_or_default();
+        let compute = Some(self.traffic.compute_seconds()).filter(|seconds| *seconds > 0.0);
+        let compute = compute
+            .map_or("all of it I/O".into(), |seconds| format!("{seconds:.2} s of it computing"));
+        let codes: String =
+            self.warnings.iter().map(|warning| format!(" [{}]", warning.code)).collect();
         lines.push(format!("time:     {seconds:.3} s{margin} per step, {compute}{codes}"));
         lines.extend(self.sampled.map(|size| {
             format!(
@@ -183,11 +205,11 @@ impl Account<'_> {
                 size.rounded()
             )
         }));
-        let wear = self.terabytes_per_day().filter(|it| *it > 0.0);
-        lines.extend(wear.map(|it| {
+        let wear = self.terabytes_per_day().filter(|terabytes| *terabytes > 0.0);
+        lines.extend(wear.map(|terabytes| {
             format!(
-                "wear:     {it:.1} TB written per day, if step follows step with no time on the \
-                 GPUs"
+                "wear:     {terabytes:.1} TB written per day, if step follows step with no time \
+                 on the GPUs"
             )
         }));
         lines

@@ -19,7 +19,7 @@ const USABLE_DISK: f64 = 0.9;
 pub fn sample(job: &Job, traffic: &Traffic, needs: &Needs, node: &Node) -> Option<Traffic> {
     let room = node.free_disk.map_or(u64::MAX, |free| (free.0 as f64 * USABLE_DISK) as u64);
     let is_too_big =
-        needs.disk.0 > room || needs.problems.iter().any(|it| it.code == "locked-memory");
+        needs.disk.0 > room || needs.problems.iter().any(|problem| problem.code == "locked-memory");
     let cap = job.request.max_write.map_or(u64::MAX, |cap| cap.0);
     let steps = job.steps.unwrap_or(3);
     let needs_sample = is_too_big || written(job, traffic, steps).0 > cap;

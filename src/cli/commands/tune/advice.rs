@@ -68,7 +68,12 @@ impl Advice<'_> {
             "best": summary(|finals| &finals.rows),
             "baseline": summary(|finals| &finals.baseline_rows),
             "ceiling": summary(|finals| &finals.ceiling_rows),
-            "gain": gain.map(|it| json!({"ratio": it.ratio, "low": it.low, "high": it.high, "is_real": it.is_real()})),
+            "gain": gain.map(|gain| json!({
+                "ratio": gain.ratio,
+                "low": gain.low,
+                "high": gain.high,
+                "is_real": gain.is_real(),
+            })),
             "aio": self.finals.map(|finals| aio_block::of(&finals.point)),
             "warnings": of_warnings(&self.warnings),
         }))
@@ -96,7 +101,8 @@ impl Advice<'_> {
         let rows = self.pick(places);
         let (line, first) = (Line::of(&rows), &rows[0]);
         let speed = |figure: Figure| {
-            let margin = line.margin(figure).map(|it| format!(" ±{it:.1}%")).unwrap_or_default();
+            let margin =
+                line.margin(figure).map(|margin| format!(" ±{margin:.1}%")).unwrap_or_default();
             let shown = |speed| with_unit(&METRICS[*SPEED], speed);
             let fell = line.median(|row| {
                 row.figure(figure.direction, "fall_after")
@@ -107,8 +113,11 @@ impl Advice<'_> {
             Some(format!("{} {}{margin}{fall}", figure.direction, shown(line.figure(figure)?)))
         };
         let speeds: Vec<_> = Figure::both(*SPEED).into_iter().filter_map(speed).collect();
-        let codes: std::collections::BTreeSet<_> =
-            rows.iter().flat_map(|row| &row.warnings).map(|it| format!(" [{}]", it.code)).collect();
+        let codes: std::collections::BTreeSet<_> = rows
+            .iter()
+            .flat_map(|row| &row.warnings)
+            .map(|warning| format!(" [{}]", warning.code))
+            .collect();
         let regime = if rows.iter().any(|row| row.goes(Direction::Write)) {
             format!(", {}", first.fact("regime"))
         } else {

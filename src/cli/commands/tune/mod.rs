@@ -44,7 +44,8 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let (start, output) = (Instant::now(), Output::from_matches(matches)?);
     let wishes = Wishes::from_matches(matches)?;
     let inputs = wishes.config_path.into_iter().chain(wishes.update);
-    output.spare("the DeepSpeed config", inputs.map(AsRef::as_ref))?;
+    let spared = output.spare("the DeepSpeed config", inputs.map(AsRef::as_ref));
+    spared.map_err(|failure| Failure { fix: failure.fix + ", or use --update", ..failure })?;
 
     let watchdog = ready::begin(&wishes.request)?;
     let sizes = Sizes::choose(&wishes, &watchdog)?;

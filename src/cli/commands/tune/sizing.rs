@@ -41,7 +41,7 @@ impl Sizes {
         let rooms = dirs
             .iter()
             .filter_map(|dir| mount::free_space(dir))
-            .chain(memory::available().map(|it| it.0));
+            .chain(memory::available().map(|(room, _)| room));
         let room = rooms.min().map_or(u64::MAX, |room| room.0 / 4 / lanes / dirs.len() as u64);
         let given_file =
             if typed.has("file_size") { request.workload.file_size.0 } else { u64::MAX };
@@ -123,6 +123,7 @@ fn rough_speed(request: &Request, budget: Duration, watchdog: &Watchdog) -> Resu
         Workload { size, file_size: size, effort, warmup: 0, ..request.workload.clone() };
     let plan = ready::survey(Request { workload, ..request.clone() })?;
     let mut rig = Rig::open(ready::setup(&plan, watchdog), &plan.request.points)?;
-    let timing = rig.measure(&plan.request.points[0], 1).ok().and_then(|it| it.outcome.ok());
+    let timing =
+        rig.measure(&plan.request.points[0], 1).ok().and_then(|measured| measured.outcome.ok());
     Ok(timing.map_or(0.0, |timing| timing.speed() * GIB as f64))
 }

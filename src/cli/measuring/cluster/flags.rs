@@ -77,10 +77,10 @@ pub fn start(matches: &ArgMatches) -> Result<Start, Failure> {
         }
     };
     let rank = own_rank
-        .or(found.as_ref().map(|it| it.rank))
+        .or(found.as_ref().map(|member| member.rank))
         .ok_or_else(|| Failure::refused("no launcher gives this process a rank", BY_FLAGS))?;
     let size = own_size
-        .or(found.as_ref().and_then(|it| it.size))
+        .or(found.as_ref().and_then(|member| member.size))
         .ok_or_else(|| Failure::refused("no launcher says how many ranks there are", BY_FLAGS))?;
     if rank >= size || size > MOST_RANKS {
         return Err(Failure::refused(
@@ -94,15 +94,16 @@ pub fn start(matches: &ArgMatches) -> Result<Start, Failure> {
         return Ok(Start::Alone);
     }
     // The launcher's barrier and id are for its own ranks only.
-    let launched = found.filter(|it| it.rank == rank && it.size.is_none_or(|own| own == size));
+    let launched =
+        found.filter(|member| member.rank == rank && member.size.is_none_or(|own| own == size));
     let job = matches
         .get_one::<String>("run-id")
         .cloned()
-        .or(launched.as_ref().and_then(|it| it.job.clone()));
+        .or(launched.as_ref().and_then(|member| member.job.clone()));
     let job = job.map(|job| {
         job.chars()
             .take(100)
-            .map(|it| if it.is_ascii_alphanumeric() || it == '.' { it } else { '-' })
+            .map(|sign| if sign.is_ascii_alphanumeric() || sign == '.' { sign } else { '-' })
             .collect::<String>()
     });
     let root = matches
@@ -110,10 +111,10 @@ pub fn start(matches: &ArgMatches) -> Result<Start, Failure> {
         .map_or(Path::new(DEFAULT_ROOT), PathBuf::as_path)
         .to_owned();
     let hall = root.join(BOOKKEEPING).join(format!("job-{}", job.as_deref().unwrap_or("unnamed")));
-    let socket = std::env::var("PMI_FD").ok().and_then(|it| it.parse().ok());
+    let socket = std::env::var("PMI_FD").ok().and_then(|number| number.parse().ok());
     let way = match (
         matches.get_one::<String>("sync").map(String::as_str),
-        launched.map(|it| it.launcher),
+        launched.map(|member| member.launcher),
         socket,
     ) {
         (Some("none"), ..) => None,

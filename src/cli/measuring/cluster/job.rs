@@ -112,9 +112,16 @@ impl Job {
             refusal.map_or(Ok(()), Err).and_then(|()| ready::survey(request)).and_then(open);
         self.work = opened.map_err(|failure| self.talk.failure = Some(failure)).ok();
         let targets = self.work.iter().flat_map(|work| &work.plan.survey.targets);
-        let drives: Vec<_> =
-            targets.flat_map(|it| &it.drives).map(|drive| (host::boot_id(), &drive.name)).collect();
-        let greeting = json!({"host": host::machine().host, "plan": identity, "drives": drives, "is_out": self.work.is_none()});
+        let drives: Vec<_> = targets
+            .flat_map(|target| &target.drives)
+            .map(|drive| (host::boot_id(), &drive.name))
+            .collect();
+        let greeting = json!({
+            "host": host::machine().host,
+            "plan": identity,
+            "drives": drives,
+            "is_out": self.work.is_none(),
+        });
         let (root, rank, keeps_going) =
             (self.talk.seat.root.clone(), self.talk.seat.rank, self.talk.keeps_going);
         let answer = match (&self.talk.link, &self.talk.seat.job) {
@@ -227,17 +234,18 @@ impl Job {
             self.talk.exchange(json!({"log": log, "is_out": is_out}), |roll, messages| {
                 for (rank, log) in (own..)
                     .zip(&messages)
-                    .filter_map(|(rank, it)| Some((rank, it["log"].as_str()?)))
+                    .filter_map(|(rank, message)| Some((rank, message["log"].as_str()?)))
                 {
                     let folder = rank_folder(run, rank);
                     let file = folder.join(&name);
                     let copied = if file.exists() {
                         Ok(())
                     } else {
-                        LogFolder::open(&folder).and_then(|it| it.save(&name, log)).map(drop)
+                        LogFolder::open(&folder).and_then(|logs| logs.save(&name, log)).map(drop)
                     };
-                    if let Some(cause) =
-                        copied.err().filter(|it| it.kind() != std::io::ErrorKind::AlreadyExists)
+                    if let Some(cause) = copied
+                        .err()
+                        .filter(|error| error.kind() != std::io::ErrorKind::AlreadyExists)
                     {
                         console::say(format_args!(
                             "warning: {file:?} is only on its own node: {cause}"
@@ -269,14 +277,14 @@ impl Job {
         failures.iter().for_each(console::failure);
         let (work, talk) = (self.work.take(), &mut self.talk);
         let own = talk.roll.conclude(self.progress.1.is_some(), talk.keeps_going);
-        let code = failures.iter().map(|it| it.status.code()).fold(own.code(), u8::max);
+        let code = failures.iter().map(|failure| failure.status.code()).fold(own.code(), u8::max);
         let agreed = measured.and_then(|()| talk.exchange(json!({}), |_, _| code.into()));
         let status = match agreed {
             Ok(code) => {
                 talk.link.take().into_iter().for_each(Link::leave);
                 [Status::Done, Status::Refused, Status::GateFailed]
                     .into_iter()
-                    .find(|it| code == it.code())
+                    .find(|status| code == status.code())
                     .unwrap_or(Status::Failed)
             }
             Err(lost) => talk.give_up(&lost, &self.watchdog, self.progress),

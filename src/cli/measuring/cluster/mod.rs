@@ -39,7 +39,8 @@ pub fn carry_out(
     let watchdog = ready::begin(&request)?;
     let output = (seat.rank == 0).then(|| Output::from_matches(matches)).transpose();
     let mut job = Job::new(seat, watchdog, matches, effort)?;
-    let refusal = output.as_ref().err().map(|it| Failure::refused(&it.cause, &it.fix));
+    let refusal =
+        output.as_ref().err().map(|failure| Failure::refused(&failure.cause, &failure.fix));
     let output = output.ok().flatten().map(std::sync::Arc::new);
     if let Some(output) = output.clone() {
         job.on_hang(move |rows| output.rows(rows).err().iter().for_each(console::failure));

@@ -31,7 +31,7 @@ pub fn rank_folder(run: &Path, rank: usize) -> PathBuf {
 
 /// A failure, as it travels.
 pub fn trouble(failure: Option<&Failure>) -> Json {
-    failure.map(|it| json!([it.cause, it.fix])).into()
+    failure.map(|failure| json!([failure.cause, failure.fix])).into()
 }
 
 impl Roll {
@@ -42,8 +42,9 @@ impl Roll {
     /// The answer to the ranks' greetings: null if the job is not to start.
     pub fn admit(&mut self, greetings: &[Json], root: &Path, keeps_going: bool) -> Json {
         let text = |json: &Json| json.as_str().unwrap_or("unknown").to_owned();
-        self.hosts = greetings.iter().map(|it| text(&it["host"])).collect();
-        let plans: Vec<_> = greetings.iter().map(|it| Identity(text(&it["plan"]))).collect();
+        self.hosts = greetings.iter().map(|greeting| text(&greeting["host"])).collect();
+        let plans: Vec<_> =
+            greetings.iter().map(|greeting| Identity(text(&greeting["plan"]))).collect();
         if let Some(other) = plans.iter().position(|plan| *plan != plans[0]) {
             let cause = format!(
                 "{} has another plan or version than rank 0: {}",
@@ -75,7 +76,7 @@ impl Roll {
         let sharing = greetings
             .iter()
             .enumerate()
-            .filter(|(_, it)| drives(it).iter().any(|drive| users[drive] > 1));
+            .filter(|(_, greeting)| drives(greeting).iter().any(|drive| users[drive] > 1));
         json!({
             "folder": folder.path().file_name().map(|name| name.to_string_lossy()),
             "seed": fastrand::u64(..),

@@ -102,11 +102,15 @@ impl Talk {
         let keeps_going = self.keeps_going;
         let answer =
             self.exchange(json!({"pass": pass_seconds, "is_out": is_out}), |roll, messages| {
-                let longest =
-                    messages.iter().filter_map(|it| it["pass"].as_f64()).fold(0.0, f64::max);
+                let longest = messages
+                    .iter()
+                    .filter_map(|message| message["pass"].as_f64())
+                    .fold(0.0, f64::max);
                 roll.may_go_on(&messages, keeps_going).then_some(longest).into()
             })?;
-        let Some(pass) = answer.as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok()) else {
+        let Some(pass) =
+            answer.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        else {
             return Ok(None);
         };
         self.point = match effort {
@@ -130,7 +134,7 @@ impl Talk {
             .map(Link::awaited)
             .unwrap_or_default()
             .into_iter()
-            .map(|it| it as usize)
+            .map(|rank| rank as usize)
             .collect::<Vec<_>>();
         let who =
             if awaited.is_empty() { "another rank".into() } else { self.roll.names(&awaited) };
@@ -173,9 +177,9 @@ impl Talk {
                     console::say(format_args!("note: it was waiting for {who}"));
                 }
                 // A launcher stops all ranks by itself, and an abort would only cut rank 0 short.
-                link.filter(|it| it.name() == Some("folder"))
+                link.filter(|link| link.name() == Some("folder"))
                     .into_iter()
-                    .for_each(|it| it.abort(&format!("{own_name} was stopped")));
+                    .for_each(|link| link.abort(&format!("{own_name} was stopped")));
                 std::thread::sleep(if rank == 0 { Duration::ZERO } else { HEAD_START / 4 });
                 return status;
             }
@@ -183,7 +187,40 @@ impl Talk {
         if rank == 0 || link.and_then(Link::alarm).is_none() {
             console::failure(&failure);
         }
-        link.filter(|it| it.alarm().is_none()).into_iter().for_each(|it| it.abort(&failure.cause));
+        link.filter(|link| link.alarm().is_none())
+            .into_iter()
+            .for_each(|link| link.abort(&failure.cause));
         Status::Failed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    /// Rank 1, between two points.
+    fn talk(keeps_going: bool) -> Talk {
+        let seat =
+            Seat { rank: 1, size: 2, job: None, root: "logs".into(), way: None, patience: MINUTE };
+        Talk { exchanges: 1, ..Talk::new(seat, None, keeps_going) }
+    }
+
+    #[test]
+    fn a_rank_that_is_out_waits_for_the_warm_up_that_it_does_not_have() {
+        assert!(talk(true).patience(false) < 10 * MINUTE);
+        assert_eq!(talk(true).patience(true), (SLOWEST + 1) * MINUTE + HEAD_START);
+    }
+
+    #[test]
+    fn a_rank_that_has_failed_sits_a_long_point_out_only_if_the_job_keeps_going() {
+        let patience = |keeps_going| {
+            let point = Length { timed: 60 * MINUTE, passes: Duration::ZERO };
+            let failure = Some(Failure::failed("a cause", "a fix"));
+            Talk { point, failure, ..talk(keeps_going) }.patience(false)
+        };
+        assert_eq!(patience(false), PATIENCE_AFTER_FAILING);
+        assert!(patience(true) > 60 * MINUTE);
     }
 }

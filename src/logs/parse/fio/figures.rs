@@ -90,7 +90,12 @@ fn take_direction(
     set(row, direction, "speed", Some(gib / seconds));
     set(row, direction, "e2e_latency", Some(seconds));
     set(row, direction, "iops", requests.sum::<Option<f64>>().map(|all| all / seconds));
-    set(row, direction, "latency_max", { longest }.try_fold(0.0, |max, it| Some(it?.max(max))));
+    set(
+        row,
+        direction,
+        "latency_max",
+        { longest }.try_fold(0.0, |max, latency| Some(latency?.max(max))),
+    );
     // The percentiles of several jobs cannot be merged.
     if let [only] = traffic {
         for (metric, percent) in PERCENTILES {
@@ -104,7 +109,7 @@ fn take_direction(
 fn latency(json: &Json, of: impl Fn(&Json) -> Option<f64>) -> Option<f64> {
     let kinds = [("lat_ns", 1e3), ("clat_ns", 1e3), ("lat", 1.0), ("clat", 1.0)];
     // fio prints 0 for what it was told not to measure.
-    kinds.iter().find_map(|(key, per_us)| Some(of(&json[key]).filter(|it| *it > 0.0)? / per_us))
+    kinds.iter().find_map(|(key, per_us)| Some(of(&json[key]).filter(|time| *time > 0.0)? / per_us))
 }
 
 fn percentile(times: &Json, percent: f64) -> Option<f64> {
@@ -115,7 +120,7 @@ fn percentile(times: &Json, percent: f64) -> Option<f64> {
 /// The percentages are of `job_runtime`, which is the sum over the entry's workers.
 fn cpu_seconds(job: &Json) -> Option<f64> {
     let percent = number(&job["usr_cpu"])? + number(&job["sys_cpu"])?;
-    Some(percent / 100.0 * number(&job["job_runtime"]).filter(|it| *it > 0.0)? / 1e3)
+    Some(percent / 100.0 * number(&job["job_runtime"]).filter(|time| *time > 0.0)? / 1e3)
 }
 
 fn number(json: &Json) -> Option<f64> {

@@ -33,7 +33,9 @@ impl Reports {
         match documents.next() {
             Some(Ok(report)) => {
                 let mut own = rows_of_report(&report);
-                if let Some(note) = notes.lines().find(|it| it.contains("terminating on signal")) {
+                if let Some(note) =
+                    notes.lines().find(|line| line.contains("terminating on signal"))
+                {
                     own.iter_mut().for_each(|row| row.fail(excerpt(note.trim())));
                 }
                 self.add(&report, own, rows);
@@ -63,7 +65,7 @@ impl Reports {
             rows.truncate(previous.rows.start);
             let message = "fio reported on this run several times; only the last report is used";
             own.iter_mut()
-                .for_each(|it| it.warnings.push(Warning::new("interim-reports", message)));
+                .for_each(|row| row.warnings.push(Warning::new("interim-reports", message)));
         }
         let places = rows.len()..rows.len() + own.len();
         self.previous = Some(Previous { printed, jobs: options, rows: places });
@@ -73,7 +75,8 @@ impl Reports {
 
 /// At least this long. `elapsed` includes the ramp time, but is rounded up.
 fn seconds_running(report: &Json, rows: &[Row]) -> f64 {
-    let elapsed = jobs(report).filter_map(|job| job["elapsed"].as_f64()).map(|it| it - 2.0);
+    let elapsed =
+        jobs(report).filter_map(|job| job["elapsed"].as_f64()).map(|seconds| seconds - 2.0);
     let timed = rows.iter().filter_map(|row| row.fact("seconds").as_number());
     elapsed.chain(timed).fold(0.0, f64::max)
 }

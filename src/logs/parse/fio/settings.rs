@@ -37,7 +37,7 @@ pub fn take(row: &mut Row, global: &Json, jobs: &[&Json]) {
     *row.setting_mut("queue_depth") = common(&|job| job.count("iodepth").into());
     *row.setting_mut("threads") = 1u32.into();
     *row.setting_mut("procs") = workers(jobs, &all).into();
-    *row.fact_mut("size") = common(&|job| job.get("size").and_then(|it| job.size(it)).into());
+    *row.fact_mut("size") = common(&|job| job.get("size").and_then(|text| job.size(text)).into());
     if *row.setting("engine") == Engine::Sync.into() {
         *row.fact_mut("effective_depth") = 1u32.into();
     }
@@ -131,8 +131,9 @@ impl<'a> Options<'a> {
         let text = text.to_ascii_lowercase();
         let number = text.trim_end_matches(char::is_alphabetic);
         let unit = text[number.len()..].trim_end_matches('b');
-        let power =
-            ["", "k", "m", "g", "t"].iter().position(|it| *it == unit.trim_end_matches('i'))?;
+        let power = ["", "k", "m", "g", "t"]
+            .iter()
+            .position(|known| *known == unit.trim_end_matches('i'))?;
         let is_decimal = unit.ends_with('i') != (self.get("kb_base") == Some("1000"));
         let base: u64 = if is_decimal { 1000 } else { 1024 };
         number.parse::<u64>().ok()?.checked_mul(base.pow(power as u32)).map(Size)

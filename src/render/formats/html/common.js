@@ -11,7 +11,9 @@ function element(tag, text, className) {
 }
 
 function distinct(values) {
-  return [...new Set(values)].sort((a, b) => (typeof a === "number" ? a - b : a.localeCompare(b, "en", { numeric: true })));
+  return [...new Set(values)].sort((a, b) =>
+    typeof a === "number" ? a - b : a.localeCompare(b, "en", { numeric: true }),
+  );
 }
 
 function fastest(points) {
@@ -20,7 +22,13 @@ function fastest(points) {
 
 function spellAxis(axis, value) {
   if (value === null) return "-";
-  const unit = axis === "block_size" && [[2 ** 30, "G"], [2 ** 20, "M"], [2 ** 10, "K"]].find(([bytes]) => value % bytes === 0);
+  const unit =
+    axis === "block_size" &&
+    [
+      [2 ** 30, "G"],
+      [2 ** 20, "M"],
+      [2 ** 10, "K"],
+    ].find(([bytes]) => value % bytes === 0);
   return unit ? value / unit[0] + unit[1] : String(value);
 }
 

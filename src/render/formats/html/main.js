@@ -14,7 +14,10 @@ addEventListener("resize", () => {
   clearTimeout(resizing);
   resizing = setTimeout(() => document.body.clientWidth !== drawnWidth && drawAll(), 150);
 });
-for (const [event, isPrinting] of [["beforeprint", true], ["afterprint", false]]) {
+for (const [event, isPrinting] of [
+  ["beforeprint", true],
+  ["afterprint", false],
+]) {
   addEventListener(event, () => {
     printing = isPrinting;
     drawAll();

@@ -1,5 +1,6 @@
 //! Each node's speed at each point, for the page's map of a cluster.
 
+use crate::analysis::cluster::Node;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -14,12 +15,14 @@ use crate::render::cluster::keys;
 
 /// The nodes come with the slowest first, since the page has room for only some of a thousand.
 pub fn of(report: &Report) -> Json {
-    let points =
-        Some(report).filter(|it| it.query.sums_nodes).map(Report::summaries).unwrap_or_default();
+    let points = Some(report)
+        .filter(|report| report.query.sums_nodes)
+        .map(Report::summaries)
+        .unwrap_or_default();
     let mut nodes = BTreeMap::<_, Vec<Option<f64>>>::new();
     for (place, point) in points.iter().enumerate() {
         let median = point.median().unwrap_or(f64::NAN);
-        for (name, speed) in &point.speeds {
+        for Node { name, speed } in &point.speeds {
             nodes.entry(name).or_insert_with(|| vec![None; points.len()])[place] =
                 Some((100.0 * speed / median).round());
         }
@@ -36,8 +39,8 @@ pub fn of(report: &Report) -> Json {
     };
     json!({
         "points": (0..points.len()).map(name).collect::<Json>(),
-        "names": nodes.iter().map(|it| printable(it.0)).collect::<Json>(),
-        "percents": nodes.iter().map(|it| json!(it.1)).collect::<Json>(),
+        "names": nodes.iter().map(|(name, _)| printable(name)).collect::<Json>(),
+        "percents": nodes.iter().map(|(_, shares)| json!(shares)).collect::<Json>(),
     })
 }
 

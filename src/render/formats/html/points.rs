@@ -38,12 +38,14 @@ struct Entry<'a> {
 pub fn of(report: &Report) -> Map<String, Json> {
     let varying = Context::of(report).varying;
     let (of_the_run, mut settings): (Vec<_>, Vec<_>) =
-        varying.into_iter().partition(|it| OF_THE_RUN.contains(&&*it.name));
-    settings.retain(|it| it.name != "op" && !CHARTED.contains(&&*it.name) && !it.is_result());
+        varying.into_iter().partition(|column| OF_THE_RUN.contains(&&*column.name));
+    settings.retain(|column| {
+        column.name != "op" && !CHARTED.contains(&&*column.name) && !column.is_result()
+    });
     let mut entries = Vec::new();
     for line in report.answer.shown() {
         let is_shown = |way: &Direction| {
-            line.facing.is_none_or(|it| it == *way) && line.going(*way).next().is_some()
+            line.facing.is_none_or(|facing| facing == *way) && line.going(*way).next().is_some()
         };
         let ways: Vec<_> =
             report.query.directions().into_iter().filter(is_shown).map(Some).collect();
@@ -57,7 +59,9 @@ pub fn of(report: &Report) -> Map<String, Json> {
                 }),
                 run: described(of_the_run.iter(), line),
                 host: described(
-                    of_the_run.iter().filter(|it| ["host", "tool", "dirs"].contains(&&*it.name)),
+                    of_the_run
+                        .iter()
+                        .filter(|column| ["host", "tool", "dirs"].contains(&&*column.name)),
                     line,
                 ),
                 variant: described(settings.iter(), line),
@@ -74,7 +78,7 @@ pub fn of(report: &Report) -> Map<String, Json> {
 
 fn described<'a>(columns: impl Iterator<Item = &'a Column>, line: &Line) -> String {
     let mut words = columns
-        .map(|it| (it, it.flat(line)))
+        .map(|column| (column, column.flat(line)))
         .filter(|(_, value)| value.is_known())
         .map(|(column, value)| {
             let needs_name = matches!(column.kind, Kind::Axis(_) | Kind::Fact(_))
@@ -96,7 +100,13 @@ impl Entry<'_> {
             .map(str::to_owned)
             .chain(logs().find_map(|row| Some(format!("failed: {}", row.error.as_ref()?))))
             .collect();
-        let mut point = json!({"run": self.run, "variant": self.variant, "op": self.op, "date": self.date, "notes": printable(&notes.join(" "))});
+        let mut point = json!({
+            "run": self.run,
+            "variant": self.variant,
+            "op": self.op,
+            "date": self.date,
+            "notes": printable(&notes.join(" ")),
+        });
         CHARTED
             .iter()
             .for_each(|axis| point[axis] = of_value(self.line.first().setting(axis).clone()));
@@ -125,14 +135,24 @@ fn timelines(entries: &[Entry]) -> Json {
     let mut recorded: Vec<_> = recorded.collect();
     recorded.sort_by(|left, right| right.0.total_cmp(&left.0));
     let longest = recorded.into_iter().take(MOST_TIMELINES);
-    longest.map(|(_, point, it)| json!({"point": point, "speeds": it.speeds, "temperatures": it.temperatures})).collect()
+    longest
+        .map(|(_, point, timeline)| {
+            json!({
+                "point": point,
+                "speeds": timeline.speeds,
+                "temperatures": timeline.temperatures,
+            })
+        })
+        .collect()
 }
 
 /// Each point that one host ran on several dates.
 fn histories(entries: &[Entry]) -> Json {
     let mut all = BTreeMap::<_, Vec<(f64, usize, f64)>>::new();
     for (point, entry) in entries.iter().enumerate() {
-        if let Some((date, speed)) = entry.date.zip(entry.figure(*SPEED).filter(|it| *it > 0.0)) {
+        if let Some((date, speed)) =
+            entry.date.zip(entry.figure(*SPEED).filter(|speed| *speed > 0.0))
+        {
             let shape = CHARTED.map(|axis| entry.line.first().setting(axis).clone());
             all.entry((&entry.op, shape, &entry.variant, &entry.host))
                 .or_default()
@@ -149,8 +169,17 @@ fn histories(entries: &[Entry]) -> Json {
     let speeds: Vec<Vec<_>> =
         all.values().map(|runs| runs.iter().map(|run| run.2).collect()).collect();
     let histories = all.iter().zip(history::changes(&speeds)).map(|((key, runs), changes)| {
-        let changes = changes.iter().map(|it| json!({"point": runs[it.place].1, "ratio": it.ratio}));
-        json!({"host": key.3, "points": runs.iter().map(|run| run.1).collect::<Json>(), "changes": changes.collect::<Json>()})
+        let changes = changes.iter().map(|change| {
+            json!({
+                "point": runs[change.place].1,
+                "ratio": change.ratio,
+            })
+        });
+        json!({
+            "host": key.3,
+            "points": runs.iter().map(|run| run.1).collect::<Json>(),
+            "changes": changes.collect::<Json>(),
+        })
     });
     histories.collect()
 }

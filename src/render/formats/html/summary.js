@@ -1,6 +1,8 @@
 function definitions(pairs) {
   const list = element("dl");
-  pairs.forEach(([term, text, className]) => list.append(element("dt", term, className), element("dd", text)));
+  pairs.forEach(([term, text, className]) =>
+    list.append(element("dt", term, className), element("dd", text)),
+  );
   return list;
 }
 
@@ -9,13 +11,26 @@ function showSummary() {
     const [, title, figure, settings] = lead.match(/^(.*?): (.*?) at (.*)$/s) ?? [, "", "", lead];
     const card = element("div", undefined, "card");
     const list = element("ul", undefined, "faint");
-    details.forEach((detail) => list.append(element("li", detail, detail.startsWith("it has a warning") ? "alert" : "")));
-    card.append(element("span", title.replace("_", " "), "faint"), element("strong", figure), element("span", settings), list);
+    details.forEach((detail) =>
+      list.append(element("li", detail, detail.startsWith("it has a warning") ? "alert" : "")),
+    );
+    card.append(
+      element("span", title.replace("_", " "), "faint"),
+      element("strong", figure),
+      element("span", settings),
+      list,
+    );
     document.getElementById("verdicts").append(card);
   }
   document.getElementById("shared").textContent = data.shared;
   document.getElementById("machines").hidden = data.machines.length === 0;
   document.getElementById("machines").append(definitions(data.machines));
-  const warnings = data.warnings.map(([code, count, message]) => [code, `${message} (${count})`, "alert"]);
-  document.getElementById("warnings").append(warnings.length ? definitions(warnings) : element("p", "None."));
+  const warnings = data.warnings.map(([code, count, message]) => [
+    code,
+    `${message} (${count})`,
+    "alert",
+  ]);
+  document
+    .getElementById("warnings")
+    .append(warnings.length ? definitions(warnings) : element("p", "None."));
 }

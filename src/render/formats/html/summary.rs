@@ -18,31 +18,37 @@ const MOST_VALUES: usize = 6;
 pub fn of(report: &Report) -> Map<String, Json> {
     let rows = report.answer.rows;
     let (shared, verdicts) = view::headlines(report);
-    let verdict = |it: &Paragraph| json!({"lead": printable(&it.lead), "details": it.details.iter().map(|it| printable(it)).collect::<Json>()});
-    let codes =
-        tally(rows, |row| row.warnings.iter().chain(&row.fallbacks).map(|it| &*it.code).unique());
+    let verdict = |paragraph: &Paragraph| {
+        json!({
+            "lead": printable(&paragraph.lead),
+            "details": paragraph.details.iter().map(|detail| printable(detail)).collect::<Json>(),
+        })
+    };
+    let codes = tally(rows, |row| {
+        row.warnings.iter().chain(&row.fallbacks).map(|remark| &*remark.code).unique()
+    });
     let warnings = codes.iter().filter_map(|tally| {
         let example = tally
             .first
             .warnings
             .iter()
             .chain(&tally.first.fallbacks)
-            .find(|it| it.code == tally.item)?;
+            .find(|remark| remark.code == tally.item)?;
         Some(
             [tally.item, &counted(tally.count, "log"), &example.message]
-                .map(|it| printable(it).into_owned()),
+                .map(|text| printable(text).into_owned()),
         )
     });
     let causes = tally(rows, |row| &row.error);
-    let failures = causes
-        .iter()
-        .map(|it| ["failed".into(), counted(it.count, "log"), printable(it.item).into_owned()]);
+    let failures = causes.iter().map(|cause| {
+        ["failed".into(), counted(cause.count, "log"), printable(cause.item).into_owned()]
+    });
     let all = warnings.take(MOST_LISTED).chain(failures.take(MOST_LISTED));
     Map::from_iter([
-        ("shared".into(), shared.map(|it| printable(&it).into_owned()).into()),
+        ("shared".into(), shared.map(|line| printable(&line).into_owned()).into()),
         ("verdicts".into(), verdicts.iter().map(verdict).collect()),
         ("machines".into(), machines(rows)),
-        ("warnings".into(), all.map(|it| json!(it)).collect()),
+        ("warnings".into(), all.map(|cells| json!(cells)).collect()),
     ])
 }
 
@@ -51,11 +57,11 @@ fn machines(rows: &[Row]) -> Json {
     let mut said = BTreeMap::<(usize, &str), BTreeSet<&str>>::new();
     for row in rows {
         let own = [("host", row.fact("host").as_text()), ("tool", row.fact("tool").as_text())];
-        let of_dirs = row.dirs.iter().flat_map(|it| {
+        let of_dirs = row.dirs.iter().flat_map(|dir| {
             [
-                (2, "folder", &it.path),
-                (3, "device", &it.device),
-                (4, "file system", &it.file_system),
+                (2, "folder", &dir.path),
+                (3, "device", &dir.device),
+                (4, "file system", &dir.file_system),
             ]
         });
         let of_origin =
@@ -65,9 +71,9 @@ fn machines(rows: &[Row]) -> Json {
             .chain(of_origin.map(|(at, (key, value))| (at + 5, key.1, Some(value.as_str()))));
         for (at, name, value) in all {
             value
-                .filter(|it| !it.is_empty())
+                .filter(|value| !value.is_empty())
                 .into_iter()
-                .for_each(|it| _ = said.entry((at, name)).or_default().insert(it));
+                .for_each(|value| _ = said.entry((at, name)).or_default().insert(value));
         }
     }
     let line = |((_, name), values): (&(usize, &str), &BTreeSet<&str>)| {

@@ -53,8 +53,9 @@ pub fn total_width(slots: &[Slot]) -> usize {
 }
 
 fn natural<'a>(sheet: &'a Sheet<'a>) -> Vec<Slot<'a>> {
-    let heading =
-        |it: &Field| it.heading.iter().map(|word| printable(word).width()).fold(1, usize::max);
+    let heading = |field: &Field| {
+        field.heading.iter().map(|word| printable(word).width()).fold(1, usize::max)
+    };
     let headings = || sheet.fields.iter().map(heading).collect::<Vec<_>>();
     let widen = |mut widths: Vec<usize>, place| {
         for (width, field) in widths.iter_mut().zip(&sheet.fields) {
@@ -73,7 +74,7 @@ fn natural<'a>(sheet: &'a Sheet<'a>) -> Vec<Slot<'a>> {
 fn narrow_text(slots: &mut [Slot], room: usize) {
     loop {
         let excess = total_width(slots).saturating_sub(room);
-        let texts = slots.iter_mut().filter(|it| it.field.is_key() && !it.field.is_number);
+        let texts = slots.iter_mut().filter(|slot| slot.field.is_key() && !slot.field.is_number);
         match texts.max_by_key(|slot| slot.width) {
             Some(slot) if excess > 0 && slot.width > NARROWEST_TEXT => {
                 slot.width = (slot.width - excess.min(slot.width / 8)).max(NARROWEST_TEXT);
@@ -85,7 +86,8 @@ fn narrow_text(slots: &mut [Slot], room: usize) {
 
 /// Every block repeats the keys, and has at least one figure with what is attached to it.
 fn split<'a>(slots: &[Slot<'a>], room: usize) -> Vec<Vec<Slot<'a>>> {
-    let (keys, figures) = slots.split_at(slots.iter().take_while(|it| it.field.is_key()).count());
+    let (keys, figures) =
+        slots.split_at(slots.iter().take_while(|slot| slot.field.is_key()).count());
     let groups = figures.chunk_by(|_, next| next.field.need == Need::Attached);
     let mut blocks = vec![keys.to_vec()];
     for group in groups {

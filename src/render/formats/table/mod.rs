@@ -63,7 +63,8 @@ fn write_sheet(sheet: &Sheet, screen: Screen, most: usize, out: &mut dyn Write) 
             writeln!(out)?;
         }
         // A heading's words are stacked, to keep its column narrow.
-        let heading = |slot: &Slot| slot.field.heading.iter().map(|it| printable(it)).join("\n");
+        let heading =
+            |slot: &Slot| slot.field.heading.iter().map(|word| printable(word)).join("\n");
         write_tall(&slots.iter().map(heading).collect::<Vec<_>>(), slots, out)?;
         writeln!(out, "{}", "-".repeat(fit::total_width(slots)))?;
         chunks::write(sheet.length, out, |mut places, text| {
