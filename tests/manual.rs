@@ -21,6 +21,7 @@ aiobench() {
         --file-size) flags+=("$1" 2M); shift ;;
         --time | --confirm | --compute-time) flags+=("$1" 10ms); has_time=1; shift ;;
         --min-read | --min-write) flags+=("$1" 1kB/s); shift ;;
+        --io_size) flags+=("$1" 1M); shift ;;
         --budget) shift ;;
         --steady) flags+=("$1" --time 10ms); has_time=1 ;;
         *) flags+=("${1#/}") ;;
@@ -97,7 +98,9 @@ fn every_command_in_the_docs_runs() {
 #[test]
 fn every_command_has_examples_that_run() {
     let sandbox = workplace();
-    for command in ["sweep", "run", "report", "tune", "swap", "compare", "doctor"] {
+    for command in
+        ["sweep", "run", "report", "tune", "swap", "compare", "doctor", "ds_io", "ds_nvme_tune"]
+    {
         let help = sandbox.run(&format!("{command} --help")).exits(0).stdout;
         assert!(run_each(&sandbox, help.split_once("Examples:").unwrap().1) > 0);
     }
@@ -136,13 +139,40 @@ fn every_link_leads_to_a_file_and_a_heading() {
 #[test]
 fn bash_completes_a_flag_and_each_command_has_a_man_page() {
     let sandbox = Sandbox::new();
-    let complete = "source <(\"$AIOBENCH\" completions bash); COMP_WORDS=(aiobench sweep \
-                    --queue-d); COMP_CWORD=2; _aiobench aiobench --queue-d sweep; echo $COMPREPLY";
-    assert_eq!(sandbox.shell(complete).stdout, "--queue-depth\n");
+    let complete = |command: &str, before: &str, start: &str| {
+        let script = format!(
+            "source <(\"$AIOBENCH\" completions bash); COMP_WORDS=(aiobench {command} {before} \
+             {start}); COMP_CWORD=3; _aiobench aiobench {start} {before}; echo $COMPREPLY"
+        );
+        sandbox.shell(&script).stdout
+    };
+    assert_eq!(complete("sweep", "--verify", "--queue-d"), "--queue-depth\n");
+    assert_eq!(complete("report", "--metric", "read_io"), "read_iops\n");
     sandbox.run("man pages").exits(0);
     assert!(
         sandbox.read("pages/aiobench-tune.1").contains("budget")
             && sandbox.list("pages").len() == 12
     );
-    sandbox.run("man pages").exits(1).says("remove older pages");
+    sandbox.run("man pages").exits(0);
+    sandbox.write("pages/aiobench.1", "my own notes");
+    sandbox.run("man pages").exits(1).says("remove other pages");
+    assert_eq!(sandbox.read("pages/aiobench.1"), "my own notes");
+}
+
+#[test]
+fn a_newcomers_slips_get_the_right_hint() {
+    let sandbox = Sandbox::new();
+    for (typed, hint) in [
+        ("tune --gpus 8", "'--ranks'"),
+        ("sweep --io_size 1G", "'--size'"),
+        ("run --iodepth=32", "'--queue-depth'"),
+        ("sweep --threads 1 4", "with commas"),
+        ("doctor nowhere", "does not exist"),
+        ("report -o speeds.xlsx", "one of .csv"),
+        ("sweep -o page.html", "cannot write a .html file"),
+    ] {
+        sandbox.run(typed).exits(2).says(hint);
+    }
+    assert!(!sandbox.run("sweep --gpus 8").stderr.contains("--ranks"));
+    sandbox.run("swap --params 7 --dry-run").exits(0).says("7B [tiny-model]");
 }

@@ -7,14 +7,23 @@ if (($# < 3)); then
     echo "usage: $0 RESULTS HOST DIR [flags for aiobench sweep]..." >&2
     exit 2
 fi
-results=$1 host=$2 dir=$3
+results=$1 host=$2 dir=$3 aiobench=${AIOBENCH:-aiobench}
 shift 3
-series=$results/$host/$(printf %s "$dir" | sed 's/%/%25/g; s,/,%2F,g')
+if ! command -v "$aiobench" >/dev/null; then
+    echo "error: $aiobench is not on the path $PATH" >&2
+    echo "fix: set PATH, or set AIOBENCH to the binary" >&2
+    exit 2
+fi
+# Another spelling of one folder must not start a series of its own, which would have no gate.
+name=$(printf %s "$dir" | sed -E 's,/+(\./+)*,/,g; s,^\./(.),\1,; s,(.)/\.?$,\1,; s,%,%25,g; s,/,%2F,g')
+series=$results/$host/$name
 run=$series/$(date -u +%Y-%m-%dT%H-%M-%S.%3NZ)
 last_good=$series/.aiobench/last-good
 mkdir -p "$run" "$series/.aiobench"
+# A night that was refused leaves no empty run behind.
+trap 'rmdir "$run" 2>/dev/null || echo "note: the logs that are named above are now in $run" >&2' EXIT
 
-sweep=$(printf '%q ' "${AIOBENCH:-aiobench}" sweep "$dir" --quiet "$@")
+sweep=$(printf '%q ' "$aiobench" sweep "$dir" --quiet "$@")
 # The logs come back as an archive, so no shared file system is needed.
 job="logs=\$(mktemp -d); $sweep --log-dir \"\$logs\" >&2; status=\$?
 tar -C \"\$logs\" -cf - .; rm -r \"\$logs\"; exit \$status"
@@ -23,10 +32,13 @@ shell=(bash)
 "${shell[@]}" <<<"$job" | tar -C "$run" --no-overwrite-dir --no-same-owner -xf -
 
 if [[ -e $last_good ]]; then
-    "${AIOBENCH:-aiobench}" compare "$last_good/" "$run" --fail-below "${FAIL_BELOW:-0.9}" || {
+    "$aiobench" compare "$last_good/" "$run" --fail-below "${FAIL_BELOW:-0.9}" || {
         status=$?
-        echo "note: after a change of grid or drive, start afresh by removing $last_good" >&2
+        # A refusal is about the flags, and says nothing against the last good run.
+        ((status == 2)) || echo "note: after a change of grid or drive, remove $last_good" >&2
         exit "$status"
     }
+else
+    echo "note: there is no earlier run to compare with; this one becomes the last good run" >&2
 fi
 ln -sfn "../${run##*/}" "$last_good"

@@ -3,7 +3,9 @@
 use itertools::Itertools;
 
 use super::Mistake;
-use super::columns::{self, Column, DIR_FIELDS, Kind, label_text, path_text, spaced};
+use super::columns::{
+    Column, DIR_FIELDS, Kind, label_text, path_text, spaced, {self},
+};
 use super::figure::Figure;
 use super::tally::tally;
 use crate::model::metric::{Better, METRICS};

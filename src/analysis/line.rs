@@ -30,6 +30,13 @@ impl<'a> Line<'a> {
         Self { joined: writes.own, ..self }
     }
 
+    /// Of a joined line, only the logs that go this way.
+    pub fn side(self, way: Direction) -> Self {
+        let own =
+            if way == Direction::Write && !self.joined.is_empty() { self.joined } else { self.own };
+        Self { own, joined: &[], ..self }
+    }
+
     /// A line for each repeat. Reads and writes stay together where their rounds are equal.
     pub(super) fn listed(self) -> impl Iterator<Item = Self> {
         let (mut own, mut joined) = (self.own.iter().peekable(), self.joined.iter().peekable());

@@ -10,7 +10,9 @@ use super::condition::Condition;
 use super::figure::{Figure, SPEED};
 use super::join::join;
 use super::line::Line;
-use super::sorting::{self, SortKey};
+use super::sorting::{
+    SortKey, {self},
+};
 use super::{Mistake, cluster, order, pivot};
 use crate::model::op::Direction;
 use crate::model::row::Row;

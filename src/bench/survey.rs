@@ -78,13 +78,7 @@ pub(super) fn engines_to_try() -> impl Iterator<Item = Engine> {
 pub(super) fn open(dir: &Path) -> Result<(Target, File, Vec<Finding>), Refusal> {
     let unwritable = |cause| Refusal::Unwritable { dir: dir.into(), cause };
     let no_direct_io = |cause| Refusal::NoDirectIo { dir: dir.into(), cause };
-    let path = match dir.canonicalize() {
-        Ok(path) if path.is_dir() => path,
-        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
-            return Err(unwritable(cause));
-        }
-        _ => return Err(Refusal::NotAFolder { dir: dir.into() }),
-    };
+    let path = mount::existing_folder(dir)?;
     let file = scratch::create(&path).map_err(unwritable)?;
     scratch::bypass_cache(&file).map_err(no_direct_io)?;
     let tried = scratch::tried_alignment(&file).map_err(|cause| match cause.kind() {

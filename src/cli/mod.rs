@@ -9,6 +9,7 @@ mod input;
 mod measuring;
 mod output;
 mod threads;
+mod usage;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -33,12 +34,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     if let Some(name) = drop_in::NAMES.into_iter().find(|name| program == Some(name.as_ref())) {
         arguments.splice(..1, ["aiobench".into(), name.into()]);
     }
-    let status = match commands::all().try_get_matches_from(arguments) {
+    let status = match commands::all().try_get_matches_from(&arguments) {
         Ok(matches) => commands::run(&matches).unwrap_or_else(|failure| {
             console::failure(&failure);
             failure.status
         }),
-        Err(usage) => console::usage(usage),
+        Err(mistake) => {
+            let all = commands::all();
+            usage::print(mistake, arguments.get(1).and_then(|name| all.find_subcommand(name)))
+        }
     };
     status.into()
 }

@@ -29,13 +29,28 @@ pub fn defaults() -> Point {
     Point { queue_depth: 8, engine: Engine::Libaio, pages: Pages::Normal, ..Point::default() }
 }
 
+pub struct Edit {
+    pub text: String,
+    /// Such as `queue_depth 8 -> 32`.
+    pub changes: Vec<String>,
+}
+
 /// The config with this point in its `aio` block. All other text stays as it is.
-pub fn put_into(config: &str, point: &Point) -> Result<String, String> {
+pub fn put_into(config: &str, point: &Point) -> Result<Edit, String> {
     let (mark, text) = config.split_at(if config.starts_with('\u{feff}') { 3 } else { 0 });
     let root =
         CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| error.to_string())?;
     let block = root.object_value().ok_or("it is not a JSON object")?.object_value_or_set("aio");
+    let mut changes = Vec::new();
     for (key, value) in of(point).as_object().into_iter().flatten() {
+        let old = block.get(key).and_then(|old| old.value()?.to_serde_value());
+        if old.as_ref() == Some(value) {
+            continue;
+        }
+        changes.push(format!(
+            "{key} {} -> {value}",
+            old.map_or("unset".into(), |old| old.to_string())
+        ));
         let value = value
             .as_bool()
             .map_or_else(|| CstInputValue::Number(value.to_string()), CstInputValue::Bool);
@@ -44,7 +59,7 @@ pub fn put_into(config: &str, point: &Point) -> Result<String, String> {
             None => _ = block.append(key, value),
         }
     }
-    Ok(format!("{mark}{root}"))
+    Ok(Edit { text: format!("{mark}{root}"), changes })
 }
 
 #[cfg(test)]
@@ -59,16 +74,18 @@ mod tests {
             "{head}\t\"aio\": {{\r\n\t\t\"use_gds\": true,\r\n\t\t\"queue_depth\": \
              \"auto\"\r\n\t}}\r\n}}"
         );
-        let updated = put_into(&config, &defaults()).unwrap();
+        let Edit { text: updated, changes } = put_into(&config, &defaults()).unwrap();
+        assert!(changes.len() == 6 && changes.contains(&r#"queue_depth "auto" -> 8"#.into()));
         assert!(
             updated.starts_with(head)
                 && updated.contains("\"use_gds\": true,\r\n\t\t\"queue_depth\": 8,\r\n"),
             "{updated}"
         );
         assert_eq!(updated.matches('\n').count(), updated.matches("\r\n").count());
-        assert_eq!(put_into(&updated, &defaults()).unwrap(), updated);
+        let again = put_into(&updated, &defaults()).unwrap();
+        assert_eq!((again.text, again.changes.len()), (updated, 0));
         let added: Json =
-            serde_json::from_str(&put_into("{\"a\":1}", &defaults()).unwrap()).unwrap();
+            serde_json::from_str(&put_into("{\"a\":1}", &defaults()).unwrap().text).unwrap();
         assert_eq!(added, json!({"a": 1, "aio": of(&defaults())}));
     }
 }

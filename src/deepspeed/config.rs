@@ -1,5 +1,7 @@
 //! A DeepSpeed config, read as its runtime reads it.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstRootNode;
@@ -41,6 +43,8 @@ pub struct Config {
     pub parameter_buffer_size: u64,
     pub max_in_cpu: u64,
     pub max_reuse_distance: u64,
+    /// The `nvme_path` of each section that is offloaded.
+    pub folders: Vec<PathBuf>,
     /// What DeepSpeed takes otherwise than the author is likely to think.
     pub warnings: Vec<Warning>,
 }
@@ -108,8 +112,12 @@ impl Reader {
         let is_on_nvme = |section: &str| {
             self.at(&format!("{section}.device")).is_some_and(|device| device == "nvme")
         };
+        let folder =
+            |section: &str| Some(self.at(&format!("{section}.nvme_path"))?.as_str()?.into());
+        let offloaded = [OPTIMIZER, PARAMETERS].into_iter().filter(|section| is_on_nvme(section));
         Ok(Config {
             aio,
+            folders: offloaded.filter_map(folder).dedup().collect(),
             swaps_optimizer: is_on_nvme(OPTIMIZER),
             swaps_parameters: is_on_nvme(PARAMETERS),
             sub_group_size: self.number("zero_optimization.sub_group_size", 0, 1_000_000_000)?,

@@ -8,6 +8,8 @@ use crate::model::size::Size;
 /// The rest is for the processes themselves and for the page tables.
 const LOCKABLE_SHARE: f64 = 0.8;
 
+type Setting = fn(&mut Config) -> &mut u64;
+
 /// What the node has. `None` is no limit, or an unknown one.
 pub struct Node {
     pub ranks: u64,
@@ -39,29 +41,17 @@ impl Needs {
             .max()
             .unwrap_or(HALF)
             / HALF;
-        let fits = |sub_group_size: &u64| {
-            let optimizer_buffers = buffer_count.max(config.optimizer_buffers);
-            let parameter_buffer_size = buffer_size.max(config.parameter_buffer_size);
-            let config = Config {
-                sub_group_size: *sub_group_size,
-                optimizer_buffers,
-                parameter_buffer_size,
-                ..config.clone()
-            };
-            is_within(
-                locked_per_rank(&Swapper { config, ..*swapper }).saturating_mul(node.ranks),
-                node.memory,
-            )
+        let workable = Config {
+            optimizer_buffers: buffer_count.max(config.optimizer_buffers),
+            parameter_buffer_size: buffer_size.max(config.parameter_buffer_size),
+            ..config.clone()
         };
-        let round_sizes =
-            (6..12).rev().flat_map(|power| [5, 2, 1].map(|digit| digit * 10u64.pow(power)));
-        let smaller = round_sizes.filter(|size| *size < config.sub_group_size);
         let mut needs = Self {
             disk: Size(disk_per_rank.saturating_mul(node.ranks)),
             locked_memory: Size(locked_per_rank(swapper).saturating_mul(node.ranks)),
             buffer_count,
             buffer_size,
-            sub_group_size: [config.sub_group_size].into_iter().chain(smaller).find(fits),
+            sub_group_size: fitting_sub_group_size(swapper, &workable, node),
             problems: Vec::new(),
         };
         needs.problems = [needs.aborts(swapper), needs.lacks(swapper, node)].concat();
@@ -101,6 +91,42 @@ impl Needs {
         problems
     }
 
+    /// Gives up one more comfort after another, until some `sub_group_size` fits.
+    fn fix_for_memory(&self, swapper: &Swapper, node: &Node) -> String {
+        if let Some(size) = self.sub_group_size {
+            return format!("set sub_group_size to {size}");
+        }
+        let (mut config, mut savings) = (swapper.config.clone(), Vec::new());
+        config.optimizer_buffers = config.optimizer_buffers.max(self.buffer_count);
+        config.parameter_buffer_size = config.parameter_buffer_size.max(self.buffer_size);
+        let (optimizer, weights) =
+            (swapper.workload.swaps_optimizer(), swapper.workload.swaps_weights());
+        let levers: [(bool, &str, Setting, u64); 3] = [
+            (
+                weights,
+                "offload_param.buffer_size",
+                |config| &mut config.parameter_buffer_size,
+                self.buffer_size,
+            ),
+            (
+                optimizer,
+                "offload_optimizer.buffer_count",
+                |config| &mut config.optimizer_buffers,
+                self.buffer_count,
+            ),
+            (weights, "offload_param.max_in_cpu", |config| &mut config.max_in_cpu, 0),
+        ];
+        for (applies, key, setting, least) in levers {
+            if applies && std::mem::replace(setting(&mut config), least) > least {
+                savings.push(format!("{key} to {least}"));
+                if let Some(size) = fitting_sub_group_size(swapper, &config, node) {
+                    return format!("set sub_group_size to {size}, {}", savings.join(", "));
+                }
+            }
+        }
+        "use more nodes, or lower offload_param.buffer_count and turn pipelining off".into()
+    }
+
     fn lacks(&self, swapper: &Swapper, node: &Node) -> Vec<Finding> {
         let mut problems = Vec::new();
         let locked = self.locked_memory;
@@ -110,15 +136,7 @@ impl Needs {
                 locked.rounded(),
                 memory.rounded()
             );
-            let fix = match self.sub_group_size {
-                Some(size) => format!("set sub_group_size to {size}"),
-                None if swapper.workload.swaps_weights() => format!(
-                    "lower max_in_cpu, the buffer counts, and offload_param.buffer_size as far as \
-                     {}, or use more nodes",
-                    self.buffer_size
-                ),
-                None => "lower offload_optimizer.buffer_count, or use more nodes".into(),
-            };
+            let fix = self.fix_for_memory(swapper, node);
             problems.push(Finding::new("locked-memory", message, fix));
         }
         let per_rank = Size(locked.0 / node.ranks);
@@ -146,6 +164,19 @@ impl Needs {
     }
 }
 
+/// The config's own, or else the largest round one below it.
+fn fitting_sub_group_size(swapper: &Swapper, config: &Config, node: &Node) -> Option<u64> {
+    let fits = |sub_group_size: &u64| {
+        let config = Config { sub_group_size: *sub_group_size, ..config.clone() };
+        let per_rank = locked_per_rank(&Swapper { config, ..*swapper });
+        is_within(per_rank.saturating_mul(node.ranks), node.memory)
+    };
+    let round_sizes =
+        (6..12).rev().flat_map(|power| [5, 2, 1].map(|digit| digit * 10u64.pow(power)));
+    let smaller = round_sizes.filter(|size| *size < config.sub_group_size);
+    [config.sub_group_size].into_iter().chain(smaller).find(fits)
+}
+
 fn is_within(locked: u64, memory: Option<Size>) -> bool {
     memory.is_none_or(|memory| locked as f64 <= LOCKABLE_SHARE * memory.0 as f64)
 }
@@ -163,4 +194,41 @@ fn locked_per_rank(swapper: &Swapper) -> u64 {
     if_so(workload.swaps_optimizer(), optimizer)
         .saturating_add(if_so(workload.swaps_weights(), weights))
         .saturating_add(if_so(workload == Workload::Checkpoint, 128 << 20))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::deepspeed::weights::Weights;
+    use crate::model::size::GIB;
+
+    #[test]
+    fn where_no_sub_group_size_is_enough_the_fix_names_all_that_it_takes() {
+        let weights = Weights::like_a_transformer(7_000_000_000);
+        let node =
+            Node { ranks: 8, memory: Some(Size(20 * GIB)), lock_limit: None, free_disk: None };
+        let needs = |config| {
+            let workload = Workload::Parameters { and_optimizer: true };
+            let tensors = &weights.tensors;
+            Needs::of(
+                &Swapper { config, tensors, world_size: 8, workload, compute_seconds: 0.0 },
+                0,
+                &node,
+            )
+        };
+        let greedy = needs(Config { parameter_buffer_size: 1_000_000_000, ..Config::default() });
+        let fix = &greedy.problems[0].fix;
+        let numbers = fix.split([' ', ',']).filter_map(|word| word.parse().ok());
+        let [sub_group_size, parameter_buffer_size, max_in_cpu] = numbers.collect::<Vec<u64>>()[..]
+        else {
+            panic!("{fix}");
+        };
+        let mended = needs(Config {
+            sub_group_size,
+            parameter_buffer_size,
+            max_in_cpu,
+            ..Config::default()
+        });
+        assert_eq!((greedy.sub_group_size, mended.problems), (None, vec![]));
+    }
 }

@@ -1,7 +1,9 @@
 //! What ZeRO-Infinity does on one rank's disk in one step, as `docs/swap.md` describes it.
 
 use super::config::Config;
-use crate::model::op::Direction::{self, Read, Write};
+use crate::model::op::Direction::{
+    Read, Write, {self},
+};
 use crate::model::size::MIB;
 use crate::model::traffic::{Action, Batch, Round, Stage, Traffic};
 

@@ -13,7 +13,9 @@ use super::queue::{Queue, Request, Slot};
 use super::tensor::Span;
 use crate::model::op::Direction;
 use crate::model::point::Poll;
-use crate::sys::aio::{self, Context, ControlBlock, Event};
+use crate::sys::aio::{
+    Context, ControlBlock, Event, {self},
+};
 
 pub struct AioQueue {
     context: Context,

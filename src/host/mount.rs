@@ -1,12 +1,14 @@
 //! The file system and device behind a folder.
 
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use procfs::process::MountInfo;
 use rustix::fs::{AtFlags, CWD, StatxFlags};
 
+use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 
 /// A line that cannot be parsed hides no other.
@@ -14,6 +16,19 @@ pub(super) fn all() -> Vec<MountInfo> {
     let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
     let lines = String::from_utf8_lossy(&table);
     lines.lines().filter_map(|line| MountInfo::from_line(line).ok()).collect()
+}
+
+/// With links resolved.
+pub fn existing_folder(dir: &Path) -> Result<PathBuf, Refusal> {
+    let dir = dir.to_owned();
+    match dir.canonicalize() {
+        Ok(path) if path.is_dir() => Ok(path),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Refusal::NoSuchFolder { dir }),
+        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+            Err(Refusal::Unwritable { dir, cause })
+        }
+        _ => Err(Refusal::NotAFolder { dir }),
+    }
 }
 
 pub fn holding(dir: &Path) -> Option<MountInfo> {
@@ -51,11 +66,11 @@ pub fn free_space(dir: &Path) -> Option<Size> {
 }
 
 /// Where an overlay puts new files. Inside a container that folder cannot be seen.
-pub fn upper_layer(mount: &MountInfo) -> Option<std::path::PathBuf> {
+pub fn upper_layer(mount: &MountInfo) -> Option<PathBuf> {
     let upper =
         mount.super_options.get("upperdir").filter(|_| mount.fs_type == "overlay")?.as_ref()?;
     Some(upper.replace("\\040", " ").into())
-        .filter(|upper: &std::path::PathBuf| upper.is_absolute() && upper.exists())
+        .filter(|upper: &PathBuf| upper.is_absolute() && upper.exists())
 }
 
 /// Sorted, since the kernel's order is lost. Paths, addresses and names are left out.

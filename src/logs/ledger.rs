@@ -1,6 +1,8 @@
 //! The plans that were started in a log folder, kept among its bookkeeping.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;

@@ -1,6 +1,8 @@
 //! Reads and parses many files at once.
 
-use std::io::{self, ErrorKind};
+use std::io::{
+    ErrorKind, {self},
+};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;

@@ -1,7 +1,9 @@
 //! The bytes of one file, with few system calls for a log and little time for anything else.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 

@@ -19,6 +19,8 @@ pub enum Refusal {
     FileSmallerThanTensor { file_size: Size, size: Size },
     #[error("{dir:?} is not a folder")]
     NotAFolder { dir: PathBuf },
+    #[error("{dir:?} is not a folder: it does not exist")]
+    NoSuchFolder { dir: PathBuf },
     #[error("a fio job file cannot name {dir:?}")]
     UnspeakablePath { dir: PathBuf },
     #[error("cannot write a scratch file in {dir:?}: {cause}")]
@@ -100,6 +102,12 @@ impl Refusal {
                     .into(),
                 _ => "name a folder that you may write to; reads need a scratch file too".into(),
             },
+            Self::NoSuchFolder { dir } if dir.to_string_lossy().parse::<Size>().is_ok() => {
+                "join a list with commas, as in --threads 1,4, or name an existing folder".into()
+            }
+            Self::NoSuchFolder { .. } => {
+                "make it, or name an existing folder on the storage to test".into()
+            }
             Self::UnspeakablePath { .. } => {
                 "use a folder without $ ; # : \\ or control characters in its path".into()
             }

@@ -96,9 +96,7 @@ mod tests {
     proptest! {
         #![proptest_config(crate::model::seeded_cases(256))]
         #[test]
-        fn escaped_text_is_one_line_and_reads_back(
-            text in "[\\\\nu{}1é\n\r\t\x1b\u{202e}]{0,12}",
-        ) {
+        fn escaped_text_is_one_line_and_reads_back(text in "[\\\\nu{}1é\n\r\t\x1b\u{202e}]{0,12}") {
             let escaped = escape(&text);
             prop_assert!(!escaped.contains(is_unsafe));
             prop_assert_eq!(unescape(&escaped), text.as_str());

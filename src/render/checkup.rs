@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::document::{self, of_findings, of_value};
+use super::document::{
+    of_findings, of_value, {self},
+};
 use crate::model::checkup::{Checkup, Facts, Layer};
 use crate::model::size::{GIB, Size};
 use crate::model::text::printable;

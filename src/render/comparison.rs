@@ -1,17 +1,23 @@
 //! A comparison of two runs, in each format.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::slice;
 
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::document::{self, of_value};
+use super::document::{
+    of_value, {self},
+};
 use super::formats::csv::Dialect;
 use super::formats::json::of_line;
 use super::formats::{Format, Style, markdown, table};
 use super::view;
-use crate::analysis::columns::{self, Kind, spaced};
+use crate::analysis::columns::{
+    Kind, spaced, {self},
+};
 use crate::analysis::compare::{Comparison, Match};
 use crate::analysis::line::Line;
 use crate::model::row::{Row, warning_codes};

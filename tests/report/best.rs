@@ -73,3 +73,23 @@ fn a_best_row_with_a_warning_says_so() {
     ran.ends(0, "warning: faster than the drive [cached] (2 logs");
     assert_eq!(ran.err.lines().count(), 1);
 }
+
+#[test]
+fn on_a_joined_row_each_best_names_its_own_folder() {
+    let scene = Scene::new();
+    for (day, speed) in [("monday", "1.5"), ("friday", "2.5")] {
+        scene.deepspeed(&format!("{day}/read/read_d8.txt"), speed);
+        scene.deepspeed(&format!("{day}/write/write_d8.txt"), speed);
+    }
+    let ran = scene.report(&[".", "--metric", "read_speed,write_speed"]);
+    assert_eq!(ran.table().len(), 2);
+    ran.prints("folder=friday/read\n");
+    ran.prints("folder=friday/write\n");
+}
+
+#[test]
+fn a_run_that_levelled_shows_its_burst_and_steady_speeds() {
+    let scene = Scene::new();
+    scene.ours(1, 1, 2.0, "read_burst_speed = 2.25 GiB/s\nread_steady_speed = 1.9 GiB/s");
+    assert_eq!(scene.report(&["."]).table(), ["2.00 2.25 1.90 best"]);
+}

@@ -72,3 +72,20 @@ fn a_closed_pipe_ends_quietly() {
         assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]), "{format}");
     }
 }
+
+#[test]
+fn the_files_extension_implies_the_format_unless_one_is_given() {
+    let scene = Scene::new();
+    scene.deepspeed("logs/read_d8.txt", "1.5");
+    for (file, flags, start) in [
+        ("a.CSV", &["--bom"][..], "\u{feff}op,"),
+        ("a.json", &[], "{\"schema\""),
+        ("a.prom", &[], "# HELP"),
+        ("a.txt", &[], "All rows"),
+        ("b.csv", &["--format", "table"], "All rows"),
+    ] {
+        scene.report(&[&["logs", "-o", file], flags].concat()).ends(0, "");
+        let text = std::fs::read_to_string(scene.path(file)).unwrap();
+        assert!(text.starts_with(start), "{file}: {text}");
+    }
+}

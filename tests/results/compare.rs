@@ -134,19 +134,35 @@ fn runs_with_nothing_in_common_are_no_pass() {
 fn the_nightly_script_keeps_the_last_good_run_and_brings_logs_back_from_another_host() {
     let sandbox = Sandbox::new();
     sandbox.write("bin/ssh", "#!/bin/sh\nshift 4; exec \"$@\"\n");
-    let night = || {
+    let night_in = |dir: &str| {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/nightly/measure.sh");
         sandbox.shell(&format!(
             "chmod +x bin/ssh; mkdir -p \"a 'b\"; PATH=$PWD/bin:$PATH FAIL_BELOW=0.001 bash \
-             '{script}' out far \"a 'b\" --op read --size 1M --threads 1 --loops 2"
+             '{script}' out far \"{dir}\" --op read --size 1M --threads 1 --loops 2"
         ))
     };
-    night().exits(0);
+    let night = || night_in("a 'b");
+    night().exits(0).says("no earlier run");
     assert!(night().exits(0).stdout.contains("overall the ratio is"));
     sandbox
         .shell("sed -i -E 's/^(read_speed = [0-9.]+)/\\1e30/' out/far/*/.aiobench/last-good/read*")
         .exits(0);
     night().exits(3);
-    night().exits(3);
+    night_in("./a 'b//").exits(3);
+    night_in("missing").exits(2);
+    assert_eq!(sandbox.list("out/far/missing"), [".aiobench"]);
     assert_eq!(sandbox.run("report out --format json --strict").exits(0).rows().len(), 4 * 9);
+}
+
+#[test]
+fn a_table_of_repeats_says_how_they_were_averaged() {
+    let sandbox = Sandbox::new();
+    for (folder, speed) in [("old/a", 1.0), ("old/b", 4.0), ("new", 2.0)] {
+        logs::write(&sandbox, folder, ("read", 1, 8, "1M"), speed, "");
+    }
+    let table = |old| sandbox.run(&format!("compare {old} new")).exits(0).stdout;
+    assert!(
+        table("old").starts_with("Figures are geometric means") && table("old").contains("1.00")
+    );
+    assert!(!table("old/a").contains("geometric"));
 }

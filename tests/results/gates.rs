@@ -12,6 +12,7 @@ fn a_gate_decides_the_status_and_the_figures_are_printed_either_way() {
     sandbox.run(&format!("{SWEEP} --min-read 1kB/s --min_write 1KiB/s")).exits(0);
     let ran = sandbox.run(&format!("{SWEEP} --min-read 1kB/s --min-write 5000GB/s")).exits(3);
     assert_eq!(ran.says("below --min-write 4656.613 GiB/s (5000.000 GB/s)").rows().len(), 6);
+    sandbox.run(&format!("{SWEEP} --min-read 7000")).exits(3).says("as in 7000MB/s");
     sandbox.run("run --min-write 1GB/s").refuses("no point is a write", "--op");
     sandbox.run("run --min-read 10Gb/s").exits(2).says("a speed in bytes");
 }

@@ -70,6 +70,7 @@ fn update_changes_only_the_block_and_keeps_the_link_and_the_permissions() {
         .run(&format!("{QUICK} --update ds.json"))
         .exits(0)
         .says("ignores aio.thread_count")
+        .says("queue_depth unset -> ")
         .stdout;
     assert!(
         text.contains("gain over your config") && text.contains("the drive's ceiling"),

@@ -151,3 +151,17 @@ fn what_is_no_model_is_refused_with_its_cause() {
         sandbox.run(&format!("swap --dry-run {flags}")).refuses(cause, fix);
     }
 }
+
+#[test]
+fn a_config_that_swaps_to_another_disk_is_warned_of() {
+    let sandbox = Sandbox::new();
+    let warning = |folder: &str| {
+        config(&sandbox, json!({"offload_optimizer": {"device": "nvme", "nvme_path": folder}}));
+        let warnings = &dry_run(&sandbox, "--params 1B --ds-config ds.json")["warnings"];
+        warnings[0]["message"].as_str().unwrap_or("none").to_owned()
+    };
+    assert_eq!([warning("."), warning("yet/to/be/made")], ["none"; 2]);
+    assert!(warning("/proc").contains("is on another file system"));
+    assert!(warning("/no-such-nvme").contains("does not exist on this node"));
+    sandbox.run("tune --budget 0.2s --size 8M --ds-config ds.json").exits(0).says("[other-disk]");
+}

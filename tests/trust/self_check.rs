@@ -101,10 +101,12 @@ fn a_thread_that_others_keep_from_its_cpu_is_cpu_bound() {
         "scheduler statistics, and CPU 0"
     );
     let sandbox = Sandbox::new();
+    // In memory, since a thread that waits for a busy disk is rightly not CPU-bound.
+    let run = "run /dev/shm --engine sync --size 4M --warmup 0";
+    need!(sandbox.run(&format!("{run} --loops 1")).code == Some(0), "O_DIRECT in /dev/shm");
     let mut hog = std::process::Command::new("taskset");
     hog.args(["-c", "0", "sh", "-c", "while :; do :; done"]);
     let _hog = Running::start(hog);
-    let run = "taskset -c 0 nice -n 10 \"$AIOBENCH\" run --size 16M --block-size 4K --queue-depth \
-               512 --warmup 0 --time 0.5s";
-    sandbox.shell(run).exits(0).says("[cpu-bound]");
+    let crowded = format!("taskset -c 0 nice -n 10 \"$AIOBENCH\" {run} --time 0.5s");
+    sandbox.shell(&crowded).exits(0).says("waited for a CPU").says("[cpu-bound]");
 }

@@ -9,7 +9,9 @@ use crate::analysis::figure::Figure;
 use crate::cli::arg::flag;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::input::{existing, load_logs};
-use crate::cli::output::{self, Format, Output};
+use crate::cli::output::{
+    Format, Output, {self},
+};
 use crate::model::prose::counted;
 use crate::model::row::Row;
 

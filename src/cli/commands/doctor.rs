@@ -1,17 +1,23 @@
 //! `aiobench doctor`: says what limits the storage, or would falsify a measurement.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{
+    Receiver, {self},
+};
 use std::time::{Duration, Instant};
 
 use clap::{ArgMatches, Command};
 use itertools::Itertools;
 
-use crate::bench::{self, Examination};
+use crate::bench::{
+    Examination, {self},
+};
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::{flags, watchdog};
-use crate::cli::output::{self, Format, Output};
-use crate::host::{checkup, limits};
+use crate::cli::output::{
+    Format, Output, {self},
+};
+use crate::host::{checkup, limits, mount};
 use crate::model::checkup::{Checkup, Facts, Finding, Layer};
 use crate::model::engine::Engine;
 use crate::model::refusal::Refusal;
@@ -88,9 +94,7 @@ fn aside<T: Send + 'static>(dir: &Path, work: fn(&Path) -> T) -> Result<Receiver
 }
 
 fn describe(dir: &Path) -> Result<(Layer, Vec<Finding>), Refusal> {
-    let path = dir.canonicalize().ok().filter(|path| path.is_dir());
-    let (path, mut findings) =
-        (path.ok_or_else(|| Refusal::NotAFolder { dir: dir.into() })?, Vec::new());
+    let (path, mut findings) = (mount::existing_folder(dir)?, Vec::new());
     Ok((checkup::folder(&path, &mut findings), findings))
 }
 

@@ -1,7 +1,9 @@
 //! `aiobench completions` and `aiobench man`, made from the same flags as `--help`.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{
+    Write, {self},
+};
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
@@ -10,6 +12,8 @@ use clap_complete::Shell;
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 
+/// A comment at the top of each page. Only a file that has it is ever replaced.
+const MARK: &str = ".\\\" Written by aiobench man\n";
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
   aiobench completions bash > ~/.local/share/bash-completion/completions/aiobench";
@@ -44,18 +48,22 @@ pub fn man(matches: &ArgMatches) -> Result<Status, Failure> {
     let mut top = super::all().disable_help_subcommand(true);
     top.build();
     let mut commands = top.get_subcommands().chain([&top]);
-    let written = std::fs::create_dir_all(folder)
+    let written = fs::create_dir_all(folder)
         .and_then(|()| commands.try_for_each(|command| write_page(command, folder)));
     written.map(|()| Status::Done).map_err(|cause| {
         Failure::failed(
             format!("cannot write man pages in {folder:?}: {cause}"),
-            "name a folder that you may write to, and remove older pages from it",
+            "name a folder that you may write to, and remove other pages of these names from it",
         )
     })
 }
 
 fn write_page(command: &Command, folder: &Path) -> io::Result<()> {
-    let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::from(MARK));
     page.render(&mut text)?;
-    File::create_new(folder.join(page.get_filename()))?.write_all(&text)
+    let path = folder.join(page.get_filename());
+    if fs::read(&path).is_ok_and(|old| old.starts_with(MARK.as_bytes())) {
+        fs::remove_file(&path)?;
+    }
+    File::create_new(path)?.write_all(&text)
 }

@@ -3,10 +3,14 @@
 use clap::{ArgMatches, Command};
 
 use crate::cli::failure::{Failure, Status};
-use crate::cli::measuring::flags::{self, Scope};
+use crate::cli::measuring::flags::{
+    Scope, {self},
+};
 use crate::cli::measuring::grid;
 use crate::cli::measuring::log_dir::DefaultLogs;
-use crate::cli::output::{self, Format};
+use crate::cli::output::{
+    Format, {self},
+};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -17,6 +17,8 @@ use crate::model::speed;
 use crate::model::warning::is_of_no_drive;
 
 const MOST_NAMED: usize = 10;
+/// In GiB/s.
+const BEYOND_ANY_NODE: f64 = 400.0;
 
 /// The least speeds, in GiB/s.
 pub struct Gate(Vec<(Direction, f64)>);
@@ -55,6 +57,13 @@ impl Gate {
         }
     }
 
+    fn fix(&self) -> &'static str {
+        match self.0.iter().any(|(_, least)| *least >= BEYOND_ANY_NODE) {
+            true => "a bare number is GiB/s; write a data sheet's figure as in 7000MB/s",
+            false => "run aiobench doctor there",
+        }
+    }
+
     /// Each folder of logs, and so each rank, must pass by itself.
     pub fn check(&self, rows: &mut [Row]) -> Result<(), Failure> {
         order::sort(rows);
@@ -86,10 +95,7 @@ impl Gate {
         }
         match misses.is_empty() {
             true => Ok(()),
-            false => Err(Failure::of_gate(
-                first_few(misses, MOST_NAMED, "; "),
-                "run aiobench doctor there",
-            )),
+            false => Err(Failure::of_gate(first_few(misses, MOST_NAMED, "; "), self.fix())),
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::watchdog::Watchdog;
-use crate::bench::{self, Setup};
+use crate::bench::{
+    Setup, {self},
+};
 use crate::cli::failure::Failure;
 use crate::cli::threads;
 use crate::cluster;

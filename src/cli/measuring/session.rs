@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::harvest::{Harvest, SharedHarvest};
 use super::progress::Progress;
-use super::watchdog::{self, Watchdog};
+use super::watchdog::{
+    Watchdog, {self},
+};
 use super::{preview, ready};
 use crate::bench::{Halt, Rig};
 use crate::cli::console;

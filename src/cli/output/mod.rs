@@ -1,43 +1,37 @@
 //! `--format` and `--output`, for every command that prints results.
 
+mod choice;
 mod destination;
 mod dialect;
 mod remarks;
 mod screen;
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Arg, ArgMatches, value_parser};
+use clap::{Arg, ArgMatches};
 
 pub use self::destination::Destination;
 pub use self::remarks::remarks;
-use super::arg::flag;
+use super::arg::path_flag;
 use super::failure::Failure;
 use crate::analysis::compare::Comparison;
 use crate::analysis::query::{Query, Request};
 use crate::model::row::Row;
 pub use crate::render::formats::Format;
 use crate::render::formats::Style;
-use crate::render::{self, Report};
+use crate::render::{
+    Report, {self},
+};
 
 /// The first format is the default.
 pub fn args(formats: &[Format]) -> Vec<Arg> {
-    let offered = formats.to_vec();
-    let parser =
-        PossibleValuesParser::new(formats.iter().map(|format| format.word)).try_map(move |word| {
-            offered.iter().copied().find(|format| format.word == word).ok_or("unknown")
-        });
-    let mut args = vec![
-        (flag("format", "FORMAT"))
-            .value_parser(parser)
-            .default_value(formats[0].word)
-            .help("How to print the results"),
-        (Arg::new("output").long("output").short('o').value_name("FILE"))
-            .value_parser(value_parser!(PathBuf))
-            .help("Write the results to FILE instead of standard output"),
-    ];
+    let output = path_flag("output", "FILE")
+        .short('o')
+        .help("Write the results to FILE instead of standard output");
+    let mut args = vec![choice::arg(formats), output];
     if formats.contains(&Format::CSV) {
         args.extend(dialect::args());
     }
@@ -61,7 +55,7 @@ impl Output {
             })?,
             None => Destination::Stdout,
         };
-        let format = *matches.get_one("format").expect("it has a default");
+        let format = choice::from_matches(matches)?;
         let dialect = dialect::from_matches(matches, format)?;
         let csv_sums_nodes =
             matches!(matches.try_get_one::<String>("nodes"), Ok(Some(how)) if how != "list");

@@ -1,7 +1,9 @@
 //! How wide a table may be, and whether it may have colour.
 
 use std::env;
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 
 use rustix::termios::tcgetwinsize;
 

@@ -2,7 +2,9 @@
 
 use crate::host::sysfs::Sysfs;
 use crate::host::throttle::Groups;
-use crate::host::{self, limits, memory};
+use crate::host::{
+    limits, memory, {self},
+};
 use crate::model::checkup::{Facts, Finding};
 use crate::model::size::{MIB, Size};
 use crate::model::value::Value;

@@ -1,7 +1,9 @@
 //! Bytes as text: gzip, UTF-16, and UTF-8 with anything else in it.
 
 use std::borrow::Cow;
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 
 use flate2::bufread::MultiGzDecoder;
 

@@ -16,7 +16,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use super::clean::{self, Stream};
+use super::clean::{
+    Stream, {self},
+};
 use super::limits::MOST_RUNS;
 use super::name::row_of_name;
 use crate::model::row::Row;

@@ -238,9 +238,7 @@ proptest! {
     }
 
     #[test]
-    fn any_name_has_an_operation_or_no_row(
-        name in "(read|ftd|bs|[tpdr]|MB|[0-9_. é]|\\PC){0,12}",
-    ) {
+    fn any_name_has_an_operation_or_no_row(name in "(read|ftd|bs|[tpdr]|MB|[0-9_. é]|\\PC){0,12}") {
         prop_assert!(row_of_name(Path::new(&name)).is_none_or(|row| row.op().is_some()));
     }
 

@@ -1,7 +1,9 @@
 //! One header row, one value per cell, plain numbers, and text that no spreadsheet runs.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use super::Style;
 use crate::analysis::catalog;

@@ -1,6 +1,8 @@
 //! The result lines of DeepSpeed's `parse_aio_stats.py`, character for character.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 

@@ -1,6 +1,8 @@
 //! The terminal's table, for a ticket or a wiki.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use itertools::Itertools;
 

@@ -19,6 +19,8 @@ use super::Report;
 #[derive(Clone, Copy)]
 pub struct Format {
     pub word: &'static str,
+    /// An `--output` that ends in it needs no `--format`.
+    pub extension: Option<&'static str>,
     /// Repeats are then summarised, unless the user says otherwise.
     pub is_for_people: bool,
     /// Whether it can show `--pivot`.
@@ -45,23 +47,28 @@ impl Format {
         Self::JSON,
         Self::MARKDOWN,
         Self::DEEPSPEED,
-        Self::new("html", html::write).for_people(),
+        Self::new("html", html::write).in_files("html").for_people(),
         Self::new("pkb", pkb::write),
-        Self::new("prometheus", prometheus::write),
+        Self::new("prometheus", prometheus::write).in_files("prom"),
     ];
     /// Those of every command that prints rows.
     pub const BASIC: &[Self] = &[Self::TABLE, Self::CSV, Self::JSON, Self::MARKDOWN];
 
     pub const TABLE: Self = Self::new("table", table::write).for_people().with_grids();
-    pub const CSV: Self = Self::new("csv", csv::write).with_grids();
-    pub const JSON: Self = Self::new("json", json::write).with_grids();
-    pub const MARKDOWN: Self = Self::new("markdown", markdown::write).for_people().with_grids();
+    pub const CSV: Self = Self::new("csv", csv::write).in_files("csv").with_grids();
+    pub const JSON: Self = Self::new("json", json::write).in_files("json").with_grids();
+    pub const MARKDOWN: Self =
+        Self::new("markdown", markdown::write).in_files("md").for_people().with_grids();
     pub const DEEPSPEED: Self = Self::new("deepspeed", deepspeed::write);
     /// A log's own text, which only `run` has. Rows cannot be turned back into it, and get a table.
     pub const LOG: Self = Self { word: "log", ..Self::TABLE };
 
     const fn new(word: &'static str, write: Writer) -> Self {
-        Self { word, is_for_people: false, has_grids: false, write }
+        Self { word, extension: None, is_for_people: false, has_grids: false, write }
+    }
+
+    const fn in_files(self, extension: &'static str) -> Self {
+        Self { extension: Some(extension), ..self }
     }
 
     const fn for_people(self) -> Self {

@@ -1,6 +1,8 @@
 //! PerfKit Benchmarker's samples, one JSON object on each line.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use itertools::Itertools;
 use serde_json::json;

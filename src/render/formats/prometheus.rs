@@ -1,7 +1,9 @@
 //! A file for the node exporter's textfile collector.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use super::Style;
 use crate::analysis::history::date_of;

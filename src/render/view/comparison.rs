@@ -37,6 +37,7 @@ pub fn of<'a>(comparison: &'a Comparison, least: Option<f64>) -> View<'a> {
     });
     let sheets =
         (!matches.is_empty()).then(|| Sheet { title: None, fields, length: matches.len() });
+    let has_repeats = matches.iter().flat_map(|one| &one.logs).any(|run| run.len() > 1);
     let below = [
         differences(comparison),
         unmatched(comparison, 0),
@@ -44,7 +45,9 @@ pub fn of<'a>(comparison: &'a Comparison, least: Option<f64>) -> View<'a> {
         outcome(comparison),
     ];
     View {
-        above: Vec::new(),
+        above: Vec::from_iter(
+            has_repeats.then(|| "Figures are geometric means over repeats".into()),
+        ),
         sheets: sheets.into_iter().collect(),
         below: below.into_iter().flatten().collect(),
     }

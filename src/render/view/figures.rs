@@ -15,8 +15,8 @@ use crate::render::Report;
 
 /// What is shown beside a lone speed, the most important first.
 const BESIDE_SPEED: [&str; 4] = ["margin", "iops", "latency_p99", "cpu_per_gib"];
-/// Shown too where a speed fell, since its mean then describes neither part of the run.
-const AFTER_A_FALL: [&str; 3] = ["burst_speed", "steady_speed", "fall_after"];
+/// Shown too where a speed fell or levelled, since its mean may describe neither end of the run.
+const OF_A_LONG_RUN: [&str; 3] = ["burst_speed", "steady_speed", "fall_after"];
 const SHORT_TITLES: [(&str, &str); 3] =
     [("iops", "IOPS"), ("latency_p99", "p99"), ("cpu_per_gib", "CPU")];
 
@@ -40,15 +40,13 @@ pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
     if let [speed] = asked[..]
         && speed.index == *SPEED
     {
-        let [.., fall] = AFTER_A_FALL.map(|name| Wanted { index: declared(name), ..speed });
-        if lines.par_iter().any(|line| fall.of(line).is_some()) {
-            fields.extend(AFTER_A_FALL.map(|name| {
-                Wanted { index: declared(name), ..speed }.field(lines, Need::Asked, false)
-            }));
+        let wanted = |name| Wanted { index: declared(name), ..speed };
+        let is_known = |wanted: &Wanted| lines.par_iter().any(|line| wanted.of(line).is_some());
+        if is_known(&wanted("steady_speed")) {
+            let known = OF_A_LONG_RUN.map(wanted).into_iter().filter(is_known);
+            fields.extend(known.map(|part| part.field(lines, Need::Asked, false)));
         }
-        let extras = BESIDE_SPEED.map(|name| Wanted { index: declared(name), ..speed });
-        let known =
-            extras.iter().filter(|extra| lines.par_iter().any(|line| extra.of(line).is_some()));
+        let known = BESIDE_SPEED.map(wanted).into_iter().filter(is_known);
         fields.extend(known.map(|extra| extra.field(lines, Need::Extra, false)));
     }
     let dirs = Some(most_dirs(report.answer.rows)).filter(|count| *count > 1).unwrap_or(0);

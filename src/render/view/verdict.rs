@@ -30,7 +30,7 @@ fn summary(ranking: &Ranking, point: &Contender, context: &Context) -> String {
     format!(
         "{}{margin} at {}",
         with_unit(ranking.figure.metric(), point.value),
-        context.describe(&point.line)
+        context.describe(&point.line.side(ranking.figure.direction))
     )
 }
 
@@ -75,7 +75,8 @@ fn course(ranking: &Ranking) -> Option<String> {
     }
     let is_burst = |row: &Row| row.fact("regime").as_text() == Some("burst");
     (direction == Direction::Write && ranking.logs(&ranking.best).any(is_burst)).then(|| {
-        "it is a burst figure: --time 5m shows what is left once the drive's cache is full"
+        "it is a burst figure: aiobench run with these settings, --op write and --time 5m shows \
+         what is left once the drive's cache is full"
             .to_owned()
     })
 }

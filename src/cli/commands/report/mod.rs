@@ -7,7 +7,9 @@ use clap::{ArgMatches, Command};
 use crate::analysis::line::Line;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::input;
-use crate::cli::output::{self, Format, Output};
+use crate::cli::output::{
+    Format, Output, {self},
+};
 use crate::logs::load::Loaded;
 use crate::model::prose::counted;
 use crate::model::row::Row;

@@ -1,7 +1,9 @@
 //! The flags that choose, order and arrange a report's rows.
 
-use clap::builder::{PossibleValue, RangedU64ValueParser};
-use clap::{Arg, ArgAction, ArgMatches};
+use std::ffi::OsStr;
+
+use clap::builder::{PossibleValue, RangedU64ValueParser, TypedValueParser};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::analysis::catalog::metric_choices;
 use crate::analysis::figure::Figure;
@@ -9,12 +11,13 @@ use crate::analysis::query::Request;
 use crate::cli::arg::flag;
 use crate::cli::failure::Failure;
 use crate::cli::output::Format;
+use crate::model::metric::METRICS;
 
 pub fn args() -> Vec<Arg> {
     let list = |name, value| flag(name, value).action(ArgAction::Append).value_delimiter(',');
     let repeats = [PossibleValue::new("summarise").alias("summarize"), PossibleValue::new("list")];
     vec![
-        list("metric", "METRIC").value_parser(figures).help(format!(
+        list("metric", "METRIC").value_parser(Metrics).hide_possible_values(true).help(format!(
             "The figures to show; the first decides what is best: {} [default: each log's speed]",
             metric_choices()
         )),
@@ -54,6 +57,30 @@ pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Request, Fai
         sums_nodes: matches.get_one::<String>("nodes").map(|how| how != "list"),
     };
     check(&request, format).map(|()| request)
+}
+
+/// Takes any spelling, and gives shells the usual ones to complete.
+#[derive(Clone)]
+struct Metrics;
+
+impl TypedValueParser for Metrics {
+    type Value = Vec<Figure>;
+
+    fn parse_ref(
+        &self,
+        command: &Command,
+        arg: Option<&Arg>,
+        text: &OsStr,
+    ) -> Result<Self::Value, clap::Error> {
+        figures.parse_ref(command, arg, text)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        let both = METRICS.iter().map(|metric| metric.name.to_owned());
+        Some(Box::new(
+            both.chain(Figure::all().map(|figure| figure.to_string())).map(PossibleValue::new),
+        ))
+    }
 }
 
 fn figures(name: &str) -> Result<Vec<Figure>, String> {

@@ -1,6 +1,7 @@
 //! What `swap` prints.
 
 use comfy_table::{CellAlignment, Table, TableStyle};
+use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use super::job::Job;
@@ -12,9 +13,12 @@ use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::size::{GIB, Size};
 use crate::model::stats::Moments;
+use crate::model::text::printable;
 use crate::model::traffic::{Phase, Traffic};
 use crate::model::warning::Warning;
-use crate::render::document::{self, of_findings, of_warnings};
+use crate::render::document::{
+    of_findings, of_warnings, {self},
+};
 
 const DAY: f64 = 86_400.0;
 
@@ -34,6 +38,9 @@ impl Account<'_> {
     pub fn text(&self) -> String {
         let Job { ranks, world_size, point, .. } = self.job;
         let groups = counted(self.job.swapper().sub_groups().len(), "sub-group");
+        let folders = self.job.request.dirs.iter().map(|dir| {
+            printable(&dir.canonicalize().as_ref().unwrap_or(dir).to_string_lossy()).into_owned()
+        });
         let settings = aio_block::AXIS_NAMES.map(|axis| format!("{axis}={}", point.setting(axis)));
         let mut lines = vec![
             format!(
@@ -46,6 +53,7 @@ impl Account<'_> {
                 self.title()
             ),
             format!("aio:      {}", settings.join(" ")),
+            format!("folder:   {}", folders.format(", ")),
             String::new(),
         ];
         lines.extend(self.table());
@@ -168,7 +176,7 @@ impl Account<'_> {
             let cells = [
                 phase.name.into(),
                 Size(bytes).rounded(),
-                format!("{seconds:.3}"),
+                self.spelled(seconds),
                 format!("{:.2}", bytes as f64 / GIB as f64 / seconds),
             ];
             table.add_row(&cells[..columns]);
@@ -197,14 +205,10 @@ impl Account<'_> {
             .map_or("all of it I/O".into(), |seconds| format!("{seconds:.2} s of it computing"));
         let codes: String =
             self.warnings.iter().map(|warning| format!(" [{}]", warning.code)).collect();
-        lines.push(format!("time:     {seconds:.3} s{margin} per step, {compute}{codes}"));
-        lines.extend(self.sampled.map(|size| {
-            format!(
-                "          an estimate, from a sample of {} per step; a drive's cache can flatter \
-                 it",
-                size.rounded()
-            )
-        }));
+        let about = if self.sampled.is_some() { "about " } else { "" };
+        let seconds = self.spelled(seconds);
+        lines.push(format!("time:     {about}{seconds} s{margin} per step, {compute}{codes}"));
+        lines.extend(self.caveats().map(|caveat| format!("          {caveat}")));
         let wear = self.terabytes_per_day().filter(|terabytes| *terabytes > 0.0);
         lines.extend(wear.map(|terabytes| {
             format!(
@@ -213,6 +217,32 @@ impl Account<'_> {
             )
         }));
         lines
+    }
+
+    /// An estimate is good for two digits at best.
+    fn spelled(&self, seconds: f64) -> String {
+        match self.sampled {
+            Some(_) => two_digits(seconds),
+            None => format!("{seconds:.3}"),
+        }
+    }
+
+    fn caveats(&self) -> impl Iterator<Item = String> {
+        let sample = self.sampled.map(|size| {
+            format!(
+                "an estimate, from a sample of {} per step; a drive's cache can flatter it",
+                size.rounded()
+            )
+        });
+        let margin = (self.times.len() > 1).then(|| {
+            format!(
+                "the margin is that of these {} steps; another run may differ by more",
+                self.times.len()
+            )
+        });
+        let ranks = (self.job.ranks > 1)
+            .then(|| "the phases are means over the ranks; a step waits for the slowest".into());
+        [sample, margin, ranks].into_iter().flatten()
     }
 
     fn verdict(&self) -> Vec<String> {
@@ -225,7 +255,9 @@ impl Account<'_> {
         if workload != Workload::Checkpoint {
             let group = needs
                 .sub_group_size
-                .map_or("no sub_group_size".into(), |size| format!("sub_group_size {size}"));
+                .map_or("no sub_group_size is small enough by itself".into(), |size| {
+                    format!("sub_group_size {size}")
+                });
             lines.push(format!(
                 "fits:     {group}, offload_optimizer.buffer_count {}, offload_param.buffer_size \
                  {}",
@@ -250,5 +282,20 @@ impl Account<'_> {
             ]);
         }
         lines
+    }
+}
+
+fn two_digits(figure: f64) -> String {
+    let rounded: f64 = format!("{figure:.1e}").parse().unwrap_or(figure);
+    let decimals = (1.0 - rounded.log10().floor()).clamp(0.0, 9.0) as usize;
+    format!("{rounded:.decimals$}")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_estimate_has_two_digits() {
+        let spelled = [138.267, 94.189, 9.97, 2.04, 0.0456].map(super::two_digits);
+        assert_eq!(spelled, ["140", "94", "10", "2.0", "0.046"]);
     }
 }

@@ -12,7 +12,9 @@ use crate::cli::measuring::flags;
 use crate::deepspeed::aio_block;
 use crate::deepspeed::config::Config;
 use crate::deepspeed::swapper::{Swapper, Workload};
-use crate::deepspeed::weights::{self, Weights};
+use crate::deepspeed::weights::{
+    Weights, {self},
+};
 use crate::model::axis::{count, positive_size};
 use crate::model::duration;
 use crate::model::point::Point;
@@ -142,7 +144,7 @@ impl Job {
             ));
         }
         let mut warnings = std::mem::take(&mut config.warnings);
-        warnings.extend(ds_config::several_dirs(&request.dirs));
+        warnings.extend(ds_config::doubts_about(&request.dirs, &config));
         match (matches.contains_id("micro-batches"), config.implied_micro_batches) {
             (false, Some(all)) => config.micro_batches = (all / world_size).max(1),
             (false, None) if config.has_auto_micro_batches && config.swaps_parameters => warnings
@@ -152,6 +154,11 @@ impl Job {
                      gives the real number",
                 )),
             _ => {}
+        }
+        if let few @ ..1000 = weights.parameters() {
+            let message =
+                format!("the model has only {few} parameters; billions are written {few}B");
+            warnings.push(Warning::new("tiny-model", message));
         }
         if weights.left_out > 0 {
             warnings.push(Warning::new(

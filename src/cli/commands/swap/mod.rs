@@ -5,13 +5,16 @@ mod extent;
 mod job;
 
 use clap::{ArgMatches, Command};
+use itertools::Itertools;
 
 use self::account::Account;
 use self::job::Job;
 use crate::bench::replay::{Replay, StepTime};
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::{flags, preview, ready, session};
-use crate::cli::output::{self, Format, Output};
+use crate::cli::output::{
+    Format, Output, {self},
+};
 use crate::cli::{console, ds_config};
 use crate::deepspeed::needs::{Needs, Node};
 use crate::host::{limits, memory, mount};
@@ -100,17 +103,14 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
 
 fn node(job: &Job) -> Result<Node, Refusal> {
     let dirs = &job.request.dirs;
-    if let Some(dir) = dirs.iter().find(|dir| !dir.is_dir()) {
-        return Err(Refusal::NotAFolder { dir: dir.clone() });
-    }
-    let file_systems: std::collections::HashSet<_> =
-        dirs.iter().map(|dir| mount::file_system_id(dir)).collect();
+    dirs.iter().try_for_each(|dir| mount::existing_folder(dir).map(drop))?;
+    let file_systems = dirs.iter().map(|dir| mount::file_system_id(dir)).unique().count();
     let least_free = dirs.iter().filter_map(|dir| mount::free_space(dir)).min();
     Ok(Node {
         ranks: job.ranks.into(),
         memory: memory::available().map(|(room, _)| room),
         lock_limit: limits::locked_memory().filter(|_| !limits::may_lock_any_amount()),
-        free_disk: least_free.map(|free| Size(free.0.saturating_mul(file_systems.len() as u64))),
+        free_disk: least_free.map(|free| Size(free.0.saturating_mul(file_systems as u64))),
     })
 }
 

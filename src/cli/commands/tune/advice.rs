@@ -13,7 +13,9 @@ use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::model::size::MIB;
 use crate::model::warning::Warning;
-use crate::render::document::{self, of_warnings};
+use crate::render::document::{
+    of_warnings, {self},
+};
 use crate::render::formats::json::of_line;
 use crate::render::with_unit;
 use crate::tune::Gain;
@@ -132,7 +134,9 @@ impl Advice<'_> {
 }
 
 fn gain_over(baseline: &str, gain: Option<Gain>) -> String {
-    let Some(gain) = gain else { return format!("no gain over {baseline}: keep those settings") };
+    let Some(gain) = gain else {
+        return format!("no gain over {baseline}: the block below is how DeepSpeed runs now");
+    };
     let [ratio, low, high] =
         [gain.ratio, gain.low, gain.high].map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)));
     let interval = format!("95% confidence interval {low} to {high}");

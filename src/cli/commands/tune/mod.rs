@@ -18,7 +18,9 @@ use self::wishes::Wishes;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::session::Session;
 use crate::cli::measuring::{flags, log_dir, preview, ready};
-use crate::cli::output::{self, Format, Output};
+use crate::cli::output::{
+    Format, Output, {self},
+};
 use crate::cli::{console, ds_config};
 use crate::model::duration;
 use crate::plan::Plan;
@@ -80,8 +82,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let printed = output.text_or_json(&advice, Advice::text, Advice::json);
     output::remarks(&advice.rows_that_matter());
     let finished = match (&finals, wishes.update) {
-        (Some(finals), Some(path)) => ds_config::update(path, &finals.point)
-            .map(|()| console::say(format_args!("updated {}", path.display()))),
+        (Some(finals), Some(path)) => ds_config::update(path, &finals.point),
         (None, _) if ending.is_complete() => {
             Err(Failure::failed("no advice, since trials failed", "remove the causes above"))
         }

@@ -88,7 +88,7 @@ impl<'a> Wishes<'a> {
 
         let ranks = request.points[0].procs * request.dirs.len() as u32;
         let mut warnings = std::mem::take(&mut config.warnings);
-        warnings.extend(ds_config::several_dirs(&request.dirs));
+        warnings.extend(ds_config::doubts_about(&request.dirs, &config));
         if ranks != ds_config::ranks(matches) {
             let message =
                 format!("{ranks} ranks are measured, so that each DIR has the same number");

@@ -7,7 +7,9 @@ use clap::{Arg, ArgMatches, value_parser};
 
 use crate::cli::arg::{flag, switch};
 use crate::cli::failure::Failure;
-use crate::cluster::{self, Role, Way};
+use crate::cluster::{
+    Role, Way, {self},
+};
 use crate::logs::folder::{BOOKKEEPING, DEFAULT_ROOT};
 use crate::model::axis::count;
 use crate::model::duration;

@@ -14,7 +14,9 @@ use crate::bench::{Halt, Rig};
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::harvest::SharedHarvest;
-use crate::cli::measuring::watchdog::{self, Watchdog};
+use crate::cli::measuring::watchdog::{
+    Watchdog, {self},
+};
 use crate::cli::measuring::{log_dir, preview, ready};
 use crate::cluster::{Link, Lost};
 use crate::host;

@@ -131,7 +131,7 @@ function heatMaps(points) {
         const cells = new Map(
           own
             .filter((point) => point.threads === threads)
-            .map((point) => [`${point.block_size} ${point.queue_depth}`, it]),
+            .map((point) => [`${point.block_size} ${point.queue_depth}`, point]),
         );
         const grid = (show) =>
           blocks.map((block) =>

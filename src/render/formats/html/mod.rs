@@ -4,7 +4,9 @@ mod nodes;
 mod points;
 mod summary;
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use serde_json::json;
 

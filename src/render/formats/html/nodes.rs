@@ -1,11 +1,11 @@
 //! Each node's speed at each point, for the page's map of a cluster.
 
-use crate::analysis::cluster::Node;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
+use crate::analysis::cluster::Node;
 use crate::model::axis::{Axis, InName};
 use crate::model::point::AXES;
 use crate::model::text::printable;

@@ -10,7 +10,9 @@ use crate::model::prose::{counted, first_few};
 use crate::model::row::{ORIGIN_KEYS, Row};
 use crate::model::text::printable;
 use crate::render::Report;
-use crate::render::view::{self, Paragraph};
+use crate::render::view::{
+    Paragraph, {self},
+};
 
 const MOST_LISTED: usize = 20;
 const MOST_VALUES: usize = 6;

@@ -2,7 +2,9 @@
 
 mod fit;
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use anstyle::AnsiColor;
 use comfy_table::{CellAlignment, ColumnConstraint, Table, TableStyle, Width};
