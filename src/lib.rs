@@ -1,6 +1,8 @@
 //! aiobench measures how fast storage swaps tensors with `O_DIRECT`, and which settings to use.
 //!
-//! The stable interface is the command line and its output; [`run`] is that command line.
+//! The stable interface is the command line and its output; [`run`] is that command line. Use it to
+//! build aiobench into a program of your own, as `examples/health_check.rs` does. For figures, pass
+//! `--format json --output FILE`; `docs/fields.md` lists the fields.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("aiobench measures Linux's O_DIRECT, io_uring and native AIO; build it on Linux");

@@ -7,12 +7,15 @@ mod common;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use common::Sandbox;
+use common::{BINARY, Sandbox};
+use itertools::Itertools;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Stands in for the binary: it makes the work small, and keeps every other flag.
 const SHRINK: &str = r#"set -e
+HOME=.
+mkdir -p bin
 aiobench() {
     local flags=() has_time=
     while (($#)); do
@@ -65,34 +68,62 @@ fn workplace() -> Sandbox {
     sandbox
 }
 
+/// The lines of all fenced blocks of one kind.
+fn fenced(page: &str, kind: &str) -> String {
+    let fence = format!("```{kind}\n");
+    page.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
+}
+
+/// Cargo's commands are left out, since they are what runs this test.
 #[track_caller]
 fn run_each(sandbox: &Sandbox, text: &str) -> usize {
-    let commands = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| line.starts_with("aiobench ") || line.contains("| aiobench "));
-    commands
-        .map(|command| sandbox.shell(&format!("{SHRINK}{command}")))
-        .inspect(|ran| assert_eq!(ran.code, Some(0), "{text}\n{}", ran.stderr))
-        .count()
+    let lines = text.lines().map(str::trim);
+    let commands: Vec<_> =
+        lines.filter(|line| !line.is_empty() && !line.starts_with("cargo ")).collect();
+    for command in &commands {
+        let ran = sandbox.shell(&format!("{SHRINK}{command}"));
+        assert_eq!(ran.code, Some(0), "{command}\n{}", ran.stderr);
+    }
+    commands.len()
 }
 
 #[test]
 fn every_command_in_the_docs_runs() {
     need!(Sandbox::new().is_on_a_disk(), "a build folder on a disk");
-    let blocks = |(_, text): &(PathBuf, String)| {
-        text.split("```sh\n")
-            .skip(1)
-            .map(|rest| rest.split("```").next().unwrap())
-            .collect::<String>()
+    let commands = |(_, page): &(PathBuf, String)| {
+        let session = fenced(page, "console");
+        let typed = session.lines().filter_map(|line| line.strip_prefix("$ aiobench "));
+        fenced(page, "sh") + &typed.map(|flags| format!("aiobench {flags}\n")).collect::<String>()
     };
-    let count: usize = pages()
-        .iter()
-        .map(blocks)
-        .filter(|block| block.contains("aiobench "))
-        .map(|block| run_each(&workplace(), &block))
-        .sum();
-    assert!(count > 25, "{count}");
+    let scripts = pages().iter().map(commands).filter(|script| !script.is_empty()).collect_vec();
+    let count: usize = scripts.iter().map(|script| run_each(&workplace(), script)).sum();
+    assert!(count > 35, "{count}");
+}
+
+#[test]
+fn the_docs_config_file_is_a_grid() {
+    let sandbox = Sandbox::new();
+    sandbox.write("grid.toml", fenced(include_str!("../docs/sweep.md"), "toml"));
+    let plan = sandbox.run("sweep --config grid.toml --size 1M --dry-run --format json").exits(0);
+    assert_eq!(plan.json()["plan"]["points"].as_array().unwrap().len(), 8);
+}
+
+#[test]
+fn the_docs_crontab_is_silent_on_a_good_night_and_speaks_on_a_bad_one() {
+    let sandbox = workplace();
+    let crontab = fenced(include_str!("../docs/nightly.md"), "cron")
+        .replace("/home/you/.cargo/bin", Path::new(BINARY).parent().unwrap().to_str().unwrap())
+        .replace("/opt/aiobench", &format!("{ROOT}/scripts/nightly"))
+        .replace("/srv/", "")
+        .replace("/nvme", "nvme --size 1M --loops 1");
+    let command = |line: &str| match line.split_once(" * * * ") {
+        Some((_, command)) => command.to_owned(),
+        None => format!("export {line}"),
+    };
+    sandbox.write("night.sh", crontab.lines().map(command).join("\n"));
+    assert_eq!(sandbox.shell("env -i /bin/sh night.sh 2>&1").stdout, "");
+    assert!(sandbox.read("results.html").contains("</html>"));
+    assert!(sandbox.shell("rmdir nvme && env -i /bin/sh night.sh").stdout.contains("error: "));
 }
 
 #[test]
@@ -122,7 +153,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
                     && line
                         .trim_start_matches(['#', ' '])
                         .to_lowercase()
-                        .replace(['`', ',', '?'], "")
+                        .replace(['`', ',', '?', '.'], "")
                         .replace(' ', "-")
                         == anchor
             };
@@ -175,4 +206,13 @@ fn a_newcomers_slips_get_the_right_hint() {
     }
     assert!(!sandbox.run("sweep --gpus 8").stderr.contains("--ranks"));
     sandbox.run("swap --params 7 --dry-run").exits(0).says("7B [tiny-model]");
+}
+
+#[test]
+fn the_readme_leads_to_every_page() {
+    let readme = include_str!("../README.md");
+    for (path, _) in pages().iter().filter(|(path, _)| !path.ends_with("README.md")) {
+        let link = format!("({})", path.strip_prefix(ROOT).unwrap().display());
+        assert!(readme.contains(&link), "{link}");
+    }
 }
