@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::audit::{Auditor, Evidence};
+use super::audit::{Auditor, Evidence, Watch};
 use super::pass::Mover;
+use super::rig::Setup;
 use super::supervise::Halt;
 use super::timing::{Stopwatch, span_of};
-use crate::engine::Latencies;
+use crate::engine::{Latencies, Tally};
 use crate::model::course::{Course, has_levelled};
 use crate::model::measurement::Timing;
 use crate::model::passes::Passes;
@@ -29,99 +30,164 @@ pub struct Trial<'a> {
     pub ending: Option<Warning>,
 }
 
+/// When a point's timed passes end.
+struct Goal<'a> {
+    setup: &'a Setup,
+    most_passes: u64,
+    /// Only for a point that runs by the clock.
+    seconds: Option<f64>,
+}
+
+/// The whole point's stopwatch, and for one that goes both ways that of each direction.
+struct Clocks {
+    whole: Stopwatch,
+    sides: Vec<Stopwatch>,
+    released: Instant,
+    last_end: Instant,
+}
+
 pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor, gate: Gate) -> Result<Trial<'a>, Halt> {
-    let (setup, point) = (mover.setup, mover.point);
-    let workload = &setup.workload;
-    let (mut last_warmup, mut warmup_seconds) = (f64::INFINITY, 0.0);
-    for _ in 0..workload.warmup {
+    let (setup, ways) = (mover.setup, mover.point.op.directions());
+    let (last_warmup, warmup_seconds) = warm_up(&mut mover)?;
+    let effort = gate(last_warmup)?.map_or(setup.workload.effort, Effort::Time);
+    let mut clocks = Clocks::start(&mover);
+    let goal = Goal::new(&mover, effort, last_warmup);
+
+    let waits_before = mover.cpu_waits()?;
+    let mut watch = auditor.watch();
+    let ending = time_passes(&mut mover, &goal, &mut clocks, &mut watch)?;
+    let evidence = watch.finish();
+
+    let mut timing = Timing { warmup_seconds, ..clocks.finish(&mut mover, &goal)? };
+    let (audit, seconds) = (&mut timing.audit, timing.passes.seconds());
+    let waits = mover.cpu_waits()?.into_iter().zip(waits_before);
+    let longest_wait = waits.filter_map(|(now, then)| Some(now? - then?)).reduce(f64::max);
+    audit.cpu_wait_percent = longest_wait.map(|wait| (100.0 * wait / seconds).min(100.0));
+    audit.cached_percent = mover.cached_percent();
+    evidence.record(audit, ways, mover.moved_bytes, seconds);
+    audit.foreign_bytes = audit.foreign_bytes.filter(|_| !setup.shares_drives);
+    Ok(Trial { timing, evidence, ending })
+}
+
+/// Gives the length of the last pass, and of all together.
+fn warm_up(mover: &mut Mover) -> Result<(Option<f64>, f64), Halt> {
+    let (mut last, mut all) = (None, 0.0);
+    for _ in 0..mover.setup.workload.warmup {
         let (start, end) = span_of(&mover.pass(false)?);
-        last_warmup = (end - start).as_secs_f64();
-        warmup_seconds += last_warmup;
+        all += *last.insert((end - start).as_secs_f64());
     }
     // A point that failed may have left some behind.
     mover.take_latencies()?;
-    let effort = gate(Some(last_warmup).filter(|seconds| seconds.is_finite()))?
-        .map_or(workload.effort, Effort::Time);
-    let (released, mut last_end) = (Instant::now(), Instant::now());
-    let (wanted, time) = match effort {
-        Effort::Time(time) => (u64::MAX, Some(time.as_secs_f64())),
-        Effort::Loops(_) | Effort::Auto => (workload.passes_at(last_warmup), None),
-    };
-    let most = wanted.min(setup.write_pass_cap.filter(|_| point.op.writes()).unwrap_or(u64::MAX));
-    let is_over = |passes: &Passes| time.is_some_and(|time| passes.seconds() >= time);
-    // A burst is level too, so the whole file must have been moved.
-    let is_steady = |passes: &Passes| {
-        workload.steady && passes.count() >= setup.geometry.stretches && has_levelled(passes)
-    };
-
     mover.moved_bytes = 0;
-    let ways = point.op.directions();
-    let new_stopwatch = |lanes| Stopwatch::new(lanes, setup.survey.targets.len());
-    let mut stopwatch = new_stopwatch(mover.lanes.len());
-    let mut sides: Vec<_> = ways
-        .iter()
-        .filter(|_| ways.len() > 1)
-        .map(|_| new_stopwatch(mover.lanes.len() / 2))
-        .collect();
-    let cpu_waits = mover.cpu_waits()?;
-    let (mut watch, mut next_look, mut was_stopped) = (auditor.watch(), 0.0, false);
-    while stopwatch.passes().count() < most && !is_over(stopwatch.passes()) {
-        let seconds = stopwatch.passes().seconds();
-        if seconds >= next_look && (time.is_some() || seconds >= SECONDS_BETWEEN_LOOKS) {
+    Ok((last, all))
+}
+
+/// Says why they did not end as they were meant to.
+fn time_passes(
+    mover: &mut Mover,
+    goal: &Goal,
+    clocks: &mut Clocks,
+    watch: &mut Watch,
+) -> Result<Option<Warning>, Halt> {
+    let (is_by_the_clock, mut next_look) = (goal.seconds.is_some(), 0.0);
+    while clocks.passes().count() < goal.most_passes && !goal.is_time_up(clocks.passes()) {
+        let seconds = clocks.passes().seconds();
+        if seconds >= next_look && (is_by_the_clock || seconds >= SECONDS_BETWEEN_LOOKS) {
             next_look = seconds + SECONDS_BETWEEN_LOOKS;
             watch.look();
-            if is_steady(stopwatch.passes()) {
+            if goal.is_steady(clocks.passes()) {
                 break;
             }
         }
-        let tallies = match mover.pass(true) {
-            Err(Halt::Stopped) if time.is_some() && seconds >= SECONDS_WORTH_KEEPING => {
-                was_stopped = true;
-                break;
+        match mover.pass(true) {
+            Err(Halt::Stopped) if is_by_the_clock && seconds >= SECONDS_WORTH_KEEPING => {
+                return Ok(Some(Warning::new(
+                    CUT_SHORT,
+                    "the point was stopped before its --time",
+                )));
             }
-            passed => passed?,
-        };
-        stopwatch.add(&tallies);
-        last_end = span_of(&tallies).1;
-        sides
-            .iter_mut()
-            .zip(tallies.chunks(tallies.len().div_ceil(2)))
-            .for_each(|(side, own)| side.add(own));
+            passed => clocks.add(&passed?),
+        }
     }
-    let evidence = watch.finish();
-    let latencies = mover.take_latencies()?;
-    let mut timing =
-        stopwatch.finish(&latencies.iter().cloned().reduce(Latencies::merge).unwrap_or_default());
-    (timing.warmup_seconds, timing.span_seconds) =
-        (warmup_seconds, (last_end - released).as_secs_f64());
-    timing.cpu_seconds = timing.cpu_seconds.filter(|_| mover.binding.has_cpu_counted);
-    let course = |timing: &Timing| time.map(|_| Course::of(&timing.passes));
-    timing.course = course(&timing);
-    // The process has one CPU clock, and both sides move the same bytes.
-    let cpu_seconds = timing.cpu_seconds.map(|all| all / 2.0);
-    let sides = sides.into_iter().zip(&latencies).map(|(side, latencies)| side.finish(latencies));
-    timing.sides =
-        sides.map(|side| Timing { cpu_seconds, course: course(&side), ..side }).collect();
-    let waited =
-        mover.cpu_waits()?.into_iter().zip(cpu_waits).filter_map(|(now, then)| Some(now? - then?));
-    timing.audit.cpu_wait_percent = waited
-        .reduce(f64::max)
-        .map(|seconds| (100.0 * seconds / timing.passes.seconds()).min(100.0));
-    timing.audit.cached_percent = mover.cached_percent();
-    evidence.record(&mut timing.audit, ways, mover.moved_bytes, timing.passes.seconds());
-    timing.audit.foreign_bytes = timing.audit.foreign_bytes.filter(|_| !setup.shares_drives);
-    let ending = match (time, is_steady(&timing.passes), is_over(&timing.passes)) {
-        _ if was_stopped => {
-            Some(Warning::new(CUT_SHORT, "the point was stopped before its --time"))
-        }
-        (Some(_), false, false) => {
+    Ok(goal.shortfall(clocks.passes()))
+}
+
+impl<'a> Goal<'a> {
+    fn new(mover: &Mover<'a>, effort: Effort, last_warmup: Option<f64>) -> Self {
+        let setup = mover.setup;
+        let (wanted, seconds) = match effort {
+            Effort::Time(time) => (u64::MAX, Some(time.as_secs_f64())),
+            Effort::Loops(_) | Effort::Auto => {
+                (setup.workload.passes_at(last_warmup.unwrap_or(f64::INFINITY)), None)
+            }
+        };
+        let cap = setup.write_pass_cap.filter(|_| mover.point.op.writes());
+        Self { setup, most_passes: wanted.min(cap.unwrap_or(u64::MAX)), seconds }
+    }
+
+    fn is_time_up(&self, passes: &Passes) -> bool {
+        self.seconds.is_some_and(|seconds| passes.seconds() >= seconds)
+    }
+
+    /// A burst is level too, so the whole file must have been moved.
+    fn is_steady(&self, passes: &Passes) -> bool {
+        let Setup { workload, geometry, .. } = self.setup;
+        workload.steady && passes.count() >= geometry.stretches && has_levelled(passes)
+    }
+
+    fn shortfall(&self, passes: &Passes) -> Option<Warning> {
+        if self.seconds.is_none() || self.is_steady(passes) {
+            None
+        } else if !self.is_time_up(passes) {
             Some(Warning::new("write-capped", "--max-write ended the point before its --time"))
+        } else {
+            let message =
+                "--time ran out before the speed had levelled over the whole file; give it longer";
+            self.setup.workload.steady.then(|| Warning::new("not-steady", message))
         }
-        (Some(_), false, true) if workload.steady => Some(Warning::new(
-            "not-steady",
-            "--time ran out before the speed had levelled over the whole file; give it longer",
-        )),
-        _ => None,
-    };
-    Ok(Trial { timing, evidence, ending })
+    }
+}
+
+impl Clocks {
+    fn start(mover: &Mover) -> Self {
+        let (released, lanes) = (Instant::now(), mover.lanes.len());
+        let stopwatch = |lanes| Stopwatch::new(lanes, mover.setup.survey.targets.len());
+        let sides = match mover.point.op.directions() {
+            [_] => Vec::new(),
+            both => both.iter().map(|_| stopwatch(lanes / 2)).collect(),
+        };
+        Self { whole: stopwatch(lanes), sides, released, last_end: released }
+    }
+
+    fn passes(&self) -> &Passes {
+        self.whole.passes()
+    }
+
+    fn add(&mut self, tallies: &[Tally]) {
+        self.whole.add(tallies);
+        (_, self.last_end) = span_of(tallies);
+        for (side, own) in self.sides.iter_mut().zip(tallies.chunks(tallies.len().div_ceil(2))) {
+            side.add(own);
+        }
+    }
+
+    fn finish(self, mover: &mut Mover, goal: &Goal) -> Result<Timing, Halt> {
+        let latencies = mover.take_latencies()?;
+        let merged = latencies.iter().cloned().reduce(Latencies::merge).unwrap_or_default();
+        let whole = self.whole.finish(&merged);
+        let course = |timing: &Timing| goal.seconds.map(|_| Course::of(&timing.passes));
+        let cpu_seconds = whole.cpu_seconds.filter(|_| mover.binding.has_cpu_counted);
+        let side = |(side, latencies): (Stopwatch, &Latencies)| {
+            let side = side.finish(latencies);
+            // The process has one CPU clock, and both sides move the same bytes.
+            Timing { cpu_seconds: cpu_seconds.map(|all| all / 2.0), course: course(&side), ..side }
+        };
+        Ok(Timing {
+            span_seconds: (self.last_end - self.released).as_secs_f64(),
+            cpu_seconds,
+            course: course(&whole),
+            sides: self.sides.into_iter().zip(&latencies).map(side).collect(),
+            ..whole
+        })
+    }
 }

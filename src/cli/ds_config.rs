@@ -8,7 +8,9 @@ use super::arg::{flag, path_flag};
 use super::console;
 use super::failure::Failure;
 use super::output::Destination;
-use crate::deepspeed::aio_block::{self, Edit};
+use crate::deepspeed::aio_block::{
+    Edit, {self},
+};
 use crate::deepspeed::config::Config;
 use crate::host::mount;
 use crate::model::axis::count;

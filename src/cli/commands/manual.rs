@@ -1,6 +1,8 @@
 //! `aiobench completions` and `aiobench man`, made from the same flags as `--help`.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::{
     Write, {self},
 };

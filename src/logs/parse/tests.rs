@@ -16,7 +16,6 @@ use crate::model::measurement::{Latency, Measurement, Method, Timing};
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
 use crate::model::passes::{Pass, Passes};
-use crate::model::placement::Numa;
 use crate::model::point::{AXES, Pages, Point};
 use crate::model::row::Row;
 use crate::model::size::{MIB, Size};
@@ -80,17 +79,9 @@ fn measurement(point: Point, round: u32) -> Measurement {
         round,
         started: "2026-01-31T09:30:00.25Z".parse().unwrap(),
         workload: Workload {
-            cpus: None,
-            numa: Numa::Auto,
-            size,
-            file_size: size,
             effort: Effort::Loops(3),
-            warmup: 1,
-            verify: false,
-            fsync: false,
-            fresh_file: false,
-            steady: false,
             labels: vec![("rack".into(), "b7".into())],
+            ..Workload::of_size(size.0)
         },
         machine: Machine {
             host: "node1".into(),

@@ -106,21 +106,7 @@ impl Job {
     pub fn from_matches(matches: &ArgMatches) -> Result<Self, Failure> {
         let models: Vec<PathBuf> =
             matches.get_many("model").into_iter().flatten().cloned().collect();
-        let weights = match matches.get_one("params") {
-            Some(parameters) => Weights::like_a_transformer(*parameters),
-            None if models.is_empty() => {
-                return Err(Failure::refused(
-                    "no model is given",
-                    "use --params 7B, or --model with its safetensors files",
-                ));
-            }
-            None => Weights::read(&models).map_err(|(path, cause)| {
-                Failure::refused(
-                    format!("cannot read the model {path:?}: {cause}"),
-                    "name its .safetensors files, their index or their folder, or use --params",
-                )
-            })?,
-        };
+        let weights = weights(matches, &models)?;
         let config_path = matches.get_one::<PathBuf>("ds-config");
         let mut config = overridden(ds_config::read(config_path)?, matches);
         let mut settings =
@@ -131,56 +117,18 @@ impl Job {
             return Err(Failure::refused("swap replays one setting", "give each flag one value"));
         };
         config.aio = point;
-        let ranks = ds_config::ranks(matches);
-        let world_size = matches.get_one("world-size").copied().unwrap_or(ranks);
-        if ranks > world_size.min(MOST_RANKS) {
-            let cause = format!(
-                "--ranks {ranks} is more than --world-size {world_size} or the limit of \
-                 {MOST_RANKS}"
-            );
-            return Err(Failure::refused(
-                cause,
-                "give --ranks the GPUs on this node, and --world-size those of all nodes",
-            ));
-        }
-        let mut warnings = std::mem::take(&mut config.warnings);
-        warnings.extend(ds_config::doubts_about(&request.dirs, &config));
-        match (matches.contains_id("micro-batches"), config.implied_micro_batches) {
-            (false, Some(all)) => config.micro_batches = (all / world_size).max(1),
-            (false, None) if config.has_auto_micro_batches && config.swaps_parameters => warnings
-                .push(Warning::new(
-                    "auto-config",
-                    "gradient_accumulation_steps is \"auto\" and taken as 1; --micro-batches \
-                     gives the real number",
-                )),
-            _ => {}
-        }
-        if let few @ ..1000 = weights.parameters() {
-            let message =
-                format!("the model has only {few} parameters; billions are written {few}B");
-            warnings.push(Warning::new("tiny-model", message));
-        }
-        if weights.left_out > 0 {
-            warnings.push(Warning::new(
-                "integer-tensors",
-                format!(
-                    "{} tensors are left out, since integers are not trained",
-                    weights.left_out
-                ),
-            ));
-        }
-        let asked = matches.get_one::<String>("workload").map(String::as_str);
-        if config_path.is_some()
-            && asked.is_none()
-            && !config.swaps_optimizer
-            && !config.swaps_parameters
+        let (ranks, world_size) = ranks(matches)?;
+        if let Some(all) =
+            config.implied_micro_batches.filter(|_| !matches.contains_id("micro-batches"))
         {
-            warnings.push(Warning::new(
-                "no-offload",
-                "the config offloads nothing to NVMe; this is what offloading the optimizer would \
-                 do",
-            ));
+            config.micro_batches = (all / world_size).max(1);
         }
+        let warnings = [
+            config.warnings.clone(),
+            ds_config::doubts_about(&request.dirs, &config),
+            doubts(matches, &config, &weights),
+        ];
+        let asked = matches.get_one::<String>("workload").map(String::as_str);
         Ok(Self {
             workload: workload(asked, &config),
             compute: matches.get_one("compute-time").copied().unwrap_or_default(),
@@ -193,7 +141,7 @@ impl Job {
             world_size,
             point,
             request,
-            warnings,
+            warnings: warnings.concat(),
         })
     }
 
@@ -206,6 +154,64 @@ impl Job {
             compute_seconds: self.compute.as_secs_f64(),
         }
     }
+}
+
+fn weights(matches: &ArgMatches, models: &[PathBuf]) -> Result<Weights, Failure> {
+    match matches.get_one("params") {
+        Some(parameters) => Ok(Weights::like_a_transformer(*parameters)),
+        None if models.is_empty() => Err(Failure::refused(
+            "no model is given",
+            "use --params 7B, or --model with its safetensors files",
+        )),
+        None => Weights::read(models).map_err(|(path, cause)| {
+            Failure::refused(
+                format!("cannot read the model {path:?}: {cause}"),
+                "name its .safetensors files, their index or their folder, or use --params",
+            )
+        }),
+    }
+}
+
+/// On this node, and in the whole job.
+fn ranks(matches: &ArgMatches) -> Result<(u32, u32), Failure> {
+    let ranks = ds_config::ranks(matches);
+    let world_size = matches.get_one("world-size").copied().unwrap_or(ranks);
+    if ranks > world_size.min(MOST_RANKS) {
+        let cause = format!(
+            "--ranks {ranks} is more than --world-size {world_size} or the limit of {MOST_RANKS}"
+        );
+        return Err(Failure::refused(
+            cause,
+            "give --ranks the GPUs on this node, and --world-size those of all nodes",
+        ));
+    }
+    Ok((ranks, world_size))
+}
+
+fn doubts(matches: &ArgMatches, config: &Config, weights: &Weights) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    let is_given = |flag| matches.contains_id(flag);
+    let is_accumulation_known = is_given("micro-batches") || config.implied_micro_batches.is_some();
+    if config.has_auto_micro_batches && config.swaps_parameters && !is_accumulation_known {
+        let message = "gradient_accumulation_steps is \"auto\" and taken as 1; --micro-batches \
+                       gives the real number";
+        warnings.push(Warning::new("auto-config", message));
+    }
+    if let few @ ..1000 = weights.parameters() {
+        let message = format!("the model has only {few} parameters; billions are written {few}B");
+        warnings.push(Warning::new("tiny-model", message));
+    }
+    if let count @ 1.. = weights.left_out {
+        let message = format!("{count} tensors are left out, since integers are not trained");
+        warnings.push(Warning::new("integer-tensors", message));
+    }
+    let offloads = config.swaps_optimizer || config.swaps_parameters;
+    if is_given("ds-config") && !is_given("workload") && !offloads {
+        let message =
+            "the config offloads nothing to NVMe; this is what offloading the optimizer would do";
+        warnings.push(Warning::new("no-offload", message));
+    }
+    warnings
 }
 
 fn overridden(mut config: Config, matches: &ArgMatches) -> Config {

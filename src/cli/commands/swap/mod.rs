@@ -48,7 +48,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let (swapper, node) = (job.swapper(), node(&job)?);
     let traffic = swapper.traffic();
     let needs = Needs::of(&swapper, traffic.disk_bytes, &node);
-    let mut account = Account {
+    let account = Account {
         job: &job,
         traffic: &traffic,
         needs,
@@ -56,27 +56,32 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         times: Vec::new(),
         warnings: job.warnings.clone(),
     };
-    let print = |account: &Account| {
-        ds_config::warn(&account.warnings);
-        output.text_or_json(account, Account::text, Account::json)
-    };
     if matches.get_flag("dry-run") || traffic.moved_bytes() == 0 {
-        return print(&account).map(|()| Status::Done);
+        return print(&account, &output);
     }
-    let sample = extent::sample(&job, &traffic, &account.needs, &node);
-    let played = sample.as_ref().unwrap_or(&traffic);
+    replay(account, &node, &output, matches.get_flag("quiet"))
+}
+
+fn replay(
+    mut account: Account,
+    node: &Node,
+    output: &Output,
+    is_quiet: bool,
+) -> Result<Status, Failure> {
+    let Account { job, traffic, .. } = account;
+    let sample = extent::sample(job, traffic, &account.needs, node);
+    let played = sample.as_ref().unwrap_or(traffic);
     let moved = played.moved_bytes().saturating_mul(job.ranks.into());
     account.sampled = sample.is_some().then_some(Size(moved));
     let steps = job.steps.unwrap_or(if moved > LONG_STEP { 1 } else { 3 });
-    let (plan, watchdog) = ready::plan(extent::request(&job, played))?;
-    extent::check_room(&job, played, steps)?;
-    account.warnings.extend(odd_slices(&job, &plan));
-    account.warnings.extend(extent::small_sample(&job, &traffic, played));
+    let (plan, watchdog) = ready::plan(extent::request(job, played))?;
+    extent::check_room(job, played, steps)?;
+    account.warnings.extend(odd_slices(job, &plan));
+    account.warnings.extend(extent::small_sample(job, traffic, played));
     let mut replay = Replay::open(ready::setup(&plan, &watchdog), job.point, played, job.ranks)?;
-    let is_quiet = matches.get_flag("quiet");
     if !is_quiet {
         preview::storage(&plan).iter().for_each(console::say);
-        console::say(format_args!("writes:  {}", extent::written(&job, played, steps).rounded()));
+        console::say(format_args!("writes:  {}", extent::written(job, played, steps).rounded()));
     }
     let mut done = 0;
     let replayed = replay.run(steps, |time: &StepTime| {
@@ -93,12 +98,17 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let status = match replayed {
         Ok(warnings) => {
             account.warnings.extend(warnings);
-            print(&account).map(|()| Status::Done)?
+            print(&account, output)?
         }
         // Without the self-check, which comes at the end, no figure is given.
         Err(halt) => session::explain(&halt, &watchdog, format!("{done} of {steps} steps")),
     };
     Ok(watchdog.leave(status, replay))
+}
+
+fn print(account: &Account, output: &Output) -> Result<Status, Failure> {
+    ds_config::warn(&account.warnings);
+    output.text_or_json(account, Account::text, Account::json).map(|()| Status::Done)
 }
 
 fn node(job: &Job) -> Result<Node, Refusal> {

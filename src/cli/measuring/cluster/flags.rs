@@ -8,13 +8,14 @@ use clap::{Arg, ArgMatches, value_parser};
 use crate::cli::arg::{flag, switch};
 use crate::cli::failure::Failure;
 use crate::cluster::{
-    Role, Way, {self},
+    Member, Role, Way, {self},
 };
 use crate::logs::folder::{BOOKKEEPING, DEFAULT_ROOT};
 use crate::model::axis::count;
 use crate::model::duration;
 
 const MOST_RANKS: u32 = 100_000;
+const LONGEST_JOB_NAME: usize = 100;
 const BY_FLAGS: &str = "give --rank and --world-size, or --world-size 1 for a plain run";
 
 pub enum Start {
@@ -98,36 +99,33 @@ pub fn start(matches: &ArgMatches) -> Result<Start, Failure> {
     // The launcher's barrier and id are for its own ranks only.
     let launched =
         found.filter(|member| member.rank == rank && member.size.is_none_or(|own| own == size));
-    let job = matches
-        .get_one::<String>("run-id")
-        .cloned()
-        .or(launched.as_ref().and_then(|member| member.job.clone()));
-    let job = job.map(|job| {
-        job.chars()
-            .take(100)
-            .map(|sign| if sign.is_ascii_alphanumeric() || sign == '.' { sign } else { '-' })
-            .collect::<String>()
-    });
+    let job = job_name(matches, launched.as_ref());
     let root = matches
         .get_one::<PathBuf>("log-dir")
         .map_or(Path::new(DEFAULT_ROOT), PathBuf::as_path)
         .to_owned();
     let hall = root.join(BOOKKEEPING).join(format!("job-{}", job.as_deref().unwrap_or("unnamed")));
-    let socket = std::env::var("PMI_FD").ok().and_then(|number| number.parse().ok());
-    let way = match (
-        matches.get_one::<String>("sync").map(String::as_str),
-        launched.map(|member| member.launcher),
-        socket,
-    ) {
-        (Some("none"), ..) => None,
-        (Some("auto"), Some("pmi"), Some(socket)) => Some(Way::Pmi(socket)),
-        (Some("auto"), Some("openmpi" | "srun" | "pmi"), _)
-            if std::env::var_os("PMIX_RANK").is_some() =>
-        {
-            Some(Way::Pmix(hall))
-        }
-        _ => Some(Way::Folder(hall)),
-    };
+    let way = way(matches, launched.as_ref(), hall);
     let patience = *matches.get_one("sync-timeout").expect("it has a default");
     Ok(Start::Together(Seat { rank, size, job, root, way, patience }))
+}
+
+fn job_name(matches: &ArgMatches, launched: Option<&Member>) -> Option<String> {
+    let name = matches.get_one::<String>("run-id").or_else(|| launched?.job.as_ref())?;
+    let harmless =
+        |sign: char| if sign.is_ascii_alphanumeric() || sign == '.' { sign } else { '-' };
+    Some(name.chars().take(LONGEST_JOB_NAME).map(harmless).collect())
+}
+
+/// `hall` is the folder to meet in where the launcher offers nothing better.
+fn way(matches: &ArgMatches, launched: Option<&Member>, hall: PathBuf) -> Option<Way> {
+    let asked = matches.get_one::<String>("sync").expect("it has a default").as_str();
+    let socket = std::env::var("PMI_FD").ok().and_then(|number| number.parse().ok());
+    let has_pmix = std::env::var_os("PMIX_RANK").is_some();
+    match (asked, launched.map(|member| member.launcher), socket) {
+        ("none", ..) => None,
+        ("auto", Some("pmi"), Some(socket)) => Some(Way::Pmi(socket)),
+        ("auto", Some("openmpi" | "srun" | "pmi"), _) if has_pmix => Some(Way::Pmix(hall)),
+        _ => Some(Way::Folder(hall)),
+    }
 }

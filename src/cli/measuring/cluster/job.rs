@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use clap::ArgMatches;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use super::flags::Seat;
 use super::roll_call::rank_folder;
@@ -113,17 +113,7 @@ impl Job {
         let opened =
             refusal.map_or(Ok(()), Err).and_then(|()| ready::survey(request)).and_then(open);
         self.work = opened.map_err(|failure| self.talk.failure = Some(failure)).ok();
-        let targets = self.work.iter().flat_map(|work| &work.plan.survey.targets);
-        let drives: Vec<_> = targets
-            .flat_map(|target| &target.drives)
-            .map(|drive| (host::boot_id(), &drive.name))
-            .collect();
-        let greeting = json!({
-            "host": host::machine().host,
-            "plan": identity,
-            "drives": drives,
-            "is_out": self.work.is_none(),
-        });
+        let greeting = self.greeting(&identity);
         let (root, rank, keeps_going) =
             (self.talk.seat.root.clone(), self.talk.seat.rank, self.talk.keeps_going);
         let answer = match (&self.talk.link, &self.talk.seat.job) {
@@ -150,19 +140,37 @@ impl Job {
         }
         self.work.take_if(|work| work.folder.is_none());
         if !self.is_quiet {
-            self.work.iter().flat_map(|work| preview::summary(&work.plan)).for_each(console::say);
-            let how = self
-                .talk
-                .link
-                .as_ref()
-                .and_then(Link::name)
-                .map_or("not synchronised, so there is no total".into(), |name| {
-                    format!("synchronised by {name}")
-                });
-            console::say(format_args!("ranks:   {}, each as above, {how}", self.talk.seat.size));
-            console::say(format_args!("logs:    {}", self.run.display()));
+            self.announce();
         }
         Ok(Some(seed))
+    }
+
+    fn greeting(&self, identity: &str) -> Json {
+        let targets = self.work.iter().flat_map(|work| &work.plan.survey.targets);
+        let drives: Vec<_> = targets
+            .flat_map(|target| &target.drives)
+            .map(|drive| (host::boot_id(), &drive.name))
+            .collect();
+        json!({
+            "host": host::machine().host,
+            "plan": identity,
+            "drives": drives,
+            "is_out": self.work.is_none(),
+        })
+    }
+
+    fn announce(&self) {
+        self.work.iter().flat_map(|work| preview::summary(&work.plan)).for_each(console::say);
+        let how = self
+            .talk
+            .link
+            .as_ref()
+            .and_then(Link::name)
+            .map_or("not synchronised, so there is no total".into(), |name| {
+                format!("synchronised by {name}")
+            });
+        console::say(format_args!("ranks:   {}, each as above, {how}", self.talk.seat.size));
+        console::say(format_args!("logs:    {}", self.run.display()));
     }
 
     /// Says whether the job goes on.

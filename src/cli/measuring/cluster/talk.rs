@@ -123,33 +123,37 @@ impl Talk {
         Ok(Some((effort == Effort::Auto).then_some(self.point.timed)))
     }
 
+    /// `progress` is the steps that are done, and all.
     pub fn give_up(
         &self,
         lost: &Lost,
         watchdog: &Watchdog,
-        (done, all): (usize, Option<usize>),
+        progress: (usize, Option<usize>),
     ) -> Status {
-        let (link, rank) = (self.link.as_ref(), self.seat.rank);
-        let awaited = link
-            .map(Link::awaited)
-            .unwrap_or_default()
-            .into_iter()
-            .map(|rank| rank as usize)
-            .collect::<Vec<_>>();
-        let who =
-            if awaited.is_empty() { "another rank".into() } else { self.roll.names(&awaited) };
-        let own_name = format!("rank {rank} on {}", host::machine().host);
-        let failure = match (lost, link.and_then(Link::alarm), &self.failure) {
-            (_, Some(alarm), _) => {
-                Failure::failed(alarm, "remove that cause, and run the job again")
-            }
-            (Lost::TimedOut, _, Some(own)) if self.exchanges > 0 => Failure::failed(
+        let Some(failure) = self.failure_behind(lost) else { return self.stop(watchdog, progress) };
+        let alarm = self.link.as_ref().and_then(Link::alarm);
+        if self.seat.rank == 0 || alarm.is_none() {
+            console::failure(&failure);
+        }
+        if let (Some(link), None) = (&self.link, alarm) {
+            link.abort(&failure.cause);
+        }
+        Status::Failed
+    }
+
+    /// `None` if this rank was told to stop.
+    fn failure_behind(&self, lost: &Lost) -> Option<Failure> {
+        if let Some(alarm) = self.link.as_ref().and_then(Link::alarm) {
+            return Some(Failure::failed(alarm, "remove that cause, and run the job again"));
+        }
+        let (own_name, who) = (self.own_name(), self.awaited().unwrap_or("another rank".into()));
+        Some(match (lost, &self.failure) {
+            (Lost::Stopped, _) => return None,
+            (Lost::TimedOut, Some(own)) if self.exchanges > 0 => Failure::failed(
                 format!("{own_name}: {}", own.cause),
                 format!("{}; aiobench report shows the finished points", own.fix),
             ),
-            (Lost::TimedOut, ..)
-                if self.exchanges == 0 && link.and_then(Link::name) == Some("folder") =>
-            {
+            (Lost::TimedOut, _) if self.exchanges == 0 && self.link_by_folder().is_some() => {
                 Failure::failed(
                     format!(
                         "{who} never arrived in {:?}, and the launcher offers no barrier",
@@ -159,38 +163,47 @@ impl Talk {
                      none measures each node by itself, with no total",
                 )
             }
-            (Lost::TimedOut, ..) => Failure::failed(
+            (Lost::TimedOut, _) => Failure::failed(
                 format!("{own_name} waited in vain for {who}"),
                 "look for a rank that died or hangs, or raise --sync-timeout",
             ),
-            (Lost::Broken(cause), ..) => Failure::failed(
+            (Lost::Broken(cause), _) => Failure::failed(
                 format!("{own_name} lost touch with the others: {cause}"),
                 "look for a rank that died; --sync folder needs no launcher",
             ),
-            (Lost::Stopped, ..) => {
-                let status = if rank == 0 {
-                    watchdog.explain_stop(all.map(|all| format!("{done} of {all} points")))
-                } else {
-                    watchdog.status_of_stop()
-                };
-                if rank == 0 && !awaited.is_empty() {
-                    console::say(format_args!("note: it was waiting for {who}"));
-                }
-                // A launcher stops all ranks by itself, and an abort would only cut rank 0 short.
-                link.filter(|link| link.name() == Some("folder"))
-                    .into_iter()
-                    .for_each(|link| link.abort(&format!("{own_name} was stopped")));
-                std::thread::sleep(if rank == 0 { Duration::ZERO } else { HEAD_START / 4 });
-                return status;
-            }
+        })
+    }
+
+    fn stop(&self, watchdog: &Watchdog, (done, all): (usize, Option<usize>)) -> Status {
+        let is_chief = self.seat.rank == 0;
+        let status = match is_chief {
+            true => watchdog.explain_stop(all.map(|all| format!("{done} of {all} points"))),
+            false => watchdog.status_of_stop(),
         };
-        if rank == 0 || link.and_then(Link::alarm).is_none() {
-            console::failure(&failure);
+        if let Some(who) = self.awaited().filter(|_| is_chief) {
+            console::say(format_args!("note: it was waiting for {who}"));
         }
-        link.filter(|link| link.alarm().is_none())
-            .into_iter()
-            .for_each(|link| link.abort(&failure.cause));
-        Status::Failed
+        // A launcher stops all ranks by itself, and an abort would only cut rank 0 short.
+        if let Some(link) = self.link_by_folder() {
+            link.abort(&format!("{} was stopped", self.own_name()));
+        }
+        std::thread::sleep(if is_chief { Duration::ZERO } else { HEAD_START / 4 });
+        status
+    }
+
+    fn link_by_folder(&self) -> Option<&Link> {
+        self.link.as_ref().filter(|link| link.name() == Some("folder"))
+    }
+
+    /// The names of the ranks that are waited for, where that can be known.
+    fn awaited(&self) -> Option<String> {
+        let ranks: Vec<_> =
+            self.link.as_ref()?.awaited().iter().map(|rank| *rank as usize).collect();
+        (!ranks.is_empty()).then(|| self.roll.names(&ranks))
+    }
+
+    fn own_name(&self) -> String {
+        format!("rank {} on {}", self.seat.rank, host::machine().host)
     }
 }
 

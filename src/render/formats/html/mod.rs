@@ -15,10 +15,13 @@ use crate::render::{Report, shade};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-const SCRIPTS: [&str; 5] = [
+const SCRIPTS: &[&str] = &[
     include_str!("common.js"),
     include_str!("summary.js"),
+    include_str!("plot.js"),
     include_str!("charts.js"),
+    include_str!("time.js"),
+    include_str!("nodes.js"),
     include_str!("table.js"),
     include_str!("main.js"),
 ];
