@@ -199,11 +199,11 @@ fn a_newcomers_slips_get_the_right_hint() {
         ("run --iodepth=32", "'--queue-depth'"),
         ("sweep --threads 1 4", "with commas"),
         ("doctor nowhere", "does not exist"),
-        ("report -o speeds.xlsx", "one of .csv"),
-        ("sweep -o page.html", "cannot write a .html file"),
     ] {
         sandbox.run(typed).exits(2).says(hint);
     }
+    sandbox.run("doctor -o notes.md").exits(0).says("no .md, so the file will hold plain text");
+    sandbox.run("sweep --size 1M --dry-run -o plan.xlsx").exits(0).says("it knows .csv");
     assert!(!sandbox.run("sweep --gpus 8").stderr.contains("--ranks"));
     sandbox.run("swap --params 7 --dry-run").exits(0).says("7B [tiny-model]");
 }

@@ -14,9 +14,18 @@ if ! command -v "$aiobench" >/dev/null; then
     echo "fix: set PATH, or set AIOBENCH to the binary" >&2
     exit 2
 fi
+shell=(bash)
+[[ $host == localhost ]] || shell=(ssh -o BatchMode=yes -- "$host" bash)
+
+series_of() { printf '%s/%s/%s' "$results" "$host" "$(sed 's,%,%25,g; s,/,%2F,g' <<<"$1")"; }
 # Another spelling of one folder must not start a series of its own, which would have no gate.
-name=$(printf %s "$dir" | sed -E 's,/+(\./+)*,/,g; s,^\./(.),\1,; s,(.)/\.?$,\1,; s,%,%25,g; s,/,%2F,g')
-series=$results/$host/$name
+absolute=$("${shell[@]}" <<<"realpath -ms -- $(printf %q "$dir")" | tail -n 1)
+series=$(series_of "$absolute")
+# A series under the name as it was typed carries on.
+as_typed=$(series_of "$dir")
+if [[ ! -e $series && $dir != . && $dir != .. && -e $as_typed/.aiobench/last-good ]]; then
+    mv "$as_typed" "$series"
+fi
 run=$series/$(date -u +%Y-%m-%dT%H-%M-%S.%3NZ)
 last_good=$series/.aiobench/last-good
 mkdir -p "$run" "$series/.aiobench"
@@ -27,8 +36,6 @@ sweep=$(printf '%q ' "$aiobench" sweep "$dir" --quiet "$@")
 # The logs come back as an archive, so no shared file system is needed.
 job="logs=\$(mktemp -d); $sweep --log-dir \"\$logs\" >&2; status=\$?
 tar -C \"\$logs\" -cf - .; rm -r \"\$logs\"; exit \$status"
-shell=(bash)
-[[ $host == localhost ]] || shell=(ssh -o BatchMode=yes -- "$host" bash)
 "${shell[@]}" <<<"$job" | tar -C "$run" --no-overwrite-dir --no-same-owner -xf -
 
 if [[ -e $last_good ]]; then

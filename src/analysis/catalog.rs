@@ -3,9 +3,7 @@
 use itertools::Itertools;
 
 use super::Mistake;
-use super::columns::{
-    Column, DIR_FIELDS, Kind, label_text, path_text, spaced, {self},
-};
+use super::columns::{self, Column, DIR_FIELDS, Kind, label_text, path_text, spaced};
 use super::figure::Figure;
 use super::tally::tally;
 use crate::model::metric::{Better, METRICS};

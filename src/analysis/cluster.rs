@@ -4,12 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::figure::Figure;
 use super::order::round;
-use crate::model::axis::{
-    Axis, {self},
-};
-use crate::model::fact::{
-    Fact, {self},
-};
+use crate::model::axis::{self, Axis};
+use crate::model::fact::{self, Fact};
 use crate::model::op::Direction;
 use crate::model::point::AXES;
 use crate::model::row::Row;

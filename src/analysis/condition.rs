@@ -1,8 +1,6 @@
 //! One `--where`, such as `block_size>=1M`.
 
-use std::cmp::Ordering::{
-    Equal, Greater, Less, {self},
-};
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::collections::BTreeSet;
 use std::slice;
 

@@ -10,16 +10,14 @@ use super::condition::Condition;
 use super::figure::{Figure, SPEED};
 use super::join::join;
 use super::line::Line;
-use super::sorting::{
-    SortKey, {self},
-};
+use super::sorting::{self, SortKey};
 use super::{Mistake, cluster, order, pivot};
 use crate::model::op::Direction;
 use crate::model::row::Row;
 
 /// As typed: which names are columns depends on the logs' labels.
 #[derive(Default)]
-pub struct Request {
+pub struct Question {
     pub figures: Vec<Figure>,
     pub conditions: Vec<String>,
     pub sort: Vec<String>,
@@ -66,41 +64,42 @@ pub struct Answer<'a> {
 }
 
 impl Query {
-    pub fn new(request: &Request, is_for_people: bool, rows: &[Row]) -> Result<Self, Mistake> {
-        let names_figures = !request.figures.is_empty();
+    pub fn new(question: &Question, is_for_people: bool, rows: &[Row]) -> Result<Self, Mistake> {
+        let names_figures = !question.figures.is_empty();
         let figures =
-            if names_figures { request.figures.clone() } else { Figure::both(*SPEED).into() };
+            if names_figures { question.figures.clone() } else { Figure::both(*SPEED).into() };
         let ways = directions(&figures);
         let first = if ways.len() == 1 || !names_figures || figures[0].index == figures[1].index {
             figures[0].metric().name.to_owned()
         } else {
             figures[0].to_string()
         };
-        let by_best = request.top.filter(|_| request.sort.is_empty()).map(|_| &first);
-        let sort = request.sort.iter().chain(by_best);
-        let pivot = request.pivot.as_ref().map(|names| pivot::axes(names, rows, &ways)).transpose();
+        let by_best = question.top.filter(|_| question.sort.is_empty()).map(|_| &first);
+        let sort = question.sort.iter().chain(by_best);
+        let pivot =
+            question.pivot.as_ref().map(|names| pivot::axes(names, rows, &ways)).transpose();
         let pivot = pivot.map_err(|mistake| mistake.within("--pivot"))?;
         let shows_rounds =
             pivot.iter().flatten().any(|column| ["round", "file"].contains(&&*column.name));
         let asks_for_rows = pivot.is_some()
-            || request.top.is_some()
-            || !request.sort.is_empty()
-            || request.summarises == Some(false)
+            || question.top.is_some()
+            || !question.sort.is_empty()
+            || question.summarises == Some(false)
             || figures.iter().any(|figure| figure.index != *SPEED)
-            || request.conditions.iter().any(|condition| condition.contains("speed"));
+            || question.conditions.iter().any(|condition| condition.contains("speed"));
         Ok(Self {
-            conditions: each("--where", &request.conditions, |text| {
+            conditions: each("--where", &question.conditions, |text| {
                 Condition::parse(text, rows, &ways)
             })?,
             sort: each("--sort", sort, |text| SortKey::parse(text, rows, &ways))?,
-            summarises: request.summarises.unwrap_or(is_for_people && !shows_rounds),
+            summarises: question.summarises.unwrap_or(is_for_people && !shows_rounds),
             layout: match (pivot.is_some(), names_figures && ways.len() > 1) {
                 (false, true) => Layout::Joined,
                 (false, false) if !is_for_people => Layout::AsLogged,
                 _ => Layout::Stacked,
             },
-            top: request.top,
-            sums_nodes: request
+            top: question.top,
+            sums_nodes: question
                 .sums_nodes
                 .unwrap_or_else(|| !asks_for_rows && cluster::is_of_many_nodes(rows)),
             figures,

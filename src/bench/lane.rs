@@ -5,9 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::data::{
-    Data, Mismatch, {self},
-};
+use super::data::{self, Data, Mismatch};
 use crate::engine::{Tensor, resident_share, scratch};
 use crate::model::geometry::Geometry;
 use crate::model::placement::Place;

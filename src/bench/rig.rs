@@ -10,9 +10,7 @@ use super::fill::{Filling, Order};
 use super::lane::Lane;
 use super::pass::Mover;
 use super::supervise::Halt;
-use super::trial::{
-    Gate, Trial, {self},
-};
+use super::trial::{self, Gate, Trial};
 use crate::host;
 use crate::model::engine::Engine;
 use crate::model::geometry::Geometry;

@@ -69,9 +69,8 @@ pub fn survey(dirs: &[PathBuf], points: &[Point], workload: &Workload) -> Result
     Ok(survey)
 }
 
-/// Opening the folder has shown that plain calls work.
 pub(super) fn engines_to_try() -> impl Iterator<Item = Engine> {
-    Engine::best_first().filter(|engine| engine.traits().has_queue)
+    Engine::best_first().filter(|engine| *engine != Engine::LAST_RESORT)
 }
 
 /// Also gives the caches that are known to be in the way.

@@ -1,12 +1,11 @@
 //! Messages for people: on standard error one line each, with no terminal code from anybody's text.
 
 use std::fmt::Display;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use super::failure::Failure;
 use crate::model::text::printable;
+use crate::model::warning::Warning;
 
 pub fn say(message: impl Display) {
     let line = format!("{}\n", printable(&message.to_string()));
@@ -27,5 +26,11 @@ pub fn print(text: &str) -> Result<(), Failure> {
             "send standard output somewhere with room",
         )),
         _ => Ok(()),
+    }
+}
+
+pub fn warn(warnings: &[Warning]) {
+    for Warning { code, message } in warnings {
+        say(format_args!("warning: {message} [{code}]"));
     }
 }

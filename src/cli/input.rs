@@ -12,9 +12,7 @@ use crate::logs::folder::DEFAULT_ROOT;
 use crate::logs::load::{Loaded, load};
 use crate::logs::read::STDIN;
 use crate::logs::runs::runs_newest_first;
-use crate::logs::stdin::{
-    Stdin, {self},
-};
+use crate::logs::stdin::{self, Stdin};
 use crate::model::prose::counted;
 
 /// More would bury the table.

@@ -1,8 +1,6 @@
 //! PMI-1, which MPICH and `srun --mpi=pmi2` speak on an inherited socket: one line each way.
 
-use std::io::{
-    BufRead, BufReader, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 
 use base64::Engine;

@@ -43,7 +43,12 @@ pub fn put_into(config: &str, point: &Point) -> Result<Edit, String> {
     let block = root.object_value().ok_or("it is not a JSON object")?.object_value_or_set("aio");
     let mut changes = Vec::new();
     for (key, value) in of(point).as_object().into_iter().flatten() {
-        let old = block.get(key).and_then(|old| old.value()?.to_serde_value());
+        // Of a key that stands twice, Python takes the last.
+        let mut named = block.properties();
+        named.retain(|old| {
+            old.name().is_some_and(|name| name.decoded_value().is_ok_and(|name| name == *key))
+        });
+        let old = named.last().and_then(|old| old.value()?.to_serde_value());
         if old.as_ref() == Some(value) {
             continue;
         }
@@ -51,12 +56,12 @@ pub fn put_into(config: &str, point: &Point) -> Result<Edit, String> {
             "{key} {} -> {value}",
             old.map_or("unset".into(), |old| old.to_string())
         ));
-        let value = value
+        let input = value
             .as_bool()
             .map_or_else(|| CstInputValue::Number(value.to_string()), CstInputValue::Bool);
-        match block.get(key) {
-            Some(old) => old.set_value(value),
-            None => _ = block.append(key, value),
+        match named.last() {
+            Some(old) => old.set_value(input),
+            None => _ = block.append(key, input),
         }
     }
     Ok(Edit { text: format!("{mark}{root}"), changes })
@@ -65,6 +70,15 @@ pub fn put_into(config: &str, point: &Point) -> Result<Edit, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::deepspeed::config::Config;
+
+    #[test]
+    fn of_a_repeated_key_the_one_that_counts_is_changed() {
+        let config = r#"{"aio": {"queue_depth": 8, "queue_depth": 1}}"#;
+        let edit = put_into(config, &defaults()).unwrap();
+        assert!(edit.changes.contains(&"queue_depth 1 -> 8".into()));
+        assert_eq!(Config::parse(&edit.text).unwrap().aio, defaults());
+    }
 
     #[test]
     fn only_the_blocks_own_keys_change() {

@@ -1,7 +1,9 @@
 //! Whether a config will run on a node, and the values that would.
 
+use itertools::Itertools;
+
 use super::config::Config;
-use super::swapper::{FULL, HALF, Swapper, Workload};
+use super::swapper::{FULL, HALF, Offload, Swapper};
 use crate::model::checkup::Finding;
 use crate::model::size::Size;
 
@@ -124,7 +126,13 @@ impl Needs {
                 }
             }
         }
-        "use more nodes, or lower offload_param.buffer_count and turn pipelining off".into()
+        let is_pipelined = optimizer && (config.pipeline_read || config.pipeline_write);
+        let rest = [
+            (true, "use more nodes with fewer ranks on each"),
+            (weights, "lower offload_param.buffer_count"),
+            (is_pipelined, "turn pipelining off"),
+        ];
+        rest.iter().filter(|(applies, _)| *applies).map(|(_, fix)| fix).join(", or ")
     }
 
     fn lacks(&self, swapper: &Swapper, node: &Node) -> Vec<Finding> {
@@ -193,7 +201,7 @@ fn locked_per_rank(swapper: &Swapper) -> u64 {
     let if_so = |is_so: bool, bytes: u64| if is_so { bytes } else { 0 };
     if_so(workload.swaps_optimizer(), optimizer)
         .saturating_add(if_so(workload.swaps_weights(), weights))
-        .saturating_add(if_so(workload == Workload::Checkpoint, 128 << 20))
+        .saturating_add(if_so(workload == Offload::Checkpoint, 128 << 20))
 }
 
 #[cfg(test)]
@@ -208,7 +216,7 @@ mod tests {
         let node =
             Node { ranks: 8, memory: Some(Size(20 * GIB)), lock_limit: None, free_disk: None };
         let needs = |config| {
-            let workload = Workload::Parameters { and_optimizer: true };
+            let workload = Offload::Parameters { and_optimizer: true };
             let tensors = &weights.tensors;
             Needs::of(
                 &Swapper { config, tensors, world_size: 8, workload, compute_seconds: 0.0 },

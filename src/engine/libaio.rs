@@ -13,9 +13,7 @@ use super::queue::{Queue, Request, Slot};
 use super::tensor::Span;
 use crate::model::op::Direction;
 use crate::model::point::Poll;
-use crate::sys::aio::{
-    Context, ControlBlock, Event, {self},
-};
+use crate::sys::aio::{self, Context, ControlBlock, Event};
 
 pub struct AioQueue {
     context: Context,

@@ -1,11 +1,7 @@
 //! The folder that a command's logs go into.
 
-use std::fs::{
-    Permissions, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 

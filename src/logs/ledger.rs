@@ -1,8 +1,6 @@
 //! The plans that were started in a log folder, kept among its bookkeeping.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;

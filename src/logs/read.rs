@@ -1,9 +1,7 @@
 //! The bytes of one file, with few system calls for a log and little time for anything else.
 
 use std::fs::File;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 

@@ -1,10 +1,9 @@
-//! The kernel interfaces that requests can go through. Flags, probes, `auto`, `doctor` and the
-//! exchange with fio all go by what is declared here.
+//! The kernel interfaces that requests can go through.
 
 use super::words::words;
 
 words!(
-    /// After `Auto`, the best first. The last one needs nothing that could be missing.
+    /// After `Auto`, the best first.
     Engine { Auto = "auto", Uring = "uring", Libaio = "libaio", Sync = "sync" }
 );
 
@@ -17,6 +16,9 @@ pub struct Traits {
 }
 
 impl Engine {
+    /// It is known to work in any folder that takes `O_DIRECT`, and so is never probed.
+    pub const LAST_RESORT: Self = Self::Sync;
+
     /// All but `Auto`.
     pub fn best_first() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|engine| *engine != Self::Auto)
@@ -40,5 +42,18 @@ impl Engine {
     /// Of the fallback or finding that says that it does not work.
     pub fn missing_code(self) -> String {
         format!("no-{self}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn each_engine_has_names_of_its_own_in_fio() {
+        assert!(Engine::best_first().all(|engine| !engine.traits().fio_names.is_empty()));
+        assert!(Engine::best_first().flat_map(|engine| engine.traits().fio_names).all_unique());
     }
 }

@@ -26,7 +26,7 @@ impl Survey {
         match asked {
             Engine::Auto => Engine::best_first()
                 .find(|engine| self.obstacle(*engine).is_none())
-                .expect("an engine without a queue is never tried, and so has no obstacle"),
+                .unwrap_or(Engine::LAST_RESORT),
             named => named,
         }
     }

@@ -2,9 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::document::{
-    of_findings, of_value, {self},
-};
+use super::document::{self, of_findings, of_value};
 use crate::model::checkup::{Checkup, Facts, Layer};
 use crate::model::size::{GIB, Size};
 use crate::model::text::printable;

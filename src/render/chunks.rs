@@ -1,8 +1,6 @@
 //! Formats many lines on all cores, holding only a few thousand of them at a time.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::ops::Range;
 
 use rayon::prelude::*;

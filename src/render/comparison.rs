@@ -1,23 +1,16 @@
 //! A comparison of two runs, in each format.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::slice;
 
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::document::{
-    of_value, {self},
-};
-use super::formats::csv::Dialect;
+use super::document::{self, of_value};
 use super::formats::json::of_line;
-use super::formats::{Format, Style, markdown, table};
+use super::formats::{Style, markdown, table};
 use super::view;
-use crate::analysis::columns::{
-    Kind, spaced, {self},
-};
+use crate::analysis::columns::{self, Kind, spaced};
 use crate::analysis::compare::{Comparison, Match};
 use crate::analysis::line::Line;
 use crate::model::row::{Row, warning_codes};
@@ -25,25 +18,26 @@ use crate::model::value::Value;
 
 type Cells = Vec<(&'static str, Value)>;
 
-pub fn write(
-    style: &Style,
-    comparison: &Comparison,
-    least: Option<f64>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let view = || view::comparison::of(comparison, least);
-    if style.format == Format::JSON {
-        out.write_all(document::text(json(comparison, least)).as_bytes())
-    } else if style.format == Format::CSV {
-        write_csv(records(comparison, least), style.dialect, out)
-    } else if style.format == Format::MARKDOWN {
-        markdown::write_view(&view(), out)
-    } else {
-        table::write_view(&view(), style.screen, out)
-    }
+pub struct Gated<'a> {
+    pub comparison: &'a Comparison<'a>,
+    /// `--fail-below`.
+    pub least: Option<f64>,
 }
 
-fn write_csv(records: Vec<Cells>, dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
+pub fn table(gated: &Gated, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+    table::write_view(&view::comparison::of(gated.comparison, gated.least), style.screen, out)
+}
+
+pub fn markdown(gated: &Gated, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+    markdown::write_view(&view::comparison::of(gated.comparison, gated.least), out)
+}
+
+pub fn json(gated: &Gated, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(document::text(body(gated.comparison, gated.least)).as_bytes())
+}
+
+pub fn csv(gated: &Gated, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+    let (records, dialect) = (records(gated.comparison, gated.least), style.dialect);
     let names = |cells: &Cells| cells.iter().map(|(name, _)| Value::from(*name)).collect_vec();
     let values = |cells: Cells| cells.into_iter().map(|(_, value)| value).collect_vec();
     let header = records.first().map(names);
@@ -92,7 +86,7 @@ fn records(comparison: &Comparison, least: Option<f64>) -> Vec<Cells> {
     comparison.matches.iter().enumerate().map(record).collect()
 }
 
-fn json(comparison: &Comparison, least: Option<f64>) -> Json {
+fn body(comparison: &Comparison, least: Option<f64>) -> Json {
     let object = |cells: Cells| {
         cells.into_iter().map(|(name, value)| (name, of_value(value))).collect::<Json>()
     };

@@ -7,14 +7,10 @@ use rayon::prelude::*;
 
 use super::Report;
 use crate::analysis::catalog;
-use crate::analysis::columns::{
-    Column, Kind, label_text, spaced, {self},
-};
+use crate::analysis::columns::{self, Column, Kind, label_text, spaced};
 use crate::analysis::line::Line;
 use crate::analysis::order::{are_one_point, are_repeats, op, round};
-use crate::analysis::pivot::{
-    Grid, {self},
-};
+use crate::analysis::pivot::{self, Grid};
 use crate::analysis::query::Layout;
 use crate::model::axis::Axis;
 use crate::model::point::AXES;

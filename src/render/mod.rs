@@ -15,9 +15,7 @@ use std::path::PathBuf;
 
 pub use self::view::with_unit;
 use crate::analysis::cluster::{Summary, summaries};
-use crate::analysis::columns::{
-    Column, {self},
-};
+use crate::analysis::columns::{self, Column};
 use crate::analysis::query::{Answer, Layout, Query};
 
 pub struct Report<'a> {

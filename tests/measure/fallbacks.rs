@@ -7,7 +7,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use crate::common::{Ran, Sandbox, codes, has_io_uring, is_root};
+use crate::common::{Ran, Sandbox, codes, has_io_uring, is_root, works};
 
 const SMALL: &str = "--size 2M --loops 2 --verify --quiet --format json";
 
@@ -170,4 +170,15 @@ fn auto_takes_libaio_where_only_shallow_rings_fit_the_locked_memory() {
 fn a_node_is_kept_to_where_memory_policies_are_forbidden() {
     need!(std::path::Path::new("/sys/devices/system/node/node0").exists(), "a kernel with NUMA");
     run_without(&[libc::SYS_mbind], libc::EPERM, &format!("run --numa 0 {SMALL}")).exits(0);
+}
+
+#[test]
+fn the_rings_of_both_directions_are_tried_for_a_mixed_point() {
+    need!(has_io_uring() && works("strace -qq true 2>/dev/null"), "io_uring and strace");
+    let rings = |op| {
+        let trace = "strace -fqq -e trace=io_uring_setup \"$AIOBENCH\" run --size 1M --threads 3";
+        let ran = Sandbox::new().shell(&format!("{trace} --op {op} --dry-run")).exits(0);
+        ran.stderr.matches("io_uring_setup(").count()
+    };
+    assert_eq!(["read", "mixed"].map(rings), [3, 6]);
 }

@@ -1,9 +1,7 @@
 //! The scratch file holds real data, damage to it is noticed, and it never outlives the run.
 
 use std::collections::HashSet;
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
 use rustix::fs::SeekFrom;

@@ -93,3 +93,11 @@ fn a_run_that_levelled_shows_its_burst_and_steady_speeds() {
     scene.ours(1, 1, 2.0, "read_burst_speed = 2.25 GiB/s\nread_steady_speed = 1.9 GiB/s");
     assert_eq!(scene.report(&["."]).table(), ["2.00 2.25 1.90 best"]);
 }
+
+#[test]
+fn the_best_of_summarised_nodes_names_every_setting_that_varies() {
+    let scene = Scene::new();
+    scene.ours(1, 1, 2.0, "");
+    scene.ours(1, 2, 3.0, "pattern = random");
+    scene.report(&[".", "--nodes", "summarise"]).prints("pattern=random");
+}

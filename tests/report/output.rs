@@ -1,8 +1,6 @@
 //! Where `--output` and standard output lead.
 
-use std::fs::{
-    File, Permissions, {self},
-};
+use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 
 use rustix::fs::{CWD, Mode, mkfifoat};

@@ -148,10 +148,12 @@ fn the_nightly_script_keeps_the_last_good_run_and_brings_logs_back_from_another_
         .shell("sed -i -E 's/^(read_speed = [0-9.]+)/\\1e30/' out/far/*/.aiobench/last-good/read*")
         .exits(0);
     night().exits(3);
-    night_in("./a 'b//").exits(3);
+    night_in("./bin/../a 'b//").exits(3);
+    sandbox.shell("mv out/far/* \"out/far/a 'b\"").exits(0);
+    night().exits(3);
     night_in("missing").exits(2);
-    assert_eq!(sandbox.list("out/far/missing"), [".aiobench"]);
-    assert_eq!(sandbox.run("report out --format json --strict").exits(0).rows().len(), 4 * 9);
+    assert_eq!(sandbox.shell("ls -A out/far/*missing").stdout, ".aiobench\n");
+    assert_eq!(sandbox.run("report out --format json --strict").exits(0).rows().len(), 5 * 9);
 }
 
 #[test]

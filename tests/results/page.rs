@@ -2,9 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::browser::{
-    Browser, {self},
-};
+use crate::browser::{self, Browser};
 use crate::common::Sandbox;
 use crate::logs;
 

@@ -162,6 +162,8 @@ fn a_config_that_swaps_to_another_disk_is_warned_of() {
     };
     assert_eq!([warning("."), warning("yet/to/be/made")], ["none"; 2]);
     assert!(warning("/proc").contains("is on another file system"));
-    assert!(warning("/no-such-nvme").contains("does not exist on this node"));
+    for missing in ["/no-such-nvme", "/usr/no-such-nvme", "/proc/no-such-nvme"] {
+        assert!(warning(missing).contains("does not exist on this node"), "{missing}");
+    }
     sandbox.run("tune --budget 0.2s --size 8M --ds-config ds.json").exits(0).says("[other-disk]");
 }

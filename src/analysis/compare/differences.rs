@@ -7,12 +7,8 @@ use itertools::chain;
 use super::Match;
 use crate::analysis::columns;
 use crate::analysis::line::Line;
-use crate::model::axis::{
-    Axis, {self},
-};
-use crate::model::fact::{
-    Fact, {self},
-};
+use crate::model::axis::{self, Axis};
+use crate::model::fact::{self, Fact};
 use crate::model::row::{ORIGIN_KEYS, Row};
 
 const MOST_VALUES: usize = 4;

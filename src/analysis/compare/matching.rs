@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use super::{Match, Verdict};
 use crate::analysis::columns::{label_text, spaced};
 use crate::analysis::figure::Figure;
-use crate::model::axis::{
-    Axis, {self},
-};
+use crate::model::axis::{self, Axis};
 use crate::model::fact::FACTS;
 use crate::model::op::Direction;
 use crate::model::point::AXES;

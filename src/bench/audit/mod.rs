@@ -9,9 +9,7 @@ use std::time::Instant;
 pub use self::evidence::Evidence;
 pub use self::verdict::Claim;
 use crate::host::block::{Device, distinct};
-use crate::host::counters::{
-    Counters, {self},
-};
+use crate::host::counters::{self, Counters};
 use crate::host::drive::Sensor;
 use crate::host::sysfs::Sysfs;
 use crate::host::throttle::{Groups, Throttle};

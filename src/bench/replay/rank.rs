@@ -7,9 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::bench::crew::{Crew, Pending, Seat};
-use crate::bench::data::{
-    Data, {self},
-};
+use crate::bench::data::{self, Data};
 use crate::bench::fill::Order;
 use crate::bench::rig::Setup;
 use crate::bench::supervise::{Halt, settle};

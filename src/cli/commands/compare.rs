@@ -9,9 +9,7 @@ use crate::analysis::figure::Figure;
 use crate::cli::arg::flag;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::input::{existing, load_logs};
-use crate::cli::output::{
-    Format, Output, {self},
-};
+use crate::cli::output::{self, Format, Output};
 use crate::model::prose::counted;
 use crate::model::row::Row;
 
@@ -35,7 +33,7 @@ pub fn command() -> Command {
                 .value_parser(["speed", "read_speed", "write_speed"])
                 .help("Which speeds to compare"),
         ])
-        .args(output::args(Format::BASIC))
+        .args(output::args(&Format::all_that(|format| format.write_comparison.is_some())))
         .after_help(EXAMPLES)
 }
 

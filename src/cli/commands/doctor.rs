@@ -1,22 +1,16 @@
 //! `aiobench doctor`: says what limits the storage, or would falsify a measurement.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{
-    Receiver, {self},
-};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use clap::{ArgMatches, Command};
 use itertools::Itertools;
 
-use crate::bench::{
-    Examination, {self},
-};
+use crate::bench::{self, Examination};
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::{flags, watchdog};
-use crate::cli::output::{
-    Format, Output, {self},
-};
+use crate::cli::output::{self, Format, Output};
 use crate::host::{checkup, limits, mount};
 use crate::model::checkup::{Checkup, Facts, Finding, Layer};
 use crate::model::engine::Engine;

@@ -1,21 +1,17 @@
 //! `aiobench completions` and `aiobench man`, made from the same flags as `--help`.
 
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
+use memchr::memmem;
 
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 
-/// A comment at the top of each page. Only a file that has it is ever replaced.
-const MARK: &str = ".\\\" Written by aiobench man\n";
+const TITLE: &[u8] = b".TH aiobench";
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
   aiobench completions bash > ~/.local/share/bash-completion/completions/aiobench";
@@ -61,10 +57,12 @@ pub fn man(matches: &ArgMatches) -> Result<Status, Failure> {
 }
 
 fn write_page(command: &Command, folder: &Path) -> io::Result<()> {
-    let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::from(MARK));
+    let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
     page.render(&mut text)?;
     let path = folder.join(page.get_filename());
-    if fs::read(&path).is_ok_and(|old| old.starts_with(MARK.as_bytes())) {
+    // Only a page that begins just as ours do, up to its title, is replaced.
+    let head = memmem::find(&text, TITLE).map_or(&text[..], |at| &text[..at + TITLE.len()]);
+    if fs::read(&path).is_ok_and(|old| old.starts_with(head)) {
         fs::remove_file(&path)?;
     }
     File::create_new(path)?.write_all(&text)

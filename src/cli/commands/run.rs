@@ -3,14 +3,10 @@
 use clap::{ArgMatches, Command};
 
 use crate::cli::failure::{Failure, Status};
-use crate::cli::measuring::flags::{
-    Scope, {self},
-};
+use crate::cli::measuring::flags::{self, Scope};
 use crate::cli::measuring::grid;
 use crate::cli::measuring::log_dir::DefaultLogs;
-use crate::cli::output::{
-    Format, {self},
-};
+use crate::cli::output::{self, Format};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -18,10 +14,11 @@ Examples:
   aiobench run /nvme --op write --threads 4 --block-size 8M --time 10s --verify";
 
 pub fn command() -> Command {
+    let of_rows = Format::all_that(|format| format.follows_measuring);
     Command::new("run")
         .about("Measure one point and print its log")
         .args(flags::args(Scope::Point))
-        .args(output::args(&[&[Format::LOG], Format::BASIC].concat()))
+        .args(output::args(&[vec![Format::LOG], of_rows].concat()))
         .after_help(EXAMPLES)
 }
 

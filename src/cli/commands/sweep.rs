@@ -3,14 +3,10 @@
 use clap::{ArgMatches, Command};
 
 use crate::cli::failure::{Failure, Status};
-use crate::cli::measuring::flags::{
-    Scope, {self},
-};
+use crate::cli::measuring::flags::{self, Scope};
 use crate::cli::measuring::grid;
 use crate::cli::measuring::log_dir::DefaultLogs;
-use crate::cli::output::{
-    Format, {self},
-};
+use crate::cli::output::{self, Format};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,7 +20,7 @@ pub fn command() -> Command {
             "Measure every point of a grid, write a log for each, and print the table and the best",
         )
         .args(flags::args(Scope::Grid))
-        .args(output::args(Format::BASIC))
+        .args(output::args(&Format::all_that(|format| format.follows_measuring)))
         .after_help(EXAMPLES)
 }
 

@@ -4,21 +4,15 @@ use std::sync::Arc;
 
 use clap::ArgMatches;
 
-use super::cluster::{
-    Seat, Start, {self},
-};
+use super::cluster::{self, Seat, Start};
 use super::gate::Gate;
 use super::harvest::Harvest;
-use super::log_dir::{
-    DefaultLogs, LogDir, {self},
-};
+use super::log_dir::{self, DefaultLogs, LogDir};
 use super::session::Session;
 use super::{preview, ready};
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
-use crate::cli::output::{
-    Format, Output, {self},
-};
+use crate::cli::output::{self, Format, Output};
 use crate::logs::name::log_name;
 use crate::plan::{Request, fio_job};
 

@@ -8,9 +8,7 @@ use super::harvest::Harvest;
 use crate::cli::failure::Failure;
 use crate::cli::{console, output};
 use crate::logs::folder::{DEFAULT_ROOT, LogFolder};
-use crate::logs::ledger::{
-    Claim, {self},
-};
+use crate::logs::ledger::{self, Claim};
 use crate::logs::name::{log_name, row_of_name};
 use crate::logs::parse::rows_of_text;
 use crate::logs::runs::runs_newest_first;

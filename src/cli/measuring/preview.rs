@@ -7,9 +7,7 @@ use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::workload::Effort;
 use crate::plan::{Cost, Plan};
-use crate::render::document::{
-    of_value, {self},
-};
+use crate::render::document::{self, of_value};
 
 pub fn storage(plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();

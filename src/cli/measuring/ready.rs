@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use super::watchdog::Watchdog;
-use crate::bench::{
-    Setup, {self},
-};
+use crate::bench::{self, Setup};
 use crate::cli::failure::Failure;
 use crate::cli::threads;
 use crate::cluster;

@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::harvest::{Harvest, SharedHarvest};
 use super::progress::Progress;
-use super::watchdog::{
-    Watchdog, {self},
-};
+use super::watchdog::{self, Watchdog};
 use super::{preview, ready};
 use crate::bench::{Halt, Rig};
 use crate::cli::console;

@@ -1,9 +1,7 @@
 //! Turns Ctrl-C, its kin and `--timeout` into a request to stop, and sees that it is met in time.
 
 use std::fs::File;
-use std::io::{
-    PipeReader, {self},
-};
+use std::io::{self, PipeReader};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};

@@ -8,7 +8,7 @@ use clap::{Arg, ArgMatches};
 use itertools::Itertools;
 
 use crate::cli::arg::flag;
-use crate::cli::failure::Failure;
+use crate::cli::console;
 use crate::render::formats::Format;
 
 const SPREADSHEETS: [&str; 3] = ["xlsx", "xls", "ods"];
@@ -26,30 +26,30 @@ pub fn arg(formats: &[Format]) -> Arg {
     flag("format", "FORMAT")
         .value_parser(words.map(move |word| Choice { word, offered: offered.clone() }))
         .default_value(formats[0].word)
-        .help("How to print the results; an --output such as speeds.csv implies it")
+        .help("How to print the results; --output's extension can imply it")
 }
 
-pub fn from_matches(matches: &ArgMatches) -> Result<Format, Failure> {
+pub fn from_matches(matches: &ArgMatches) -> Format {
     let Choice { word, offered } = matches.get_one("format").expect("it has a default");
     let named = *offered.iter().find(|format| format.word == word).expect("clap checked it");
     let is_default = matches.value_source("format") == Some(ValueSource::DefaultValue);
     let file = matches.get_one::<PathBuf>("output").filter(|_| is_default);
     let Some(extension) = file.and_then(|file| Some(file.extension()?.to_str()?.to_lowercase()))
     else {
-        return Ok(named);
+        return named;
     };
     let implied = |formats: &[Format]| {
         formats.iter().copied().find(|format| format.extension == Some(&extension))
     };
     if let Some(format) = implied(offered) {
-        return Ok(format);
+        return format;
     }
     if implied(Format::ALL).is_some() || SPREADSHEETS.contains(&extension.as_str()) {
         let extensions = offered.iter().filter_map(|format| format.extension).join(", .");
-        return Err(Failure::refused(
-            format!("this command cannot write a .{extension} file"),
-            format!("end --output in one of .{extensions}, or give --format"),
+        console::say(format_args!(
+            "warning: this command writes no .{extension}, so the file will hold plain text; it \
+             knows .{extensions}"
         ));
     }
-    Ok(named)
+    named
 }

@@ -1,12 +1,8 @@
 //! Where results go: checked early, and written late.
 
 use std::fmt;
-use std::fs::{
-    File, Metadata, Permissions, {self},
-};
-use std::io::{
-    BufWriter, Write, {self},
-};
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};

@@ -6,9 +6,7 @@ mod dialect;
 mod remarks;
 mod screen;
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches};
@@ -18,13 +16,12 @@ pub use self::remarks::remarks;
 use super::arg::path_flag;
 use super::failure::Failure;
 use crate::analysis::compare::Comparison;
-use crate::analysis::query::{Query, Request};
+use crate::analysis::query::{Query, Question};
 use crate::model::row::Row;
+use crate::render::Report;
+use crate::render::comparison::Gated;
 pub use crate::render::formats::Format;
 use crate::render::formats::Style;
-use crate::render::{
-    Report, {self},
-};
 
 /// The first format is the default.
 pub fn args(formats: &[Format]) -> Vec<Arg> {
@@ -55,7 +52,7 @@ impl Output {
             })?,
             None => Destination::Stdout,
         };
-        let format = choice::from_matches(matches)?;
+        let format = choice::from_matches(matches);
         let dialect = dialect::from_matches(matches, format)?;
         let csv_sums_nodes =
             matches!(matches.try_get_one::<String>("nodes"), Ok(Some(how)) if how != "list");
@@ -97,13 +94,13 @@ impl Output {
 
     /// Prints reads and writes together. Failed rows do not make this fail.
     pub fn rows(&self, mut rows: Vec<Row>) -> Result<(), Failure> {
-        let query = self.query(&Request::default(), &rows)?;
+        let query = self.query(&Question::default(), &rows)?;
         self.report(&Report { query: &query, answer: query.answer(&mut rows), left_out: &[] })
     }
 
-    /// What a request means in this format, for these rows.
-    pub fn query(&self, request: &Request, rows: &[Row]) -> Result<Query, Failure> {
-        Query::new(request, self.format().is_for_people, rows)
+    /// What a question means in this format, for these rows.
+    pub fn query(&self, question: &Question, rows: &[Row]) -> Result<Query, Failure> {
+        Query::new(question, self.format().is_for_people, rows)
             .map_err(|mistake| Failure::refused(mistake.cause, mistake.fix))
     }
 
@@ -115,7 +112,8 @@ impl Output {
     }
 
     pub fn comparison(&self, comparison: &Comparison, least: Option<f64>) -> Result<(), Failure> {
-        self.write(|out| render::comparison::write(&self.style, comparison, least, out))
+        let write = self.format().write_comparison.expect("compare offers no other");
+        self.write(|out| write(&Gated { comparison, least }, &self.style, out))
     }
 
     fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {

@@ -1,9 +1,7 @@
 //! How wide a table may be, and whether it may have colour.
 
 use std::env;
-use std::io::{
-    IsTerminal, {self},
-};
+use std::io::{self, IsTerminal};
 
 use rustix::termios::tcgetwinsize;
 

@@ -9,7 +9,7 @@ use crate::model::size::MIB;
 pub const FULL: u64 = 4;
 pub const HALF: u64 = 2;
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Workload {
+pub enum Offload {
     Optimizer,
     /// Training with the weights on disk.
     Parameters {
@@ -25,12 +25,12 @@ pub struct Swapper<'a> {
     /// The elements of each whole tensor.
     pub tensors: &'a [u64],
     pub world_size: u64,
-    pub workload: Workload,
+    pub workload: Offload,
     /// For a sub-group of the largest size.
     pub compute_seconds: f64,
 }
 
-impl Workload {
+impl Offload {
     pub fn swaps_optimizer(self) -> bool {
         matches!(self, Self::Optimizer | Self::Parameters { and_optimizer: true })
     }
@@ -62,7 +62,7 @@ impl Swapper<'_> {
 
     /// The leading sub-groups whose 16-bit weights stay in memory, and their elements.
     pub fn kept_in_memory(&self) -> (usize, u64) {
-        let room = if self.workload == Workload::Inference { 0 } else { self.config.max_in_cpu };
+        let room = if self.workload == Offload::Inference { 0 } else { self.config.max_in_cpu };
         let sums = self.sub_groups().into_iter().scan(0, |sum, group| {
             *sum += group.iter().sum::<u64>();
             Some(*sum)

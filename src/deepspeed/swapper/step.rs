@@ -1,10 +1,8 @@
 //! The order in which a step reads and writes those files, as `docs/swap.md` describes it.
 
-use super::{FULL, HALF, Swapper, Workload};
+use super::{FULL, HALF, Offload, Swapper};
 use crate::deepspeed::config::Config;
-use crate::model::op::Direction::{
-    Read, Write, {self},
-};
+use crate::model::op::Direction::{self, Read, Write};
 use crate::model::size::MIB;
 use crate::model::traffic::{Action, Batch, Round, Stage, Traffic};
 
@@ -14,7 +12,7 @@ const CHECKPOINT_BUFFER: u64 = 64 * MIB;
 
 impl Swapper<'_> {
     pub fn traffic(&self) -> Traffic {
-        if self.workload == Workload::Checkpoint {
+        if self.workload == Offload::Checkpoint {
             return self.checkpoint();
         }
         let (groups, weights) = (self.groups(), self.weight_files());
@@ -22,7 +20,7 @@ impl Swapper<'_> {
         let on_disk = groups.iter().flat_map(|group| group.states.iter().chain(&group.gradients));
         let disk_bytes = on_disk.chain(&forward).sum();
         let mut stages = vec![self.weight_reads("forward: read weights", &forward)];
-        if self.workload != Workload::Inference {
+        if self.workload != Offload::Inference {
             stages.push(self.weight_reads("backward: read weights", &self.read_again(&weights)));
             stages.push(gradient_writes(&groups));
             stages.push(self.optimizer_step(&groups));
@@ -71,7 +69,7 @@ impl Swapper<'_> {
     fn weight_reads(&self, phase: &'static str, files: &[u64]) -> Stage {
         let prefetched = files.chunks(self.config.parameter_buffers.max(1) as usize);
         let repeats =
-            if self.workload == Workload::Inference { 1 } else { self.config.micro_batches };
+            if self.workload == Offload::Inference { 1 } else { self.config.micro_batches };
         Stage {
             rounds: prefetched.map(|files| round(awaited(0, phase, Read, files))).collect(),
             repeats,
@@ -190,7 +188,7 @@ mod tests {
 
     const M: u64 = 1 << 20;
 
-    fn swapper(tensors: &[u64], workload: Workload, config: Config) -> Swapper<'_> {
+    fn swapper(tensors: &[u64], workload: Offload, config: Config) -> Swapper<'_> {
         Swapper { config, tensors, world_size: 1, workload, compute_seconds: 1.0 }
     }
 
@@ -210,11 +208,11 @@ mod tests {
             ..Config::default()
         };
         for (workload, expected) in [
-            (Workload::Optimizer, [16, 16, 16]),
-            (Workload::Parameters { and_optimizer: true }, [16 + 3 * 4, 18, 18]),
-            (Workload::Parameters { and_optimizer: false }, [3 * 4, 2, 2]),
-            (Workload::Inference, [2, 0, 2]),
-            (Workload::Checkpoint, [14, 14, 14]),
+            (Offload::Optimizer, [16, 16, 16]),
+            (Offload::Parameters { and_optimizer: true }, [16 + 3 * 4, 18, 18]),
+            (Offload::Parameters { and_optimizer: false }, [3 * 4, 2, 2]),
+            (Offload::Inference, [2, 0, 2]),
+            (Offload::Checkpoint, [14, 14, 14]),
         ] {
             let whole = swapper(&[10 * M; 8], workload, config.clone());
             assert_eq!(totals(&whole), expected.map(|bytes| 80 * bytes), "{workload:?}");
@@ -235,12 +233,12 @@ mod tests {
             ..Config::default()
         };
         let weights_only =
-            swapper(&tensors, Workload::Parameters { and_optimizer: false }, config.clone());
+            swapper(&tensors, Offload::Parameters { and_optimizer: false }, config.clone());
         assert_eq!(weights_only.sub_groups(), [&tensors[..2], &tensors[2..]]);
         assert_eq!(totals(&weights_only), [40 + 20, 40, 40]);
         let aio = Point { block_size: Size(64 * MIB), ..config.aio };
         assert_eq!(
-            totals(&swapper(&tensors, Workload::Optimizer, Config { aio, ..config })),
+            totals(&swapper(&tensors, Offload::Optimizer, Config { aio, ..config })),
             [480; 3]
         );
     }
@@ -250,7 +248,7 @@ mod tests {
         let script = |pipeline_read, pipeline_write| {
             let config =
                 Config { sub_group_size: 1, pipeline_read, pipeline_write, ..Config::default() };
-            let traffic = swapper(&[M; 2], Workload::Optimizer, config).traffic();
+            let traffic = swapper(&[M; 2], Offload::Optimizer, config).traffic();
             let letter = |action: &Action| match action {
                 Action::Start { batch, .. } => {
                     if batch.direction == Read {

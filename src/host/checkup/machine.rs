@@ -2,9 +2,7 @@
 
 use crate::host::sysfs::Sysfs;
 use crate::host::throttle::Groups;
-use crate::host::{
-    limits, memory, {self},
-};
+use crate::host::{self, limits, memory};
 use crate::model::checkup::{Facts, Finding};
 use crate::model::size::{MIB, Size};
 use crate::model::value::Value;

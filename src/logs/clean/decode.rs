@@ -1,9 +1,7 @@
 //! Bytes as text: gzip, UTF-16, and UTF-8 with anything else in it.
 
 use std::borrow::Cow;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use flate2::bufread::MultiGzDecoder;
 

@@ -1,9 +1,7 @@
 //! The logs of DeepSpeed's `ds_io` and `ds_nvme_tune`, and of the scripts before them.
 
 use super::deepspeed_args::{is_benchmark, reads_and_writes, take_args};
-use super::failure::{
-    INTERLEAVED, {self},
-};
+use super::failure::{self, INTERLEAVED};
 use super::python_args::PythonArgs;
 use super::{excerpt, figure_in, split_at_byte};
 use crate::logs::limits::MOST_RUNS;

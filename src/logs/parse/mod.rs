@@ -16,9 +16,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use super::clean::{
-    Stream, {self},
-};
+use super::clean::{self, Stream};
 use super::limits::MOST_RUNS;
 use super::name::row_of_name;
 use crate::model::row::Row;

@@ -1,9 +1,7 @@
 //! One header row, one value per cell, plain numbers, and text that no spreadsheet runs.
 
 use std::collections::BTreeSet;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use super::Style;
 use crate::analysis::catalog;

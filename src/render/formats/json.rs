@@ -1,18 +1,14 @@
 //! `{"schema": 1, "rows": [...]}`, streamed with one row on each line.
 
 use std::borrow::Cow;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use super::Style;
-use crate::analysis::columns::{
-    Cell, Column, DIR_FIELDS, {self},
-};
+use crate::analysis::columns::{self, Cell, Column, DIR_FIELDS};
 use crate::analysis::line::Line;
 use crate::analysis::pivot::{Grid, Strip};
 use crate::model::text::printable;

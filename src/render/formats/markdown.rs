@@ -1,8 +1,6 @@
 //! The terminal's table, for a ticket or a wiki.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use itertools::Itertools;
 

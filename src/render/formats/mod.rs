@@ -7,14 +7,12 @@ pub mod json;
 pub(super) mod markdown;
 mod pkb;
 mod prometheus;
-mod python;
 pub mod table;
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use super::Report;
+use super::comparison::{self, Gated};
 
 #[derive(Clone, Copy)]
 pub struct Format {
@@ -25,10 +23,15 @@ pub struct Format {
     pub is_for_people: bool,
     /// Whether it can show `--pivot`.
     pub has_grids: bool,
+    /// Whether `run` and `sweep` offer it too, and not only `report`.
+    pub follows_measuring: bool,
     pub write: Writer,
+    /// `compare` offers those that have one.
+    pub write_comparison: Option<ComparisonWriter>,
 }
 
 type Writer = fn(&Report, &Style, &mut dyn Write) -> io::Result<()>;
+type ComparisonWriter = fn(&Gated, &Style, &mut dyn Write) -> io::Result<()>;
 
 /// A format, and the choices within it.
 pub struct Style {
@@ -51,20 +54,45 @@ impl Format {
         Self::new("pkb", pkb::write),
         Self::new("prometheus", prometheus::write).in_files("prom"),
     ];
-    /// Those of every command that prints rows.
-    pub const BASIC: &[Self] = &[Self::TABLE, Self::CSV, Self::JSON, Self::MARKDOWN];
-
-    pub const TABLE: Self = Self::new("table", table::write).for_people().with_grids();
-    pub const CSV: Self = Self::new("csv", csv::write).in_files("csv").with_grids();
-    pub const JSON: Self = Self::new("json", json::write).in_files("json").with_grids();
-    pub const MARKDOWN: Self =
-        Self::new("markdown", markdown::write).in_files("md").for_people().with_grids();
+    pub const TABLE: Self = Self::new("table", table::write)
+        .for_people()
+        .with_grids()
+        .after_measuring()
+        .comparing(comparison::table);
+    pub const CSV: Self = Self::new("csv", csv::write)
+        .in_files("csv")
+        .with_grids()
+        .after_measuring()
+        .comparing(comparison::csv);
+    pub const JSON: Self = Self::new("json", json::write)
+        .in_files("json")
+        .with_grids()
+        .after_measuring()
+        .comparing(comparison::json);
+    const MARKDOWN: Self = Self::new("markdown", markdown::write)
+        .in_files("md")
+        .for_people()
+        .with_grids()
+        .after_measuring()
+        .comparing(comparison::markdown);
     pub const DEEPSPEED: Self = Self::new("deepspeed", deepspeed::write);
     /// A log's own text, which only `run` has. Rows cannot be turned back into it, and get a table.
     pub const LOG: Self = Self { word: "log", ..Self::TABLE };
 
+    pub fn all_that(is_offered: fn(&Self) -> bool) -> Vec<Self> {
+        Self::ALL.iter().copied().filter(is_offered).collect()
+    }
+
     const fn new(word: &'static str, write: Writer) -> Self {
-        Self { word, extension: None, is_for_people: false, has_grids: false, write }
+        Self {
+            word,
+            extension: None,
+            is_for_people: false,
+            has_grids: false,
+            follows_measuring: false,
+            write,
+            write_comparison: None,
+        }
     }
 
     const fn in_files(self, extension: &'static str) -> Self {
@@ -73,6 +101,14 @@ impl Format {
 
     const fn for_people(self) -> Self {
         Self { is_for_people: true, ..self }
+    }
+
+    const fn after_measuring(self) -> Self {
+        Self { follows_measuring: true, ..self }
+    }
+
+    const fn comparing(self, write: ComparisonWriter) -> Self {
+        Self { write_comparison: Some(write), ..self }
     }
 
     const fn with_grids(self) -> Self {

@@ -1,8 +1,6 @@
 //! PerfKit Benchmarker's samples, one JSON object on each line.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use itertools::Itertools;
 use serde_json::json;

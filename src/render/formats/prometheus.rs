@@ -1,9 +1,7 @@
 //! A file for the node exporter's textfile collector.
 
 use std::collections::BTreeMap;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use super::Style;
 use crate::analysis::history::date_of;

@@ -9,8 +9,10 @@ use super::figures::{most_decimals, text, with_unit};
 use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View};
 use crate::analysis::cluster::{Summary, summaries};
 use crate::analysis::figure::SPEED;
+use crate::model::axis::Axis;
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
+use crate::model::point::AXES;
 use crate::model::prose::counted;
 use crate::model::stats::quantile;
 use crate::render::Report;
@@ -90,8 +92,7 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
     let (best, speed) = own()
         .filter_map(|point| Some((point, speed(point)?)))
         .max_by(|left, right| left.1.total_cmp(&right.1))?;
-    let settings = ["threads", "queue_depth", "block_size", "engine"]
-        .map(|axis| format!("{axis}={}", best.example.setting(axis)));
+    let settings = settings_of(points, points.iter().position(|point| std::ptr::eq(point, best))?);
     let kind = if has_total { "total" } else { "median" };
     let warned = (!best.codes.is_empty()).then(|| {
         format!(
@@ -107,10 +108,24 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
         lead: format!(
             "best {kind} {direction}_speed: {} at {}",
             with_unit(&METRICS[*SPEED], speed),
-            settings.join(", ")
+            settings
         ),
         details: warned.into_iter().chain(apart).collect(),
     })
+}
+
+/// Those that a sweep varies by default, the engine, and all else that varies here.
+fn settings_of(points: &[Summary], place: usize) -> String {
+    let is_usual = |name| {
+        name == "engine"
+            || Axis::index_of(name).is_some_and(|axis| AXES[axis].sweep_default.is_some())
+    };
+    let is_mixed = points[place].example.directions().len() > 1;
+    let telling = keys(points).into_iter().filter(|(name, values)| match *name {
+        "op" => is_mixed,
+        name => is_usual(name) || !values.iter().all_equal(),
+    });
+    telling.map(|(name, values)| format!("{name}={}", values[place])).join(", ")
 }
 
 fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {

@@ -13,9 +13,7 @@ use crate::cli::measuring::session::Session;
 use crate::cli::measuring::{log_dir, ready};
 use crate::cli::{console, output};
 use crate::deepspeed::aio_block;
-use crate::deepspeed::tuner::{
-    Choice, {self},
-};
+use crate::deepspeed::tuner::{self, Choice};
 use crate::logs::folder::LogFolder;
 use crate::model::op::{Direction, Op};
 use crate::model::text::printable;

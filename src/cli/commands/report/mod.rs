@@ -1,15 +1,13 @@
 //! `aiobench report`: turns logs into a sorted table.
 
-mod request;
+mod question;
 
 use clap::{ArgMatches, Command};
 
 use crate::analysis::line::Line;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::input;
-use crate::cli::output::{
-    Format, Output, {self},
-};
+use crate::cli::output::{self, Format, Output};
 use crate::logs::load::Loaded;
 use crate::model::prose::counted;
 use crate::model::row::Row;
@@ -28,18 +26,18 @@ pub fn command() -> Command {
         )
         .after_help(EXAMPLES)
         .args(input::args())
-        .args(request::args())
+        .args(question::args())
         .args(output::args(Format::ALL))
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let output = Output::from_matches(matches)?;
-    let request = request::from_matches(matches, output.format())?;
+    let question = question::from_matches(matches, output.format())?;
     let loaded = input::read(matches)?;
     let strict = input::strict_verdict(matches, &loaded);
     let Loaded { mut rows, strays: mut left_out, .. } = loaded;
     output.spare("the log", rows.iter().filter_map(|row| row.file.as_deref()))?;
-    let query = output.query(&request, &rows)?;
+    let query = output.query(&question, &rows)?;
     left_out.extend(rows.extract_if(.., |row| !query.concerns(row)).filter_map(|row| row.file));
     let has_direction = !rows.is_empty();
     rows.retain(|row| query.admits(row));

@@ -4,11 +4,11 @@ use comfy_table::{CellAlignment, Table, TableStyle};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::job::Job;
+use super::training::Training;
 use crate::bench::replay::StepTime;
 use crate::deepspeed::aio_block;
 use crate::deepspeed::needs::Needs;
-use crate::deepspeed::swapper::Workload;
+use crate::deepspeed::swapper::Offload;
 use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::size::{GIB, Size};
@@ -16,14 +16,12 @@ use crate::model::stats::Moments;
 use crate::model::text::printable;
 use crate::model::traffic::{Phase, Traffic};
 use crate::model::warning::Warning;
-use crate::render::document::{
-    of_findings, of_warnings, {self},
-};
+use crate::render::document::{self, of_findings, of_warnings};
 
 const DAY: f64 = 86_400.0;
 
 pub struct Account<'a> {
-    pub job: &'a Job,
+    pub job: &'a Training,
     /// Of one rank, in full.
     pub traffic: &'a Traffic,
     pub needs: Needs,
@@ -36,7 +34,7 @@ pub struct Account<'a> {
 
 impl Account<'_> {
     pub fn text(&self) -> String {
-        let Job { ranks, world_size, point, .. } = self.job;
+        let Training { ranks, world_size, point, .. } = self.job;
         let groups = counted(self.job.swapper().sub_groups().len(), "sub-group");
         let folders = self.job.request.dirs.iter().map(|dir| {
             printable(&dir.canonicalize().as_ref().unwrap_or(dir).to_string_lossy()).into_owned()
@@ -113,11 +111,11 @@ impl Account<'_> {
 
     fn title(&self) -> String {
         let what = match self.job.workload {
-            Workload::Optimizer => "optimizer offload",
-            Workload::Parameters { and_optimizer: true } => "parameter and optimizer offload",
-            Workload::Parameters { and_optimizer: false } => "parameter offload",
-            Workload::Inference => "inference",
-            Workload::Checkpoint => "checkpoint",
+            Offload::Optimizer => "optimizer offload",
+            Offload::Parameters { and_optimizer: true } => "parameter and optimizer offload",
+            Offload::Parameters { and_optimizer: false } => "parameter offload",
+            Offload::Inference => "inference",
+            Offload::Checkpoint => "checkpoint",
         };
         let is_pipelined = self.job.config.pipeline_read || self.job.config.pipeline_write;
         format!(
@@ -155,7 +153,7 @@ impl Account<'_> {
     fn terabytes_per_day(&self) -> Option<f64> {
         let seconds = self
             .seconds()
-            .filter(|seconds| *seconds > 0.0 && self.job.workload != Workload::Checkpoint)?;
+            .filter(|seconds| *seconds > 0.0 && self.job.workload != Offload::Checkpoint)?;
         Some(self.bytes(Direction::Write) as f64 / 1e12 * DAY / seconds)
     }
 
@@ -252,7 +250,7 @@ impl Account<'_> {
             needs.disk.rounded(),
             needs.locked_memory.rounded()
         )];
-        if workload != Workload::Checkpoint {
+        if workload != Offload::Checkpoint {
             let group = needs
                 .sub_group_size
                 .map_or("no sub_group_size is small enough by itself".into(), |size| {
@@ -265,7 +263,7 @@ impl Account<'_> {
             ));
         }
         let size = self.job.config.parameter_buffer_size;
-        if workload == Workload::Optimizer && needs.buffer_size > size {
+        if workload == Offload::Optimizer && needs.buffer_size > size {
             lines.push(format!(
                 "          with offload_param on NVMe, DeepSpeed would abort at a buffer_size of \
                  {size}"

@@ -1,6 +1,6 @@
 //! How much of a step is replayed, and whether this node has room for that.
 
-use super::job::Job;
+use super::training::Training;
 use crate::bench::replay;
 use crate::cli::failure::Failure;
 use crate::deepspeed::needs::{Needs, Node};
@@ -16,7 +16,7 @@ const DEFAULT_SAMPLE: u64 = 4 * GIB;
 /// Leaves room for the logs of whatever else runs there.
 const USABLE_DISK: f64 = 0.9;
 /// `None` where the whole step is replayed.
-pub fn sample(job: &Job, traffic: &Traffic, needs: &Needs, node: &Node) -> Option<Traffic> {
+pub fn sample(job: &Training, traffic: &Traffic, needs: &Needs, node: &Node) -> Option<Traffic> {
     let room = node.free_disk.map_or(u64::MAX, |free| (free.0 as f64 * USABLE_DISK) as u64);
     let is_too_big =
         needs.disk.0 > room || needs.problems.iter().any(|problem| problem.code == "locked-memory");
@@ -33,7 +33,7 @@ pub fn sample(job: &Job, traffic: &Traffic, needs: &Needs, node: &Node) -> Optio
     (bytes < traffic.moved_bytes()).then(|| traffic.sample(bytes.max(MIB)))
 }
 
-pub fn small_sample(job: &Job, whole: &Traffic, played: &Traffic) -> Option<Warning> {
+pub fn small_sample(job: &Training, whole: &Traffic, played: &Traffic) -> Option<Warning> {
     let largest = played.file_sizes().max()?;
     (largest < job.point.bytes_in_flight().min(whole.file_sizes().max()? / 2)).then(|| {
         let message = format!(
@@ -45,7 +45,7 @@ pub fn small_sample(job: &Job, whole: &Traffic, played: &Traffic) -> Option<Warn
     })
 }
 
-pub fn written(job: &Job, played: &Traffic, steps: u32) -> Size {
+pub fn written(job: &Training, played: &Traffic, steps: u32) -> Size {
     let filling = if played.starts_empty { 0 } else { played.disk_bytes };
     let per_rank =
         played.bytes(Direction::Write).saturating_mul(steps.into()).saturating_add(filling);
@@ -53,13 +53,13 @@ pub fn written(job: &Job, played: &Traffic, steps: u32) -> Size {
 }
 
 /// Stands in for the replay in the checks of engines, alignment, threads and AIO slots.
-pub fn request(job: &Job, played: &Traffic) -> Request {
+pub fn request(job: &Training, played: &Traffic) -> Request {
     let procs =
         job.ranks.div_ceil(job.request.dirs.len() as u32) * played.largest_files().len() as u32;
     Request { points: vec![Point { procs, ..job.point }], max_write: None, ..job.request.clone() }
 }
 
-pub fn check_room(job: &Job, played: &Traffic, steps: u32) -> Result<(), Failure> {
+pub fn check_room(job: &Training, played: &Traffic, steps: u32) -> Result<(), Failure> {
     let needed = Size(replay::memory_needed(played, &job.point).0.saturating_mul(job.ranks.into()));
     if let Some((available, limiter)) = memory::available().filter(|(room, _)| needed > *room) {
         let cause = format!(

@@ -2,20 +2,18 @@
 
 mod account;
 mod extent;
-mod job;
+mod training;
 
 use clap::{ArgMatches, Command};
 use itertools::Itertools;
 
 use self::account::Account;
-use self::job::Job;
+use self::training::Training;
 use crate::bench::replay::{Replay, StepTime};
+use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::{flags, preview, ready, session};
-use crate::cli::output::{
-    Format, Output, {self},
-};
-use crate::cli::{console, ds_config};
+use crate::cli::output::{self, Format, Output};
 use crate::deepspeed::needs::{Needs, Node};
 use crate::host::{limits, memory, mount};
 use crate::model::duration;
@@ -36,14 +34,14 @@ pub fn command() -> Command {
     Command::new("swap")
         .about("Replay a model's ZeRO-Infinity traffic, and give the time per step")
         .arg(flags::dirs_arg("The folder that training will swap to"))
-        .args(job::args())
+        .args(training::args())
         .args(output::args(&[Format::TABLE, Format::JSON]))
         .after_help(EXAMPLES)
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let output = Output::from_matches(matches)?;
-    let job = Job::from_matches(matches)?;
+    let job = Training::from_matches(matches)?;
     output.spare("the model or its config", job.inputs.iter().map(AsRef::as_ref))?;
     let (swapper, node) = (job.swapper(), node(&job)?);
     let traffic = swapper.traffic();
@@ -107,11 +105,11 @@ fn replay(
 }
 
 fn print(account: &Account, output: &Output) -> Result<Status, Failure> {
-    ds_config::warn(&account.warnings);
+    console::warn(&account.warnings);
     output.text_or_json(account, Account::text, Account::json).map(|()| Status::Done)
 }
 
-fn node(job: &Job) -> Result<Node, Refusal> {
+fn node(job: &Training) -> Result<Node, Refusal> {
     let dirs = &job.request.dirs;
     dirs.iter().try_for_each(|dir| mount::existing_folder(dir).map(drop))?;
     let file_systems = dirs.iter().map(|dir| mount::file_system_id(dir)).unique().count();
@@ -125,7 +123,7 @@ fn node(job: &Job) -> Result<Node, Refusal> {
 }
 
 /// DeepSpeed pads each thread's slice to 1024 bytes only, and the replay to whole sectors.
-fn odd_slices(job: &Job, plan: &Plan) -> Option<Warning> {
+fn odd_slices(job: &Training, plan: &Plan) -> Option<Warning> {
     let (sector, swapper) = (plan.geometry.alignment.0, job.swapper());
     let unit = sector * u64::from(job.point.threads);
     let is_odd = swapper.traffic().file_sizes().any(|size| !size.is_multiple_of(unit));

@@ -13,9 +13,7 @@ use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::model::size::MIB;
 use crate::model::warning::Warning;
-use crate::render::document::{
-    of_warnings, {self},
-};
+use crate::render::document::{self, of_warnings};
 use crate::render::formats::json::of_line;
 use crate::render::with_unit;
 use crate::tune::Gain;

@@ -18,9 +18,7 @@ use self::wishes::Wishes;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::session::Session;
 use crate::cli::measuring::{flags, log_dir, preview, ready};
-use crate::cli::output::{
-    Format, Output, {self},
-};
+use crate::cli::output::{self, Format, Output};
 use crate::cli::{console, ds_config};
 use crate::model::duration;
 use crate::plan::Plan;
@@ -60,7 +58,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         announce(&plan, candidates.len(), wishes.budget, folder.path());
     }
     let warnings: Vec<_> = wishes.warnings.iter().cloned().chain(sizes.warning(&wishes)).collect();
-    ds_config::warn(&warnings);
+    console::warn(&warnings);
 
     let mut trials = Trials::new(session, folder, wishes.ops, is_quiet);
     let search_size = sizes.search.round_up(plan.geometry.alignment).min(plan.geometry.tensor);

@@ -7,9 +7,7 @@ use clap::{Arg, ArgMatches, value_parser};
 
 use crate::cli::arg::{flag, switch};
 use crate::cli::failure::Failure;
-use crate::cluster::{
-    Member, Role, Way, {self},
-};
+use crate::cluster::{self, Member, Role, Way};
 use crate::logs::folder::{BOOKKEEPING, DEFAULT_ROOT};
 use crate::model::axis::count;
 use crate::model::duration;

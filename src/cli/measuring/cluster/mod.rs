@@ -1,15 +1,15 @@
 //! `run` and `sweep` as one rank of many.
 
+mod attendance;
 mod flags;
-mod job;
 mod roll_call;
 mod span;
 mod talk;
 
 use clap::ArgMatches;
 
+use self::attendance::Attendance;
 pub use self::flags::{Seat, Start, args, start};
-use self::job::Job;
 use self::talk::DEFAULT_TIME;
 use super::gate::Gate;
 use super::ready;
@@ -38,16 +38,17 @@ pub fn carry_out(
     }
     let watchdog = ready::begin(&request)?;
     let output = (seat.rank == 0).then(|| Output::from_matches(matches)).transpose();
-    let mut job = Job::new(seat, watchdog, matches, effort)?;
+    let mut attendance = Attendance::new(seat, watchdog, matches, effort)?;
     let refusal =
         output.as_ref().err().map(|failure| Failure::refused(&failure.cause, &failure.fix));
     let output = output.ok().flatten().map(std::sync::Arc::new);
     if let Some(output) = output.clone() {
-        job.on_hang(move |rows| output.rows(rows).err().iter().for_each(console::failure));
+        attendance.on_hang(move |rows| output.rows(rows).err().iter().for_each(console::failure));
     }
-    let measured = job.measure(request, refusal);
-    let mut rows = job.take_rows();
-    let passed = if measured.is_ok() && job.is_complete() { gate.check(&mut rows) } else { Ok(()) };
+    let measured = attendance.measure(request, refusal);
+    let mut rows = attendance.take_rows();
+    let passed =
+        if measured.is_ok() && attendance.is_complete() { gate.check(&mut rows) } else { Ok(()) };
     let printed = output.filter(|_| !rows.is_empty()).map_or(Ok(()), |output| output.rows(rows));
-    Ok(job.conclude(measured, [printed, passed]))
+    Ok(attendance.conclude(measured, [printed, passed]))
 }

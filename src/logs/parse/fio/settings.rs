@@ -38,7 +38,8 @@ pub fn take(row: &mut Row, global: &Json, jobs: &[&Json]) {
     *row.setting_mut("threads") = 1u32.into();
     *row.setting_mut("procs") = workers(jobs, &all).into();
     *row.fact_mut("size") = common(&|job| job.get("size").and_then(|text| job.size(text)).into());
-    if *row.setting("engine") == Engine::Sync.into() {
+    let engine = row.setting("engine").as_text().and_then(|word| word.parse::<Engine>().ok());
+    if engine.is_some_and(|engine| !engine.traits().has_queue) {
         *row.fact_mut("effective_depth") = 1u32.into();
     }
     *row.fact_mut("host") = distinct(jobs.iter().map(|job| job["hostname"].as_str())).into();

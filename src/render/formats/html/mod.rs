@@ -4,9 +4,7 @@ mod nodes;
 mod points;
 mod summary;
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use serde_json::json;
 

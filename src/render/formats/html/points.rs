@@ -8,9 +8,7 @@ use serde_json::{Map, Value as Json, json};
 use crate::analysis::cluster::run_of;
 use crate::analysis::columns::{Column, Kind};
 use crate::analysis::figure::{Figure, SPEED, declared};
-use crate::analysis::history::{
-    date_of, {self},
-};
+use crate::analysis::history::{self, date_of};
 use crate::analysis::line::Line;
 use crate::model::op::Direction;
 use crate::model::row::warning_codes;

@@ -10,9 +10,7 @@ use crate::model::prose::{counted, first_few};
 use crate::model::row::{ORIGIN_KEYS, Row};
 use crate::model::text::printable;
 use crate::render::Report;
-use crate::render::view::{
-    Paragraph, {self},
-};
+use crate::render::view::{self, Paragraph};
 
 const MOST_LISTED: usize = 20;
 const MOST_VALUES: usize = 6;

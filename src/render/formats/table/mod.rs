@@ -2,9 +2,7 @@
 
 mod fit;
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use anstyle::AnsiColor;
 use comfy_table::{CellAlignment, ColumnConstraint, Table, TableStyle, Width};

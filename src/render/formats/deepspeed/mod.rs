@@ -1,14 +1,14 @@
 //! The result lines of DeepSpeed's `parse_aio_stats.py`, character for character.
 
-use std::io::{
-    Write, {self},
-};
+mod python;
+
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::{Style, python};
+use super::Style;
 use crate::analysis::order::op;
 use crate::model::path::folder_and_name;
 use crate::model::size::{KIB, MIB};

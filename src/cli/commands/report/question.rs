@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::analysis::catalog::metric_choices;
 use crate::analysis::figure::Figure;
-use crate::analysis::query::Request;
+use crate::analysis::query::Question;
 use crate::cli::arg::flag;
 use crate::cli::failure::Failure;
 use crate::cli::output::Format;
@@ -39,7 +39,7 @@ pub fn args() -> Vec<Arg> {
     ]
 }
 
-pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Request, Failure> {
+pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Question, Failure> {
     let texts = |name| matches.get_many::<String>(name).into_iter().flatten().cloned().collect();
     let mut figures = Vec::new();
     for figure in matches.get_many::<Vec<Figure>>("metric").into_iter().flatten().flatten() {
@@ -47,7 +47,7 @@ pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Request, Fai
             figures.push(*figure);
         }
     }
-    let request = Request {
+    let question = Question {
         figures,
         conditions: texts("where"),
         sort: texts("sort"),
@@ -56,7 +56,7 @@ pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Request, Fai
         summarises: matches.get_one::<String>("repeats").map(|how| how != "list"),
         sums_nodes: matches.get_one::<String>("nodes").map(|how| how != "list"),
     };
-    check(&request, format).map(|()| request)
+    check(&question, format).map(|()| question)
 }
 
 /// Takes any spelling, and gives shells the usual ones to complete.
@@ -96,23 +96,23 @@ fn two_names(names: &str) -> Result<[String; 2], Failure> {
     })
 }
 
-fn check(request: &Request, format: Format) -> Result<(), Failure> {
-    if request.pivot.is_some() && !request.sort.is_empty() && request.top.is_none() {
+fn check(question: &Question, format: Format) -> Result<(), Failure> {
+    if question.pivot.is_some() && !question.sort.is_empty() && question.top.is_none() {
         let cause = "--sort cannot order a grid, which follows the values of its two columns";
         return Err(Failure::refused(cause, "leave out --sort or --pivot"));
     }
-    if request.pivot.is_some() && !format.has_grids {
+    if question.pivot.is_some() && !format.has_grids {
         return Err(Failure::refused(
             format!("--format {} has no place for --pivot", format.word),
             "leave out --pivot",
         ));
     }
     let is_speed = |figure: &Figure| figure.metric().name == "speed";
-    if request.sums_nodes == Some(true)
-        && (request.pivot.is_some()
-            || request.top.is_some()
-            || !request.sort.is_empty()
-            || !request.figures.iter().all(is_speed))
+    if question.sums_nodes == Some(true)
+        && (question.pivot.is_some()
+            || question.top.is_some()
+            || !question.sort.is_empty()
+            || !question.figures.iter().all(is_speed))
     {
         return Err(Failure::refused(
             "--nodes summarise has only speeds, in the order of the settings",
@@ -120,8 +120,8 @@ fn check(request: &Request, format: Format) -> Result<(), Failure> {
         ));
     }
     let beyond_one_figure = [
-        (request.figures.len() > 1, "more than one metric or direction"),
-        (request.summarises == Some(true), "--repeats summarise"),
+        (question.figures.len() > 1, "more than one metric or direction"),
+        (question.summarises == Some(true), "--repeats summarise"),
     ];
     match beyond_one_figure.iter().find(|(is_asked, _)| *is_asked && format == Format::DEEPSPEED) {
         Some((_, what)) => Err(Failure::refused(

@@ -11,10 +11,8 @@ use crate::cli::failure::Failure;
 use crate::cli::measuring::flags;
 use crate::deepspeed::aio_block;
 use crate::deepspeed::config::Config;
-use crate::deepspeed::swapper::{Swapper, Workload};
-use crate::deepspeed::weights::{
-    Weights, {self},
-};
+use crate::deepspeed::swapper::{Offload, Swapper};
+use crate::deepspeed::weights::{self, Weights};
 use crate::model::axis::{count, positive_size};
 use crate::model::duration;
 use crate::model::point::Point;
@@ -24,10 +22,10 @@ use crate::plan::{Request, Settings};
 
 const MOST_RANKS: u32 = 1024;
 
-pub struct Job {
+pub struct Training {
     pub weights: Weights,
     pub config: Config,
-    pub workload: Workload,
+    pub workload: Offload,
     pub ranks: u32,
     pub world_size: u32,
     pub compute: Duration,
@@ -102,7 +100,7 @@ pub fn args() -> Vec<Arg> {
         .collect()
 }
 
-impl Job {
+impl Training {
     pub fn from_matches(matches: &ArgMatches) -> Result<Self, Failure> {
         let models: Vec<PathBuf> =
             matches.get_many("model").into_iter().flatten().cloned().collect();
@@ -230,14 +228,14 @@ fn overridden(mut config: Config, matches: &ArgMatches) -> Config {
     config
 }
 
-fn workload(asked: Option<&str>, config: &Config) -> Workload {
+fn workload(asked: Option<&str>, config: &Config) -> Offload {
     let parameters =
-        Workload::Parameters { and_optimizer: config.swaps_optimizer || !config.swaps_parameters };
+        Offload::Parameters { and_optimizer: config.swaps_optimizer || !config.swaps_parameters };
     match asked {
         Some("parameters") => parameters,
-        Some("inference") => Workload::Inference,
-        Some("checkpoint") => Workload::Checkpoint,
+        Some("inference") => Offload::Inference,
+        Some("checkpoint") => Offload::Checkpoint,
         None if config.swaps_parameters => parameters,
-        _ => Workload::Optimizer,
+        _ => Offload::Optimizer,
     }
 }

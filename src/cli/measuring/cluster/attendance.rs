@@ -14,9 +14,7 @@ use crate::bench::{Halt, Rig};
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::harvest::SharedHarvest;
-use crate::cli::measuring::watchdog::{
-    Watchdog, {self},
-};
+use crate::cli::measuring::watchdog::{self, Watchdog};
 use crate::cli::measuring::{log_dir, preview, ready};
 use crate::cluster::{Link, Lost};
 use crate::host;
@@ -28,7 +26,7 @@ use crate::model::row::Row;
 use crate::model::workload::Effort;
 use crate::plan::{Plan, Request, Step};
 
-pub struct Job {
+pub struct Attendance {
     talk: Talk,
     watchdog: Watchdog,
     /// As it was asked for.
@@ -51,7 +49,7 @@ struct Work {
     folder: Option<LogFolder>,
 }
 
-impl Job {
+impl Attendance {
     pub fn new(
         seat: Seat,
         watchdog: Watchdog,
