@@ -4,14 +4,18 @@
 set -euo pipefail
 
 if [[ -z ${THROWAWAY_SLURM:-} ]]; then
+    home=$(mktemp -d)
+    chmod 755 "$home"
+    # Out here, since the daemons write to it until their namespace is gone.
+    trap 'rm -rf "$home"' EXIT
     # With process ids of its own too, nothing can outlive it.
-    THROWAWAY_SLURM=1 exec unshare --net --pid --fork --kill-child --mount-proc "$0" "$@"
+    THROWAWAY_SLURM=$home setpriv --pdeathsig KILL \
+        unshare --net --pid --fork --kill-child --mount-proc "$0" "$@"
+    exit
 fi
+home=$THROWAWAY_SLURM
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo
-home=$(mktemp -d)
-chmod 755 "$home"
-trap 'rm -rf "$home"' EXIT
 mkdir -p "$home"/state "$home"/{spool,tmp}/n{1..4}
 host=$(hostname -s)
 export SLURM_CONF=$home/slurm.conf
