@@ -115,15 +115,11 @@ impl Binding {
     }
 
     fn look_at_queues(&mut self, crew: &mut Crew) -> Result<(), Halt> {
-        let each = crew.each(&self.seats, Station::features)?;
-        self.features = each[0]
-            .iter()
-            .copied()
-            .filter(|feature| each.iter().all(|has| has.contains(feature)))
-            .collect();
-        self.has_cpu_counted = crew.each(&self.seats[..1], Station::has_cpu_counted)?[0];
-        self.fallbacks
-            .extend(crew.each(&self.seats, Station::fallback)?.into_iter().flatten().next());
+        let grants = crew.each(&self.seats, Station::grant)?;
+        let all_have = |feature: &_| grants.iter().all(|grant| grant.features.contains(feature));
+        self.features = grants[0].features.iter().copied().filter(all_have).collect();
+        self.has_cpu_counted = grants.iter().all(|grant| grant.has_cpu_counted);
+        self.fallbacks.extend(grants.into_iter().find_map(|grant| grant.fallback));
         Ok(())
     }
 }

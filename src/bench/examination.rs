@@ -32,7 +32,7 @@ pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
             .and_then(|mut tensor| station.register(&tensor.lend_whole()));
         let polls = [Poll::Submissions, Poll::Device].into_iter();
         let polls = polls.filter(|poll| obstacle(Engine::Uring, *poll).is_none());
-        station.features().into_iter().chain(polls.map(Poll::word)).collect()
+        station.grant().features.into_iter().chain(polls.map(Poll::word)).collect()
     });
     Ok(Examination {
         alignment: target.alignment,

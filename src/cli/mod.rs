@@ -34,13 +34,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     if let Some(name) = drop_in::NAMES.into_iter().find(|name| program == Some(name.as_ref())) {
         arguments.splice(..1, ["aiobench".into(), name.into()]);
     }
-    let status = match commands::all().try_get_matches_from(&arguments) {
-        Ok(matches) => commands::run(&matches).unwrap_or_else(|failure| {
+    let mut all = commands::all();
+    let status = match all.try_get_matches_from_mut(&arguments) {
+        Ok(matches) => commands::run(&all, &matches).unwrap_or_else(|failure| {
             console::failure(&failure);
             failure.status
         }),
         Err(mistake) => {
-            let all = commands::all();
             usage::print(mistake, arguments.get(1).and_then(|name| all.find_subcommand(name)))
         }
     };

@@ -43,21 +43,26 @@ impl Needs {
             .max()
             .unwrap_or(HALF)
             / HALF;
-        let workable = Config {
-            optimizer_buffers: buffer_count.max(config.optimizer_buffers),
-            parameter_buffer_size: buffer_size.max(config.parameter_buffer_size),
-            ..config.clone()
-        };
         let mut needs = Self {
             disk: Size(disk_per_rank.saturating_mul(node.ranks)),
             locked_memory: Size(locked_per_rank(swapper).saturating_mul(node.ranks)),
             buffer_count,
             buffer_size,
-            sub_group_size: fitting_sub_group_size(swapper, &workable, node),
+            sub_group_size: None,
             problems: Vec::new(),
         };
+        needs.sub_group_size = fitting_sub_group_size(swapper, &needs.workable(config), node);
         needs.problems = [needs.aborts(swapper), needs.lacks(swapper, node)].concat();
         needs
+    }
+
+    /// The config, with enough buffers that DeepSpeed does not abort.
+    fn workable(&self, config: &Config) -> Config {
+        Config {
+            optimizer_buffers: self.buffer_count.max(config.optimizer_buffers),
+            parameter_buffer_size: self.buffer_size.max(config.parameter_buffer_size),
+            ..config.clone()
+        }
     }
 
     fn aborts(&self, swapper: &Swapper) -> Vec<Finding> {
@@ -98,9 +103,7 @@ impl Needs {
         if let Some(size) = self.sub_group_size {
             return format!("set sub_group_size to {size}");
         }
-        let (mut config, mut savings) = (swapper.config.clone(), Vec::new());
-        config.optimizer_buffers = config.optimizer_buffers.max(self.buffer_count);
-        config.parameter_buffer_size = config.parameter_buffer_size.max(self.buffer_size);
+        let (mut config, mut savings) = (self.workable(&swapper.config), Vec::new());
         let (optimizer, weights) =
             (swapper.workload.swaps_optimizer(), swapper.workload.swaps_weights());
         let levers: [(bool, &str, Setting, u64); 3] = [

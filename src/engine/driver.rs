@@ -23,18 +23,17 @@ pub trait Driver {
 
     fn unregister(&mut self) {}
 
+    fn grant(&self) -> Grant {
+        Grant { features: Vec::new(), fallback: None, has_cpu_counted: true }
+    }
+}
+
+/// What the kernel gave a queue.
+pub struct Grant {
     /// Those in use, for the log.
-    fn features(&self) -> Vec<&'static str> {
-        Vec::new()
-    }
-
+    pub features: Vec<&'static str>,
     /// What it had to be opened without.
-    fn fallback(&self) -> Option<Warning> {
-        None
-    }
-
+    pub fallback: Option<Warning>,
     /// Whether all the CPU time of its requests shows on the process's clock.
-    fn has_cpu_counted(&self) -> bool {
-        true
-    }
+    pub has_cpu_counted: bool,
 }

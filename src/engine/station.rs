@@ -5,14 +5,13 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::driver::Driver;
+use super::driver::{Driver, Grant};
 use super::flight::{Gear, Slots};
 use super::job::{Fault, Job, Tally};
 use super::latency::Latencies;
 use super::tensor::Span;
 use crate::model::engine::Engine;
 use crate::model::point::Poll;
-use crate::model::warning::Warning;
 
 pub struct Station {
     file: Arc<File>,
@@ -48,16 +47,8 @@ impl Station {
         self.drivers.iter_mut().for_each(|(_, driver)| driver.unregister());
     }
 
-    pub fn features(&mut self) -> Vec<&'static str> {
-        selected(&mut self.drivers).features()
-    }
-
-    pub fn fallback(&mut self) -> Option<Warning> {
-        selected(&mut self.drivers).fallback()
-    }
-
-    pub fn has_cpu_counted(&mut self) -> bool {
-        selected(&mut self.drivers).has_cpu_counted()
+    pub fn grant(&mut self) -> Grant {
+        selected(&mut self.drivers).grant()
     }
 
     pub fn pass(&mut self, span: Span, job: &Job, stop: &AtomicBool) -> Result<Tally, Fault> {

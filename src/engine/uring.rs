@@ -11,7 +11,7 @@ use io_uring::{
     Builder, CompletionQueue, IoUring, SubmissionQueue, Submitter, opcode, squeue, types,
 };
 
-use super::driver::Driver;
+use super::driver::{Driver, Grant};
 use super::flight::{Gear, fly};
 use super::job::{Fault, Job, Tally};
 use super::queue::{Queue, Request, Slot};
@@ -84,15 +84,18 @@ impl Driver for Ring {
         self.ring.params().sq_entries() >= depth && self.poll == poll
     }
 
-    /// Before Linux 5.12, the ring's kernel threads were not threads of the process.
-    fn has_cpu_counted(&self) -> bool {
-        self.ring.params().is_feature_native_workers()
-    }
-
-    fn features(&self) -> Vec<&'static str> {
+    fn grant(&self) -> Grant {
         let buffers = self.registered_span.is_some().then_some(REGISTERED_BUFFERS);
         let files = self.file_is_registered.then_some("registered-files");
-        buffers.into_iter().chain(files).chain(self.setup_features.iter().copied()).collect()
+        let setup = self.setup_features;
+        let is_missing = !setup.contains(&DEFERRED_TASK_WORK) && !self.poll.of_submissions();
+        let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
+        Grant {
+            features: buffers.into_iter().chain(files).chain(setup.iter().copied()).collect(),
+            fallback: is_missing.then(|| Warning::new("no-deferred-task-work", message)),
+            // Before Linux 5.12, the ring's kernel threads were not threads of the process.
+            has_cpu_counted: self.ring.params().is_feature_native_workers(),
+        }
     }
 
     /// Pins the span's pages once, so that no request has to.
@@ -119,13 +122,6 @@ impl Driver for Ring {
 
     fn pass(&mut self, span: Span, job: &Job, gear: Gear) -> Result<Tally, Fault> {
         fly(&mut self.queue(&span), span, job, gear)
-    }
-
-    fn fallback(&self) -> Option<Warning> {
-        let is_missing =
-            !self.setup_features.contains(&DEFERRED_TASK_WORK) && !self.poll.of_submissions();
-        let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
-        is_missing.then(|| Warning::new("no-deferred-task-work", message))
     }
 }
 

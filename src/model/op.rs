@@ -7,8 +7,8 @@ words!(
     Direction { Read = "read", Write = "write" }
 );
 words!(
-/// What a point does. `Mixed` reads one tensor while it writes another.
-Op { Read = "read", Write = "write", Mixed = "mixed" }
+    /// What a point does. `Mixed` reads one tensor while it writes another.
+    Op { Read = "read", Write = "write", Mixed = "mixed" }
 );
 
 impl Op {

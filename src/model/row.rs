@@ -131,8 +131,7 @@ impl Row {
     /// Those of its operation; none if that is unknown.
     pub fn directions(&self) -> &'static [Direction] {
         let word = self.setting("op").as_text();
-        let mut all = [Op::Read, Op::Write, Op::Mixed].into_iter();
-        all.find(|op| word == Some(op.word())).map_or(&[], Op::directions)
+        Op::ALL.iter().find(|op| word == Some(op.word())).map_or(&[], |op| op.directions())
     }
 
     /// `None` also for `mixed`.

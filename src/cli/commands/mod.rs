@@ -48,10 +48,11 @@ pub fn all() -> Command {
         .after_help(EXAMPLES)
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
+/// `matches` must come from `all`, whose subcommands are in the order of `COMMANDS`.
+pub fn run(all: &Command, matches: &ArgMatches) -> Result<Status, Failure> {
     let (name, own) = matches.subcommand().expect("one is required");
-    let chosen = COMMANDS.iter().find(|(command, _)| command().get_name() == name);
-    let (_, run) = chosen.expect("clap knows only these");
+    let chosen = all.get_subcommands().zip(COMMANDS).find(|(each, _)| each.get_name() == name);
+    let (_, (_, run)) = chosen.expect("clap knows only these");
     run(own)
 }
 
