@@ -61,6 +61,10 @@ impl Config {
         4 * (1 + u64::from(self.pipeline_read) + u64::from(self.pipeline_write))
     }
 
+    pub fn is_pipelined(&self) -> bool {
+        self.pipeline_read || self.pipeline_write
+    }
+
     /// Comments and trailing commas pass, as they do in DeepSpeed.
     pub fn parse(text: &str) -> Result<Self, String> {
         let root = CstRootNode::parse(text, &ParseOptions::default())

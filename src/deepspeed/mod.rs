@@ -2,6 +2,7 @@
 
 pub mod aio_block;
 pub mod config;
+pub mod forecast;
 pub mod needs;
 pub mod swapper;
 pub mod tuner;

@@ -129,7 +129,7 @@ impl Needs {
                 }
             }
         }
-        let is_pipelined = optimizer && (config.pipeline_read || config.pipeline_write);
+        let is_pipelined = optimizer && config.is_pipelined();
         let rest = [
             (true, "use more nodes with fewer ranks on each"),
             (weights, "lower offload_param.buffer_count"),

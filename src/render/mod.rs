@@ -1,11 +1,14 @@
-//! Turns results into text. `formats` has a file per output format; the rest is what they share.
+//! Turns results into text. `formats` has a file per format for rows; `advice`, `checkup`,
+//! `comparison` and `forecast` are what other commands print; the rest is what they share.
 
+pub mod advice;
 pub mod checkup;
 mod chunks;
 mod cluster;
 pub mod comparison;
 mod context;
 pub mod document;
+pub mod forecast;
 pub mod formats;
 mod shade;
 mod tags;
@@ -13,7 +16,6 @@ mod view;
 
 use std::path::PathBuf;
 
-pub use self::view::with_unit;
 use crate::analysis::cluster::{Summary, summaries};
 use crate::analysis::columns::{self, Column};
 use crate::analysis::query::{Answer, Layout, Query};

@@ -1,5 +1,6 @@
 //! The search for the best settings, over any way of trying them.
 
+mod advice;
 mod belief;
 mod gain;
 mod race;
@@ -7,6 +8,7 @@ mod race;
 mod simulated;
 mod space;
 
+pub use self::advice::{Advice, Finals};
 pub use self::gain::Gain;
 pub use self::race::{Course, Sample, search};
 pub use self::space::candidates;

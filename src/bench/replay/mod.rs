@@ -2,7 +2,6 @@
 
 mod rank;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -18,7 +17,7 @@ use crate::model::op::{Direction, Op};
 use crate::model::passes::Pass;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
-use crate::model::traffic::{Stage, Traffic};
+use crate::model::traffic::{Stage, StepTime, Traffic};
 use crate::model::warning::Warning;
 
 pub struct Replay<'a> {
@@ -26,14 +25,6 @@ pub struct Replay<'a> {
     point: Point,
     traffic: &'a Traffic,
     ranks: Vec<Rank>,
-}
-
-/// For a sample, these are the estimates for the whole.
-#[derive(Clone, Default)]
-pub struct StepTime {
-    pub seconds: f64,
-    /// For each phase, the time that its requests were under way, as the mean of the ranks.
-    pub phases: HashMap<&'static str, f64>,
 }
 
 impl<'a> Replay<'a> {

@@ -8,6 +8,7 @@ use crate::model::size::MIB;
 /// The bytes of an element of an optimizer state or gradient, and of a 16-bit weight.
 pub const FULL: u64 = 4;
 pub const HALF: u64 = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Offload {
     Optimizer,
@@ -41,6 +42,10 @@ impl Offload {
 }
 
 impl Swapper<'_> {
+    pub fn parameters(&self) -> u64 {
+        self.tensors.iter().sum()
+    }
+
     /// This rank's elements of each tensor, by sub-group. One closes once it has reached its size.
     pub fn sub_groups(&self) -> Vec<Vec<u64>> {
         let (mut groups, mut elements) = (vec![Vec::new()], 0);

@@ -2,6 +2,8 @@
 
 mod sample;
 
+use std::collections::HashMap;
+
 use super::op::Direction;
 
 /// All ranks start each stage together.
@@ -63,6 +65,14 @@ pub struct Phase {
     pub name: &'static str,
     pub direction: Direction,
     pub bytes: u64,
+}
+
+/// For a sample, these are the estimates for the whole.
+#[derive(Clone, Default)]
+pub struct StepTime {
+    pub seconds: f64,
+    /// For each phase, the time that its requests were under way, as the mean of the ranks.
+    pub phases: HashMap<&'static str, f64>,
 }
 
 impl Traffic {

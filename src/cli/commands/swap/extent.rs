@@ -15,6 +15,7 @@ use crate::plan::Request;
 const DEFAULT_SAMPLE: u64 = 4 * GIB;
 /// Leaves room for the logs of whatever else runs there.
 const USABLE_DISK: f64 = 0.9;
+
 /// `None` where the whole step is replayed.
 pub fn sample(job: &Training, traffic: &Traffic, needs: &Needs, node: &Node) -> Option<Traffic> {
     let room = node.free_disk.map_or(u64::MAX, |free| (free.0 as f64 * USABLE_DISK) as u64);

@@ -1,26 +1,29 @@
 //! `aiobench swap`: replays a model's swap traffic, and gives the time per step.
 
-mod account;
 mod extent;
 mod training;
+
+use std::path::PathBuf;
 
 use clap::{ArgMatches, Command};
 use itertools::Itertools;
 
-use self::account::Account;
 use self::training::Training;
-use crate::bench::replay::{Replay, StepTime};
+use crate::bench::replay::Replay;
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::{flags, preview, ready, session};
 use crate::cli::output::{self, Format, Output};
+use crate::deepspeed::forecast::Forecast;
 use crate::deepspeed::needs::{Needs, Node};
 use crate::host::{limits, memory, mount};
 use crate::model::duration;
 use crate::model::refusal::Refusal;
 use crate::model::size::{GIB, Size};
+use crate::model::traffic::{StepTime, Traffic};
 use crate::model::warning::Warning;
 use crate::plan::Plan;
+use crate::render;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,37 +48,40 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     output.spare("the model or its config", job.inputs.iter().map(AsRef::as_ref))?;
     let (swapper, node) = (job.swapper(), node(&job)?);
     let traffic = swapper.traffic();
-    let needs = Needs::of(&swapper, traffic.disk_bytes, &node);
-    let account = Account {
-        job: &job,
+    let in_full = |dir: &PathBuf| dir.canonicalize().unwrap_or_else(|_| dir.clone());
+    let forecast = Forecast {
+        swapper: &swapper,
+        ranks: job.ranks,
+        folders: job.request.dirs.iter().map(in_full).collect(),
         traffic: &traffic,
-        needs,
+        needs: Needs::of(&swapper, traffic.disk_bytes, &node),
         sampled: None,
         times: Vec::new(),
         warnings: job.warnings.clone(),
     };
     if matches.get_flag("dry-run") || traffic.moved_bytes() == 0 {
-        return print(&account, &output);
+        return print(&forecast, &output);
     }
-    replay(account, &node, &output, matches.get_flag("quiet"))
+    replay(&job, forecast, &node, &output, matches.get_flag("quiet"))
 }
 
 fn replay(
-    mut account: Account,
+    job: &Training,
+    mut forecast: Forecast,
     node: &Node,
     output: &Output,
     is_quiet: bool,
 ) -> Result<Status, Failure> {
-    let Account { job, traffic, .. } = account;
-    let sample = extent::sample(job, traffic, &account.needs, node);
+    let traffic = forecast.traffic;
+    let sample = extent::sample(job, traffic, &forecast.needs, node);
     let played = sample.as_ref().unwrap_or(traffic);
     let moved = played.moved_bytes().saturating_mul(job.ranks.into());
-    account.sampled = sample.is_some().then_some(Size(moved));
+    forecast.sampled = sample.is_some().then_some(Size(moved));
     let steps = job.steps.unwrap_or(if moved > LONG_STEP { 1 } else { 3 });
     let (plan, watchdog) = ready::plan(extent::request(job, played))?;
     extent::check_room(job, played, steps)?;
-    account.warnings.extend(odd_slices(job, &plan));
-    account.warnings.extend(extent::small_sample(job, traffic, played));
+    forecast.warnings.extend(odd_slices(job, traffic, &plan));
+    forecast.warnings.extend(extent::small_sample(job, traffic, played));
     let mut replay = Replay::open(ready::setup(&plan, &watchdog), job.point, played, job.ranks)?;
     if !is_quiet {
         preview::storage(&plan).iter().for_each(console::say);
@@ -83,7 +89,7 @@ fn replay(
     }
     let mut done = 0;
     let replayed = replay.run(steps, |time: &StepTime| {
-        account.times.push(time.clone());
+        forecast.times.push(time.clone());
         done += 1;
         if !is_quiet {
             console::say(format_args!(
@@ -95,8 +101,8 @@ fn replay(
     watchdog.stand_down();
     let status = match replayed {
         Ok(warnings) => {
-            account.warnings.extend(warnings);
-            print(&account, output)?
+            forecast.warnings.extend(warnings);
+            print(&forecast, output)?
         }
         // Without the self-check, which comes at the end, no figure is given.
         Err(halt) => session::explain(&halt, &watchdog, format!("{done} of {steps} steps")),
@@ -104,9 +110,11 @@ fn replay(
     Ok(watchdog.leave(status, replay))
 }
 
-fn print(account: &Account, output: &Output) -> Result<Status, Failure> {
-    console::warn(&account.warnings);
-    output.text_or_json(account, Account::text, Account::json).map(|()| Status::Done)
+fn print(forecast: &Forecast, output: &Output) -> Result<Status, Failure> {
+    console::warn(&forecast.warnings);
+    output
+        .text_or_json(forecast, render::forecast::text, render::forecast::json)
+        .map(|()| Status::Done)
 }
 
 fn node(job: &Training) -> Result<Node, Refusal> {
@@ -123,10 +131,10 @@ fn node(job: &Training) -> Result<Node, Refusal> {
 }
 
 /// DeepSpeed pads each thread's slice to 1024 bytes only, and the replay to whole sectors.
-fn odd_slices(job: &Training, plan: &Plan) -> Option<Warning> {
-    let (sector, swapper) = (plan.geometry.alignment.0, job.swapper());
+fn odd_slices(job: &Training, traffic: &Traffic, plan: &Plan) -> Option<Warning> {
+    let sector = plan.geometry.alignment.0;
     let unit = sector * u64::from(job.point.threads);
-    let is_odd = swapper.traffic().file_sizes().any(|size| !size.is_multiple_of(unit));
+    let is_odd = traffic.file_sizes().any(|size| !size.is_multiple_of(unit));
     let message = format!(
         "some of DeepSpeed's requests for this model would not be whole {sector}-byte sectors, \
          which O_DIRECT refuses; use a file system on 512-byte sectors"

@@ -9,22 +9,12 @@ use crate::model::point::{Mode, Pages, Point, Submit};
 use crate::model::size::{MIB, Size};
 use crate::model::workload::Effort;
 use crate::plan::Plan;
-use crate::tune::Gain;
+use crate::tune::{Finals, Gain};
 
 const PAIRS: std::ops::RangeInclusive<usize> = 3..=30;
 /// Of the time that the search leaves; the rest is for the ceiling.
 const PAIRS_SHARE: f64 = 0.72;
 const CEILING_PASSES: usize = 3;
-
-/// Each list holds places in the harvest.
-pub struct Finals {
-    pub point: Point,
-    pub rows: Vec<usize>,
-    pub baseline_rows: Vec<usize>,
-    /// `None` where the advice is to keep the baseline.
-    pub gain: Option<Gain>,
-    pub ceiling_rows: Vec<usize>,
-}
 
 /// `None` if a trial failed, or the command is ending.
 pub fn run(

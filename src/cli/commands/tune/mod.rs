@@ -1,6 +1,5 @@
 //! `aiobench tune`: searches for the best point in a time budget, and prints DeepSpeed's block.
 
-mod advice;
 mod finals;
 mod sizing;
 mod trials;
@@ -11,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use clap::{ArgMatches, Command};
 
-use self::advice::Advice;
 use self::sizing::Sizes;
 use self::trials::Trials;
 use self::wishes::Wishes;
@@ -22,6 +20,8 @@ use crate::cli::output::{self, Format, Output};
 use crate::cli::{console, ds_config};
 use crate::model::duration;
 use crate::plan::Plan;
+use crate::render;
+use crate::tune::Advice;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,7 +77,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         rows: &harvest.rows,
         finals: finals.as_ref(),
     };
-    let printed = output.text_or_json(&advice, Advice::text, Advice::json);
+    let printed = output.text_or_json(&advice, render::advice::text, render::advice::json);
     output::remarks(&advice.rows_that_matter());
     let finished = match (&finals, wishes.update) {
         (Some(finals), Some(path)) => ds_config::update(path, &finals.point),
