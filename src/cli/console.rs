@@ -2,10 +2,16 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use rustix::fs::{FileType, fstat};
 
 use super::failure::Failure;
 use crate::model::text::printable;
 use crate::model::warning::Warning;
+
+const PATIENCE_WITH_A_READER: Duration = Duration::from_secs(1);
 
 pub fn say(message: impl Display) {
     let line = format!("{}\n", printable(&message.to_string()));
@@ -32,5 +38,19 @@ pub fn print(text: &str) -> Result<(), Failure> {
 pub fn warn(warnings: &[Warning]) {
     for Warning { code, message } in warnings {
         say(format_args!("warning: {message} [{code}]"));
+    }
+}
+
+/// A launcher that is told to end the job drops what it has not yet read from this rank's pipes.
+pub fn wait_until_read() {
+    let is_unread = |stream: BorrowedFd| {
+        fstat(stream).is_ok_and(|it| FileType::from_raw_mode(it.st_mode) == FileType::Fifo)
+            && rustix::io::ioctl_fionread(stream).is_ok_and(|bytes| bytes > 0)
+    };
+    let start = Instant::now();
+    while (is_unread(io::stdout().as_fd()) || is_unread(io::stderr().as_fd()))
+        && start.elapsed() < PATIENCE_WITH_A_READER
+    {
+        std::thread::sleep(Duration::from_millis(5));
     }
 }

@@ -127,10 +127,9 @@ fn slurm_with_pmi2() {
 
 #[test]
 fn slurm_with_pmix() {
-    need!(
-        has("slurmctld slurmd srun munged") && works("ldconfig -p | grep -q libpmix.so.2"),
-        "root, Slurm and PMIx"
-    );
+    // Slurm's plugin loads it by this name, which Debian has only in libpmix-dev.
+    let has_pmix = works("ldconfig -p | grep -q 'libpmix.so '");
+    need!(has("slurmctld slurmd srun munged") && has_pmix, "root, Slurm and libpmix.so");
     let ran = launch(&Sandbox::new(), "srun -K --mpi=pmix -N 4", "", "")
         .exits(0)
         .says("synchronised by pmix");

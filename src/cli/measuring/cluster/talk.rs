@@ -136,6 +136,9 @@ impl Talk {
             console::failure(&failure);
         }
         if let (Some(link), None) = (&self.link, alarm) {
+            if self.link_by_folder().is_none() {
+                console::wait_until_read();
+            }
             link.abort(&failure.cause);
         }
         Status::Failed
