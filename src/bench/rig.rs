@@ -127,7 +127,9 @@ impl Rig {
         let Setup { workload, geometry, .. } = &mut self.setup;
         assert!(!workload.verify, "a rig that verifies keeps its shape");
         (workload.size, workload.effort) = (size, effort);
-        *geometry = Geometry::new(workload, geometry.alignment);
+        // The files may be smaller than was asked for, as they hold whole first tensors.
+        let in_these_files = Workload { file_size: self.file_size, ..workload.clone() };
+        *geometry = Geometry::new(&in_these_files, geometry.alignment);
         self.lanes.iter_mut().for_each(|lane| lane.reshape(*geometry));
     }
 

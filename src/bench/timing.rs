@@ -11,6 +11,8 @@ use crate::model::stats::Moments;
 /// Lane `n` is on target `n % targets`.
 pub struct Stopwatch {
     passes: Passes,
+    /// Not the latencies' count, which also has those of a pass that was stopped.
+    requests: u64,
     first_start: Option<Instant>,
     lane_seconds: Vec<f64>,
     target_seconds: Vec<Moments>,
@@ -29,6 +31,7 @@ impl Stopwatch {
         let (lane_seconds, target_seconds) = (vec![0.0; lanes], vec![Moments::default(); targets]);
         Self {
             passes: Passes::default(),
+            requests: 0,
             first_start: None,
             lane_seconds,
             target_seconds,
@@ -49,6 +52,7 @@ impl Stopwatch {
             seconds: (end - start).as_secs_f64(),
             bytes: tallies.iter().map(|tally| tally.bytes).sum(),
         });
+        self.requests += tallies.iter().map(|tally| tally.requests).sum::<u64>();
         let lanes: Vec<_> =
             tallies.chunks(tallies.len() / self.lane_seconds.len()).map(span_of).collect();
         for (seconds, (lane_start, lane_end)) in self.lane_seconds.iter_mut().zip(&lanes) {
@@ -80,7 +84,7 @@ impl Stopwatch {
             span_seconds: 0.0,
             task_seconds: self.lane_seconds.into_iter().fold(0.0, f64::max),
             target_seconds: self.target_seconds,
-            requests: latencies.requests(),
+            requests: self.requests,
             cpu_seconds: Some(self.cpu.as_secs_f64()),
             latency: latencies.summary(),
         }
@@ -103,6 +107,7 @@ mod tests {
                 cpu_at_start: from / 2,
                 cpu_at_end: to / 2,
                 bytes: 1 << 30,
+                requests: 1024,
             }
         };
         let mut stopwatch = Stopwatch::new(2, 2);

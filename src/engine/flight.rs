@@ -59,7 +59,8 @@ pub fn fly<Q: Queue>(queue: &mut Q, span: Span, job: &Job, gear: Gear) -> Result
     // A panic or a stuck queue leaks it, so that nothing frees what the kernel may still use.
     let span = ManuallyDrop::new(span);
     slots.reset(job.depth);
-    let order = Order::new(span.len().div_ceil(job.block_size as usize) as u64, job.shuffle_seed);
+    let requests = span.len().div_ceil(job.block_size as usize) as u64;
+    let order = Order::new(requests, job.shuffle_seed);
     let (cpu_at_start, thread_at_start) =
         (cpu_time(ClockId::ProcessCPUTime), cpu_time(ClockId::ThreadCPUTime));
     let start = Instant::now();
@@ -84,7 +85,8 @@ pub fn fly<Q: Queue>(queue: &mut Q, span: Span, job: &Job, gear: Gear) -> Result
     let (end, cpu_at_end) =
         (start + Duration::from_nanos(now_ns), cpu_time(ClockId::ProcessCPUTime));
     drop(ManuallyDrop::into_inner(span));
-    fault.map_or(Ok(Tally { start, end, cpu_at_start, cpu_at_end, thread_cpu, bytes }), Err)
+    let tally = Tally { start, end, cpu_at_start, cpu_at_end, thread_cpu, bytes, requests };
+    fault.map_or(Ok(tally), Err)
 }
 
 struct Flight<'a, Q> {

@@ -61,6 +61,8 @@ pub struct Tally {
     pub thread_cpu: Duration,
     /// As the completions gave them.
     pub bytes: u64,
+    /// One for each block, however often it was sent.
+    pub requests: u64,
 }
 
 #[derive(Debug, thiserror::Error)]

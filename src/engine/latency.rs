@@ -33,6 +33,7 @@ impl Latencies {
         self
     }
 
+    #[cfg(test)]
     pub fn requests(&self) -> u64 {
         self.histogram.len()
     }

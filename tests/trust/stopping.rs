@@ -103,5 +103,8 @@ fn output_that_nobody_takes_does_not_outlast_the_timeout() {
 fn a_long_point_keeps_its_passes_when_it_is_stopped() {
     let ran = Sandbox::new()
         .run("run --size 8M --block-size 4K --queue-depth 1 --time 1h --timeout 14s --format json");
-    assert!(ran.exits(1).says("[cut-short]").row()["seconds"].as_f64().unwrap() >= 10.0);
+    let row = ran.exits(1).says("[cut-short]").row();
+    let [seconds, iops, bytes] =
+        ["seconds", "read_iops", "bytes"].map(|key| row[key].as_f64().unwrap());
+    assert!(seconds >= 10.0 && (iops * seconds - bytes / 4096.0).abs() < 0.5, "{row}");
 }

@@ -10,10 +10,12 @@ use crate::cli::ds_config;
 use crate::cli::failure::Failure;
 use crate::cli::measuring::flags;
 use crate::deepspeed::config::Config;
+use crate::model::axis::positive_size;
 use crate::model::duration;
 use crate::model::op::Op;
 use crate::model::point::Point;
 use crate::model::warning::Warning;
+use crate::model::workload::DEFAULT_SIZE;
 use crate::plan::{Request, Settings};
 
 const OBJECTIVES: [(&str, &[Op]); 4] = [
@@ -117,8 +119,14 @@ impl<'a> Wishes<'a> {
 fn request(matches: &ArgMatches, aio: &Point, op: Op) -> Result<Request, Failure> {
     let dirs = flags::dirs(matches);
     let procs = ds_config::ranks(matches).div_ceil(dirs.len() as u32);
-    let settings = Settings::of_point(&Point { op, procs, ..*aio }, "the aio block")
+    let mut settings = Settings::of_point(&Point { op, procs, ..*aio }, "the aio block")
         .overridden_by(flags::typed(matches));
+    // The tensor is chosen later; until then it must only fit the file.
+    if let Some(file) =
+        settings.parse("file_size", positive_size)?.filter(|_| !settings.has("size"))
+    {
+        settings.choose("size", &file.min(DEFAULT_SIZE).to_string());
+    }
     let request = Request::new(dirs, &settings, flags::labels(matches)?)?;
     match request.points.len() {
         1 => Ok(request),
