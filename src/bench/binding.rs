@@ -81,15 +81,8 @@ impl Binding {
             let share = memory::huge_page_share(&addresses);
             lanes.iter_mut().for_each(|lane| lane.huge_share = share);
         }
-        let Some(share) = lanes[0].huge_share.filter(|share| *share < ENOUGH_HUGE_PAGES) else {
-            return;
-        };
-        let why = match memory::huge_pages_are_off() {
-            true => "set /sys/kernel/mm/transparent_hugepage/enabled to madvise",
-            false => "memory is fragmented, or they are off for this process",
-        };
-        let message = format!("only {:.0}% of the tensor is on huge pages ({why})", share * 100.0);
-        self.fallbacks.push(Warning::new("normal-pages", message));
+        let Some(share) = lanes[0].huge_share else { return };
+        self.fallbacks.extend(lack_of_huge_pages(share));
         if share < 0.5 {
             self.pages = Pages::Normal;
         }
@@ -122,4 +115,16 @@ impl Binding {
         self.fallbacks.extend(grants.into_iter().find_map(|grant| grant.fallback));
         Ok(())
     }
+}
+
+/// `share` is how much of the memory is on them.
+pub(super) fn lack_of_huge_pages(share: f64) -> Option<Warning> {
+    (share < ENOUGH_HUGE_PAGES).then(|| {
+        let why = match memory::huge_pages_are_off() {
+            true => "set /sys/kernel/mm/transparent_hugepage/enabled to madvise",
+            false => "memory is fragmented, or they are off for this process",
+        };
+        let message = format!("only {:.0}% of the tensor is on huge pages ({why})", share * 100.0);
+        Warning::new("normal-pages", message)
+    })
 }

@@ -231,12 +231,6 @@ impl Rig {
         let trial = trial::run(mover, &self.auditor, gate);
         let Trial { timing, evidence, ending } =
             trial.inspect_err(|_| lanes.iter_mut().for_each(Lane::mark_damaged))?;
-        let paused = setup.continued.load(Ordering::Relaxed).then(|| {
-            Warning::new(
-                "paused",
-                "the process was suspended meanwhile, so the speed may be far too low",
-            )
-        });
         let doubts = evidence.warnings(&Claim {
             setup,
             point,
@@ -244,7 +238,7 @@ impl Rig {
             timing: &timing,
         });
         measurement.outcome = Ok(timing);
-        measurement.warnings.extend(ending.into_iter().chain(paused).chain(doubts));
+        measurement.warnings.extend(ending.into_iter().chain(doubts));
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::engine::Fault;
 
-const LOOK_FOR_A_STOP: Duration = Duration::from_millis(100);
+pub(super) const LOOK_FOR_A_STOP: Duration = Duration::from_millis(100);
 /// How long queues may take to drain after a stop.
 const GRACE: Duration = Duration::from_millis(400);
 

@@ -13,7 +13,7 @@ use crate::model::warning::Warning;
 const DAY: f64 = 86_400.0;
 
 pub struct Forecast<'a> {
-    pub swapper: &'a Swapper<'a>,
+    pub swapper: Swapper<'a>,
     /// On this node.
     pub ranks: u32,
     pub folders: Vec<PathBuf>,

@@ -59,17 +59,24 @@ impl Weights {
 
     /// Each path is a safetensors file, an index of such files, or a folder with either.
     pub fn read(paths: &[PathBuf]) -> Result<Self, (PathBuf, String)> {
-        let (mut by_name, mut shards) = (BTreeMap::new(), BTreeSet::new());
+        let mut shards = BTreeSet::new();
         for path in paths {
             shards.extend(shards_of(path).map_err(|cause| (path.clone(), cause))?);
         }
+        // A name stands for one tensor only within its folder: two encoders share theirs.
+        let mut by_folder = BTreeMap::<_, BTreeMap<_, _>>::new();
         for shard in shards {
-            add_tensors(&shard, &mut by_name).map_err(|cause| (shard, cause))?;
+            let folder = std::path::absolute(&shard)
+                .ok()
+                .and_then(|file| file.parent()?.canonicalize().ok());
+            add_tensors(&shard, by_folder.entry(folder).or_default())
+                .map_err(|cause| (shard, cause))?;
         }
-        let tensors: Vec<u64> = by_name.values().flatten().copied().collect();
+        let all = || by_folder.values().flat_map(BTreeMap::values);
+        let tensors: Vec<u64> = all().flatten().copied().collect();
         match tensors.iter().try_fold(0u64, |sum, elements| sum.checked_add(*elements)) {
             Some(1..=MOST_PARAMETERS) => {
-                Ok(Self { left_out: by_name.len() - tensors.len(), tensors })
+                Ok(Self { left_out: all().count() - tensors.len(), tensors })
             }
             Some(0) => Err((paths[0].clone(), "it holds no floating-point tensor".into())),
             _ => Err((paths[0].clone(), "it has more than 100T parameters".into())),
@@ -124,10 +131,11 @@ fn add_tensors(shard: &Path, by_name: &mut BTreeMap<Name, Option<u64>>) -> Resul
         let is_float = tensor["dtype"]
             .as_str()
             .is_some_and(|kind| kind.starts_with('F') || kind.starts_with("BF"));
-        by_name.insert(
-            name.split('.').map(|part| (part.parse().ok(), part.to_owned())).collect(),
-            is_float.then_some(elements),
-        );
+        let key = name.split('.').map(|part| (part.parse().ok(), part.to_owned())).collect();
+        let trained = is_float.then_some(elements);
+        if by_name.insert(key, trained).is_some_and(|earlier| earlier != trained) {
+            return Err(format!("another file in its folder has a different tensor {name:?}"));
+        }
     }
     Ok(())
 }

@@ -1,10 +1,11 @@
 //! `swap` really moves the bytes that it reports.
 
+use rustix::process::Signal;
 use serde_json::Value as Json;
 
 use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
 use crate::common::mounts::Mount;
-use crate::common::running::Running;
+use crate::common::running::{Running, eventually};
 use crate::common::{MIB, Sandbox, codes, engines, run};
 
 /// Four tensors of 2^20 elements.
@@ -159,4 +160,18 @@ fn a_sample_that_cannot_fill_the_queue_is_flagged() {
     let answer =
         Sandbox::new().run(&format!("swap --params 7B --sample 8M {flags}")).exits(0).json();
     assert!(codes(&answer["warnings"]).contains(&"small-sample"), "{answer}");
+}
+
+#[test]
+fn a_replay_names_its_real_engine_and_says_that_it_was_suspended() {
+    let sandbox = Sandbox::new();
+    let mut run =
+        Running::start(sandbox.command("swap --params 4M --engine auto --compute-time 0.2s"));
+    run.wait_for_passes();
+    eventually("the end", || {
+        run.signal(Signal::CONT);
+        run.has_ended().then_some(())
+    });
+    let text = run.finish().exits(0).says("[paused]").stdout;
+    assert!(text.contains(&format!("engine={}", engines()[0])), "{text}");
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
+use crate::common::mounts::{MOUNTING, Mount, can_mount};
 use crate::common::{Sandbox, codes};
 
 fn safetensors(tensors: &Json) -> Vec<u8> {
@@ -166,4 +167,40 @@ fn a_config_that_swaps_to_another_disk_is_warned_of() {
         assert!(warning(missing).contains("does not exist on this node"), "{missing}");
     }
     sandbox.run("tune --budget 0.2s --size 8M --ds-config ds.json").exits(0).says("[other-disk]");
+}
+
+#[test]
+fn a_tensors_name_counts_once_in_each_folder() {
+    let sandbox = Sandbox::new();
+    let model = |side: u32| safetensors(&json!({"w": {"dtype": "F16", "shape": [side, 1000]}}));
+    for (file, side) in [("a/m", 2000), ("a/m.fp16", 2000), ("b/m", 3000)] {
+        sandbox.write(&format!("{file}.safetensors"), model(side));
+    }
+    assert_eq!(dry_run(&sandbox, "--model a ./a/ b")["job"]["parameters"], 5_000_000);
+    sandbox.write("a/other.safetensors", model(1));
+    sandbox.run("swap --dry-run --model a").refuses("a different tensor \"w\"", "files");
+}
+
+#[test]
+fn a_rank_has_only_the_room_of_its_own_file_system() {
+    need!(can_mount(), MOUNTING);
+    let sandbox = Sandbox::new();
+    let _small = Mount::ext4(&sandbox, 512);
+    // At 16 bytes each, their files take one and a half times the room in `m`.
+    let space = rustix::fs::statvfs(sandbox.join("m")).unwrap();
+    let parameters = space.f_bavail * space.f_frsize * 3 / 2 / 16;
+    let lacks_room = |flags: &str| {
+        let needs = dry_run(&sandbox, &format!("--params {parameters} {flags}"))["needs"].take();
+        codes(&needs["problems"]).contains(&"disk-space")
+    };
+    assert_eq!(
+        ["m . --ranks 1", ". m --ranks 1", "m . --ranks 2"].map(lacks_room),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn flags_for_an_optimizer_that_is_not_swapped_are_warned_of() {
+    let answer = dry_run(&Sandbox::new(), "--params 1B --workload inference --compute-time 1s");
+    assert_eq!(codes(&answer["warnings"]), ["no-optimizer"]);
 }

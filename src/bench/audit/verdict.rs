@@ -1,6 +1,7 @@
 //! Weighs what the counters saw against what a point claims.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
 
 use super::evidence::Evidence;
 use crate::bench::rig::Setup;
@@ -57,6 +58,7 @@ impl Evidence<'_> {
         let Claim { setup, point, cpus, timing } = *claim;
         let case = Case { evidence: self, setup, point, cpus, timing };
         [
+            ("paused", case.paused()),
             (NOT_DEVICE, case.not_device()),
             ("over-link", case.over_link()),
             ("throttled", case.throttled()),
@@ -77,6 +79,11 @@ impl Evidence<'_> {
 impl Case<'_> {
     fn ways(&self) -> &[Direction] {
         self.point.op.directions()
+    }
+
+    fn paused(&self) -> Option<String> {
+        let message = "the process was suspended meanwhile, so the speed may be far too low";
+        self.setup.continued.load(Ordering::Relaxed).then(|| message.into())
     }
 
     fn not_device(&self) -> Option<String> {

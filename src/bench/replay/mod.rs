@@ -3,19 +3,22 @@
 mod rank;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 pub use self::rank::memory_needed;
 use self::rank::{Lap, Rank};
 use super::audit::{Auditor, Claim};
+use super::binding;
 use super::fill::Filling;
 use super::rig::Setup;
 use super::supervise::Halt;
+use crate::engine::Tensor;
 use crate::host;
 use crate::model::measurement::Timing;
 use crate::model::op::{Direction, Op};
 use crate::model::passes::Pass;
-use crate::model::point::Point;
+use crate::model::point::{Pages, Point};
 use crate::model::refusal::Refusal;
 use crate::model::traffic::{Stage, StepTime, Traffic};
 use crate::model::warning::Warning;
@@ -55,6 +58,8 @@ impl<'a> Replay<'a> {
         )?;
         self.ranks.iter_mut().try_for_each(Rank::prepare)?;
         filling.finish()?;
+        let lacking = self.lack_of_huge_pages();
+        self.setup.continued.store(false, Ordering::Relaxed);
         let auditor = Auditor::new(&self.setup.survey.targets);
         let (mut watch, mut timing) = (auditor.watch(), Timing::default());
         for _ in 0..steps {
@@ -89,7 +94,17 @@ impl<'a> Replay<'a> {
             cpus: host::machine().cpus.len(),
             timing: &timing,
         };
-        Ok([self.setup.survey.warnings.clone(), evidence.warnings(&claim)].concat())
+        let known = self.setup.survey.warnings.iter().cloned();
+        Ok(known.chain(lacking).chain(evidence.warnings(&claim)).collect())
+    }
+
+    fn lack_of_huge_pages(&self) -> Option<Warning> {
+        if self.point.pages == Pages::Normal {
+            return None;
+        }
+        let addresses: Vec<_> =
+            self.ranks.iter().flat_map(Rank::buffers).map(Tensor::address).collect();
+        binding::lack_of_huge_pages(host::memory::huge_page_share(&addresses)?)
     }
 
     /// Gives the bytes that really moved, and the time that was not computing.

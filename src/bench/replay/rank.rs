@@ -10,7 +10,7 @@ use crate::bench::crew::{Crew, Pending, Seat};
 use crate::bench::data::{self, Data};
 use crate::bench::fill::Order;
 use crate::bench::rig::Setup;
-use crate::bench::supervise::{Halt, settle};
+use crate::bench::supervise::{Halt, LOOK_FOR_A_STOP, settle};
 use crate::engine::{Fault, Job, Station, Tensor, resident_share, scratch};
 use crate::model::geometry::Geometry;
 use crate::model::op::Direction;
@@ -22,7 +22,6 @@ use crate::model::traffic::{Action, Batch, Stage, Traffic};
 
 /// A larger file goes through a handle's buffers in turns, so that any model fits in memory.
 const HANDLE_BYTES: u64 = 256 * MIB;
-const LOOK_FOR_A_STOP: Duration = Duration::from_millis(100);
 
 pub struct Rank {
     target: Target,
@@ -151,6 +150,10 @@ impl Rank {
                 self.target.path
             ))
         })
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = &Tensor> {
+        self.handles.iter().flat_map(|handle| &handle.buffers)
     }
 
     pub fn cached_share(&self) -> Option<f64> {

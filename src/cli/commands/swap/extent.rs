@@ -13,8 +13,16 @@ use crate::model::warning::Warning;
 use crate::plan::Request;
 
 const DEFAULT_SAMPLE: u64 = 4 * GIB;
+/// A step that moves more than this runs once by default, to spare time and the drive.
+const LONG_STEP: u64 = 64 * GIB;
+const DEFAULT_STEPS: u32 = 3;
 /// Leaves room for the logs of whatever else runs there.
 const USABLE_DISK: f64 = 0.9;
+
+pub fn steps(job: &Training, played: &Traffic) -> u32 {
+    let is_long = played.moved_bytes().saturating_mul(job.ranks.into()) > LONG_STEP;
+    job.steps.unwrap_or(if is_long { 1 } else { DEFAULT_STEPS })
+}
 
 /// `None` where the whole step is replayed.
 pub fn sample(job: &Training, traffic: &Traffic, needs: &Needs, node: &Node) -> Option<Traffic> {
@@ -22,12 +30,12 @@ pub fn sample(job: &Training, traffic: &Traffic, needs: &Needs, node: &Node) -> 
     let is_too_big =
         needs.disk.0 > room || needs.problems.iter().any(|problem| problem.code == "locked-memory");
     let cap = job.request.max_write.map_or(u64::MAX, |cap| cap.0);
-    let steps = job.steps.unwrap_or(3);
-    let needs_sample = is_too_big || written(job, traffic, steps).0 > cap;
+
+    let needs_sample = is_too_big || written(job, traffic, steps(job, traffic)).0 > cap;
     let fitting = || {
         DEFAULT_SAMPLE
             .min(room / 2)
-            .min(cap / (u64::from(steps) + 2))
+            .min(cap / (u64::from(job.steps.unwrap_or(DEFAULT_STEPS)) + 2))
             .min(traffic.moved_bytes() / 2 * node.ranks)
     };
     let bytes = job.sample.map(|size| size.0).or_else(|| needs_sample.then(fitting))? / node.ranks;

@@ -3,10 +3,10 @@
 mod extent;
 mod training;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use clap::{ArgMatches, Command};
-use itertools::Itertools;
 
 use self::training::Training;
 use crate::bench::replay::Replay;
@@ -19,7 +19,7 @@ use crate::deepspeed::needs::{Needs, Node};
 use crate::host::{limits, memory, mount};
 use crate::model::duration;
 use crate::model::refusal::Refusal;
-use crate::model::size::{GIB, Size};
+use crate::model::size::Size;
 use crate::model::traffic::{StepTime, Traffic};
 use crate::model::warning::Warning;
 use crate::plan::Plan;
@@ -30,8 +30,6 @@ Examples:
   aiobench swap /nvme --params 7B --ranks 8
   aiobench swap /nvme --model llama/ --ds-config ds_config.json --ranks 8 --world-size 32 --dry-run
   aiobench swap /nvme --params 70B --ranks 8 --pipeline both --compute-time 2s";
-/// A step that moves more than this runs once by default, to spare time and the drive.
-const LONG_STEP: u64 = 64 * GIB;
 
 pub fn command() -> Command {
     Command::new("swap")
@@ -50,7 +48,6 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let traffic = swapper.traffic();
     let in_full = |dir: &PathBuf| dir.canonicalize().unwrap_or_else(|_| dir.clone());
     let forecast = Forecast {
-        swapper: &swapper,
         ranks: job.ranks,
         folders: job.request.dirs.iter().map(in_full).collect(),
         traffic: &traffic,
@@ -58,6 +55,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         sampled: None,
         times: Vec::new(),
         warnings: job.warnings.clone(),
+        swapper,
     };
     if matches.get_flag("dry-run") || traffic.moved_bytes() == 0 {
         return print(&forecast, &output);
@@ -77,9 +75,10 @@ fn replay(
     let played = sample.as_ref().unwrap_or(traffic);
     let moved = played.moved_bytes().saturating_mul(job.ranks.into());
     forecast.sampled = sample.is_some().then_some(Size(moved));
-    let steps = job.steps.unwrap_or(if moved > LONG_STEP { 1 } else { 3 });
+    let steps = extent::steps(job, played);
     let (plan, watchdog) = ready::plan(extent::request(job, played))?;
     extent::check_room(job, played, steps)?;
+    forecast.swapper.config.aio.engine = plan.survey.resolve(job.point.engine);
     forecast.warnings.extend(odd_slices(job, traffic, &plan));
     forecast.warnings.extend(extent::small_sample(job, traffic, played));
     let mut replay = Replay::open(ready::setup(&plan, &watchdog), job.point, played, job.ranks)?;
@@ -120,14 +119,22 @@ fn print(forecast: &Forecast, output: &Output) -> Result<Status, Failure> {
 fn node(job: &Training) -> Result<Node, Refusal> {
     let dirs = &job.request.dirs;
     dirs.iter().try_for_each(|dir| mount::existing_folder(dir).map(drop))?;
-    let file_systems = dirs.iter().map(|dir| mount::file_system_id(dir)).unique().count();
-    let least_free = dirs.iter().filter_map(|dir| mount::free_space(dir)).min();
     Ok(Node {
         ranks: job.ranks.into(),
         memory: memory::available().map(|(room, _)| room),
         lock_limit: limits::locked_memory().filter(|_| !limits::may_lock_any_amount()),
-        free_disk: least_free.map(|free| Size(free.0.saturating_mul(file_systems as u64))),
+        free_disk: room_on_disk(dirs, job.ranks),
     })
+}
+
+/// For all ranks, which take turns among the folders. The most crowded file system decides.
+fn room_on_disk(dirs: &[PathBuf], ranks: u32) -> Option<Size> {
+    let mut crowds = HashMap::new();
+    for dir in dirs.iter().cycle().take(ranks as usize) {
+        crowds.entry(mount::file_system_id(dir)).or_insert((dir, 0)).1 += 1;
+    }
+    let per_rank = |(dir, crowd): &(&PathBuf, u64)| Some(mount::free_space(dir)?.0 / crowd);
+    crowds.values().filter_map(per_rank).min().map(|bytes| Size(bytes.saturating_mul(ranks.into())))
 }
 
 /// DeepSpeed pads each thread's slice to 1024 bytes only, and the replay to whole sectors.

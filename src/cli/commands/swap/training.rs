@@ -121,14 +121,15 @@ impl Training {
         {
             config.micro_batches = (all / world_size).max(1);
         }
+        let workload = workload(matches.get_one::<String>("workload").map(String::as_str), &config);
         let warnings = [
             config.warnings.clone(),
             ds_config::doubts_about(&request.dirs, &config),
-            doubts(matches, &config, &weights),
+            doubts(matches, &config, &weights, workload),
         ];
-        let asked = matches.get_one::<String>("workload").map(String::as_str);
+
         Ok(Self {
-            workload: workload(asked, &config),
+            workload,
             compute: matches.get_one("compute-time").copied().unwrap_or_default(),
             steps: matches.get_one("steps").copied(),
             sample: matches.get_one("sample").copied(),
@@ -186,7 +187,12 @@ fn ranks(matches: &ArgMatches) -> Result<(u32, u32), Failure> {
     Ok((ranks, world_size))
 }
 
-fn doubts(matches: &ArgMatches, config: &Config, weights: &Weights) -> Vec<Warning> {
+fn doubts(
+    matches: &ArgMatches,
+    config: &Config,
+    weights: &Weights,
+    workload: Offload,
+) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let is_given = |flag| matches.contains_id(flag);
     let is_accumulation_known = is_given("micro-batches") || config.implied_micro_batches.is_some();
@@ -202,6 +208,10 @@ fn doubts(matches: &ArgMatches, config: &Config, weights: &Weights) -> Vec<Warni
     if let count @ 1.. = weights.left_out {
         let message = format!("{count} tensors are left out, since integers are not trained");
         warnings.push(Warning::new("integer-tensors", message));
+    }
+    if !workload.swaps_optimizer() && (is_given("compute-time") || is_given("pipeline")) {
+        let message = "--compute-time and --pipeline change nothing, as no optimizer is swapped";
+        warnings.push(Warning::new("no-optimizer", message));
     }
     let offloads = config.swaps_optimizer || config.swaps_parameters;
     if is_given("ds-config") && !is_given("workload") && !offloads {
