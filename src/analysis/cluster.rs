@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::figure::Figure;
+use super::history::date_of;
 use super::order::round;
 use crate::model::axis::{self, Axis};
 use crate::model::fact::{self, Fact};
@@ -20,6 +23,7 @@ const MANY_HOSTS: usize = 17;
 const SLOW_SHARE: f64 = 0.8;
 const SLOW_DEVIATIONS: f64 = 4.0;
 const FEWEST_FOR_SCATTER: usize = 8;
+
 pub struct Summary<'a> {
     pub direction: Direction,
     /// One of its logs, for the settings.
@@ -34,6 +38,8 @@ pub struct Summary<'a> {
     /// Only where the nodes started together; the median over the rounds.
     pub total: Option<f64>,
     pub codes: BTreeSet<&'a str>,
+    /// Whether some node has older runs, which are left out.
+    pub has_older_runs: bool,
 }
 
 pub struct Node {
@@ -83,17 +89,22 @@ pub fn run_of(row: &Row) -> Option<&str> {
 impl<'a> Summary<'a> {
     fn of(direction: Direction, logs: &[&'a Row], names: &Names) -> Self {
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
-        logs.iter()
-            .for_each(|row| nodes.entry(names.of_row(row)).or_default().push(row.speed(direction)));
+        logs.iter().for_each(|row| nodes.entry(names.of_row(row)).or_default().push(*row));
+        nodes.values_mut().for_each(keep_newest_run);
+        let kept: Vec<_> = nodes.values().flatten().copied().collect();
+        let (has_older_runs, logs) = (kept.len() < logs.len(), &kept[..]);
         let failed = nodes
             .iter()
-            .filter(|(_, all)| all.contains(&None))
+            .filter(|(_, all)| all.iter().any(|row| row.speed(direction).is_none()))
             .map(|(name, _)| name.clone())
             .collect();
         let expected =
             logs[0].membership.as_ref().map_or(0, |member| member.ranks as usize).max(nodes.len());
-        let median = |(name, all): (String, Vec<Option<f64>>)| {
-            Some(Node { name, speed: quantile(all.into_iter().flatten(), 0.5)? })
+        let median = |(name, all): (String, Vec<&Row>)| {
+            Some(Node {
+                name,
+                speed: quantile(all.iter().filter_map(|row| row.speed(direction)), 0.5)?,
+            })
         };
         let mut speeds: Vec<_> = nodes.into_iter().filter_map(median).collect();
         speeds.sort_by(|left, right| left.speed.total_cmp(&right.speed));
@@ -106,6 +117,7 @@ impl<'a> Summary<'a> {
             speeds,
             failed,
             total: total(logs),
+            has_older_runs,
             codes: logs
                 .iter()
                 .flat_map(|row| row.warnings.iter().chain(&row.fallbacks))
@@ -124,6 +136,18 @@ impl<'a> Summary<'a> {
 
     pub fn median(&self) -> Option<f64> {
         quantile(self.speeds.iter().map(|node| node.speed), 0.5)
+    }
+}
+
+/// A median over many nights would hide that a node has become slow. The ranks of a job that ran
+/// together have only one run, in however many folders.
+fn keep_newest_run(logs: &mut Vec<&Row>) {
+    let dated = logs.iter().filter_map(|row| Some((date_of(row)?, *row)));
+    let newest = dated.max_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, row)| row);
+    let ran_together =
+        |row: &Row| row.membership.as_ref().is_some_and(|member| member.span_seconds.is_some());
+    if let Some(newest) = newest.filter(|row| !ran_together(row)) {
+        logs.retain(|row| row.folder() == newest.folder() && row.labels == newest.labels);
     }
 }
 
@@ -152,24 +176,40 @@ fn total(logs: &[&Row]) -> Option<f64> {
     quantile(rounds.values().map(of_round), 0.5)
 }
 
-/// The hosts that had several ranks in one job, whose names are not enough.
-struct Names<'a>(BTreeSet<&'a str>);
+/// The hosts whose names are not enough.
+struct Names<'a> {
+    /// In one job.
+    with_several_ranks: BTreeSet<&'a str>,
+    with_several_drives: BTreeSet<&'a str>,
+}
 
 impl<'a> Names<'a> {
     fn of(rows: &'a [Row]) -> Self {
-        let mut first_ranks = BTreeMap::new();
-        let crowded = rows.iter().filter_map(|row| {
-            let (member, host) = (row.membership.as_ref()?, row.fact("host").as_text()?);
-            (*first_ranks.entry((&member.run, host)).or_insert(member.rank) != member.rank)
-                .then_some(host)
-        });
-        Self(crowded.collect())
+        let (mut first_ranks, mut first_rows) = (BTreeMap::new(), BTreeMap::new());
+        let mut names =
+            Self { with_several_ranks: BTreeSet::new(), with_several_drives: BTreeSet::new() };
+        for row in rows {
+            let Some(host) = row.fact("host").as_text() else { continue };
+            let (run, rank) = (run_of(row), row.membership.as_ref().map(|member| member.rank));
+            if *first_ranks.entry((run, host)).or_insert(rank) != rank {
+                names.with_several_ranks.insert(host);
+            }
+            if !row.dirs.is_empty()
+                && first_rows.entry((run, host)).or_insert(row).dir_paths().ne(row.dir_paths())
+            {
+                names.with_several_drives.insert(host);
+            }
+        }
+        names
     }
 
     fn of_row(&self, row: &Row) -> String {
         match (row.fact("host").as_text(), &row.membership) {
-            (Some(host), Some(member)) if self.0.contains(host) => {
+            (Some(host), Some(member)) if self.with_several_ranks.contains(host) => {
                 format!("{host}:{}", member.rank)
+            }
+            (Some(host), _) if self.with_several_drives.contains(host) => {
+                format!("{host}:{}", row.dir_paths().join(","))
             }
             (Some(host), _) => host.to_owned(),
             (None, _) => {

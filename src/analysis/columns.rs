@@ -158,9 +158,7 @@ impl Column {
             Cell::Words(words) => spaced(words.into_iter()),
             Cell::Labels(labels) => spaced(labels.iter().map(label_text)),
             Cell::Remarks(remarks) => spaced(remarks.iter().map(|remark| &*remark.code).unique()),
-            Cell::Dirs(line) => {
-                spaced(line.first().dirs.iter().filter_map(|dir| dir.path.as_deref()))
-            }
+            Cell::Dirs(line) => spaced(line.first().dir_paths()),
         }
     }
 }

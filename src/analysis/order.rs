@@ -31,7 +31,7 @@ pub fn sort(rows: &mut [Row]) {
 pub(super) fn push_all_but_op(key: &mut Key, row: &Row) {
     let axes = row.settings.iter().enumerate().filter(|(index, _)| *index != *OP);
     axes.map(|(_, value)| value).chain(identity(row)).for_each(|value| key.push(value));
-    dir_paths(row).for_each(|path| key.push_text(path));
+    row.dir_paths().for_each(|path| key.push_text(path));
     key.end_list();
     row.labels.iter().flat_map(|(name, value)| [name, value]).for_each(|text| key.push_text(text));
     key.end_list();
@@ -40,7 +40,7 @@ pub(super) fn push_all_but_op(key: &mut Key, row: &Row) {
 pub fn are_one_point(left: &Row, right: &Row) -> bool {
     left.settings == right.settings
         && identity(left).eq(identity(right))
-        && dir_paths(left).eq(dir_paths(right))
+        && left.dir_paths().eq(right.dir_paths())
         && left.labels == right.labels
 }
 
@@ -66,8 +66,4 @@ fn series(row: &Row) -> Option<&Path> {
 fn identity(row: &Row) -> impl Iterator<Item = &Value> {
     let facts = FACTS.iter().zip(&row.facts);
     facts.filter(|(fact, _)| fact.is_identity()).map(|(_, value)| value)
-}
-
-fn dir_paths(row: &Row) -> impl Iterator<Item = &str> {
-    row.dirs.iter().map(|dir| dir.path.as_deref().unwrap_or_default())
 }

@@ -81,16 +81,23 @@ impl Query {
         let pivot = pivot.map_err(|mistake| mistake.within("--pivot"))?;
         let shows_rounds =
             pivot.iter().flatten().any(|column| ["round", "file"].contains(&&*column.name));
+        let conditions =
+            each("--where", &question.conditions, |text| Condition::parse(text, rows, &ways))?;
+        let tests_figures = conditions.iter().any(is_on_lines);
+        if tests_figures && question.sums_nodes == Some(true) {
+            return Err(Mistake {
+                cause: "--where cannot test a figure of summarised nodes".into(),
+                fix: "use --nodes list, or test only settings".into(),
+            });
+        }
         let asks_for_rows = pivot.is_some()
             || question.top.is_some()
             || !question.sort.is_empty()
             || question.summarises == Some(false)
             || figures.iter().any(|figure| figure.index != *SPEED)
-            || question.conditions.iter().any(|condition| condition.contains("speed"));
+            || tests_figures;
         Ok(Self {
-            conditions: each("--where", &question.conditions, |text| {
-                Condition::parse(text, rows, &ways)
-            })?,
+            conditions,
             sort: each("--sort", sort, |text| SortKey::parse(text, rows, &ways))?,
             summarises: question.summarises.unwrap_or(is_for_people && !shows_rounds),
             layout: match (pivot.is_some(), names_figures && ways.len() > 1) {

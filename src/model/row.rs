@@ -128,6 +128,18 @@ impl Row {
         self.figure(direction, "speed")
     }
 
+    pub fn dir_paths(&self) -> impl Iterator<Item = &str> {
+        self.dirs.iter().filter_map(|dir| dir.path.as_deref())
+    }
+
+    /// Such as `read`, or `mixed:read` for one side of a run that went both ways at once.
+    pub fn op_facing(&self, direction: Direction) -> Value {
+        match self.directions() {
+            [_, _] => format!("mixed:{direction}").into(),
+            _ => direction.into(),
+        }
+    }
+
     /// Those of its operation; none if that is unknown.
     pub fn directions(&self) -> &'static [Direction] {
         let word = self.setting("op").as_text();

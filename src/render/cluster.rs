@@ -12,13 +12,7 @@ use crate::model::value::Value;
 /// The columns that say which point a summary is.
 pub(super) fn keys(points: &[Summary]) -> Vec<(&'static str, Vec<Value>)> {
     let column = |name, cell: &dyn Fn(&Summary) -> Value| (name, points.iter().map(cell).collect());
-    let op = |point: &Summary| {
-        if point.example.directions().len() > 1 {
-            format!("mixed:{}", point.direction).into()
-        } else {
-            point.direction.into()
-        }
-    };
+    let op = |point: &Summary| point.example.op_facing(point.direction);
     let axes = AXES
         .iter()
         .filter(|axis| axis.name != "op")

@@ -56,8 +56,8 @@ pub(super) fn keys(matches: &[Match]) -> Vec<(&'static str, Vec<Value>)> {
         let cell = |one: &Match| {
             let logs = one.logs[1].iter().chain(&one.logs[0]);
             let row = logs.clone().find(|row| !row.is_failed()).unwrap_or(&one.logs[1][0]);
-            match column.name == "op" && row.directions().len() > 1 {
-                true => format!("mixed:{}", one.direction).into(),
+            match column.name == "op" {
+                true => row.op_facing(one.direction),
                 false => column.flat(&Line::of(slice::from_ref(row))),
             }
         };

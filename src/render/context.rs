@@ -125,10 +125,9 @@ fn is_worth_showing(column: &Column, report: &Report) -> bool {
 
 /// One side of a run that went both ways at once must not pass for a plain read or write.
 fn shown_op(line: &Line) -> Value {
-    match (line.facing, op(line.first()).as_text()) {
-        (Some(way), Some(op)) if op != way.word() => format!("{op}:{way}").into(),
-        (Some(way), _) => way.into(),
-        (None, _) => line.common(|row| op(row).clone()),
+    match line.facing {
+        Some(way) => line.first().op_facing(way),
+        None => line.common(|row| op(row).clone()),
     }
 }
 

@@ -13,9 +13,12 @@ use crate::model::value::Value;
 pub fn of(row: &Row) -> BTreeMap<String, String> {
     let axes = AXES.iter().map(|axis| axis.name).zip(row.settings.iter().cloned());
     let facts = FACTS.iter().zip(&row.facts).filter(|(fact, _)| fact.is_identity());
-    let dirs = spaced(row.dirs.iter().filter_map(|dir| dir.path.as_deref()));
-    let all =
-        axes.chain(facts.map(|(fact, value)| (fact.name, value.clone()))).chain([("dirs", dirs)]);
+    let dirs = spaced(row.dir_paths());
+    // A host may have several.
+    let rank = row.membership.as_ref().map(|member| member.rank).into();
+    let all = axes
+        .chain(facts.map(|(fact, value)| (fact.name, value.clone())))
+        .chain([("dirs", dirs), ("rank", rank)]);
     let spelled = |value: Value| {
         if let Value::Bytes(size) = value {
             size.0.to_string()

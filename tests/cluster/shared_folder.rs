@@ -185,3 +185,12 @@ fn work_off_the_clock_gives_no_total() {
     let point = &chief.exits(0).json()["cluster"][0];
     assert!(point["total_speed"].is_null() && point["median_speed"].is_f64(), "{point}");
 }
+
+#[test]
+fn a_jobs_dry_run_promises_no_limit_that_the_job_lacks() {
+    let most = |flags: &str| {
+        let ran = Sandbox::new().run(&format!("sweep --size 1M --dry-run --format json {flags}"));
+        ran.exits(0).json()["plan"]["most_written_bytes"].take()
+    };
+    assert!(most("").is_u64() && most("--rank 0 --world-size 2").is_null());
+}

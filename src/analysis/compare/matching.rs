@@ -80,7 +80,7 @@ fn shape(row: &Row) -> Vec<Value> {
 fn circumstances(row: &Row) -> Vec<Value> {
     let method = Axis::names(axis::Role::Method).map(|name| row.setting(name));
     let facts = FACTS.iter().filter(|fact| fact.is_identity()).map(|fact| row.fact(fact.name));
-    let dirs = spaced(row.dirs.iter().filter_map(|dir| dir.path.as_deref()));
+    let dirs = spaced(row.dir_paths());
     let labels = spaced(row.labels.iter().map(label_text));
     method.chain(facts).cloned().chain([dirs, labels]).collect()
 }

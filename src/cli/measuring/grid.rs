@@ -17,7 +17,7 @@ use crate::logs::name::log_name;
 use crate::plan::{Request, fio_job};
 
 pub fn carry_out(
-    request: Request,
+    mut request: Request,
     matches: &ArgMatches,
     default_logs: DefaultLogs,
 ) -> Result<Status, Failure> {
@@ -25,7 +25,8 @@ pub fn carry_out(
     match cluster::start(matches)? {
         Start::Together(seat) if !only_prints => return cluster::carry_out(seat, request, matches),
         Start::Together(Seat { rank: 1.., .. }) | Start::Bystander => return Ok(Status::Done),
-        Start::Together(_) | Start::Alone => {}
+        Start::Together(_) => cluster::go_by_the_clock(&mut request),
+        Start::Alone => {}
     }
     let output = Arc::new(Output::from_matches(matches)?);
     let gate = Gate::from_matches(matches, &request.points)?;

@@ -23,6 +23,8 @@ pub struct Format {
     pub is_for_people: bool,
     /// Whether it can show `--pivot`.
     pub has_grids: bool,
+    /// Whether it can give a point's nodes as one line.
+    pub sums_nodes: bool,
     /// Whether `run` and `sweep` offer it too, and not only `report`.
     pub follows_measuring: bool,
     pub write: Writer,
@@ -50,29 +52,33 @@ impl Format {
         Self::JSON,
         Self::MARKDOWN,
         Self::DEEPSPEED,
-        Self::new("html", html::write).in_files("html").for_people(),
+        Self::new("html", html::write).in_files("html").for_people().summing_nodes(),
         Self::new("pkb", pkb::write),
         Self::new("prometheus", prometheus::write).in_files("prom"),
     ];
     pub const TABLE: Self = Self::new("table", table::write)
         .for_people()
         .with_grids()
+        .summing_nodes()
         .after_measuring()
         .comparing(comparison::table);
     pub const CSV: Self = Self::new("csv", csv::write)
         .in_files("csv")
         .with_grids()
+        .summing_nodes()
         .after_measuring()
         .comparing(comparison::csv);
     pub const JSON: Self = Self::new("json", json::write)
         .in_files("json")
         .with_grids()
+        .summing_nodes()
         .after_measuring()
         .comparing(comparison::json);
     const MARKDOWN: Self = Self::new("markdown", markdown::write)
         .in_files("md")
         .for_people()
         .with_grids()
+        .summing_nodes()
         .after_measuring()
         .comparing(comparison::markdown);
     pub const DEEPSPEED: Self = Self::new("deepspeed", deepspeed::write);
@@ -89,6 +95,7 @@ impl Format {
             extension: None,
             is_for_people: false,
             has_grids: false,
+            sums_nodes: false,
             follows_measuring: false,
             write,
             write_comparison: None,
@@ -109,6 +116,10 @@ impl Format {
 
     const fn comparing(self, write: ComparisonWriter) -> Self {
         Self { write_comparison: Some(write), ..self }
+    }
+
+    const fn summing_nodes(self) -> Self {
+        Self { sums_nodes: true, ..self }
     }
 
     const fn with_grids(self) -> Self {

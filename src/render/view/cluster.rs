@@ -69,7 +69,11 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
 /// Below the table, and at the top of the page.
 pub fn findings(points: &[Summary]) -> Vec<Paragraph> {
     let best = Direction::BOTH.into_iter().filter_map(|way| best(points, way));
-    best.chain(slow_nodes(points)).chain(failed_nodes(points)).collect()
+    let older = points.iter().any(|point| point.has_older_runs).then(|| Paragraph {
+        lead: "only each node's newest run counts here; --nodes list has all".into(),
+        details: Vec::new(),
+    });
+    best.chain(slow_nodes(points)).chain(failed_nodes(points)).chain(older).collect()
 }
 
 fn attendance(point: &Summary) -> String {

@@ -101,11 +101,13 @@ fn check(question: &Question, format: Format) -> Result<(), Failure> {
         let cause = "--sort cannot order a grid, which follows the values of its two columns";
         return Err(Failure::refused(cause, "leave out --sort or --pivot"));
     }
-    if question.pivot.is_some() && !format.has_grids {
-        return Err(Failure::refused(
-            format!("--format {} has no place for --pivot", format.word),
-            "leave out --pivot",
-        ));
+    let unplaced = [
+        (question.pivot.is_some() && !format.has_grids, "--pivot"),
+        (question.sums_nodes == Some(true) && !format.sums_nodes, "--nodes summarise"),
+    ];
+    if let Some((_, flag)) = unplaced.iter().find(|(is_so, _)| *is_so) {
+        let cause = format!("--format {} has no place for {flag}", format.word);
+        return Err(Failure::refused(cause, format!("leave out {flag}")));
     }
     let is_speed = |figure: &Figure| figure.metric().name == "speed";
     if question.sums_nodes == Some(true)

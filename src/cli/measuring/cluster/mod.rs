@@ -19,6 +19,13 @@ use crate::cli::output::Output;
 use crate::model::workload::Effort;
 use crate::plan::Request;
 
+/// A count from each rank's own speed would end them at different times.
+pub fn go_by_the_clock(request: &mut Request) {
+    if request.workload.effort == Effort::Auto {
+        request.workload.effort = Effort::Time(DEFAULT_TIME);
+    }
+}
+
 pub fn carry_out(
     seat: Seat,
     mut request: Request,
@@ -31,11 +38,8 @@ pub fn carry_out(
         ));
     }
     let gate = Gate::from_matches(matches, &request.points)?;
-    // A count from each rank's own speed would end them at different times.
     let effort = request.workload.effort;
-    if effort == Effort::Auto {
-        request.workload.effort = Effort::Time(DEFAULT_TIME);
-    }
+    go_by_the_clock(&mut request);
     let watchdog = ready::begin(&request)?;
     let output = (seat.rank == 0).then(|| Output::from_matches(matches)).transpose();
     let mut attendance = Attendance::new(seat, watchdog, matches, effort)?;
