@@ -21,7 +21,7 @@ pub fn log_contents(bytes: &[u8]) {
 pub fn log_name(bytes: &[u8]) {
     let read = |name: &[u8]| row_of_name(Path::new(OsStr::from_bytes(name)));
     let (row, upper) = (read(bytes), read(&bytes.to_ascii_uppercase()));
-    assert!(row.as_ref().is_none_or(|row| row.op().is_some()));
+    assert!(row.as_ref().is_none_or(|row| !row.directions().is_empty()));
     assert_eq!(row.map(|row| row.settings), upper.map(|row| row.settings));
 }
 

@@ -127,10 +127,7 @@ impl Lines {
             Effort::Time(time) => self.put("time", time.as_secs_f64()),
             Effort::Auto => self.put("loops", "auto"),
         }
-        self.put("verify", workload.verify);
-        self.put("fsync", workload.fsync);
-        self.put("fresh_file", workload.fresh_file);
-        self.put("steady", workload.steady);
+        workload.switches().iter().for_each(|(name, is_on)| self.put(name, is_on));
         self.put("round", measurement.round);
         for (key, value) in &workload.labels {
             self.put(format_args!("label.{key}"), value);

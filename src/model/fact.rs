@@ -26,6 +26,9 @@ pub const FACTS: &[Fact] = &[
     Fact { name: "file_size", role: Role::Workload, parse: size },
     Fact { name: "fsync", role: Role::Workload, parse: switch },
     Fact { name: "fresh_file", role: Role::Workload, parse: switch },
+    Fact { name: "verify", role: Role::Workload, parse: switch },
+    // In seconds; unknown where passes were counted.
+    Fact { name: "time", role: Role::Workload, parse: real },
     Fact { name: "host", role: Role::Origin, parse: |text| Some(text.to_owned().into()) },
     // The program that measured: aiobench, deepspeed or fio.
     Fact { name: "tool", role: Role::Origin, parse: |text| Some(text.to_owned().into()) },

@@ -44,10 +44,11 @@ pub struct Row {
 pub type Origin = [String; ORIGIN_KEYS.len()];
 
 /// Each as the log has it after `dir.N.` or `drive.N.`, and its name for people.
-pub const ORIGIN_KEYS: [(&str, &str); 7] = [
+pub const ORIGIN_KEYS: [(&str, &str); 8] = [
     ("version", "aiobench version"),
     ("kernel", "kernel"),
     ("cpus", "CPUs"),
+    ("numa_node", "NUMA node"),
     ("mount_options", "mount options"),
     ("model", "drive model"),
     ("serial", "drive serial"),

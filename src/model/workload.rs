@@ -46,6 +46,16 @@ pub enum Effort {
 }
 
 impl Workload {
+    /// By the names of their flags and log lines.
+    pub fn switches(&self) -> [(&'static str, bool); 4] {
+        [
+            ("verify", self.verify),
+            ("fsync", self.fsync),
+            ("fresh_file", self.fresh_file),
+            ("steady", self.steady),
+        ]
+    }
+
     /// How many timed passes a point can have, whatever the drive's speed.
     pub fn pass_range(&self) -> RangeInclusive<u64> {
         match self.effort {

@@ -66,15 +66,8 @@ impl Request {
                 .filter(|(_, value)| value.is_known())
                 .map(|(flag, value)| format!("--{flag} {value}")),
         );
-        let switches = [
-            ("verify", workload.verify),
-            ("fsync", workload.fsync),
-            ("fresh-file", workload.fresh_file),
-            ("steady", workload.steady),
-        ];
-        lines.extend(
-            switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| format!("--{flag}")),
-        );
+        let switches = workload.switches().into_iter().filter(|(_, is_on)| *is_on);
+        lines.extend(switches.map(|(name, _)| format!("--{}", name.replace('_', "-"))));
         Identity::of(&lines)
     }
 }
@@ -103,6 +96,31 @@ impl Identity {
             (Some(old), None) => format!("it also had {old}"),
             (None, Some(new)) => format!("it did not have {new}"),
             (None, None) => "it had other DIRs, or another order of them".into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::{OPTIONS, SWITCH};
+
+    #[test]
+    fn every_option_that_shapes_the_figures_makes_another_plan() {
+        let plain = Request::of(&[]).unwrap().identity();
+        // Ranks may differ in the last two, so only a whole plan has them.
+        for option in OPTIONS.iter().filter(|it| !["timeout", "cpus", "numa"].contains(&it.name)) {
+            let value = match option.value_name {
+                SWITCH => "true",
+                "SIZE" => "1G",
+                _ => "7",
+            };
+            assert_ne!(
+                Request::of(&[(option.name, value)]).unwrap().identity(),
+                plain,
+                "{}",
+                option.name
+            );
         }
     }
 }

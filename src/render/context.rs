@@ -114,7 +114,10 @@ fn is_worth_showing(column: &Column, report: &Report) -> bool {
         ("op", _) if report.query.layout == Layout::Joined => {
             rows.any(|row| op(row).is_known() && row.op().is_none())
         }
-        ("fsync" | "fresh_file", _) => rows.any(|row| *row.fact(&column.name) == Value::Count(1)),
+        ("fsync" | "fresh_file" | "verify", _) => {
+            rows.any(|row| *row.fact(&column.name) == Value::Count(1))
+        }
+        ("time", _) => common_value(column, &report.answer.lines).is_none(),
         ("regime", _) => true,
         ("round", _) => !report.query.summarises,
         ("dirs", _) | (_, Kind::Axis(_)) => true,

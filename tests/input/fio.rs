@@ -52,6 +52,13 @@ fn jobs_add_up_to_a_row_per_group() {
 }
 
 #[test]
+fn a_write_that_is_verified_is_no_mixed_run() {
+    need!(works("fio --version"), "fio");
+    let (_, rows) = run_fio("--name=a --rw=write --verify=crc32c");
+    assert_has(&rows[0], json!({"op": "write", "bytes": 8 * MIB, "read_speed": null}));
+}
+
+#[test]
 fn interim_reports_are_not_runs() {
     need!(works("fio --version"), "fio");
     let (printed, rows) = run_fio("--status-interval=1 --name=a --rate=3M");

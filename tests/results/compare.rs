@@ -168,3 +168,15 @@ fn a_table_of_repeats_says_how_they_were_averaged() {
     );
     assert!(!table("old/a").contains("geometric"));
 }
+
+#[test]
+fn verifying_and_a_time_are_differences_of_method_and_make_no_repeats() {
+    let sandbox = Sandbox::new();
+    sandbox.run("run --size 1M --loops 3 --log-dir a").exits(0);
+    sandbox.run("run --size 1M --time 0.1s --verify --log-dir b").exits(0);
+    let differences = sandbox.run("compare a b --format json").json()["differences"].take();
+    let named = |what| differences.as_array().unwrap().iter().any(|one| one["what"] == what);
+    assert!(named("verify") && named("time"), "{differences}");
+    sandbox.shell("cp b/*.txt a/read_block_overlap_t1_p1_d32_bs1M_r2.txt").exits(0);
+    assert_eq!(sandbox.run("report a --repeats summarise --format json").rows().len(), 2);
+}

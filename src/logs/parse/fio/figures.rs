@@ -19,7 +19,11 @@ struct Traffic<'a> {
 
 pub fn take(row: &mut Row, version: &str, jobs: &[&Json]) -> Result<(), String> {
     let (mut bytes, mut seconds, mut directions) = (0u64, 0f64, Vec::new());
-    for direction in Direction::BOTH {
+    // fio counts its reading back as reads, which come after the writes and wait for checksums.
+    let verifies = row.op() == Some(Direction::Write)
+        && row.labels.iter().any(|(key, how)| key == "verify" && !["0", "none"].contains(&&**how));
+    for direction in Direction::BOTH.into_iter().filter(|way| !verifies || *way == Direction::Write)
+    {
         let traffic = traffic(jobs, direction, version)?;
         if !traffic.is_empty() {
             let moved = traffic.iter().fold(0u64, |sum, job| sum.saturating_add(job.bytes));
@@ -34,7 +38,8 @@ pub fn take(row: &mut Row, version: &str, jobs: &[&Json]) -> Result<(), String> 
         [only] => only.into(),
         _ => "mixed".into(),
     };
-    let cpu_seconds: Option<f64> = jobs.iter().map(|job| cpu_seconds(job)).sum();
+    let cpu_seconds: Option<f64> =
+        jobs.iter().map(|job| cpu_seconds(job).filter(|_| !verifies)).sum();
     for direction in directions {
         set(row, direction, "cpu_per_gib", cpu_seconds.map(|cpu| cpu * GIB as f64 / bytes as f64));
     }

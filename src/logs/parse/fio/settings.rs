@@ -15,8 +15,17 @@ use crate::model::value::Value;
 use crate::model::warning::Warning;
 
 /// Options that change what is measured and have no axis. They become labels.
-const LABELLED: [&str; 8] =
-    ["bsrange", "bssplit", "rwmixread", "rwmixwrite", "rate", "rate_iops", "fsync", "fdatasync"];
+const LABELLED: [&str; 9] = [
+    "bsrange",
+    "bssplit",
+    "rwmixread",
+    "rwmixwrite",
+    "rate",
+    "rate_iops",
+    "fsync",
+    "fdatasync",
+    "verify",
+];
 
 #[derive(Clone, Copy)]
 struct Options<'a> {
