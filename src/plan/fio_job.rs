@@ -15,14 +15,27 @@ use crate::model::workload::Effort;
 const HEAD: &str = "\
 ; Run it with: fio --output-format=json FILE
 ; fio leaves its files, aiobench-fio-*.data, in each folder: delete them afterwards.
-; It reuses a few small buffers where aiobench moves a whole tensor, does not wait for all
-; threads after each pass, and skips a last block that is not whole.
+; It reuses a few small buffers where aiobench moves a whole tensor, has no warm-up, does not
+; wait for all threads after each pass, and skips a last block that is not whole.
 [global]
 direct=1
 thread=1
 overwrite=1
 group_reporting=1
 ";
+
+/// The flags of this plan that its job file does nothing for.
+pub fn left_out(plan: &Plan) -> Vec<&'static str> {
+    let request = &plan.request;
+    let flags = [
+        (request.max_write.is_some(), "--max-write"),
+        (request.timeout.is_some(), "--timeout"),
+        (request.rounds > 1, "--rounds"),
+        (request.workload.verify, "--verify"),
+        (request.workload.steady, "--steady"),
+    ];
+    flags.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag)).collect()
+}
 
 pub fn text(plan: &Plan) -> Result<String, Refusal> {
     let folders: Vec<_> = plan
@@ -31,7 +44,9 @@ pub fn text(plan: &Plan) -> Result<String, Refusal> {
         .iter()
         .map(|target| spelled_for_fio(&target.path))
         .collect::<Result<_, _>>()?;
-    let mut text = HEAD.to_owned();
+    let mut text: String =
+        left_out(plan).iter().map(|flag| format!("; This job leaves out {flag}.\n")).collect();
+    text += HEAD;
     for (number, point) in (1..).zip(&plan.request.points) {
         let sides = point.op.directions().iter().enumerate();
         let jobs = sides.flat_map(|(side, way)| {

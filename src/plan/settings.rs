@@ -124,9 +124,12 @@ impl Settings {
     }
 
     pub fn overridden_by(mut self, other: Settings) -> Settings {
-        // These two answer one question, so either replaces both.
-        if other.has("loops") || other.has("time") {
-            self.0.retain(|name, _| !matches!(*name, "loops" | "time"));
+        // A count of passes and a span of time answer one question, so either replaces the other.
+        if other.has("loops") {
+            self.0.retain(|name, _| !matches!(*name, "time" | "steady"));
+        }
+        if other.has("time") || other.is_on("steady").unwrap_or(false) {
+            self.0.remove("loops");
         }
         self.0.extend(other.0);
         self
@@ -142,5 +145,29 @@ impl Settings {
                 .map_err(|cause| Refusal::BadValue { origin: typed.origin.clone(), cause })
         };
         self.0.get(name).map(parse).transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn a_flag_replaces_what_it_cannot_stand_beside() {
+        let only = |name| {
+            let mut settings = Settings::default();
+            settings.choose(name, "true");
+            settings
+        };
+        let left = |file, flag| only(file).overridden_by(only(flag)).names().sorted().join(" ");
+        for by_the_clock in ["time", "steady"] {
+            assert_eq!(
+                [left("loops", by_the_clock), left(by_the_clock, "loops")],
+                [by_the_clock, "loops"]
+            );
+        }
+        assert_eq!(left("steady", "time"), "steady time");
     }
 }

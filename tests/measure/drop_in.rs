@@ -154,3 +154,15 @@ fn a_script_that_sends_both_streams_of_a_linked_ds_io_into_a_log_gets_a_row() {
         (&4.into(), &"libaio".into(), &(3 * MIB).into())
     );
 }
+
+#[test]
+fn the_tuners_flags_win_over_its_config_and_its_fixes_name_no_flag_that_it_lacks() {
+    let sandbox = Sandbox::new();
+    let tune =
+        "ds_nvme_tune --nvme_dir . --sweep_config grid.json --no_write --io_size 1M --verbose";
+    sandbox.write("grid.json", r#"{"block_size": ["1M"], "io_size": "2M", "loops": 2}"#);
+    let ran = sandbox.run(tune).exits(0);
+    assert_eq!([ran.log()["size"], ran.log()["loops"]], ["1M", "2"]);
+    sandbox.write("grid.json", r#"{"block_size": [1000]}"#);
+    sandbox.run(tune).refuses("not a multiple", "set the config's block_size to");
+}

@@ -58,3 +58,16 @@ fn printing_measures_nothing_and_a_path_cannot_become_an_option() {
         .shell("d=$'x\\nloops=9'; mkdir \"$d\"; \"$AIOBENCH\" run \"$d\" --print-fio")
         .refuses("cannot name", "without");
 }
+
+#[test]
+fn what_a_job_leaves_out_is_said_and_no_plan_replaces_results() {
+    let sandbox = Sandbox::new();
+    sandbox.write("results.csv", "kept");
+    for only_printing in ["--dry-run", "--print-fio"] {
+        let ran = sandbox.run(&format!("run --size 1M {only_printing} --output results.csv"));
+        assert!(!ran.exits(0).stdout.is_empty() && sandbox.read("results.csv") == "kept");
+    }
+    let ran =
+        sandbox.run("run --size 1M --max-write 1G --print-fio").says("leaves out --max-write");
+    assert!(ran.stdout.starts_with("; This job leaves out --max-write."));
+}

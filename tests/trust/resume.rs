@@ -73,3 +73,11 @@ fn a_plan_that_is_still_running_is_not_joined() {
     }
     sandbox.run("run --size 1M --loops 1 --threads 2 --log-dir logs").exits(0);
 }
+
+#[test]
+fn a_later_tune_is_not_the_run_to_resume() {
+    let (sandbox, sweep) = (Sandbox::new(), "sweep --op read --size 1M --threads 1 --loops 1");
+    sandbox.run(sweep).exits(0);
+    sandbox.run("tune --size 1M --budget 0.3s --objective read").exits(0);
+    sandbox.run(&format!("{sweep} --resume")).exits(0).says("9 of 9 points are done already");
+}

@@ -32,12 +32,19 @@ pub fn carry_out(
     let gate = Gate::from_matches(matches, &request.points)?;
     let (plan, watchdog) = ready::plan(request)?;
     if matches.get_flag("print-fio") {
-        return output.text(&fio_job::text(&plan)?).map(|()| Status::Done);
+        for flag in fio_job::left_out(&plan) {
+            console::say(format_args!("warning: fio's job leaves out {flag}"));
+        }
+        return output.instead_of_results(&fio_job::text(&plan)?).map(|()| Status::Done);
     }
     let mut steps = plan.request.steps(&mut fastrand::Rng::new());
     let log_dir = LogDir::check(matches, default_logs, &plan, &steps)?;
     if matches.get_flag("dry-run") {
-        return output.text_or_json(&plan, preview::text, preview::json).map(|()| Status::Done);
+        let printed = match output.format() == Format::JSON {
+            true => output.text(&preview::json(&plan)),
+            false => output.instead_of_results(&preview::text(&plan)),
+        };
+        return printed.map(|()| Status::Done);
     }
     let session = Session::open(&plan, watchdog, matches.get_flag("quiet"))?;
     let mut harvest =

@@ -58,7 +58,9 @@ impl LogDir {
                     "give the same --log-dir as then",
                 ));
             }
-            path = runs_newest_first(Path::new(DEFAULT_ROOT)).into_iter().next();
+            // Those of `tune` and of a cluster have no plan, and cannot be resumed.
+            let mut runs = runs_newest_first(Path::new(DEFAULT_ROOT)).into_iter();
+            path = runs.find(|run| !ledger::plans_in(run).is_empty());
         }
         let log_dir = Self { path, default, old_logs, identity: plan.identity() };
         if let Some(path) = &log_dir.path {

@@ -14,6 +14,7 @@ use clap::{Arg, ArgMatches};
 pub use self::destination::Destination;
 pub use self::remarks::remarks;
 use super::arg::path_flag;
+use super::console;
 use super::failure::Failure;
 use crate::analysis::compare::Comparison;
 use crate::analysis::query::{Query, Question};
@@ -90,6 +91,18 @@ impl Output {
 
     pub fn text(&self, text: &str) -> Result<(), Failure> {
         self.write(|out| out.write_all(text.as_bytes()))
+    }
+
+    /// Plain text has no place in a CSV or JSON file, which may hold an earlier run's results.
+    pub fn instead_of_results(&self, text: &str) -> Result<(), Failure> {
+        if self.format().extension.is_none() {
+            return self.text(text);
+        }
+        console::say(format_args!(
+            "note: this has no {} form, so it goes to standard output as text",
+            self.format().word
+        ));
+        console::print(text)
     }
 
     /// Prints reads and writes together. Failed rows do not make this fail.

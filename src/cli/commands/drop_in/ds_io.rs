@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 
-use super::{NO_GPU, Unsupported, WITHOUT_IT, bad_value, in_their_words, option};
+use super::{NO_GPU, Unsupported, WITHOUT_IT, bad_value, option};
 use crate::cli::arg::switch;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::ready;
@@ -168,4 +168,16 @@ fn dirs(matches: &ArgMatches) -> Result<Vec<PathBuf>, Failure> {
         None => Err(bad_value(MAPPING, format!("{mapping:?} is not DIR:ID"))),
     };
     mappings.map(dir).collect()
+}
+
+fn in_their_words(failure: impl Into<Failure>) -> Failure {
+    super::reworded(
+        failure.into(),
+        &[
+            ("--procs", "--multi_process"),
+            ("--threads", "--io_parallel"),
+            ("--block-size", "--block_size"),
+            ("--queue-depth", "--queue_depth"),
+        ],
+    )
 }

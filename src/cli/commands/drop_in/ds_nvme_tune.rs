@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use clap::parser::ValueSource;
 use clap::{ArgMatches, Command, value_parser};
 use itertools::Itertools;
 
-use super::{NO_GPU, Unsupported, WITHOUT_IT, in_their_words, option};
+use super::{NO_GPU, Unsupported, WITHOUT_IT, option};
 use crate::cli::arg::switch;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::session::Session;
@@ -89,14 +90,34 @@ fn request(matches: &ArgMatches, ops: &[Direction]) -> Result<Request, Failure> 
             "leave out one of them",
         ));
     }
-    let mut settings = super::settings(matches, &[("io_size", "size"), ("loops", "loops")]);
+    let mut flags = vec![("io_size", "size"), ("loops", "loops")];
+    let mut settings = super::settings(matches, &flags);
+    flags.retain(|(flag, _)| matches.value_source(flag) == Some(ValueSource::CommandLine));
     settings.choose("op", &ops.iter().map(|op| op.word()).join(","));
     match matches.get_one::<PathBuf>("sweep_config") {
-        Some(path) => settings = settings.overridden_by(grid_in(path)?),
+        Some(path) => {
+            settings = settings
+                .overridden_by(grid_in(path)?)
+                .overridden_by(super::settings(matches, &flags))
+        }
         None => tuner::DEFAULT_GRID.iter().for_each(|(name, list)| settings.choose(name, list)),
     }
     let dirs = matches.get_many("nvme_dir").into_iter().flatten().cloned().collect();
     Request::new(dirs, &settings, Vec::new()).map_err(in_their_words)
+}
+
+/// It has flags for none of these.
+fn in_their_words(failure: impl Into<Failure>) -> Failure {
+    super::reworded(
+        failure.into(),
+        &[
+            ("--procs", "the config's threads"),
+            ("--threads", "the config's io_parallel"),
+            ("use --block-size", "set the config's block_size to"),
+            ("--block-size", "the config's block_size"),
+            ("--queue-depth", "the config's queue_depth"),
+        ],
+    )
 }
 
 fn grid_in(path: &Path) -> Result<Settings, Failure> {

@@ -54,20 +54,16 @@ fn settings(matches: &ArgMatches, flags: &[(&str, &'static str)]) -> Settings {
 }
 
 /// Our flags in a fix would be of no use here.
-fn in_their_words(failure: impl Into<Failure>) -> Failure {
-    let mut failure = failure.into();
-    for (ours, theirs) in [
+fn reworded(mut failure: Failure, own: &[(&str, &str)]) -> Failure {
+    let shared = [
         ("--size, --file-size or --procs", "--io_size"),
         ("--size or --procs; --file-size keeps the file large with a small tensor", "--io_size"),
         ("--size and --file-size", "--io_size"),
         ("use --engine auto", "use aiobench sweep, which has other engines"),
         ("--size", "--io_size"),
         ("--file-size", "--io_size"),
-        ("--procs", "--multi_process"),
-        ("--threads", "--io_parallel"),
-        ("--block-size", "--block_size"),
-        ("--queue-depth", "--queue_depth"),
-    ] {
+    ];
+    for (ours, theirs) in shared.iter().chain(own) {
         (failure.cause, failure.fix) =
             (failure.cause.replace(ours, theirs), failure.fix.replace(ours, theirs));
     }
