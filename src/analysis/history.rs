@@ -1,7 +1,7 @@
 //! Where a point's speed changed from run to run.
 
 use crate::model::row::Row;
-use crate::model::stats::quantile;
+use crate::model::stats::noise_of_steps;
 
 /// In standard errors: hundreds of series are searched at every split.
 const SURE: f64 = 4.5;
@@ -36,10 +36,8 @@ pub fn changes(series: &[Vec<f64>]) -> Vec<Vec<Change>> {
     let logarithms: Vec<Vec<_>> =
         series.iter().map(|speeds| speeds.iter().map(|speed| speed.ln()).collect()).collect();
     let noise = |of: &[Vec<f64>]| {
-        let steps =
-            of.iter().flat_map(|runs| runs.windows(2)).map(|pair| (pair[1] - pair[0]).abs());
-        // The median step is 0.95 standard deviations.
-        quantile(steps, 0.5).map_or(0.0, |step| step / 0.95)
+        let steps = of.iter().flat_map(|runs| runs.windows(2)).map(|pair| pair[1] - pair[0]);
+        noise_of_steps(steps).unwrap_or(0.0)
     };
     let usual = noise(&logarithms).max(LEAST_NOISE);
     let of_one = |own: &Vec<f64>| {

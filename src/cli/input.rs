@@ -7,12 +7,12 @@ use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use super::arg::switch;
 use super::console::say;
 use super::failure::Failure;
+use super::stdin::{self, Stdin};
 use super::threads;
 use crate::logs::folder::DEFAULT_ROOT;
 use crate::logs::load::{Loaded, load};
 use crate::logs::read::STDIN;
 use crate::logs::runs::runs_newest_first;
-use crate::logs::stdin::{self, Stdin};
 use crate::model::prose::counted;
 
 /// More would bury the table.

@@ -8,6 +8,7 @@ mod failure;
 mod input;
 mod measuring;
 mod output;
+mod stdin;
 mod threads;
 mod usage;
 

@@ -10,5 +10,5 @@ pub mod name;
 pub mod parse;
 pub mod read;
 pub mod runs;
-pub mod stdin;
+
 pub mod write;

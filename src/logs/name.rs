@@ -5,7 +5,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::model::axis::{Axis, InName, count, positive_size};
+use crate::model::axis::{Axis, count, positive_size};
 use crate::model::path::folder_and_name;
 use crate::model::point::{AXES, Point};
 use crate::model::row::Row;
@@ -17,17 +17,18 @@ const MEMORIES: [&str; 3] = ["cpu", "gpu", "gds"];
 
 /// Such as `read_block_overlap_t4_p1_d32_bs1M_libaio_r2.txt`.
 pub fn log_name(point: &Point, round: u32) -> String {
-    let axis_words = AXES.iter().filter_map(|axis| match (axis.in_name, (axis.get)(point)) {
-        (InName::Always(prefix), Value::Bytes(size)) => {
-            Some(format!("{prefix}{}", size.in_log_name()))
-        }
-        (InName::Always(prefix), value) => Some(format!("{prefix}{value}")),
-        (InName::UnlessDefault, value) => {
-            (value != axis.default_value()).then(|| value.to_string())
-        }
-    });
+    let axis_words = AXES.iter().filter_map(|axis| word_for(axis, point));
     let repeat = (round > 1).then(|| format!("r{round}"));
     axis_words.chain(repeat).join("_") + ".txt"
+}
+
+fn word_for(axis: &Axis, point: &Point) -> Option<String> {
+    let prefix = axis.in_name.prefix();
+    match (axis.get)(point) {
+        value if axis.is_optional() && value == axis.default_value() => None,
+        Value::Bytes(size) => Some(format!("{prefix}{}", size.in_log_name())),
+        value => Some(format!("{prefix}{value}")),
+    }
 }
 
 /// What a name says, ours or DeepSpeed's. `None` where it lacks an operation or has no number
@@ -84,9 +85,9 @@ fn take_setting(row: &mut Row, word: &str) -> bool {
 }
 
 fn setting(axis: &Axis, word: &str) -> Option<Value> {
-    match (axis.choices, axis.in_name) {
-        ([], InName::Always(prefix)) => axis.parse(number_after(prefix, word)?).ok(),
-        (choices, _) => choices
+    match axis.choices {
+        [] => axis.parse(number_after(axis.in_name.prefix(), word)?).ok(),
+        choices => choices
             .iter()
             .find(|choice| choice.eq_ignore_ascii_case(word))
             .map(|&choice| choice.into()),
@@ -123,6 +124,7 @@ fn number_after<'a>(prefix: &str, word: &'a str) -> Option<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::axis::InName;
     use crate::model::engine::Engine;
     use crate::model::point::Pattern;
 
@@ -132,6 +134,15 @@ mod tests {
         assert_eq!(log_name(&point, 1), "read_block_overlap_t1_p1_d32_bs1M.txt");
         (point.engine, point.pattern) = (Engine::Libaio, Pattern::Random);
         assert_eq!(log_name(&point, 2), "read_block_overlap_t1_p1_d32_bs1M_libaio_random_r2.txt");
+    }
+
+    #[test]
+    fn an_optional_number_has_its_prefix_and_reads_back() {
+        let depth = &AXES[Axis::index_of("queue_depth").unwrap()];
+        let axis = Axis { in_name: InName::UnlessDefault("q"), ..*depth };
+        let word = |queue_depth| word_for(&axis, &Point { queue_depth, ..Point::default() });
+        assert_eq!([word(32), word(4)], [None, Some("q4".into())]);
+        assert_eq!(setting(&axis, "q4"), Some(4u32.into()));
     }
 
     #[test]

@@ -31,9 +31,16 @@ pub enum Role {
 pub enum InName {
     /// Always, after this prefix.
     Always(&'static str),
-    /// As a word at the end, which must not start with `t`, `d`, `p` or `bs`: DeepSpeed's parser
-    /// would take it for a number.
-    UnlessDefault,
+    /// After this prefix, which a number needs. The word must not start with `t`, `d`, `p` or `bs`:
+    /// DeepSpeed's parser would take it for one of its own.
+    UnlessDefault(&'static str),
+}
+
+impl InName {
+    pub fn prefix(self) -> &'static str {
+        let (Self::Always(prefix) | Self::UnlessDefault(prefix)) = self;
+        prefix
+    }
 }
 
 impl Axis {
@@ -45,6 +52,10 @@ impl Axis {
     #[inline(always)]
     pub fn index_of(name: &str) -> Option<usize> {
         AXES.iter().position(|axis| axis.name == name)
+    }
+
+    pub fn is_optional(&self) -> bool {
+        matches!(self.in_name, InName::UnlessDefault(_))
     }
 
     pub fn flag(&self) -> String {

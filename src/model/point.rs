@@ -158,7 +158,7 @@ pub const AXES: &[Axis] = &[
         help: "Kernel interface; auto takes the first of the others that works",
         choices: Engine::WORDS,
         sweep_default: None,
-        in_name: InName::UnlessDefault,
+        in_name: InName::UnlessDefault(""),
         get: |point| point.engine.into(),
         set: |point, text| text.parse().map(|engine| point.engine = engine),
     },
@@ -168,7 +168,7 @@ pub const AXES: &[Axis] = &[
         help: "Memory pages behind the tensor",
         choices: Pages::WORDS,
         sweep_default: None,
-        in_name: InName::UnlessDefault,
+        in_name: InName::UnlessDefault(""),
         get: |point| point.pages.into(),
         set: |point, text| text.parse().map(|pages| point.pages = pages),
     },
@@ -178,7 +178,7 @@ pub const AXES: &[Axis] = &[
         help: "Order of the blocks; random still moves each once per pass",
         choices: Pattern::WORDS,
         sweep_default: None,
-        in_name: InName::UnlessDefault,
+        in_name: InName::UnlessDefault(""),
         get: |point| point.pattern.into(),
         set: |point, text| text.parse().map(|pattern| point.pattern = pattern),
     },
@@ -188,7 +188,7 @@ pub const AXES: &[Axis] = &[
         help: "io_uring's polling: of submissions by a kernel thread, of the device, or of both",
         choices: Poll::WORDS,
         sweep_default: None,
-        in_name: InName::UnlessDefault,
+        in_name: InName::UnlessDefault(""),
         get: |point| point.poll.into(),
         set: |point, text| text.parse().map(|poll| point.poll = poll),
     },
@@ -211,7 +211,7 @@ mod tests {
 
     #[test]
     fn added_words_are_text_to_deepspeeds_parser() {
-        let optional = AXES.iter().filter(|a| a.in_name == InName::UnlessDefault);
+        let optional = AXES.iter().filter(|axis| axis.is_optional());
         for word in optional.flat_map(|axis| axis.choices) {
             assert!(!word.starts_with(['t', 'd', 'p']) && !word.starts_with("bs"));
             assert!(!word.is_empty() && !word.contains(['_', '.']));

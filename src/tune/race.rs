@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::belief::{Belief, Scale, Trial};
 use super::space::Place;
 use crate::model::point::Point;
-use crate::model::stats::quantile;
+use crate::model::stats::{noise_of_steps, quantile};
 
 /// Spread over the candidates before any is preferred.
 const OPENING_TRIALS: usize = 12;
@@ -160,12 +160,10 @@ fn scale_of(trials: &[Trial]) -> Option<Scale> {
     let steps: Vec<_> = trials
         .iter()
         .filter_map(|trial| {
-            Some((trial.speed / last_speeds.insert(trial.candidate, trial.speed)?).ln().abs())
+            Some((trial.speed / last_speeds.insert(trial.candidate, trial.speed)?).ln())
         })
         .collect();
-    // The median step between two repeats is 0.95 standard deviations.
-    let seen =
-        quantile(steps.iter().copied(), 0.5).filter(|_| steps.len() >= 10).map(|step| step / 0.95);
+    let seen = noise_of_steps(steps.iter().copied()).filter(|_| steps.len() >= 10);
     Some(Scale {
         top_speed: quantile(trials.iter().map(|trial| trial.speed), 0.75)?,
         noise: seen.unwrap_or(USUAL_NOISE).max(0.02),

@@ -1,6 +1,7 @@
 //! What the commands that measure have in common.
 
 pub mod cluster;
+pub mod ending;
 pub mod flags;
 pub mod gate;
 pub mod grid;

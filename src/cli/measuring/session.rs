@@ -2,37 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use super::ending::Ending;
 use super::harvest::{Harvest, SharedHarvest};
 use super::progress::Progress;
-use super::watchdog::{self, Watchdog};
+use super::watchdog::Watchdog;
 use super::{preview, ready};
 use crate::bench::{Halt, Rig};
 use crate::cli::console;
-use crate::cli::failure::{Failure, Status};
+use crate::cli::failure::Failure;
 use crate::logs::write::log_text;
 use crate::model::measurement::Measurement;
-use crate::model::prose::counted;
+
 use crate::model::row::Row;
 use crate::model::warning::CUT_SHORT;
 use crate::plan::{Plan, Step};
-
-/// Says what cut the work short after `progress`, and leaves at once if the kernel is stuck.
-pub fn explain(halt: &Halt, watchdog: &Watchdog, progress: String) -> Status {
-    let status = match halt {
-        Halt::Stopped | Halt::Abandoned => watchdog.explain_stop(Some(progress)),
-        Halt::Failed(_) | Halt::Stuck(_) => {
-            console::failure(&Failure::failed(
-                halt,
-                "remove that cause; dmesg shows a drive's errors",
-            ));
-            Status::Failed
-        }
-    };
-    if matches!(halt, Halt::Abandoned | Halt::Stuck(_)) {
-        watchdog::leave_despite_the_kernel(status);
-    }
-    status
-}
 
 pub struct Session {
     pub rig: Rig,
@@ -44,14 +27,6 @@ pub struct Session {
     halt: Option<Halt>,
     /// Why the rest of the plan was not measured.
     failure: Option<Failure>,
-}
-
-/// How a session ended. It keeps the rig, since letting go of that may take long.
-pub struct Ending {
-    session: Session,
-    done: usize,
-    planned: Option<usize>,
-    has_failed_point: bool,
 }
 
 impl Session {
@@ -133,40 +108,7 @@ impl Session {
         let harvest = self.harvest.take();
         let (done, has_failed_point) =
             (harvest.rows.len(), harvest.rows.iter().any(Row::is_failed));
-        (harvest, Ending { session: self, done, planned, has_failed_point })
-    }
-}
-
-impl Ending {
-    pub fn is_complete(&self) -> bool {
-        !self.session.is_over()
-    }
-
-    /// As `conclude`, after further work that may have failed too.
-    pub fn conclude_after(self, outcomes: impl IntoIterator<Item = Result<(), Failure>>) -> Status {
-        let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
-        failures.iter().for_each(console::failure);
-        match self.conclude() {
-            interrupted @ Status::Interrupted { .. } => interrupted,
-            status => failures.iter().map(|failure| failure.status).fold(status, |worst, next| {
-                std::cmp::max_by_key(worst, next, |status| status.code())
-            }),
-        }
-    }
-
-    /// Says why the session ended early, if it did. Call it after printing the results.
-    pub fn conclude(self) -> Status {
-        let Session { rig, watchdog, halt, failure, .. } = self.session;
-        failure.iter().for_each(console::failure);
-        let progress = match self.planned {
-            Some(planned) => format!("{} of {planned} points", self.done),
-            None => counted(self.done, "trial"),
-        };
-        let status = match &halt {
-            Some(halt) => explain(halt, &watchdog, progress),
-            None if self.has_failed_point => Status::Failed,
-            None => Status::Done,
-        };
-        watchdog.leave(status, rig)
+        let Self { rig, watchdog, halt, failure, .. } = self;
+        (harvest, Ending { rig, watchdog, halt, failure, done, planned, has_failed_point })
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::background::Background;
 use super::{excerpt, failed, figure_in, lines, split_at_byte};
 use crate::logs::write::{FORMAT_VERSION, LAST_LINE};
-use crate::model::axis::{Axis, InName};
+use crate::model::axis::Axis;
 use crate::model::engine::Engine;
 use crate::model::fact::{FACTS, Fact};
 use crate::model::measurement::Membership;
@@ -137,7 +137,7 @@ impl Reader {
 
 fn assume_unnamed_defaults(row: &mut Row) {
     for (axis, value) in AXES.iter().zip(&mut row.settings) {
-        if axis.in_name == InName::UnlessDefault && *value == Value::Unknown {
+        if axis.is_optional() && *value == Value::Unknown {
             *value = axis.default_value();
         }
     }

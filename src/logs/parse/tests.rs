@@ -7,7 +7,6 @@ use proptest::prelude::*;
 use super::{rows_of_bytes, rows_of_text};
 use crate::logs::name::{log_name, row_of_name};
 use crate::logs::write::log_text;
-use crate::model::axis::InName;
 use crate::model::course::Course;
 use crate::model::engine::Engine;
 use crate::model::fact::FACTS;
@@ -184,7 +183,7 @@ proptest! {
         let row = row_of_name(Path::new(&log_name(&point, round))).unwrap();
         for (axis, found) in AXES.iter().zip(&row.settings) {
             let value = (axis.get)(&point);
-            let unsaid = axis.in_name == InName::UnlessDefault && value == axis.default_value();
+            let unsaid = axis.is_optional() && value == axis.default_value();
             prop_assert_eq!(found, if unsaid { &Value::Unknown } else { &value });
         }
         prop_assert_eq!(row.fact("round"), &round.into());

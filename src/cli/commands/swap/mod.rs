@@ -12,7 +12,7 @@ use self::training::Training;
 use crate::bench::replay::Replay;
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
-use crate::cli::measuring::{flags, preview, ready, session};
+use crate::cli::measuring::{ending, flags, preview, ready};
 use crate::cli::output::{self, Format, Output};
 use crate::deepspeed::forecast::Forecast;
 use crate::deepspeed::needs::{Needs, Node};
@@ -104,7 +104,7 @@ fn replay(
             print(&forecast, output)?
         }
         // Without the self-check, which comes at the end, no figure is given.
-        Err(halt) => session::explain(&halt, &watchdog, format!("{done} of {steps} steps")),
+        Err(halt) => ending::explain(&halt, &watchdog, format!("{done} of {steps} steps")),
     };
     Ok(watchdog.leave(status, replay))
 }

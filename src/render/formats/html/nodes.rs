@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use crate::analysis::cluster::Node;
-use crate::model::axis::{Axis, InName};
+use crate::model::axis::Axis;
 use crate::model::point::AXES;
 use crate::model::text::printable;
 use crate::model::value::Value;
@@ -46,8 +46,8 @@ pub fn of(report: &Report) -> Json {
 
 /// A bare count says nothing, so it gets its letter as in a log's name.
 fn word(key: &str, value: &Value) -> String {
-    match (Axis::index_of(key).map(|axis| AXES[axis].in_name), value) {
-        (Some(InName::Always(prefix)), Value::Count(count)) => format!("{prefix}{count}"),
+    match (Axis::index_of(key).map(|axis| AXES[axis].in_name.prefix()), value) {
+        (Some(prefix), Value::Count(count)) => format!("{prefix}{count}"),
         _ => value.to_string(),
     }
 }

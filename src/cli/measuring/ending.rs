@@ -1,0 +1,70 @@
+//! Why a command that measures has ended, and its exit status.
+
+use super::watchdog::{self, Watchdog};
+use crate::bench::{Halt, Rig};
+use crate::cli::console;
+use crate::cli::failure::{Failure, Status};
+use crate::model::prose::counted;
+
+/// It keeps the rig, since letting go of that may take long.
+pub struct Ending {
+    pub(super) rig: Rig,
+    pub(super) watchdog: Watchdog,
+    pub(super) halt: Option<Halt>,
+    pub(super) failure: Option<Failure>,
+    pub(super) done: usize,
+    pub(super) planned: Option<usize>,
+    pub(super) has_failed_point: bool,
+}
+
+impl Ending {
+    pub fn is_complete(&self) -> bool {
+        self.halt.is_none() && self.failure.is_none()
+    }
+
+    /// As `conclude`, after further work that may have failed too.
+    pub fn conclude_after(self, outcomes: impl IntoIterator<Item = Result<(), Failure>>) -> Status {
+        let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+        failures.iter().for_each(console::failure);
+        match self.conclude() {
+            interrupted @ Status::Interrupted { .. } => interrupted,
+            status => failures.iter().map(|failure| failure.status).fold(status, |worst, next| {
+                std::cmp::max_by_key(worst, next, |status| status.code())
+            }),
+        }
+    }
+
+    /// Says why the session ended early, if it did. Call it after printing the results.
+    pub fn conclude(self) -> Status {
+        let Self { rig, watchdog, halt, failure, .. } = self;
+        failure.iter().for_each(console::failure);
+        let progress = match self.planned {
+            Some(planned) => format!("{} of {planned} points", self.done),
+            None => counted(self.done, "trial"),
+        };
+        let status = match &halt {
+            Some(halt) => explain(halt, &watchdog, progress),
+            None if self.has_failed_point => Status::Failed,
+            None => Status::Done,
+        };
+        watchdog.leave(status, rig)
+    }
+}
+
+/// Says what cut the work short after `progress`, and leaves at once if the kernel is stuck.
+pub fn explain(halt: &Halt, watchdog: &Watchdog, progress: String) -> Status {
+    let status = match halt {
+        Halt::Stopped | Halt::Abandoned => watchdog.explain_stop(Some(progress)),
+        Halt::Failed(_) | Halt::Stuck(_) => {
+            console::failure(&Failure::failed(
+                halt,
+                "remove that cause; dmesg shows a drive's errors",
+            ));
+            Status::Failed
+        }
+    };
+    if matches!(halt, Halt::Abandoned | Halt::Stuck(_)) {
+        watchdog::leave_despite_the_kernel(status);
+    }
+    status
+}
