@@ -78,7 +78,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
         round,
         started: "2026-01-31T09:30:00.25Z".parse().unwrap(),
         workload: Workload {
-            effort: Effort::Loops(3),
+            effort: Effort::Time(std::time::Duration::from_millis(700)),
             labels: vec![("rack".into(), "b7".into())],
             ..Workload::of_size(size.0)
         },
