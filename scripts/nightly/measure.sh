@@ -33,10 +33,20 @@ mkdir -p "$run" "$series/.aiobench"
 trap 'rmdir "$run" 2>/dev/null || echo "note: the logs that are named above are now in $run" >&2' EXIT
 
 sweep=$(printf '%q ' "$aiobench" sweep "$dir" --quiet "$@")
-# The logs come back as an archive, so no shared file system is needed.
+# The logs come back as an archive, so no shared file system is needed. A mark sets it off from
+# whatever the login prints.
+mark="aiobench-logs-follow"
 job="logs=\$(mktemp -d); $sweep --log-dir \"\$logs\" >&2; status=\$?
-tar -C \"\$logs\" -cf - .; rm -r \"\$logs\"; exit \$status"
-"${shell[@]}" <<<"$job" | tar -C "$run" --no-overwrite-dir --no-same-owner -xf -
+echo $mark; tar -C \"\$logs\" -cf - .; rm -r \"\$logs\"; exit \$status"
+unpack() {
+    while read -r line; do
+        if [[ $line == *"$mark" ]]; then
+            tar -C "$run" --no-overwrite-dir --no-same-owner -xf -
+            return
+        fi
+    done
+}
+"${shell[@]}" <<<"$job" | unpack
 
 if [[ -e $last_good ]]; then
     "$aiobench" compare "$last_good/" "$run" --fail-below "${FAIL_BELOW:-0.9}" || {

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
-
 use super::figure::Figure;
 use super::history::date_of;
+use super::nodes::Nodes;
 use super::order::round;
 use crate::model::axis::{self, Axis};
 use crate::model::fact::{self, Fact};
@@ -75,7 +74,7 @@ pub fn summaries<'a>(rows: &'a [Row], figures: &[Figure]) -> Vec<Summary<'a>> {
             points.entry((way, key.clone(), asked, run_of(row))).or_default().push(row)
         });
     }
-    let names = Names::of(rows);
+    let names = Nodes::of(rows);
     points
         .into_iter()
         .map(|((direction, ..), logs)| Summary::of(direction, &logs, &names))
@@ -87,9 +86,9 @@ pub fn run_of(row: &Row) -> Option<&str> {
 }
 
 impl<'a> Summary<'a> {
-    fn of(direction: Direction, logs: &[&'a Row], names: &Names) -> Self {
+    fn of(direction: Direction, logs: &[&'a Row], names: &Nodes) -> Self {
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
-        logs.iter().for_each(|row| nodes.entry(names.of_row(row)).or_default().push(*row));
+        logs.iter().for_each(|row| nodes.entry(names.name(row)).or_default().push(*row));
         nodes.values_mut().for_each(keep_newest_run);
         let kept: Vec<_> = nodes.values().flatten().copied().collect();
         let (has_older_runs, logs) = (kept.len() < logs.len(), &kept[..]);
@@ -147,7 +146,7 @@ fn keep_newest_run(logs: &mut Vec<&Row>) {
     let ran_together =
         |row: &Row| row.membership.as_ref().is_some_and(|member| member.span_seconds.is_some());
     if let Some(newest) = newest.filter(|row| !ran_together(row)) {
-        logs.retain(|row| row.folder() == newest.folder() && row.labels == newest.labels);
+        logs.retain(|row| row.folder() == newest.folder());
     }
 }
 
@@ -174,47 +173,4 @@ fn total(logs: &[&Row]) -> Option<f64> {
             / ranks.values().map(|(_, span)| *span).fold(0.0, f64::max)
     };
     quantile(rounds.values().map(of_round), 0.5)
-}
-
-/// The hosts whose names are not enough.
-struct Names<'a> {
-    /// In one job.
-    with_several_ranks: BTreeSet<&'a str>,
-    with_several_drives: BTreeSet<&'a str>,
-}
-
-impl<'a> Names<'a> {
-    fn of(rows: &'a [Row]) -> Self {
-        let (mut first_ranks, mut first_rows) = (BTreeMap::new(), BTreeMap::new());
-        let mut names =
-            Self { with_several_ranks: BTreeSet::new(), with_several_drives: BTreeSet::new() };
-        for row in rows {
-            let Some(host) = row.fact("host").as_text() else { continue };
-            let (run, rank) = (run_of(row), row.membership.as_ref().map(|member| member.rank));
-            if *first_ranks.entry((run, host)).or_insert(rank) != rank {
-                names.with_several_ranks.insert(host);
-            }
-            if !row.dirs.is_empty()
-                && first_rows.entry((run, host)).or_insert(row).dir_paths().ne(row.dir_paths())
-            {
-                names.with_several_drives.insert(host);
-            }
-        }
-        names
-    }
-
-    fn of_row(&self, row: &Row) -> String {
-        match (row.fact("host").as_text(), &row.membership) {
-            (Some(host), Some(member)) if self.with_several_ranks.contains(host) => {
-                format!("{host}:{}", member.rank)
-            }
-            (Some(host), _) if self.with_several_drives.contains(host) => {
-                format!("{host}:{}", row.dir_paths().join(","))
-            }
-            (Some(host), _) => host.to_owned(),
-            (None, _) => {
-                row.folder().map_or("unknown".into(), |folder| folder.display().to_string())
-            }
-        }
-    }
 }

@@ -43,7 +43,14 @@ impl Condition {
         };
         let column = catalog::find(name, rows, directions)?;
         let mut condition = Self { column, accepted, wanted: Value::Unknown };
-        condition.wanted = condition.value_of(rest[sign.len()..].trim(), rows)?;
+        let wanted = condition.value_of(rest[sign.len()..].trim(), rows);
+        condition.wanted = wanted.map_err(|mut mistake| {
+            let name = &condition.column.name;
+            if rows.iter().flat_map(|row| &row.labels).any(|(key, _)| key == name) {
+                mistake.fix += &format!("; the label of that name is label_{name}");
+            }
+            mistake
+        })?;
         Ok(condition)
     }
 

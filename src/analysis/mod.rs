@@ -11,6 +11,7 @@ pub mod history;
 mod join;
 mod key;
 pub mod line;
+pub mod nodes;
 pub mod order;
 pub mod pivot;
 pub mod query;

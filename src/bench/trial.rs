@@ -56,22 +56,22 @@ pub fn run<'a>(mut mover: Mover, auditor: &'a Auditor, gate: Gate) -> Result<Tri
     let waits_before = mover.cpu_waits()?;
     let mut watch = auditor.watch();
     let ending = time_passes(&mut mover, &goal, &mut clocks, &mut watch)?;
-    let mut evidence = watch.finish();
-    // The kernel has also counted the pass that was stopped, whose time and bytes are left out.
-    let is_whole = ending.as_ref().is_none_or(|ending| ending.code != CUT_SHORT);
-    if !is_whole {
-        evidence.counted.clear();
-    }
+    let evidence = watch.finish();
 
     let mut timing = Timing { warmup_seconds, ..clocks.finish(&mut mover, &goal)? };
     let (audit, seconds) = (&mut timing.audit, timing.passes.seconds());
     let waits = mover.cpu_waits()?.into_iter().zip(waits_before);
     let longest_wait = waits.filter_map(|(now, then)| Some(now? - then?)).reduce(f64::max);
-    audit.cpu_wait_percent =
-        longest_wait.filter(|_| is_whole).map(|wait| (100.0 * wait / seconds).min(100.0));
+    audit.cpu_wait_percent = longest_wait.map(|wait| (100.0 * wait / seconds).min(100.0));
     audit.cached_percent = mover.cached_percent();
     evidence.record(audit, ways, mover.moved_bytes, seconds);
     audit.foreign_bytes = audit.foreign_bytes.filter(|_| !setup.shares_drives);
+    // The kernel has also counted a part of the pass that was stopped, whose time is left out.
+    if ending.as_ref().is_some_and(|ending| ending.code == CUT_SHORT) {
+        let one_pass = mover.moved_bytes / timing.passes.count();
+        audit.foreign_bytes = audit.foreign_bytes.map(|bytes| bytes.saturating_sub(one_pass));
+        (audit.loads, audit.cpu_wait_percent) = (Vec::new(), None);
+    }
     Ok(Trial { timing, evidence, ending })
 }
 

@@ -92,5 +92,6 @@ fn moment(text: &str) -> Option<Value> {
         .parse::<jiff::Timestamp>()
         .ok()
         .map(|time| Value::Real(time.as_microsecond() as f64 / 1e6));
-    stated.or_else(|| real(text))
+    let is_a_date = |seconds: f64| jiff::Timestamp::from_second(seconds as i64).is_ok();
+    stated.or_else(|| real(text).filter(|real| real.as_number().is_some_and(is_a_date)))
 }

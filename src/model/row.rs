@@ -40,11 +40,11 @@ pub struct Row {
     pub error: Option<String>,
 }
 
-/// What a log of ours says about its machine: the keys of [`ORIGIN_KEYS`], each with its values.
+/// What a log of ours says about its machine and method in no column, by [`ORIGIN_KEYS`].
 pub type Origin = [String; ORIGIN_KEYS.len()];
 
 /// Each as the log has it after `dir.N.` or `drive.N.`, and its name for people.
-pub const ORIGIN_KEYS: [(&str, &str); 8] = [
+pub const ORIGIN_KEYS: [(&str, &str); 11] = [
     ("version", "aiobench version"),
     ("kernel", "kernel"),
     ("cpus", "CPUs"),
@@ -53,7 +53,12 @@ pub const ORIGIN_KEYS: [(&str, &str); 8] = [
     ("model", "drive model"),
     ("serial", "drive serial"),
     ("firmware", "firmware"),
+    ("loops", "loops"),
+    ("warmup", "warmup"),
+    ("steady", "steady"),
 ];
+/// How many of those are about the machine.
+pub const MACHINE_KEYS: usize = 8;
 
 /// Seconds since the first timed pass, and the figure then.
 #[derive(Clone, Debug, Default)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::columns::spaced;
+use crate::analysis::nodes::Nodes;
 use crate::model::fact::FACTS;
 use crate::model::point::AXES;
 use crate::model::row::Row;
@@ -10,15 +11,14 @@ use crate::model::text::printable;
 use crate::model::value::Value;
 
 /// Keys have only ASCII letters, digits and `_`; sizes are in bytes.
-pub fn of(row: &Row) -> BTreeMap<String, String> {
+pub fn of(row: &Row, nodes: &Nodes) -> BTreeMap<String, String> {
     let axes = AXES.iter().map(|axis| axis.name).zip(row.settings.iter().cloned());
     let facts = FACTS.iter().zip(&row.facts).filter(|(fact, _)| fact.is_identity());
     let dirs = spaced(row.dir_paths());
-    // A host may have several.
-    let rank = row.membership.as_ref().map(|member| member.rank).into();
+    let local_rank = nodes.local_rank(row).map(|place| place as u64).into();
     let all = axes
         .chain(facts.map(|(fact, value)| (fact.name, value.clone())))
-        .chain([("dirs", dirs), ("rank", rank)]);
+        .chain([("dirs", dirs), ("local_rank", local_rank)]);
     let spelled = |value: Value| {
         if let Value::Bytes(size) = value {
             size.0.to_string()

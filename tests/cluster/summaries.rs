@@ -74,26 +74,30 @@ fn a_condition_on_any_figure_lists_the_nodes_and_is_never_ignored() {
 }
 
 #[test]
-fn prometheus_has_every_rank_of_a_host() {
+fn prometheus_has_every_rank_of_a_host_once() {
     let sandbox = Sandbox::new();
     job(&sandbox, &[4.0, 4.0, 1.0], |_| 1.0);
     sandbox.shell("sed -i 's/^host = .*/host = one/' job/*/*").exits(0);
-    let file = sandbox.run("report job --format prometheus").exits(0).stdout;
+    let renumbered = "s/run = r/run = s/; s/rank = /rank = 1/";
+    sandbox.shell(&format!("cp -r job next; sed -i '{renumbered}' next/*/*")).exits(0);
+    let file = sandbox.run("report job next --format prometheus").exits(0).stdout;
     assert_eq!(file.lines().filter(|line| line.starts_with("aiobench_read_speed")).count(), 3);
 }
 
 #[test]
 fn neither_earlier_nights_nor_a_hosts_other_drive_hide_a_slow_one() {
-    let sandbox = Sandbox::new();
-    for (host, night, dir) in itertools::iproduct!(0..17, 1..=3, ["a", "b"]) {
-        let speed = if (host, night, dir) == (5, 3, "b") { 1 } else { 4 };
-        let log = format!(
-            "aiobench_log_format = 1\nstarted = 2026-01-0{night}T00:00:00Z\nhost = n{host}\n\
-             dir.1.path = /{dir}\nop = read\nread_speed = {speed} GiB/s\nend = complete\n"
-        );
-        sandbox.write(&format!("all/n{host}-{night}{dir}/read_t1_d8_bs1M.txt"), log);
+    for (key, name) in [("dir.1.path", "n5:a"), ("label.drive", "n5:drive=a")] {
+        let sandbox = Sandbox::new();
+        for (host, night, drive) in itertools::iproduct!(0..17, 1..=3, ["a", "b"]) {
+            let speed = if (host, night, drive) == (5, 3, "a") { 1 } else { 4 };
+            let log = format!(
+                "aiobench_log_format = 1\nstarted = 2026-01-0{night}T00:00:00Z\nhost = n{host}\n\
+                 {key} = {drive}\nop = read\nread_speed = {speed} GiB/s\nend = complete\n"
+            );
+            sandbox.write(&format!("all/n{host}-{night}{drive}/read_t1_d8_bs1M.txt"), log);
+        }
+        let point = sandbox.run("report all --format json").json()["cluster"][0].take();
+        assert_eq!(point["outliers"], json!([{"node": name, "speed": 1.0}]), "{point}");
+        assert!(sandbox.run("report all").stdout.contains("only a node's newest run"));
     }
-    let point = sandbox.run("report all --format json").json()["cluster"][0].take();
-    assert_eq!(point["outliers"], json!([{"node": "n5:/b", "speed": 1.0}]), "{point}");
-    assert!(sandbox.run("report all").stdout.contains("only each node's newest run"));
 }

@@ -54,8 +54,14 @@ fn jobs_add_up_to_a_row_per_group() {
 #[test]
 fn a_write_that_is_verified_is_no_mixed_run() {
     need!(works("fio --version"), "fio");
-    let (_, rows) = run_fio("--name=a --rw=write --verify=crc32c");
-    assert_has(&rows[0], json!({"op": "write", "bytes": 8 * MIB, "read_speed": null}));
+    let row = |how: &str| run_fio(&format!("--name=a --rw=write {how}")).1.remove(0);
+    for how in ["--verify=crc32c", "--verify_pattern=0xff"] {
+        assert_has(
+            &row(how),
+            json!({"op": "write", "verify": 1, "bytes": 8 * MIB, "read_speed": null}),
+        );
+    }
+    assert_eq!(row("--verify=crc32c --verify_backlog=1")["op"], "mixed");
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn runs_with_nothing_in_common_are_no_pass() {
 #[test]
 fn the_nightly_script_keeps_the_last_good_run_and_brings_logs_back_from_another_host() {
     let sandbox = Sandbox::new();
-    sandbox.write("bin/ssh", "#!/bin/sh\nshift 4; exec \"$@\"\n");
+    sandbox.write("bin/ssh", "#!/bin/sh\necho Welcome; shift 4; exec \"$@\"\n");
     let night_in = |dir: &str| {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/nightly/measure.sh");
         sandbox.shell(&format!(
@@ -173,10 +173,13 @@ fn a_table_of_repeats_says_how_they_were_averaged() {
 fn verifying_and_a_time_are_differences_of_method_and_make_no_repeats() {
     let sandbox = Sandbox::new();
     sandbox.run("run --size 1M --loops 3 --log-dir a").exits(0);
-    sandbox.run("run --size 1M --time 0.1s --verify --log-dir b").exits(0);
+    sandbox.run("run --size 1M --time 0.1s --verify --steady --warmup 0 --log-dir b").exits(0);
     let differences = sandbox.run("compare a b --format json").json()["differences"].take();
     let named = |what| differences.as_array().unwrap().iter().any(|one| one["what"] == what);
-    assert!(named("verify") && named("time"), "{differences}");
+    assert!(
+        ["verify", "time", "loops", "steady", "warmup"].into_iter().all(named),
+        "{differences}"
+    );
     sandbox.shell("cp b/*.txt a/read_block_overlap_t1_p1_d32_bs1M_r2.txt").exits(0);
     assert_eq!(sandbox.run("report a --repeats summarise --format json").rows().len(), 2);
 }

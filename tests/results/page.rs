@@ -189,3 +189,44 @@ fn nodes_are_mapped_against_points_with_the_slowest_first() {
     assert!(browser.texts(".card").iter().any(|card| card.contains("1 slow node")));
     assert_quiet(&browser);
 }
+
+#[test]
+fn the_history_keeps_a_hosts_drives_and_ranks_apart_and_names_a_lapse() {
+    need!(browser::is_installed(), "Chromium");
+    let rank = "cluster.run = NIGHT\ncluster.rank = ";
+    for (key, name) in [("label.drive = ", "drive=1"), (rank, "local rank 1")] {
+        let sandbox = Sandbox::new();
+        for (night, drive) in itertools::iproduct!(1..=8, 0..2) {
+            let (speed, more) = match (drive, night) {
+                (0, ..7) => (8.0, ""),
+                (0, 7) => (40.0, "warning = not-device: a cache"),
+                (0, _) => (8.0, "error = no"),
+                (_, ..5) => (4.0, ""),
+                _ => (2.0, ""),
+            };
+            let more = format!("started = 2026-03-0NIGHTT02:0{drive}:00Z\n{key}{drive}\n{more}");
+            let (folder, more) =
+                (format!("logs/{night}-{drive}"), more.replace("NIGHT", &night.to_string()));
+            logs::write(&sandbox, &folder, ("read", 1, 8, "1M"), speed, &more);
+        }
+        let mut browser = page_of(&sandbox);
+        let [lapse, fall] = browser.texts("#history li").try_into().unwrap();
+        assert!(lapse.starts_with("2026-03-07") && lapse.ends_with("since then"), "{lapse}");
+        assert!(
+            fall.starts_with(&format!("2026-03-05 · {name}")) && fall.ends_with("-50%"),
+            "{fall}"
+        );
+        assert_quiet(&browser);
+    }
+}
+
+#[test]
+fn large_figures_keep_their_digits_and_an_impossible_date_breaks_no_chart() {
+    need!(browser::is_installed(), "Chromium");
+    let (sandbox, point) = (Sandbox::new(), ("read", 1, 8, "1M"));
+    logs::write(&sandbox, "logs/a", point, 4.0, "started = 1767225600\nread_iops = 1234567 1/s");
+    logs::write(&sandbox, "logs/b", point, 4.0, "started = 1767225600000000");
+    let mut browser = page_of(&sandbox);
+    assert!(browser.texts("td").contains(&"1234567".to_owned()));
+    assert_quiet(&browser);
+}

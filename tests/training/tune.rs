@@ -152,7 +152,7 @@ fn what_cannot_work_is_refused_before_the_search() {
 
 #[test]
 fn the_trials_stay_within_a_file_of_any_size() {
-    for sizes in ["--size 64M --file-size 127M", "--file-size 20M"] {
+    for sizes in ["--size 64M --file-size 127M", "--file-size 20M", "--file-size 8M"] {
         let tune = format!("tune {sizes} --objective read --budget 1s --format json");
         let rows = Sandbox::new().run(&tune).exits(0).rows();
         assert!(rows.iter().all(|row| row["error"].is_null()), "{sizes}");

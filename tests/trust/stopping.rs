@@ -100,11 +100,13 @@ fn output_that_nobody_takes_does_not_outlast_the_timeout() {
 }
 
 #[test]
-fn a_long_point_keeps_its_passes_when_it_is_stopped() {
-    let ran = Sandbox::new()
-        .run("run --size 8M --block-size 4K --queue-depth 1 --time 1h --timeout 14s --format json");
-    let row = ran.exits(1).says("[cut-short]").row();
-    let [seconds, iops, bytes] =
-        ["seconds", "read_iops", "bytes"].map(|key| row[key].as_f64().unwrap());
-    assert!(seconds >= 10.0 && (iops * seconds - bytes / 4096.0).abs() < 0.5, "{row}");
+fn a_long_point_keeps_its_passes_and_its_self_check_when_it_is_stopped() {
+    let (sandbox, run) = (Sandbox::new(), "run --size 8M --block-size 4K --queue-depth 1");
+    let ran = sandbox.run(&format!("{run} --time 1h --timeout 14s")).exits(1).says("[cut-short]");
+    let log = ran.log();
+    let [seconds, requests, bytes] =
+        ["seconds", "requests", "bytes"].map(|key| log[key].parse::<f64>().unwrap());
+    assert!(seconds >= 10.0 && requests == bytes / 4096.0, "{log:?}");
+    let whole = sandbox.run(&format!("{run} --loops 1")).exits(0);
+    assert_eq!(log["foreign_bytes"] == "unknown", whole.log()["foreign_bytes"] == "unknown");
 }

@@ -93,7 +93,7 @@ impl Output {
         self.write(|out| out.write_all(text.as_bytes()))
     }
 
-    /// Plain text has no place in a CSV or JSON file, which may hold an earlier run's results.
+    /// For plain text, which must not replace a file that is named as another format.
     pub fn instead_of_results(&self, text: &str) -> Result<(), Failure> {
         if self.format().extension.is_none() {
             return self.text(text);

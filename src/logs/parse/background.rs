@@ -30,7 +30,9 @@ impl Background {
             "temperature" => self
                 .temperatures
                 .extend(numbers::<2>(value).map(|reading| reading.map(|number| number as f32))),
-            "version" | "kernel" | "cpus" => self.add_to_origin(key, value),
+            "version" | "kernel" | "cpus" | "loops" | "warmup" | "steady" => {
+                self.add_to_origin(key, value)
+            }
             _ if key.starts_with('d') => match key.rsplit_once('.') {
                 Some((_, field)) if field != "cpus" && value != "unknown" => {
                     self.add_to_origin(field, value)

@@ -9,6 +9,7 @@ use super::Style;
 use crate::analysis::columns::spaced;
 use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
+use crate::analysis::nodes::Nodes;
 use crate::model::row::warning_codes;
 use crate::model::text::printable;
 use crate::render::{Report, tags};
@@ -16,6 +17,7 @@ use crate::render::{Report, tags};
 pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
     let owner = std::env::var("USER").unwrap_or_else(|_| "unknown".into());
     let now = jiff::Timestamp::now().as_millisecond() as f64 / 1e3;
+    let nodes = Nodes::of(report.answer.rows);
     for line in report.answer.shown() {
         for figure in &report.query.figures {
             let Some((value, row)) =
@@ -35,7 +37,7 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
                 "owner": owner,
                 "run_uri": format!("{:08x}", twox_hash::XxHash64::oneshot(0, run) >> 32),
                 "sample_uri": random_uuid(),
-                "labels": labels(tags::of(row), line),
+                "labels": labels(tags::of(row, &nodes), line),
             });
             writeln!(out, "{sample}")?;
         }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use super::Style;
 use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
+use crate::analysis::nodes::Nodes;
 use crate::model::row::warning_codes;
 use crate::model::size::GIB;
 use crate::model::text::printable;
@@ -70,8 +71,9 @@ fn newest_of_each<'a>(report: &Report<'a>) -> BTreeMap<String, Line<'a>> {
     lines.sort_by(|left, right| {
         date_of(left.first()).unwrap_or(0.0).total_cmp(&date_of(right.first()).unwrap_or(0.0))
     });
+    let nodes = Nodes::of(report.answer.rows);
     let labelled = |line: Line<'a>| {
-        let mut tags = tags::of(line.first());
+        let mut tags = tags::of(line.first(), &nodes);
         // The reads and writes of a joined line have no one operation.
         tags.retain(|key, _| {
             key != "op" || line.common(|row| row.setting("op").clone()).is_known()

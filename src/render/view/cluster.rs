@@ -70,7 +70,7 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
 pub fn findings(points: &[Summary]) -> Vec<Paragraph> {
     let best = Direction::BOTH.into_iter().filter_map(|way| best(points, way));
     let older = points.iter().any(|point| point.has_older_runs).then(|| Paragraph {
-        lead: "only each node's newest run counts here; --nodes list has all".into(),
+        lead: "of each point, only a node's newest run counts; --nodes list has all".into(),
         details: Vec::new(),
     });
     best.chain(slow_nodes(points)).chain(failed_nodes(points)).chain(older).collect()

@@ -51,7 +51,7 @@ impl Sizes {
         let finals = if typed.has("size") {
             request.workload.size.0
         } else {
-            in_whole_blocks(per_budget / FINAL_PASSES, most)
+            in_whole_blocks(per_budget / FINAL_PASSES, most).min(given_file)
         };
         let search = in_whole_blocks(per_budget / SEARCH_PASSES, finals).min(finals);
         let search_loops = (per_budget / SEARCH_PASSES / search as f64).clamp(1.0, 1000.0) as u32;

@@ -19,9 +19,10 @@ struct Traffic<'a> {
 
 pub fn take(row: &mut Row, version: &str, jobs: &[&Json]) -> Result<(), String> {
     let (mut bytes, mut seconds, mut directions) = (0u64, 0f64, Vec::new());
-    // fio counts its reading back as reads, which come after the writes and wait for checksums.
+    // fio counts its reading back as reads. Without a backlog, they come after all the writes.
     let verifies = row.op() == Some(Direction::Write)
-        && row.labels.iter().any(|(key, how)| key == "verify" && !["0", "none"].contains(&&**how));
+        && row.fact("verify").is_known()
+        && row.labels.iter().all(|(key, _)| key != "verify_backlog");
     for direction in Direction::BOTH.into_iter().filter(|way| !verifies || *way == Direction::Write)
     {
         let traffic = traffic(jobs, direction, version)?;

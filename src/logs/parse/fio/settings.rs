@@ -24,7 +24,7 @@ const LABELLED: [&str; 9] = [
     "rate_iops",
     "fsync",
     "fdatasync",
-    "verify",
+    "verify_backlog",
 ];
 
 #[derive(Clone, Copy)]
@@ -47,6 +47,7 @@ pub fn take(row: &mut Row, global: &Json, jobs: &[&Json]) {
     *row.setting_mut("threads") = 1u32.into();
     *row.setting_mut("procs") = workers(jobs, &all).into();
     *row.fact_mut("size") = common(&|job| job.get("size").and_then(|text| job.size(text)).into());
+    *row.fact_mut("verify") = common(&|job| job.verifies().then_some(1u32).into());
     let engine = row.setting("engine").as_text().and_then(|word| word.parse::<Engine>().ok());
     if engine.is_some_and(|engine| !engine.traits().has_queue) {
         *row.fact_mut("effective_depth") = 1u32.into();
@@ -147,6 +148,11 @@ impl<'a> Options<'a> {
         let is_decimal = unit.ends_with('i') != (self.get("kb_base") == Some("1000"));
         let base: u64 = if is_decimal { 1000 } else { 1024 };
         number.parse::<u64>().ok()?.checked_mul(base.pow(power as u32)).map(Size)
+    }
+
+    fn verifies(self) -> bool {
+        let asked = self.get("verify").map(|how| !["0", "none"].contains(&how));
+        asked.unwrap_or(self.get("verify_pattern").is_some())
     }
 
     fn is_buffered(self) -> bool {

@@ -1,5 +1,6 @@
 //! One page that works offline. Text from logs travels as JSON, and is only ever shown as text.
 
+mod history;
 mod nodes;
 mod points;
 mod summary;

@@ -1,14 +1,12 @@
-//! What the page's charts and table are drawn from: each direction of each line, and its history.
-
-use std::collections::BTreeMap;
+//! What the page's charts and table are drawn from: each direction of each line.
 
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
-use crate::analysis::cluster::run_of;
+use super::history;
 use crate::analysis::columns::{Column, Kind};
-use crate::analysis::figure::{Figure, SPEED, declared};
-use crate::analysis::history::{self, date_of};
+use crate::analysis::figure::{Figure, declared};
+use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
 use crate::model::op::Direction;
 use crate::model::row::warning_codes;
@@ -18,21 +16,21 @@ use crate::render::context::Context;
 use crate::render::document::of_value;
 
 /// The charts lay these out; whatever else varies makes another set of charts.
-const CHARTED: [&str; 3] = ["threads", "queue_depth", "block_size"];
+pub const CHARTED: [&str; 3] = ["threads", "queue_depth", "block_size"];
 const FIGURES: [&str; 5] = ["speed", "margin", "iops", "latency_p99", "cpu_per_gib"];
 /// Columns that say where or when a point ran, rather than how.
 const OF_THE_RUN: [&str; 6] = ["host", "tool", "dirs", "labels", "folder", "file"];
 const MOST_TIMELINES: usize = 200;
 
-struct Entry<'a> {
-    line: Line<'a>,
+pub struct Entry<'a> {
+    pub line: Line<'a>,
     direction: Option<Direction>,
-    op: String,
+    pub op: String,
     /// All that varies among the runs, and only that of it which lasts from night to night.
     run: String,
-    host: String,
-    variant: String,
-    date: Option<f64>,
+    pub host: String,
+    pub variant: String,
+    pub date: Option<f64>,
 }
 
 pub fn of(report: &Report) -> Map<String, Json> {
@@ -72,7 +70,7 @@ pub fn of(report: &Report) -> Map<String, Json> {
     Map::from_iter([
         ("points".into(), entries.iter().map(Entry::json).collect()),
         ("timelines".into(), timelines(&entries)),
-        ("histories".into(), histories(&entries)),
+        ("histories".into(), history::of(&entries, report.answer.rows)),
     ])
 }
 
@@ -89,7 +87,7 @@ fn described<'a>(columns: impl Iterator<Item = &'a Column>, line: &Line) -> Stri
 }
 
 impl Entry<'_> {
-    fn figure(&self, index: usize) -> Option<f64> {
+    pub fn figure(&self, index: usize) -> Option<f64> {
         self.line.figure(Figure { direction: self.direction?, index })
     }
 
@@ -111,7 +109,10 @@ impl Entry<'_> {
             .iter()
             .for_each(|axis| point[axis] = of_value(self.line.first().setting(axis).clone()));
         // More digits would only make the file larger.
-        let rounded = |figure: f64| format!("{figure:.4e}").parse::<f64>().ok();
+        let rounded = |figure: f64| match figure < 1e4 {
+            true => format!("{figure:.4e}").parse().ok(),
+            false => Some(figure.round()),
+        };
         FIGURES
             .iter()
             .for_each(|name| point[name] = self.figure(declared(name)).and_then(rounded).into());
@@ -144,42 +145,4 @@ fn timelines(entries: &[Entry]) -> Json {
             })
         })
         .collect()
-}
-
-/// Each point that one host ran on several dates.
-fn histories(entries: &[Entry]) -> Json {
-    let mut all = BTreeMap::<_, Vec<(f64, usize, f64)>>::new();
-    for (point, entry) in entries.iter().enumerate() {
-        if let Some((date, speed)) =
-            entry.date.zip(entry.figure(*SPEED).filter(|speed| *speed > 0.0))
-        {
-            let shape = CHARTED.map(|axis| entry.line.first().setting(axis).clone());
-            all.entry((&entry.op, shape, &entry.variant, &entry.host))
-                .or_default()
-                .push((date, point, speed));
-        }
-    }
-    all.values_mut().for_each(|runs| runs.sort_by(|left, right| left.0.total_cmp(&right.0)));
-    // Two ranks on one host are not two runs.
-    let job = |run: &(f64, usize, f64)| run_of(entries[run.1].line.first());
-    all.retain(|_, runs| {
-        runs[0].0 < runs[runs.len() - 1].0
-            && (job(&runs[0]).is_none() || job(&runs[0]) != job(&runs[runs.len() - 1]))
-    });
-    let speeds: Vec<Vec<_>> =
-        all.values().map(|runs| runs.iter().map(|run| run.2).collect()).collect();
-    let histories = all.iter().zip(history::changes(&speeds)).map(|((key, runs), changes)| {
-        let changes = changes.iter().map(|change| {
-            json!({
-                "point": runs[change.place].1,
-                "ratio": change.ratio,
-            })
-        });
-        json!({
-            "host": key.3,
-            "points": runs.iter().map(|run| run.1).collect::<Json>(),
-            "changes": changes.collect::<Json>(),
-        })
-    });
-    histories.collect()
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::analysis::tally::tally;
 use crate::model::prose::{counted, first_few};
-use crate::model::row::{ORIGIN_KEYS, Row};
+use crate::model::row::{MACHINE_KEYS, ORIGIN_KEYS, Row};
 use crate::model::text::printable;
 use crate::render::Report;
 use crate::render::view::{self, Paragraph};
@@ -64,8 +64,10 @@ fn machines(rows: &[Row]) -> Json {
                 (4, "file system", &dir.file_system),
             ]
         });
-        let of_origin =
-            row.origin.iter().flat_map(|origin| ORIGIN_KEYS.iter().zip(origin.iter()).enumerate());
+        let of_origin = row
+            .origin
+            .iter()
+            .flat_map(|origin| ORIGIN_KEYS[..MACHINE_KEYS].iter().zip(origin.iter()).enumerate());
         let all = (own.into_iter().enumerate().map(|(at, (name, value))| (at, name, value)))
             .chain(of_dirs.map(|(at, name, value)| (at, name, value.as_deref())))
             .chain(of_origin.map(|(at, (key, value))| (at + 5, key.1, Some(value.as_str()))));

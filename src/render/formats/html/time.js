@@ -42,15 +42,16 @@ function historyCharts() {
     history.changes.map((change) => ({ ...change, history, at: data.points[change.point] })),
   );
   changes.sort((a, b) => b.at.date - a.at.date || a.ratio - b.ratio);
-  const lines = changes
-    .slice(0, MOST_CHANGES)
-    .map((change) =>
-      [moment(change.at).slice(0, 10), change.history.host, nameOf(change.history), percent(change)]
-        .filter(Boolean)
-        .join(" · "),
-    );
-  if (changes.length > MOST_CHANGES)
-    lines.push(`and ${changes.length - MOST_CHANGES} more changes`);
+  const line = (at, history, what) =>
+    [moment(at).slice(0, 10), history.host, nameOf(history), what].filter(Boolean).join(" · ");
+  const lines = [
+    ...data.histories
+      .filter((history) => history.lapse !== null)
+      .map((history) => line(data.points[history.lapse], history, "no drive's speed since then")),
+    ...changes.map((change) => line(change.at, change.history, percent(change))),
+  ];
+  if (lines.length > MOST_CHANGES)
+    lines.splice(MOST_CHANGES, Infinity, `and ${lines.length - MOST_CHANGES} more changes`);
   document
     .querySelector("#history ul")
     .append(
