@@ -18,6 +18,8 @@ HOME=.
 mkdir -p bin
 aiobench() {
     local flags=() has_time=
+    # Shrunk, any plan would fit its cap.
+    if [[ $1 == sweep && $* == *--max-write* ]] && ! fits_its_cap "${@#/}"; then return 2; fi
     while (($#)); do
         case $1 in
         --size) shift ;;
@@ -38,6 +40,7 @@ aiobench() {
     esac
     "$AIOBENCH" "${flags[@]}"
 }
+fits_its_cap() { ! "$AIOBENCH" "${@/--dry-run/--force}" --dry-run 2>&1 | grep 'over --max' >&2; }
 kubectl() { cat logs/*.txt; }
 "#;
 
@@ -178,6 +181,7 @@ fn bash_completes_a_flag_and_each_command_has_a_man_page() {
         sandbox.shell(&script).stdout
     };
     assert_eq!(complete("sweep", "--verify", "--queue-d"), "--queue-depth\n");
+    assert_eq!(complete("sweep", "--engine", "li"), "libaio\n");
     assert_eq!(complete("report", "--metric", "read_io"), "read_iops\n");
     sandbox.run("man pages").exits(0);
     assert!(

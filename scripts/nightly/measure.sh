@@ -28,7 +28,10 @@ if [[ ! -e $series && $dir != . && $dir != .. && -e $as_typed/.aiobench/last-goo
 fi
 run=$series/$(date -u +%Y-%m-%dT%H-%M-%S.%3NZ)
 last_good=$series/.aiobench/last-good
-mkdir -p "$run" "$series/.aiobench"
+if ! mkdir -p "$series/.aiobench" || ! mkdir "$run"; then
+    echo "fix: give RESULTS a folder that $(id -un) may write to" >&2
+    exit 2
+fi
 # A night that was refused leaves no empty run behind.
 trap 'rmdir "$run" 2>/dev/null || echo "note: the logs that are named above are now in $run" >&2' EXIT
 
@@ -47,6 +50,9 @@ unpack() {
     done
 }
 "${shell[@]}" <<<"$job" | unpack
+
+# A dry run is no night.
+[[ $(ls -A "$run") ]] || exit 0
 
 if [[ -e $last_good ]]; then
     "$aiobench" compare "$last_good/" "$run" --fail-below "${FAIL_BELOW:-0.9}" || {

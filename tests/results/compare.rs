@@ -134,13 +134,16 @@ fn runs_with_nothing_in_common_are_no_pass() {
 fn the_nightly_script_keeps_the_last_good_run_and_brings_logs_back_from_another_host() {
     let sandbox = Sandbox::new();
     sandbox.write("bin/ssh", "#!/bin/sh\necho Welcome; shift 4; exec \"$@\"\n");
-    let night_in = |dir: &str| {
+    let night_with = |dir: &str, flags: &str| {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/nightly/measure.sh");
         sandbox.shell(&format!(
             "chmod +x bin/ssh; mkdir -p \"a 'b\"; PATH=$PWD/bin:$PATH FAIL_BELOW=0.001 bash \
-             '{script}' out far \"{dir}\" --op read --size 1M --threads 1 --loops 2"
+             '{script}' out far \"{dir}\" --op read --size 1M --threads 1 --loops 2 {flags}"
         ))
     };
+    let night_in = |dir: &str| night_with(dir, "-q");
+    night_with("a 'b", "--dry-run").exits(0);
+    assert_eq!(sandbox.shell("find out -name last-good").stdout, "");
     let night = || night_in("a 'b");
     night().exits(0).says("no earlier run");
     assert!(night().exits(0).stdout.contains("overall the ratio is"));

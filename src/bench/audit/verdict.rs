@@ -270,8 +270,8 @@ impl Case<'_> {
             .spread_percent()
             .filter(|spread| *spread > MOST_SPREAD_PERCENT)?;
         Some(format!(
-            "the passes differ by {spread:.0}%, which is more than {MOST_SPREAD_PERCENT}%; go by \
-             the margin, or use --rounds"
+            "the passes differ by {spread:.1}%, and over {MOST_SPREAD_PERCENT}% is unsteady; go by \
+             the margin, or by the median of several rounds"
         ))
     }
 }

@@ -14,6 +14,7 @@ use crate::cli::failure::{Failure, Status};
 const TITLE: &[u8] = b".TH aiobench";
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
+  mkdir -p ~/.local/share/bash-completion/completions
   aiobench completions bash > ~/.local/share/bash-completion/completions/aiobench";
 
 const MAN_EXAMPLES: &str = "\

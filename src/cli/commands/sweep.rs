@@ -12,7 +12,7 @@ const EXAMPLES: &str = "\
 Examples:
   aiobench sweep /nvme
   aiobench sweep /nvme --op read --threads 1,4 --block-size 256K,2M --rounds 3
-  aiobench sweep /nvme0 /nvme1 --procs 4 --max-write 100G --dry-run";
+  aiobench sweep /nvme0 /nvme1 --procs 4 --max-write 300G --dry-run";
 
 pub fn command() -> Command {
     Command::new("sweep")

@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use itertools::Itertools;
 
 use super::{cluster, gate};
-use crate::cli::arg::{flag, path_flag, switch};
+use crate::cli::arg::{Completed, flag, path_flag, switch};
 use crate::model::axis::Axis;
 use crate::model::point::{AXES, Poll};
 use crate::model::refusal::Refusal;
@@ -70,7 +70,7 @@ pub fn label_arg() -> Arg {
 
 pub fn quiet_arg() -> Arg {
     let quiet = Arg::new("quiet").long("quiet").short('q').action(ArgAction::SetTrue);
-    quiet.help("Print no plan and no progress")
+    quiet.overrides_with("quiet").help("Print no plan and no progress")
 }
 
 fn option_arg(option: &PlanOption) -> Arg {
@@ -111,6 +111,7 @@ fn axis_arg(axis: &Axis, scope: Scope) -> Arg {
     let arg =
         Arg::new(axis.name).long(axis.flag()).value_name(value_name).allow_negative_numbers(true);
     let arg = arg.help(format!("{} [default: {}]", axis.help, default_of(axis, scope)));
+    let arg = arg.value_parser(Completed(axis.choices)).hide_possible_values(true);
     match scope {
         Scope::Point => arg.help_heading("The point"),
         Scope::Grid => {

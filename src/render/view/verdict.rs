@@ -75,8 +75,8 @@ fn course(ranking: &Ranking) -> Option<String> {
     }
     let is_burst = |row: &Row| row.fact("regime").as_text() == Some("burst");
     (direction == Direction::Write && ranking.logs(&ranking.best).any(is_burst)).then(|| {
-        "it is a burst figure: aiobench run with these settings, --op write and --time 5m shows \
-         what is left once the drive's cache is full"
+        "it is a burst figure: aiobench run with these settings, --op write, --time 5m and a \
+         --file-size beyond the drive's cache shows what is left once that is full"
             .to_owned()
     })
 }

@@ -64,7 +64,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let search_size = sizes.search.round_up(plan.geometry.alignment).min(plan.geometry.tensor);
     let search_end = start + wishes.budget.mul_f64(SEARCH_SHARE);
     let winner = trials.race(&candidates, search_size, sizes.search_loops, search_end);
-    let end = start + wishes.budget;
+    let end = start + wishes.budget + trials.off_budget;
     let finals = winner.and_then(|winner| finals::run(&mut trials, &plan, &wishes, winner, end));
 
     let (tried, (harvest, ending)) = (trials.tried(), trials.session.finish(None));

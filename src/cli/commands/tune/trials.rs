@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::cli::console;
 use crate::cli::measuring::log_dir;
@@ -29,6 +29,8 @@ pub struct Trials {
     raced: HashSet<Point>,
     failures: u32,
     search: Range<Instant>,
+    /// The first trial fills the files, which a large `--file-size` makes longer than any budget.
+    pub off_budget: Duration,
     fallbacks: Progress,
     is_quiet: bool,
 }
@@ -44,9 +46,20 @@ pub struct Outcome {
 
 impl Trials {
     pub fn new(session: Session, folder: LogFolder, ops: &'static [Op], is_quiet: bool) -> Self {
-        let (rounds, raced, failures) = Default::default();
+        let (rounds, raced, failures, off_budget) = Default::default();
         let (search, fallbacks) = (Instant::now()..Instant::now(), Progress::new(0, true));
-        Self { session, folder, ops, rounds, raced, failures, search, fallbacks, is_quiet }
+        Self {
+            session,
+            folder,
+            ops,
+            rounds,
+            raced,
+            failures,
+            search,
+            off_budget,
+            fallbacks,
+            is_quiet,
+        }
     }
 
     pub fn race(
@@ -104,8 +117,12 @@ impl Trials {
 
 impl Course for Trials {
     fn try_out(&mut self, point: &Point) -> Option<Sample> {
+        let outcome = self.measure(point);
+        if self.raced.is_empty() {
+            self.off_budget = self.search.start.elapsed();
+        }
         self.raced.insert(*point);
-        let Outcome { speed, cpu_per_gib, .. } = self.measure(point)?;
+        let Outcome { speed, cpu_per_gib, .. } = outcome?;
         Some(Sample { speed, cpu_per_gib })
     }
 
@@ -114,7 +131,7 @@ impl Course for Trials {
         if self.is_over() || whole == 0.0 {
             1.0
         } else {
-            self.search.start.elapsed().as_secs_f64() / whole
+            (self.search.start.elapsed() - self.off_budget).as_secs_f64() / whole
         }
     }
 }

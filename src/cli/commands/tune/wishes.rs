@@ -48,7 +48,7 @@ pub fn args() -> Vec<Arg> {
         flag("budget", "TIME")
             .value_parser(duration::parse)
             .default_value("20s")
-            .help("How long it may take, apart from --confirm"),
+            .help("How long it may take, apart from --confirm and filling the files"),
         flag("objective", "WHAT")
             .value_parser(OBJECTIVES.map(|(name, _)| name))
             .default_value("both")
