@@ -97,7 +97,8 @@ pub fn per_feature(rows: &[Row]) -> Vec<Column> {
     let words = lists.iter().flat_map(|list| list.item.split_whitespace()).unique();
     let column = |word: String| {
         Column::plain(format!("feature_{word}"), Kind::Text, move |line| {
-            let has = |list: &str| u32::from(list.split_ascii_whitespace().any(|own| own == word));
+            let has =
+                |list: &String| u32::from(list.split_ascii_whitespace().any(|own| own == word));
             line.logs().filter_map(|row| row.features.as_deref().map(has)).min().into()
         })
     };

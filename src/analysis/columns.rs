@@ -206,7 +206,7 @@ fn distinct(row: &Row, text: fn(&Dir) -> &Option<String>) -> Value {
 }
 
 fn features<'a>(line: &Line<'a>) -> Cell<'a> {
-    match line.common(|row| row.features.clone().into()).as_text() {
+    match line.common(|row| row.features.as_deref().cloned().into()).as_text() {
         Some(words) => Cell::Words(words.split_whitespace().map(str::to_owned).collect()),
         None => Cell::One(Value::Unknown),
     }

@@ -27,9 +27,8 @@ pub struct Row {
     pub dirs: Vec<Dir>,
     /// Sorted by key. A bare word from a file's name has an empty value.
     pub labels: Vec<(String, String)>,
-    /// Separated by spaces.
-    pub features: Option<String>,
-    /// Shared, since all the logs of a run say the same.
+    /// Separated by spaces. Shared, as is the origin, since all the logs of a run say the same.
+    pub features: Option<Arc<String>>,
     pub origin: Option<Arc<Origin>>,
     /// Only for a point that ran by the clock.
     pub timeline: Option<Box<Timeline>>,

@@ -1,7 +1,8 @@
-//! The lines of our logs that no column shows: the machine, and the figures over time.
+//! The lines of our logs that a whole run shares, and the figures over time.
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::thread::LocalKey;
 
 use crate::model::course::windows;
 use crate::model::passes::Pass;
@@ -12,11 +13,13 @@ const MOST_READINGS: usize = 200;
 
 thread_local! {
     static LAST_ORIGIN: RefCell<Arc<Origin>> = RefCell::default();
+    static LAST_FEATURES: RefCell<Arc<String>> = RefCell::default();
 }
 
 #[derive(Default)]
 pub struct Background {
     origin: Origin,
+    features: Option<String>,
     ran_by_the_clock: bool,
     passes: Vec<Pass>,
     temperatures: Vec<[f32; 2]>,
@@ -27,6 +30,7 @@ impl Background {
     pub fn take(&mut self, key: &str, value: &str) {
         match key {
             "time" => self.ran_by_the_clock = true,
+            "features" => self.features = Some(if value == "none" { "" } else { value }.into()),
             "temperature" => self
                 .temperatures
                 .extend(numbers::<2>(value).map(|reading| reading.map(|number| number as f32))),
@@ -53,12 +57,8 @@ impl Background {
     }
 
     pub fn add_to(self, row: &mut Row) {
-        row.origin = Some(LAST_ORIGIN.with_borrow_mut(|last| {
-            if **last != self.origin {
-                *last = Arc::new(self.origin);
-            }
-            Arc::clone(last)
-        }));
+        row.origin = Some(shared(&LAST_ORIGIN, self.origin));
+        row.features = self.features.map(|features| shared(&LAST_FEATURES, features));
         if self.passes.len() > 1 {
             let seconds: f64 = self.passes.iter().map(|pass| pass.seconds).sum();
             let windows = windows(&self.passes, seconds / MOST_READINGS as f64).into_iter();
@@ -79,6 +79,15 @@ impl Background {
             values.extend([if values.is_empty() { "" } else { "; " }, value]);
         }
     }
+}
+
+fn shared<T: PartialEq>(last: &'static LocalKey<RefCell<Arc<T>>>, value: T) -> Arc<T> {
+    last.with_borrow_mut(|last| {
+        if **last != value {
+            *last = Arc::new(value);
+        }
+        Arc::clone(last)
+    })
 }
 
 fn numbers<const N: usize>(text: &str) -> Option<[f64; N]> {
