@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, ArgAction, Command, value_parser};
 
 pub fn flag(name: &'static str, value_name: &'static str) -> Arg {
@@ -18,23 +18,26 @@ pub fn switch(name: &'static str, help: &'static str) -> Arg {
     Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
 }
 
-/// Takes any text, such as a list, and gives shells these words to complete.
+/// Takes all that `parser` does, such as a list, and gives shells `words` to complete.
 #[derive(Clone)]
-pub struct Completed(pub &'static [&'static str]);
+pub struct Completed<P> {
+    pub parser: P,
+    pub words: Vec<String>,
+}
 
-impl TypedValueParser for Completed {
-    type Value = String;
+impl<P: TypedValueParser> TypedValueParser for Completed<P> {
+    type Value = P::Value;
 
     fn parse_ref(
         &self,
         command: &Command,
         arg: Option<&Arg>,
         text: &OsStr,
-    ) -> Result<String, clap::Error> {
-        StringValueParser::new().parse_ref(command, arg, text)
+    ) -> Result<Self::Value, clap::Error> {
+        self.parser.parse_ref(command, arg, text)
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        (!self.0.is_empty()).then(|| Box::new(self.0.iter().map(PossibleValue::new)) as _)
+        (!self.words.is_empty()).then(|| Box::new(self.words.iter().map(PossibleValue::new)) as _)
     }
 }

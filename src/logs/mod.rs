@@ -10,5 +10,4 @@ pub mod name;
 pub mod parse;
 pub mod read;
 pub mod runs;
-
 pub mod write;

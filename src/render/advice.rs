@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::document::{self, of_warnings};
 use super::formats::json::of_line;
-use super::view::with_unit;
+use super::view::{plus_or_minus, with_unit};
 use crate::analysis::figure::{Figure, SPEED};
 use crate::analysis::line::Line;
 use crate::deepspeed::aio_block;
@@ -74,8 +74,7 @@ fn summed(rows: &[Row]) -> Json {
 fn standing(title: &str, rows: &[Row]) -> [String; 2] {
     let (line, first) = (Line::of(rows), &rows[0]);
     let speed = |figure: Figure| {
-        let margin =
-            line.margin(figure).map(|margin| format!(" ±{margin:.1}%")).unwrap_or_default();
+        let margin = plus_or_minus(line.margin(figure));
         let shown = |speed| with_unit(&METRICS[*SPEED], speed);
         let fell = line.median(|row| {
             row.figure(figure.direction, "fall_after")

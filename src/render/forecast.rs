@@ -5,6 +5,7 @@ use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use super::document::{self, of_findings, of_warnings};
+use super::view::plus_or_minus;
 use crate::deepspeed::aio_block;
 use crate::deepspeed::forecast::Forecast;
 use crate::deepspeed::swapper::{Offload, Swapper};
@@ -139,11 +140,7 @@ fn outcome(forecast: &Forecast) -> Vec<String> {
     let Some(seconds) = forecast.seconds().filter(|_| !forecast.times.is_empty()) else {
         return lines;
     };
-    let margin = forecast
-        .steps()
-        .margin_percent()
-        .map(|margin| format!(" ±{margin:.1}%"))
-        .unwrap_or_default();
+    let margin = plus_or_minus(forecast.steps().margin_percent());
     let compute = Some(forecast.traffic.compute_seconds()).filter(|seconds| *seconds > 0.0);
     let compute =
         compute.map_or("all of it I/O".into(), |seconds| format!("{seconds:.2} s of it computing"));

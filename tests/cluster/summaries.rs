@@ -14,9 +14,9 @@ fn job(sandbox: &Sandbox, speeds: &[f64], span: impl Fn(usize) -> f64) {
             "error = no".into()
         };
         let log = format!(
-            "aiobench_log_format = 1\nhost = node{rank}\ncluster.run = r\ncluster.rank = \
-             {rank}\ncluster.ranks = {}\ncluster.point = 0\ncluster.span_seconds = \
-             {}\nengine_used = {engine}\n{figures}\nop = read\nend = complete\n",
+            "aiobench_log_format = 1\nhost = node{rank}\ncluster.run = r\ncluster.rank = {rank}\n\
+             cluster.ranks = {}\ncluster.point = 0\ncluster.span_seconds = {}\n\
+             engine_used = {engine}\n{figures}\nop = read\nend = complete\n",
             speeds.len(),
             span(rank)
         );

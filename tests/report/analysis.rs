@@ -118,8 +118,9 @@ fn a_pivot_has_a_grid_for_all_else_that_varies() {
     ran("markdown").prints("| 1M | 4.00 | best | failed |");
     assert_eq!(
         ran("csv").out,
-        "threads,label_gpu,metric,block_size,queue_depth=8,queue_depth=32,failed_logs,warnings\n1,\
-         ,read_speed,131072,1,2,0,\n1,,read_speed,1048576,4,,1,\n2,yes,read_speed,1048576,3,,0,\n"
+        "threads,label_gpu,metric,block_size,queue_depth=8,queue_depth=32,failed_logs,warnings\n\
+         1,,read_speed,131072,1,2,0,\n1,,read_speed,1048576,4,,1,\n\
+         2,yes,read_speed,1048576,3,,0,\n"
     );
     let document: serde_json::Value = serde_json::from_str(&ran("json").out).unwrap();
     assert_eq!(document["grids"][0]["cells"], json!([[1.0, 2.0], [4.0, null]]));

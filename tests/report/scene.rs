@@ -91,10 +91,10 @@ pub fn stem(threads: u32) -> String {
 
 pub fn our_text(threads: u32, speed: f64, more: &str) -> String {
     format!(
-        "aiobench_log_format = 1\nhost = node1\nop = read\nsubmit = block\nmode = \
-         overlap\nthreads = {threads}\nprocs = 1\nqueue_depth = 32\nblock_size = 1M\nengine = \
-         auto\nengine_used = uring\npages_used = huge\nread_speed = {speed} GiB/s\n{more}\nend = \
-         complete\n"
+        "aiobench_log_format = 1\nhost = node1\nop = read\nsubmit = block\nmode = overlap\n\
+         threads = {threads}\nprocs = 1\nqueue_depth = 32\nblock_size = 1M\nengine = auto\n\
+         engine_used = uring\npages_used = huge\nread_speed = {speed} GiB/s\n{more}\n\
+         end = complete\n"
     )
 }
 

@@ -12,10 +12,10 @@ pub fn write(
 ) {
     let (op, threads, depth, block) = point;
     let text = format!(
-        "aiobench_log_format = 1\nhost = node1\nop = {op}\nsubmit = block\nmode = \
-         overlap\nthreads = {threads}\nprocs = 1\nqueue_depth = {depth}\nblock_size = \
-         {block}\nengine_used = uring\npages_used = huge\npasses = 5\n{op}_speed = {speed} \
-         GiB/s\n{op}_margin = 2 %\n{op}_latency_p99 = {} us\n{more}\nend = complete\n",
+        "aiobench_log_format = 1\nhost = node1\nop = {op}\nsubmit = block\nmode = overlap\n\
+         threads = {threads}\nprocs = 1\nqueue_depth = {depth}\nblock_size = {block}\n\
+         engine_used = uring\npages_used = huge\npasses = 5\n{op}_speed = {speed} GiB/s\n\
+         {op}_margin = 2 %\n{op}_latency_p99 = {} us\n{more}\nend = complete\n",
         100 * depth
     );
     sandbox

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::StringValueParser;
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use itertools::Itertools;
 
@@ -111,7 +112,10 @@ fn axis_arg(axis: &Axis, scope: Scope) -> Arg {
     let arg =
         Arg::new(axis.name).long(axis.flag()).value_name(value_name).allow_negative_numbers(true);
     let arg = arg.help(format!("{} [default: {}]", axis.help, default_of(axis, scope)));
-    let arg = arg.value_parser(Completed(axis.choices)).hide_possible_values(true);
+    let words = axis.choices.iter().map(ToString::to_string).collect();
+    let arg = arg
+        .value_parser(Completed { parser: StringValueParser::new(), words })
+        .hide_possible_values(true);
     match scope {
         Scope::Point => arg.help_heading("The point"),
         Scope::Grid => {

@@ -12,7 +12,6 @@ use crate::cli::console;
 use crate::cli::failure::Failure;
 use crate::logs::write::log_text;
 use crate::model::measurement::Measurement;
-
 use crate::model::row::Row;
 use crate::model::warning::CUT_SHORT;
 use crate::plan::{Plan, Step};

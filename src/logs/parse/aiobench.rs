@@ -100,7 +100,6 @@ impl Reader {
             ("error", _) => row.error = Some(verbatim.to_owned()),
             ("warning", _) => row.warnings.push(remark(value)?),
             ("fallback", _) => row.fallbacks.push(remark(value)?),
-
             ("engine_used", _) => self.engine_used = Some(value.parse().ok()?),
             ("pages_used", _) => self.pages_used = Some(value.parse().ok()?),
             (_, Some(("label", key))) => row.label(key, verbatim),

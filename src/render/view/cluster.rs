@@ -90,13 +90,13 @@ fn outliers(point: &Summary) -> String {
 }
 
 fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
-    let own = || points.iter().filter(|point| point.direction == direction);
-    let has_total = own().any(|point| point.total.is_some());
+    let own = || points.iter().enumerate().filter(|(_, point)| point.direction == direction);
+    let has_total = own().any(|(_, point)| point.total.is_some());
     let speed = |point: &Summary| if has_total { point.total } else { point.median() };
-    let (best, speed) = own()
-        .filter_map(|point| Some((point, speed(point)?)))
+    let (place, speed) = own()
+        .filter_map(|(place, point)| Some((place, speed(point)?)))
         .max_by(|left, right| left.1.total_cmp(&right.1))?;
-    let settings = settings_of(points, points.iter().position(|point| std::ptr::eq(point, best))?);
+    let (best, settings) = (&points[place], settings_of(points, place));
     let kind = if has_total { "total" } else { "median" };
     let warned = (!best.codes.is_empty()).then(|| {
         format!(

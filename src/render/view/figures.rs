@@ -153,6 +153,11 @@ pub fn with_unit(metric: &Metric, figure: f64) -> String {
     format!("{figure:.*} {}", most_decimals(metric, [figure]), metric.unit)
 }
 
+/// What follows a figure, such as ` ±0.6%`; nothing where the margin is unknown.
+pub fn plus_or_minus(margin: Option<f64>) -> String {
+    margin.map(|percent| format!(" ±{percent:.1}%")).unwrap_or_default()
+}
+
 /// Enough for two significant digits, so that a slow disk never reads as 0.00.
 pub fn most_decimals(metric: &Metric, figures: impl IntoIterator<Item = f64>) -> usize {
     const MOST: f64 = 12.0;

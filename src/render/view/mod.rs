@@ -11,7 +11,7 @@ mod verdict;
 
 use rayon::prelude::*;
 
-pub use self::figures::with_unit;
+pub use self::figures::{plus_or_minus, with_unit};
 use self::footnotes::Footnotes;
 use self::notes::Notes;
 use super::Report;

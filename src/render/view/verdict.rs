@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Paragraph;
-use super::figures::with_unit;
+use super::figures::{plus_or_minus, with_unit};
 use crate::analysis::best::{Contender, Ranking};
 use crate::analysis::figure::SPEED;
 use crate::model::metric::METRICS;
@@ -26,7 +26,7 @@ pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
 }
 
 fn summary(ranking: &Ranking, point: &Contender, context: &Context) -> String {
-    let margin = point.margin.map(|margin| format!(" ±{margin:.1}%")).unwrap_or_default();
+    let margin = plus_or_minus(point.margin);
     format!(
         "{}{margin} at {}",
         with_unit(ranking.figure.metric(), point.value),

@@ -1,14 +1,12 @@
 //! The flags that choose, order and arrange a report's rows.
 
-use std::ffi::OsStr;
-
-use clap::builder::{PossibleValue, RangedU64ValueParser, TypedValueParser};
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::builder::{PossibleValue, RangedU64ValueParser};
+use clap::{Arg, ArgAction, ArgMatches};
 
 use crate::analysis::catalog::metric_choices;
 use crate::analysis::figure::Figure;
 use crate::analysis::query::Question;
-use crate::cli::arg::flag;
+use crate::cli::arg::{Completed, flag};
 use crate::cli::failure::Failure;
 use crate::cli::output::Format;
 use crate::model::metric::METRICS;
@@ -16,8 +14,11 @@ use crate::model::metric::METRICS;
 pub fn args() -> Vec<Arg> {
     let list = |name, value| flag(name, value).action(ArgAction::Append).value_delimiter(',');
     let repeats = [PossibleValue::new("summarise").alias("summarize"), PossibleValue::new("list")];
+    let both_ways = METRICS.iter().map(|metric| metric.name.to_owned());
+    let words = both_ways.chain(Figure::all().map(|figure| figure.to_string())).collect();
+    let metrics = Completed { parser: figures, words };
     vec![
-        list("metric", "METRIC").value_parser(Metrics).hide_possible_values(true).help(format!(
+        list("metric", "METRIC").value_parser(metrics).hide_possible_values(true).help(format!(
             "The figures to show; the first decides what is best: {} [default: each log's speed]",
             metric_choices()
         )),
@@ -57,30 +58,6 @@ pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Question, Fa
         sums_nodes: matches.get_one::<String>("nodes").map(|how| how != "list"),
     };
     check(&question, format).map(|()| question)
-}
-
-/// Takes any spelling, and gives shells the usual ones to complete.
-#[derive(Clone)]
-struct Metrics;
-
-impl TypedValueParser for Metrics {
-    type Value = Vec<Figure>;
-
-    fn parse_ref(
-        &self,
-        command: &Command,
-        arg: Option<&Arg>,
-        text: &OsStr,
-    ) -> Result<Self::Value, clap::Error> {
-        figures.parse_ref(command, arg, text)
-    }
-
-    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        let both = METRICS.iter().map(|metric| metric.name.to_owned());
-        Some(Box::new(
-            both.chain(Figure::all().map(|figure| figure.to_string())).map(PossibleValue::new),
-        ))
-    }
 }
 
 fn figures(name: &str) -> Result<Vec<Figure>, String> {

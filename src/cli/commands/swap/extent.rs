@@ -78,12 +78,10 @@ pub fn check_room(job: &Training, played: &Traffic, steps: u32) -> Result<(), Fa
         );
         return Err(Failure::refused(cause, "give a smaller --sample, such as 1G"));
     }
-    match job.request.max_write.filter(|cap| written(job, played, steps) > *cap) {
+    let writes = written(job, played, steps);
+    match job.request.max_write.filter(|cap| writes > *cap) {
         Some(cap) => Err(Failure::refused(
-            format!(
-                "this would write {}, over --max-write {cap}",
-                written(job, played, steps).rounded()
-            ),
+            format!("this would write {}, over --max-write {cap}", writes.rounded()),
             "raise it, or lower --sample or --steps",
         )),
         None => Ok(()),

@@ -18,7 +18,6 @@ use crate::deepspeed::forecast::Forecast;
 use crate::deepspeed::needs::{Needs, Node};
 use crate::host::{limits, memory, mount};
 use crate::model::duration;
-use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 use crate::model::traffic::{StepTime, Traffic};
 use crate::model::warning::Warning;
@@ -44,12 +43,13 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let output = Output::from_matches(matches)?;
     let job = Training::from_matches(matches)?;
     output.spare("the model or its config", job.inputs.iter().map(AsRef::as_ref))?;
-    let (swapper, node) = (job.swapper(), node(&job)?);
+    let folders = job.request.dirs.iter().map(|dir| mount::existing_folder(dir));
+    let folders = folders.collect::<Result<_, _>>()?;
+    let (swapper, node) = (job.swapper(), node(&job));
     let traffic = swapper.traffic();
-    let in_full = |dir: &PathBuf| dir.canonicalize().unwrap_or_else(|_| dir.clone());
     let forecast = Forecast {
         ranks: job.ranks,
-        folders: job.request.dirs.iter().map(in_full).collect(),
+        folders,
         traffic: &traffic,
         needs: Needs::of(&swapper, traffic.disk_bytes, &node),
         sampled: None,
@@ -86,13 +86,12 @@ fn replay(
         preview::storage(&plan).iter().for_each(console::say);
         console::say(format_args!("writes:  {}", extent::written(job, played, steps).rounded()));
     }
-    let mut done = 0;
     let replayed = replay.run(steps, |time: &StepTime| {
         forecast.times.push(time.clone());
-        done += 1;
         if !is_quiet {
             console::say(format_args!(
-                "[{done}/{steps}] {} per step",
+                "[{}/{steps}] {} per step",
+                forecast.times.len(),
                 duration::rounded(time.seconds)
             ));
         }
@@ -104,7 +103,9 @@ fn replay(
             print(&forecast, output)?
         }
         // Without the self-check, which comes at the end, no figure is given.
-        Err(halt) => ending::explain(&halt, &watchdog, format!("{done} of {steps} steps")),
+        Err(halt) => {
+            ending::explain(&halt, &watchdog, format!("{} of {steps} steps", forecast.times.len()))
+        }
     };
     Ok(watchdog.leave(status, replay))
 }
@@ -116,15 +117,13 @@ fn print(forecast: &Forecast, output: &Output) -> Result<Status, Failure> {
         .map(|()| Status::Done)
 }
 
-fn node(job: &Training) -> Result<Node, Refusal> {
-    let dirs = &job.request.dirs;
-    dirs.iter().try_for_each(|dir| mount::existing_folder(dir).map(drop))?;
-    Ok(Node {
+fn node(job: &Training) -> Node {
+    Node {
         ranks: job.ranks.into(),
         memory: memory::available().map(|(room, _)| room),
         lock_limit: limits::locked_memory().filter(|_| !limits::may_lock_any_amount()),
-        free_disk: room_on_disk(dirs, job.ranks),
-    })
+        free_disk: room_on_disk(&job.request.dirs, job.ranks),
+    }
 }
 
 /// For all ranks, which take turns among the folders. The most crowded file system decides.
