@@ -1,9 +1,12 @@
 //! The best point, and the points that noise cannot tell from it.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 
 use super::figure::Figure;
 use super::line::Line;
+use crate::model::flaw::Flaw;
 use crate::model::metric::Better;
 use crate::model::row::Row;
 
@@ -18,13 +21,17 @@ pub struct Contender<'a> {
     pub value: f64,
     /// Half the width of its 95% confidence interval, in percent.
     pub margin: Option<f64>,
+    pub flaw: Option<Flaw>,
 }
 
 pub struct Ranking<'a> {
     pub figure: Figure,
+    /// It has a flaw only where every point has one, and must not be called best then.
     pub best: Contender<'a>,
     /// The better first.
     pub others: Vec<Contender<'a>>,
+    /// How many points each flaw keeps out.
+    pub left_out: BTreeMap<Flaw, usize>,
 }
 
 impl<'a> Ranking<'a> {
@@ -35,14 +42,20 @@ impl<'a> Ranking<'a> {
                 line: *line,
                 value: line.figure(figure)?,
                 margin: line.margin(figure),
+                flaw: line.flaw(figure),
             })
         };
         let mut all: Vec<_> = points.par_iter().filter_map(contender).collect();
+        let mildest = all.iter().map(|point| point.flaw.map(std::cmp::Reverse)).min()?;
+        let mut left_out = BTreeMap::new();
+        for point in all.extract_if(.., |point| point.flaw.map(std::cmp::Reverse) != mildest) {
+            point.flaw.into_iter().for_each(|flaw| *left_out.entry(flaw).or_default() += 1);
+        }
         all.par_sort_by(|left, right| match figure.metric().better {
             Better::Higher => right.value.total_cmp(&left.value),
             Better::Lower => left.value.total_cmp(&right.value),
         });
-        (!all.is_empty()).then(|| Self { figure, best: all.remove(0), others: all })
+        Some(Self { figure, best: all.remove(0), others: all, left_out })
     }
 
     pub fn ties(&self) -> impl Iterator<Item = &Contender<'a>> {
@@ -56,8 +69,7 @@ impl<'a> Ranking<'a> {
 
     /// The logs that a point's figure comes from.
     pub fn logs(&self, point: &Contender<'a>) -> impl Iterator<Item = &'a Row> + use<'a> {
-        let figure = self.figure;
-        point.line.logs().filter(move |row| figure.of(row).is_some())
+        point.line.sources(self.figure)
     }
 }
 

@@ -187,7 +187,7 @@ pub fn path_text(path: Option<&Path>) -> Value {
 }
 
 pub fn dir_speed(line: &Line, index: usize, direction: Direction) -> Option<f64> {
-    line.median(|row| row.dirs.get(index)?.speeds[direction as usize])
+    line.median(direction, |row| row.dirs.get(index)?.speeds[direction as usize])
 }
 
 /// Only a single log has one: that of repeats is not the median of theirs.

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use std::slice;
 
 use super::columns::{Column, Kind};
+use super::figure::Figure;
 use super::line::Line;
 use super::{Mistake, catalog};
+use crate::model::number::refuse_ambiguous;
 use crate::model::op::Direction;
 use crate::model::prose::first_few;
 use crate::model::row::Row;
@@ -64,6 +66,11 @@ impl Condition {
         let numeric = |example| {
             let fix = || wrong(format!("give a number, such as {example}"));
             let is_size = name.ends_with("size") || name == "bytes";
+            // Where fractions are usual, as in GiB/s, three decimals are just that.
+            let is_whole =
+                is_size || Figure::named(name).iter().any(|it| it.metric().decimals == 0);
+            refuse_ambiguous(text, |_| is_whole)
+                .map_err(|cause| Mistake { cause, fix: "write it one of those ways".into() })?;
             (if is_size { amount(text) } else { number(text) }).map(Value::Real).ok_or_else(fix)
         };
         match self.column.kind {

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use crate::model::metric::{METRICS, Metric};
+use crate::model::flaw::Flaw;
+use crate::model::metric::{Combine, METRICS, Metric};
 use crate::model::op::Direction;
 use crate::model::row::Row;
 
 pub static SPEED: LazyLock<usize> = LazyLock::new(|| declared("speed"));
+pub static IOPS: LazyLock<usize> = LazyLock::new(|| declared("iops"));
 pub static MARGIN: LazyLock<usize> = LazyLock::new(|| declared("margin"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +41,22 @@ impl Figure {
     }
 
     pub fn of(self, row: &Row) -> Option<f64> {
+        let logged = self.as_logged(row)?;
+        match self.metric().combine {
+            Combine::MedianPerPass => {
+                Some(logged / row.fact("passes").as_number().unwrap_or(1.0).max(1.0))
+            }
+            Combine::Median | Combine::Largest => Some(logged),
+        }
+    }
+
+    pub fn as_logged(self, row: &Row) -> Option<f64> {
         row.figures.get(self.direction, self.index)
+    }
+
+    /// Why this figure of the row does not stand for the drive, if so.
+    pub fn flaw(self, row: &Row) -> Option<Flaw> {
+        row.flaw().or((self.index == *IOPS && row.is_merged()).then_some(Flaw::Merged))
     }
 
     /// Whether a log's margin, which is that of the passes' lengths, holds for this figure.

@@ -1,5 +1,6 @@
 //! Where a point's speed changed from run to run.
 
+use crate::model::date;
 use crate::model::row::Row;
 use crate::model::stats::noise_of_steps;
 
@@ -17,6 +18,7 @@ pub struct Change {
 }
 
 /// In Unix seconds. A log that does not say may lie in a folder that is named after its day.
+/// A date in the future is unknown.
 pub fn date_of(row: &Row) -> Option<f64> {
     let day = |name: &str| {
         let mut windows = (0..name.len())
@@ -29,6 +31,7 @@ pub fn date_of(row: &Row) -> Option<f64> {
     row.fact("started")
         .as_number()
         .or_else(|| row.folder()?.iter().rev().find_map(|name| day(name.to_str()?)))
+        .filter(|date| *date <= date::latest_possible().as_second() as f64)
 }
 
 /// For each series of speeds, oldest first. The steps between runs, of all series, give the noise.

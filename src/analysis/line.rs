@@ -4,6 +4,8 @@ use std::slice;
 
 use super::figure::{Figure, MARGIN, SPEED};
 use super::order::round;
+use crate::model::flaw::Flaw;
+use crate::model::metric::Combine;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::stats::{Moments, quantile};
@@ -78,26 +80,55 @@ impl<'a> Line<'a> {
         if values.all(|value| value == first) { first } else { Value::Unknown }
     }
 
-    /// The median over the repeats; but their margin is that of all of them together.
+    /// As its metric combines repeats; but their margin is that of all of them together.
     pub fn figure(&self, figure: Figure) -> Option<f64> {
+        let each = || self.sources(figure).filter_map(|row| figure.of(row));
         match (self.own, self.joined) {
             _ if self.facing.is_some_and(|way| way != figure.direction) => None,
             ([only], []) => figure.of(only),
             _ if figure.index == *MARGIN => self.margin(Figure { index: *SPEED, ..figure }),
-            _ => self.median(|row| figure.of(row)),
+            _ if figure.metric().combine == Combine::Largest => each().reduce(f64::max),
+            _ => quantile(each(), 0.5),
         }
     }
 
-    pub fn median(&self, number_of: impl Fn(&Row) -> Option<f64>) -> Option<f64> {
+    /// Over the repeats that its speed this way comes from.
+    pub fn median(
+        &self,
+        direction: Direction,
+        number_of: impl Fn(&Row) -> Option<f64>,
+    ) -> Option<f64> {
         match (self.own, self.joined) {
             ([only], []) => number_of(only),
-            _ => quantile(self.logs().filter_map(number_of), 0.5),
+            _ => quantile(
+                self.sources(Figure { direction, index: *SPEED }).filter_map(number_of),
+                0.5,
+            ),
         }
     }
 
-    /// How many logs have this figure.
+    /// The logs that a figure comes from: those that have it, less the flawed or disturbed ones
+    /// where there are better.
+    pub fn sources(&self, figure: Figure) -> impl Iterator<Item = &'a Row> + use<'a> {
+        let measured = self.logs().filter(move |row| figure.of(row).is_some());
+        let grade = move |row: &Row| (figure.flaw(row).is_some(), row.is_disturbed());
+        let best = measured.clone().map(grade).min();
+        measured.filter(move |row| Some(grade(row)) == best)
+    }
+
+    /// Why this figure does not stand for the drive, if so.
+    pub fn flaw(&self, figure: Figure) -> Option<Flaw> {
+        self.sources(figure).filter_map(|row| figure.flaw(row)).min()
+    }
+
+    /// The least value of this axis that ran, where that is less than was asked for.
+    pub fn effective(&self, axis: &str) -> Option<&'a Value> {
+        self.logs().filter_map(|row| row.effective(axis)).min()
+    }
+
+    /// How many logs this figure comes from.
     pub fn count(&self, figure: Figure) -> usize {
-        self.logs().filter_map(|row| figure.of(row)).count()
+        self.sources(figure).count()
     }
 
     /// The repeats' standard deviation over their mean, in percent.
@@ -107,20 +138,23 @@ impl<'a> Line<'a> {
 
     /// Half the width of the figure's 95% confidence interval, in percent.
     pub fn margin(&self, figure: Figure) -> Option<f64> {
+        if figure.metric().combine == Combine::Largest {
+            return None;
+        }
         let between = self.moments(figure).margin_percent().filter(|margin| margin.is_finite());
         // A few repeats can agree by chance, so never claim less than the noise within them.
         between.into_iter().chain(self.margin_within(figure)).reduce(f64::max)
     }
 
     fn moments(&self, figure: Figure) -> Moments {
-        self.logs().filter_map(|row| figure.of(row)).collect()
+        self.sources(figure).filter_map(|row| figure.of(row)).collect()
     }
 
     /// The repeats' margin, were the noise within each run all that there is.
     fn margin_within(&self, figure: Figure) -> Option<f64> {
         let (count, margin) = (self.count(figure), Figure { index: *MARGIN, ..figure });
-        let measured = self.logs().filter(|row| figure.of(row).is_some());
-        let squares = measured.map(|row| Some(margin.of(row)?.powi(2))).sum::<Option<f64>>()?;
+        let squares =
+            self.sources(figure).map(|row| Some(margin.of(row)?.powi(2))).sum::<Option<f64>>()?;
         (count > 0 && figure.follows_the_passes()).then(|| squares.sqrt() / count as f64)
     }
 }

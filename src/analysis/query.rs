@@ -40,6 +40,8 @@ pub struct Query {
     pub pivot: Option<[Column; 2]>,
     conditions: Vec<Condition>,
     sort: Vec<SortKey>,
+    /// Whether listed repeats take their point's place in the order, rather than their own.
+    sorts_points: bool,
     top: Option<usize>,
 }
 
@@ -99,7 +101,10 @@ impl Query {
         Ok(Self {
             conditions,
             sort: each("--sort", sort, |text| SortKey::parse(text, rows, &ways))?,
-            summarises: question.summarises.unwrap_or(is_for_people && !shows_rounds),
+            // Among listed repeats, the top would be the luckiest ones.
+            summarises: (question.summarises)
+                .unwrap_or((is_for_people || question.top.is_some()) && !shows_rounds),
+            sorts_points: by_best.is_some(),
             layout: match (pivot.is_some(), names_figures && ways.len() > 1) {
                 (false, true) => Layout::Joined,
                 (false, false) if !is_for_people => Layout::AsLogged,
@@ -156,7 +161,11 @@ impl Query {
         let passes = |line: &Line| {
             self.conditions.iter().all(|condition| !is_on_lines(condition) || condition.holds(line))
         };
-        for mut point in self.points(rows) {
+        let mut all = self.points(rows);
+        if self.sorts_points {
+            sorting::sort(&mut all, &self.sort);
+        }
+        for mut point in all {
             point.point = points.len();
             let before = lines.len();
             if self.summarises {
@@ -166,7 +175,9 @@ impl Query {
             }
             points.extend((lines.len() > before).then_some(point));
         }
-        sorting::sort(&mut lines, &self.sort);
+        if !self.sorts_points {
+            sorting::sort(&mut lines, &self.sort);
+        }
         Answer { rows, points, top: self.top.unwrap_or(usize::MAX).min(lines.len()), lines }
     }
 

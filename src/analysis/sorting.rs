@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::columns::{Column, Kind};
+use super::figure::Figure;
 use super::key::Key;
 use super::line::Line;
 use super::{Mistake, catalog};
@@ -13,6 +14,8 @@ use crate::model::row::Row;
 pub struct SortKey {
     pub column: Column,
     descends: bool,
+    /// Those that the column may stand for; none unless it is a metric.
+    figures: Vec<Figure>,
 }
 
 impl SortKey {
@@ -29,18 +32,28 @@ impl SortKey {
         };
         let column = catalog::find(name, rows, directions)?;
         let best_first = matches!(column.kind, Kind::Measured(Better::Higher));
-        Ok(Self { descends: descends.unwrap_or(best_first), column })
+        Ok(Self {
+            descends: descends.unwrap_or(best_first),
+            figures: Figure::named(&column.name),
+            column,
+        })
     }
 }
 
-/// Lines that failed come last, and equal ones keep their order.
+/// Lines that failed come last, flawed figures after sound ones, and equal ones keep their order.
 pub fn sort(lines: &mut [Line], keys: &[SortKey]) {
     if keys.is_empty() {
         return;
     }
     lines.par_sort_by_cached_key(|line| {
         let mut key = Key::with_capacity(16);
-        for SortKey { column, descends } in keys {
+        for SortKey { column, descends, figures } in keys {
+            let is_flawed =
+                |figure: &Figure| line.figure(*figure).and(line.flaw(*figure)).is_some();
+            if !figures.is_empty() {
+                let is_sound = column.flat(line).is_known() && !figures.iter().any(is_flawed);
+                key.push(&u32::from(!is_sound).into());
+            }
             let push = if *descends { Key::push_reversed } else { Key::push };
             push(&mut key, &column.flat(line));
         }

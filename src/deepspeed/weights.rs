@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value as Json};
 
+use crate::model::number::refuse_ambiguous;
 use crate::model::text::decoded;
 
 /// That of the format's own reader.
@@ -23,6 +24,8 @@ pub struct Weights {
 
 /// Reads `7B`, `1.3b`, `350M`, `1T` or `1e9`. These count in thousands, unlike sizes.
 pub fn count(text: &str) -> Result<u64, String> {
+    // Nobody counts thousands of billions, so 1.235B has one meaning.
+    refuse_ambiguous(text, |other| count(other).is_ok_and(|count| count < 1_000_000_000_000))?;
     let digits = text.trim().replace('_', "").to_lowercase();
     let units = [("k", 1e3), ("m", 1e6), ("b", 1e9), ("g", 1e9), ("t", 1e12), ("", 1.0)];
     let number = units.iter().find_map(|(unit, factor)| {
@@ -110,7 +113,7 @@ fn shards_of(path: &Path) -> Result<Vec<PathBuf>, String> {
     if !ends(path, ".json") {
         return Ok(vec![path.to_owned()]);
     }
-    let text = decoded(File::open(path).map_err(|error| error.to_string())?, LARGEST_HEADER)?;
+    let text = decoded(open_regular(path)?, LARGEST_HEADER)?;
     let index: Json = serde_json::from_str(&text).map_err(|error| format!("bad JSON: {error}"))?;
     let names = index["weight_map"]
         .as_object()
@@ -140,8 +143,16 @@ fn add_tensors(shard: &Path, by_name: &mut BTreeMap<Name, Option<u64>>) -> Resul
     Ok(())
 }
 
+/// Opening a named pipe would wait for a writer.
+fn open_regular(path: &Path) -> Result<File, String> {
+    match path.metadata() {
+        Ok(metadata) if !metadata.is_file() => Err("it is not a regular file".into()),
+        _ => File::open(path).map_err(|error| error.to_string()),
+    }
+}
+
 fn header_of(shard: &Path) -> Result<Map<String, Json>, String> {
-    let (mut file, mut start) = (File::open(shard).map_err(|error| error.to_string())?, [0; 8]);
+    let (mut file, mut start) = (open_regular(shard)?, [0; 8]);
     file.read_exact(&mut start).map_err(|_| "it is too short to be a safetensors file")?;
     match (&start, u64::from_le_bytes(start)) {
         (b"version ", _) => Err("it is only a Git LFS pointer; run git lfs pull".into()),

@@ -5,18 +5,23 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::folder::BOOKKEEPING;
+use crate::model::date;
 
 /// Such as `2026-01-31T09-30-00.250Z`. The names sort by time.
 const DATED_NAME: &str = "%Y-%m-%dT%H-%M-%S%.3fZ";
 
-/// The folders in `root`, newest first.
+/// The folders in `root`, newest first. Those that are dated in the future come last.
 pub fn runs_newest_first(root: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(root).into_iter().flatten().flatten();
     let mut runs: Vec<_> = (entries.filter(|entry| entry.file_name() != BOOKKEEPING))
         .map(|entry| entry.path())
         .filter(|path| path.is_dir())
         .collect();
-    runs.sort_by_cached_key(|run| std::cmp::Reverse(start_time(run)));
+    let latest = OsString::from(date::latest_possible().strftime(DATED_NAME).to_string());
+    runs.sort_by_cached_key(|run| {
+        let start = start_time(run);
+        std::cmp::Reverse((start.as_ref() <= Some(&latest), start))
+    });
     runs
 }
 

@@ -1,7 +1,8 @@
 //! What an axis is: one setting of a point, with all that flags, names and logs need to know.
 
+use super::number::refuse_ambiguous;
 use super::point::{AXES, Point};
-use super::size::Size;
+use super::size::{Size, TIB};
 use super::value::Value;
 
 pub struct Axis {
@@ -79,8 +80,14 @@ pub fn count(text: &str) -> Result<u32, String> {
         .ok_or_else(|| format!("{text:?} is not a whole number from 1 to {}", u32::MAX))
 }
 
+/// A size as a user types it.
+pub fn size(text: &str) -> Result<Size, String> {
+    refuse_ambiguous(text, |other| other.parse().is_ok_and(|Size(bytes)| bytes < 1000 * TIB))?;
+    text.parse()
+}
+
 pub fn positive_size(text: &str) -> Result<Size, String> {
-    match text.parse()? {
+    match size(text)? {
         Size(0) => Err(format!("{text:?} is no bytes at all; give a size such as 1M")),
         size => Ok(size),
     }

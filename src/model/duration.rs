@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use super::number::refuse_ambiguous;
+
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// Reads `2s`, `500ms`, `1.5m`, `1h 30m`, or a bare number of seconds.
 pub fn parse(text: &str) -> Result<Duration, String> {
+    refuse_ambiguous(text, |other| parse(other).is_ok())?;
     let trimmed = text.trim();
     let duration = match trimmed.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),

@@ -44,6 +44,8 @@ pub const FACTS: &[Fact] = &[
     Fact { name: "bytes", role: Role::Outcome, parse: count },
     Fact { name: "seconds", role: Role::Outcome, parse: real },
     Fact { name: "cpu_seconds", role: Role::Outcome, parse: real },
+    // The mean size of the requests at the drive that got the largest.
+    Fact { name: "drive_request_size", role: Role::Outcome, parse: size },
 ];
 
 impl Fact {

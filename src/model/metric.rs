@@ -10,6 +10,7 @@ pub struct Metric {
     /// Digits after the point in a table.
     pub decimals: usize,
     pub better: Better,
+    pub combine: Combine,
     pub of: fn(&Timing) -> Option<f64>,
 }
 
@@ -17,6 +18,15 @@ pub struct Metric {
 pub enum Better {
     Higher,
     Lower,
+}
+
+/// How a point's repeats make one figure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Combine {
+    Median,
+    /// A log has the sum over its passes, and points differ in how many they have.
+    MedianPerPass,
+    Largest,
 }
 
 pub const METRICS: &[Metric] = &[
@@ -27,6 +37,7 @@ pub const METRICS: &[Metric] = &[
         unit: "s",
         decimals: 3,
         better: Better::Lower,
+        combine: Combine::MedianPerPass,
         of: |timing| Some(timing.passes.seconds()),
     },
     Metric {
@@ -34,6 +45,7 @@ pub const METRICS: &[Metric] = &[
         unit: "s",
         decimals: 3,
         better: Better::Lower,
+        combine: Combine::MedianPerPass,
         of: |timing| Some(timing.task_seconds),
     },
     Metric {
@@ -41,17 +53,22 @@ pub const METRICS: &[Metric] = &[
         unit: "1/s",
         decimals: 0,
         better: Better::Higher,
+        combine: Combine::Median,
         of: |timing| Some(timing.requests as f64 / timing.passes.seconds()),
     },
     latency("latency_p50", |timing| Some(timing.latency.p50_us)),
     latency("latency_p99", |timing| Some(timing.latency.p99_us)),
     latency("latency_p999", |timing| Some(timing.latency.p999_us)),
-    latency("latency_max", |timing| Some(timing.latency.max_us)),
+    Metric {
+        combine: Combine::Largest,
+        ..latency("latency_max", |timing| Some(timing.latency.max_us))
+    },
     Metric {
         name: "cpu_per_gib",
         unit: "s/GiB",
         decimals: 4,
         better: Better::Lower,
+        combine: Combine::Median,
         of: |timing| Some(timing.cpu_seconds? * GIB as f64 / timing.passes.bytes() as f64),
     },
     // The standard deviation of the passes' lengths, over their mean.
@@ -65,20 +82,28 @@ pub const METRICS: &[Metric] = &[
         unit: "GiB",
         decimals: 1,
         better: Better::Higher,
+        combine: Combine::Median,
         of: |timing| timing.course?.fall_after_gib,
     },
 ];
 
 const fn speed(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "GiB/s", decimals: 2, better: Better::Higher, of }
+    Metric {
+        name,
+        unit: "GiB/s",
+        decimals: 2,
+        better: Better::Higher,
+        combine: Combine::Median,
+        of,
+    }
 }
 
 const fn latency(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "us", decimals: 0, better: Better::Lower, of }
+    Metric { name, unit: "us", decimals: 0, better: Better::Lower, combine: Combine::Median, of }
 }
 
 const fn percent(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "%", decimals: 1, better: Better::Lower, of }
+    Metric { name, unit: "%", decimals: 1, better: Better::Lower, combine: Combine::Median, of }
 }
 
 impl Metric {

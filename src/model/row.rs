@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::axis::Axis;
 use super::fact::{FACTS, Fact, Role};
+use super::flaw::{Flaw, disturbance};
 use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
 use super::op::{Direction, Op};
@@ -14,6 +15,15 @@ use super::path::folder_and_name;
 use super::point::AXES;
 use super::value::Value;
 use super::warning::Warning;
+
+/// A few requests merge in any order of blocks. Larger by this much, the IOPS are not the drive's.
+const MERGED_RATIO: f64 = 1.1;
+/// The axes of which less may run than was asked for, and the facts that say how much did.
+const EFFECTIVE: [(&str, &str); 3] = [
+    ("threads", "effective_threads"),
+    ("queue_depth", "effective_depth"),
+    ("block_size", "effective_block_size"),
+];
 
 /// A report holds every row at once, so a row stays near 1 KiB and leaves out the single passes.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +33,8 @@ pub struct Row {
     pub settings: [Value; AXES.len()],
     /// In the order of [`FACTS`].
     pub facts: [Value; FACTS.len()],
+    /// Whether the user gave `--file-size`.
+    pub is_file_size_chosen: bool,
     pub figures: Figures,
     pub dirs: Vec<Dir>,
     /// Sorted by key. A bare word from a file's name has an empty value.
@@ -165,6 +177,34 @@ impl Row {
         self.error.is_some()
     }
 
+    /// Why none of its figures stands for the drive, if so.
+    pub fn flaw(&self) -> Option<Flaw> {
+        Some(self.flaw_and_warning()?.0)
+    }
+
+    pub fn flaw_and_warning(&self) -> Option<(Flaw, &Warning)> {
+        Flaw::among(&self.warnings, self.is_file_size_chosen)
+    }
+
+    /// Whether the drive may be faster than this, since something else held the run up.
+    pub fn is_disturbed(&self) -> bool {
+        disturbance(&self.warnings).is_some()
+    }
+
+    /// Whether the drive got larger requests than were sent.
+    pub fn is_merged(&self) -> bool {
+        let sent = self.effective("block_size").unwrap_or(self.setting("block_size"));
+        (self.fact("drive_request_size").as_number().zip(sent.as_number()))
+            .is_some_and(|(got, sent)| got > MERGED_RATIO * sent)
+    }
+
+    /// The value of this axis that ran, where that is less than was asked for.
+    pub fn effective(&self, axis: &str) -> Option<&Value> {
+        let (axis, fact) = EFFECTIVE.iter().find(|(name, _)| *name == axis)?;
+        let ran = self.fact(fact);
+        (ran.as_number()? < self.setting(axis).as_number()?).then_some(ran)
+    }
+
     pub fn folder(&self) -> Option<&Path> {
         folder_and_name(self.file.as_deref()?).0
     }
@@ -201,6 +241,6 @@ mod tests {
 
     #[test]
     fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
-        assert!(size_of::<Row>() <= 1152, "{} bytes", size_of::<Row>());
+        assert!(size_of::<Row>() <= 1184, "{} bytes", size_of::<Row>());
     }
 }

@@ -1,9 +1,14 @@
 //! Speeds as users type them.
 
+use super::number::refuse_ambiguous;
 use super::size::{GIB, KIB, MIB, TIB};
+
+/// In GiB/s.
+pub const BEYOND_ANY_NODE: f64 = 400.0;
 
 /// In GiB/s. Unlike in a size, `GB` and `MB` are decimal here, as on a data sheet.
 pub fn parse(text: &str) -> Result<f64, String> {
+    refuse_ambiguous(text, |other| parse(other).is_ok_and(|speed| speed < BEYOND_ANY_NODE))?;
     let amount =
         text.trim().trim_end_matches("/s").trim_end_matches("/S").trim_end_matches("ps").trim_end();
     let number = amount.trim_end_matches(char::is_alphabetic);

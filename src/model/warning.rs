@@ -19,8 +19,3 @@ impl Warning {
         Self { code: code.into(), message: message.into() }
     }
 }
-
-/// Whether the figure is known not to be a drive's, so that it must pass no gate.
-pub fn is_of_no_drive(warnings: &[Warning]) -> bool {
-    warnings.iter().any(|warning| [NOT_DEVICE, "over-link"].contains(&&*warning.code))
-}

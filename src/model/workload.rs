@@ -22,6 +22,8 @@ pub struct Workload {
     pub size: Size,
     /// The file per worker, as asked for.
     pub file_size: Size,
+    /// Whether the user gave it, rather than leaving it at the tensor's size.
+    pub is_file_size_chosen: bool,
     pub effort: Effort,
     pub warmup: u32,
     pub verify: bool,
@@ -95,6 +97,7 @@ impl Workload {
         Self {
             size,
             file_size: size,
+            is_file_size_chosen: false,
             effort: Effort::Auto,
             warmup: 1,
             verify: false,

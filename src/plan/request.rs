@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Step;
 use super::settings::Settings;
-use crate::model::axis::{Axis, count, positive_size};
+use crate::model::axis::{self, Axis, count, positive_size};
 use crate::model::duration;
 use crate::model::op::Op;
 use crate::model::placement::Numa;
@@ -48,6 +48,7 @@ impl Request {
         let workload = Workload {
             size,
             file_size: settings.parse("file_size", positive_size)?.unwrap_or(size),
+            is_file_size_chosen: settings.has("file_size"),
             effort: effort(settings)?,
             warmup: settings.parse("warmup", count_or_zero)?.unwrap_or(1),
             verify: settings.is_on("verify")?,
@@ -60,7 +61,7 @@ impl Request {
                 .unwrap_or(Numa::Auto),
             labels,
         };
-        let max_write = settings.parse("max_write", str::parse)?;
+        let max_write = settings.parse("max_write", axis::size)?;
         let timeout = settings.parse("timeout", duration::parse)?;
         let request =
             Self { dirs, points: grid(settings, rounds)?, rounds, workload, max_write, timeout };

@@ -76,7 +76,7 @@ fn standing(title: &str, rows: &[Row]) -> [String; 2] {
     let speed = |figure: Figure| {
         let margin = plus_or_minus(line.margin(figure));
         let shown = |speed| with_unit(&METRICS[*SPEED], speed);
-        let fell = line.median(|row| {
+        let fell = line.median(figure.direction, |row| {
             row.figure(figure.direction, "fall_after")
                 .and(row.figure(figure.direction, "steady_speed"))
         });

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::Report;
+use super::{Report, effective};
 use crate::analysis::catalog;
 use crate::analysis::columns::{self, Column, Kind, label_text, spaced};
 use crate::analysis::line::Line;
@@ -33,7 +33,16 @@ impl Context {
         for column in columns::all().into_iter().filter(|column| is_worth_showing(column, report)) {
             let is_op = column.name == "op";
             let column = if is_op { Column::plain("op", column.kind, shown_op) } else { column };
+            let ran = |line: &Line| effective::text(line, &column.name);
+            let first_ran = lines.first().and_then(ran);
+            let ran_alike = lines.par_iter().all(|line| ran(line) == first_ran);
             match common_value(&column, lines) {
+                Some(_) if !ran_alike && report.query.pivot.is_none() => {
+                    context.varying.push(column)
+                }
+                Some(_) if ran_alike && first_ran.is_some() => {
+                    context.shared.extend(first_ran.map(|ran| format!("{}={ran}", column.name)))
+                }
                 None if ONLY_IF_SHARED.contains(&&*column.name) => {}
                 None => context.varying.push(column),
                 Some(value) if !value.is_known() || column.name == "round" => {}
@@ -92,7 +101,9 @@ impl Context {
             })
             .map(|column| (&*column.name, column.flat(line)))
             .filter(|(_, value)| value.is_known());
-        let all = axes.map(|(axis, value)| (axis.name, value.clone())).chain(others);
+        let ran =
+            |axis, asked: &Value| effective::text(line, axis).map_or(asked.clone(), Value::from);
+        let all = axes.map(|(axis, asked)| (axis.name, ran(axis.name, asked))).chain(others);
         all.map(|(name, value)| format!("{name}={value}")).join(", ")
     }
 

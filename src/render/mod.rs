@@ -8,6 +8,7 @@ mod cluster;
 pub mod comparison;
 mod context;
 pub mod document;
+mod effective;
 pub mod forecast;
 pub mod formats;
 mod shade;

@@ -85,7 +85,12 @@ fn circumstances(row: &Row) -> Vec<Value> {
     method.chain(facts).cloned().chain([dirs, labels]).collect()
 }
 
-fn matched(direction: Direction, logs: Sides<'_>) -> Match<'_> {
+fn matched(direction: Direction, mut logs: Sides<'_>) -> Match<'_> {
+    for run in &mut logs {
+        let grade = |row: &Row| (row.flaw().is_some(), row.is_disturbed());
+        let best = run.iter().filter(|row| !row.is_failed()).map(|row| grade(row)).min();
+        run.retain(|row| row.is_failed() || Some(grade(row)) == best);
+    }
     let speeds = logs.each_ref().map(|run| {
         let logarithms = super::noise::logarithms(run, direction);
         (logarithms.count() > 0).then(|| logarithms.mean().exp())

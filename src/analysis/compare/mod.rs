@@ -6,10 +6,10 @@ mod noise;
 
 pub use self::differences::Difference;
 use super::figure::Figure;
+use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::stats::{Moments, student};
-use crate::model::warning::is_of_no_drive;
 
 /// The chance that any of all the points is called slower by mistake.
 const FALSE_ALARMS: f64 = 0.04;
@@ -44,7 +44,10 @@ pub enum Verdict {
     Failed,
     /// Only the old run has none.
     Recovered,
+    /// A cache answered in either run, or may have.
     NotDevice,
+    /// Either run was paused or met other I/O, so its figure may be too low.
+    Disturbed,
 }
 
 impl<'a> Comparison<'a> {
@@ -61,9 +64,8 @@ impl<'a> Comparison<'a> {
                 .map(|(ratio, reach)| [ratio / reach.exp(), ratio * reach.exp()]);
             one.verdict = match (one.ratio(), reach(1.0 - FALSE_ALARMS / count)) {
                 _ if one.speeds[1].is_none() => Verdict::Failed,
-                _ if one.logs.iter().flatten().any(|row| is_of_no_drive(&row.warnings)) => {
-                    Verdict::NotDevice
-                }
+                _ if one.is_cached() => Verdict::NotDevice,
+                (Some(_), _) if one.is_disturbed() => Verdict::Disturbed,
                 (None, _) => Verdict::Recovered,
                 (_, None) => Verdict::Unsure,
                 (Some(ratio), Some(reach)) if ratio.ln().abs() <= reach => Verdict::Same,
@@ -79,7 +81,7 @@ impl<'a> Comparison<'a> {
     pub fn broad_drop(&self, least: f64) -> Option<(Direction, f64)> {
         Direction::BOTH.into_iter().find_map(|way| {
             let own = self.matches.iter().filter(|one| one.direction == way);
-            let logs: Moments = own.filter_map(Match::ratio).map(f64::ln).collect();
+            let logs: Moments = own.filter_map(Match::sound_ratio).map(f64::ln).collect();
             let count = logs.count() as f64;
             let shared = noise::typical(&self.matches, way).unwrap_or(0.0);
             let reach =
@@ -89,9 +91,10 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// The geometric mean of the ratios.
+    /// The geometric mean of the ratios between two figures of a drive.
     pub fn overall(&self) -> Option<f64> {
-        let logs: Vec<_> = self.matches.iter().filter_map(Match::ratio).map(f64::ln).collect();
+        let logs: Vec<_> =
+            self.matches.iter().filter_map(Match::sound_ratio).map(f64::ln).collect();
         (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
     }
 }
@@ -102,10 +105,29 @@ impl Match<'_> {
         Some(self.speeds[1]? / self.speeds[0]?)
     }
 
+    /// `None` also where either figure is flawed.
+    fn sound_ratio(&self) -> Option<f64> {
+        self.ratio().filter(|_| self.measured().all(|row| row.flaw().is_none()))
+    }
+
+    fn measured(&self) -> impl Iterator<Item = &Row> {
+        self.logs.iter().flatten().copied().filter(|row| !row.is_failed())
+    }
+
+    fn is_cached(&self) -> bool {
+        self.measured().any(|row| matches!(row.flaw(), Some(Flaw::NotDevice | Flaw::UnseenCache)))
+    }
+
+    fn is_disturbed(&self) -> bool {
+        self.measured().any(Row::is_disturbed)
+    }
+
     pub fn fails_below(&self, least: f64) -> bool {
         match self.verdict {
             Verdict::Failed | Verdict::NotDevice => true,
-            Verdict::Slower | Verdict::Unsure => self.ratio().is_some_and(|ratio| ratio < least),
+            Verdict::Slower | Verdict::Unsure | Verdict::Disturbed => {
+                self.ratio().is_some_and(|ratio| ratio < least)
+            }
             Verdict::Faster | Verdict::Same | Verdict::Recovered => false,
         }
     }
@@ -121,6 +143,7 @@ impl Verdict {
             Self::Failed => "failed",
             Self::Recovered => "recovered",
             Self::NotDevice => "not-device",
+            Self::Disturbed => "disturbed",
         }
     }
 }

@@ -125,7 +125,7 @@ fn pooled(own: Vec<Option<(u64, Noise)>>) -> Vec<Option<Noise>> {
 fn scatter(matches: &[Match]) -> Option<Noise> {
     let (mut distances, mut count) = (Vec::new(), 0);
     for way in Direction::BOTH {
-        let own = matches.iter().filter(|one| one.direction == way).filter_map(Match::ratio);
+        let own = matches.iter().filter(|one| one.direction == way).filter_map(Match::sound_ratio);
         let ratios: Vec<_> = own.map(f64::ln).collect();
         count += ratios.len();
         for (place, ratio) in ratios.iter().enumerate() {

@@ -58,8 +58,8 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     match comparison.overall() {
         Some(_) => Ok(Status::Done),
         None => Err(Failure::failed(
-            "no point has a figure in both runs",
-            "measure the same settings in both",
+            "no point has a figure in both runs that stands for a drive",
+            "measure the same settings in both, on a drive and without a pause",
         )),
     }
 }
@@ -71,7 +71,7 @@ fn regression(comparison: &Comparison, least: f64) -> Option<String> {
             Some(format!("the {way}s together fell to {ratio:.2} of their old speed"))
         }
         count => Some(format!(
-            "{} fell below {least} of the old speed, failed, or came from no drive",
+            "{} fell below {least} of the old speed, failed, or came from a cache",
             counted(count, "figure")
         )),
     }

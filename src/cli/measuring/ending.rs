@@ -4,14 +4,17 @@ use super::watchdog::{self, Watchdog};
 use crate::bench::{Halt, Rig};
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
+use crate::model::flaw::Flaw;
 use crate::model::prose::counted;
+use crate::model::row::Row;
 
 /// It keeps the rig, since letting go of that may take long.
 pub struct Ending {
     pub(super) rig: Rig,
     pub(super) watchdog: Watchdog,
     pub(super) halt: Option<Halt>,
-    pub(super) failure: Option<Failure>,
+    /// What went wrong without ending the work.
+    pub(super) failures: Vec<Failure>,
     pub(super) done: usize,
     pub(super) planned: Option<usize>,
     pub(super) has_failed_point: bool,
@@ -19,7 +22,7 @@ pub struct Ending {
 
 impl Ending {
     pub fn is_complete(&self) -> bool {
-        self.halt.is_none() && self.failure.is_none()
+        self.halt.is_none()
     }
 
     /// As `conclude`, after further work that may have failed too.
@@ -36,19 +39,31 @@ impl Ending {
 
     /// Says why the session ended early, if it did. Call it after printing the results.
     pub fn conclude(self) -> Status {
-        let Self { rig, watchdog, halt, failure, .. } = self;
-        failure.iter().for_each(console::failure);
+        let Self { rig, watchdog, halt, failures, .. } = self;
+        failures.iter().for_each(console::failure);
         let progress = match self.planned {
             Some(planned) => format!("{} of {planned} points", self.done),
             None => counted(self.done, "trial"),
         };
         let status = match &halt {
             Some(halt) => explain(halt, &watchdog, progress),
-            None if self.has_failed_point => Status::Failed,
+            None if self.has_failed_point || !failures.is_empty() => Status::Failed,
             None => Status::Done,
         };
         watchdog.leave(status, rig)
     }
+}
+
+/// The failure of a command that has figures, none of which is a drive's. Those through an unseen
+/// cache are an answer, which says so itself: that may be all the storage there is.
+pub fn no_drive(rows: &[Row]) -> Option<Failure> {
+    let flaws = rows.iter().filter(|row| !row.is_failed()).map(Row::flaw);
+    let flaw = flaws.collect::<Option<Vec<_>>>()?.into_iter().max()?;
+    (flaw != Flaw::UnseenCache).then(|| not_of_a_drive(flaw))
+}
+
+pub fn not_of_a_drive(flaw: Flaw) -> Failure {
+    Failure::failed(format!("no figure is a drive's, since {}", flaw.cause()), flaw.fix())
 }
 
 /// Says what cut the work short after `progress`, and leaves at once if the kernel is stuck.

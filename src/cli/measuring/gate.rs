@@ -4,21 +4,22 @@ use std::collections::BTreeMap;
 
 use clap::{Arg, ArgMatches};
 
+use crate::analysis::columns::dir_speed;
 use crate::analysis::figure::{Figure, SPEED};
 use crate::analysis::line::Line;
+use crate::analysis::nodes::Nodes;
 use crate::analysis::order;
+use crate::cli::console;
 use crate::cli::failure::Failure;
+use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
 use crate::model::point::Point;
 use crate::model::prose::first_few;
 use crate::model::row::Row;
 use crate::model::size::GIB;
 use crate::model::speed;
-use crate::model::warning::is_of_no_drive;
 
 const MOST_NAMED: usize = 10;
-/// In GiB/s.
-const BEYOND_ANY_NODE: f64 = 400.0;
 
 /// The least speeds, in GiB/s.
 pub struct Gate(Vec<(Direction, f64)>);
@@ -26,8 +27,8 @@ pub struct Gate(Vec<(Direction, f64)>);
 pub fn args() -> [Arg; 2] {
     Direction::BOTH.map(|way| {
         let help = format!(
-            "Exit with 3 unless the best point {way}s this fast, such as 6.5GB/s (decimal) or \
-             6GiB/s"
+            "Exit with 3 unless each DIR {way}s this fast at its best point, such as 6.5GB/s \
+             (decimal) or 6GiB/s"
         );
         Arg::new(format!("min-{way}"))
             .long(format!("min-{way}"))
@@ -57,47 +58,71 @@ impl Gate {
         }
     }
 
-    fn fix(&self) -> &'static str {
-        match self.0.iter().any(|(_, least)| *least >= BEYOND_ANY_NODE) {
-            true => "a bare number is GiB/s; write a data sheet's figure as in 7000MB/s",
-            false => "run aiobench doctor there",
-        }
-    }
-
-    /// Each folder of logs, and so each rank, must pass by itself.
+    /// Each DIR of each rank must pass by itself. Says what passed, too.
     pub fn check(&self, rows: &mut [Row]) -> Result<(), Failure> {
         order::sort(rows);
-        let mut misses = Vec::new();
+        let (mut misses, mut fix) = (Vec::new(), "run aiobench doctor there");
         for &(direction, least) in &self.0 {
-            let mut nodes = BTreeMap::<_, Vec<_>>::new();
-            for repeats in rows.chunk_by(order::are_repeats) {
-                let speed = Line::of(repeats).figure(Figure { direction, index: *SPEED });
-                let counts = !repeats.iter().any(|row| is_of_no_drive(&row.warnings));
-                let node = (repeats[0].fact("host").to_string(), repeats[0].folder());
-                speed.into_iter().for_each(|speed| {
-                    nodes.entry(node.clone()).or_default().extend(counts.then_some(speed))
-                });
-            }
-            misses.extend(nodes.into_iter().filter_map(|((host, _), speeds)| {
-                match speeds.into_iter().reduce(f64::max) {
-                    Some(best) if best >= least => None,
-                    Some(best) => Some(format!(
-                        "{host} {direction}s at {}, below --min-{direction} {}",
-                        both_ways(best),
-                        both_ways(least)
-                    )),
-                    None => Some(format!(
-                        "no {direction} speed of {host} is a drive's, so none passes \
-                         --min-{direction}"
-                    )),
+            let target = format!("--min-{direction} {}", both_ways(least));
+            let mut passes = Vec::new();
+            for (place, best) in best_of_each_dir(rows, direction) {
+                let speed = format!("{place} {direction}s at {}", both_ways(best.speed));
+                match best.flaw {
+                    None if best.speed >= least => passes.push(speed),
+                    None if best.is_disturbed => {
+                        misses.push(format!("{speed} beside other I/O, below {target}"));
+                        fix = "measure again when the drive is idle";
+                    }
+                    None => misses.push(format!("{speed}, below {target}")),
+                    Some(flaw) => {
+                        let cause = flaw.cause();
+                        misses.push(format!("{speed}, but cannot pass {target}, since {cause}"));
+                        fix = flaw.fix();
+                    }
                 }
-            }));
+            }
+            if !passes.is_empty() {
+                console::say(format_args!(
+                    "passed {target}: {}",
+                    first_few(passes, MOST_NAMED, "; ")
+                ));
+            }
+            if least >= speed::BEYOND_ANY_NODE {
+                fix = "a bare number is GiB/s; write a data sheet's figure as in 7000MB/s";
+            }
         }
         match misses.is_empty() {
             true => Ok(()),
-            false => Err(Failure::of_gate(first_few(misses, MOST_NAMED, "; "), self.fix())),
+            false => Err(Failure::of_gate(first_few(misses, MOST_NAMED, "; "), fix)),
         }
     }
+}
+
+struct Best {
+    speed: f64,
+    flaw: Option<Flaw>,
+    is_disturbed: bool,
+}
+
+/// By node and DIR, the slowest first. A flawed figure stands only where there is no other.
+fn best_of_each_dir(sorted: &[Row], direction: Direction) -> Vec<(String, Best)> {
+    let (figure, nodes) = (Figure { direction, index: *SPEED }, Nodes::of(sorted));
+    let rank = |best: &Best| (best.flaw.is_none(), best.speed);
+    let mut all = BTreeMap::<_, Best>::new();
+    for line in sorted.chunk_by(order::are_repeats).map(Line::of) {
+        let Some(row) = line.sources(figure).next() else { continue };
+        for (index, path) in row.dir_paths().enumerate() {
+            let Some(speed) = dir_speed(&line, index, direction) else { continue };
+            let own = Best { speed, flaw: line.flaw(figure), is_disturbed: row.is_disturbed() };
+            let key = (format!("{} {path}", nodes.name(row)), row.folder(), index);
+            if all.get(&key).is_none_or(|best| rank(&own) > rank(best)) {
+                all.insert(key, own);
+            }
+        }
+    }
+    let mut all: Vec<_> = all.into_iter().map(|((place, ..), best)| (place, best)).collect();
+    all.sort_by(|left, right| left.1.speed.total_cmp(&right.1.speed));
+    all
 }
 
 fn both_ways(gib_per_second: f64) -> String {

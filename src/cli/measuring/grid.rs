@@ -56,12 +56,13 @@ pub fn carry_out(
     session.gather(harvest, move |harvest| {
         print(&spare, harvest).err().iter().for_each(console::failure)
     });
-    let (mut harvest, ending) = session.measure(&steps, |measured, log| {
+    let (harvest, ending) = session.measure(&steps, |measured, log| {
         let name = log_name(&measured.point, measured.round);
         folder.map(|folder| log_dir::save(folder, &name, log)).transpose()
     });
-    let passed = if ending.is_complete() { gate.check(&mut harvest.rows) } else { Ok(()) };
-    Ok(ending.conclude_after([print(&output, harvest), passed]))
+    let (mut rows, printed) = (harvest.rows.clone(), print(&output, harvest));
+    let passed = if ending.is_complete() { gate.check(&mut rows) } else { Ok(()) };
+    Ok(ending.conclude_after([printed, passed]))
 }
 
 fn print(output: &Output, harvest: Harvest) -> Result<(), Failure> {

@@ -208,7 +208,7 @@ fn name_of(step: &Step) -> String {
     log_name(&step.point, step.round)
 }
 
-/// A point that failed or was cut short is measured again.
+/// A point that failed, was cut short or was disturbed is measured again.
 fn take_finished(
     folder: &LogFolder,
     fingerprint: &str,
@@ -216,8 +216,11 @@ fn take_finished(
     harvest: &mut Harvest,
 ) {
     let planned = steps.len();
-    let is_wanting =
-        |row: &Row| row.is_failed() || row.warnings.iter().any(|warning| warning.code == CUT_SHORT);
+    let is_wanting = |row: &Row| {
+        row.is_failed()
+            || row.is_disturbed()
+            || row.warnings.iter().any(|warning| warning.code == CUT_SHORT)
+    };
     steps.retain(|step| {
         let path = folder.path().join(name_of(step));
         let is_whole = |log: &String| !rows_of_text(Some(&path), log).iter().any(is_wanting);

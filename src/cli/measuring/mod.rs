@@ -10,5 +10,6 @@ pub mod log_dir;
 pub mod preview;
 pub mod progress;
 pub mod ready;
+pub mod retries;
 pub mod session;
 pub mod watchdog;

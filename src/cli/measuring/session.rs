@@ -1,15 +1,18 @@
 //! Carries out a plan: the common part of every command that measures.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use super::ending::Ending;
+use super::ending::{self, Ending};
 use super::harvest::{Harvest, SharedHarvest};
 use super::progress::Progress;
+use super::retries::Retries;
 use super::watchdog::Watchdog;
 use super::{preview, ready};
 use crate::bench::{Halt, Rig};
 use crate::cli::console;
 use crate::cli::failure::Failure;
+use crate::logs::name::log_name;
 use crate::logs::write::log_text;
 use crate::model::measurement::Measurement;
 use crate::model::row::Row;
@@ -24,8 +27,10 @@ pub struct Session {
     pub harvest: SharedHarvest,
     /// Why the rig is of no more use.
     halt: Option<Halt>,
-    /// Why the rest of the plan was not measured.
-    failure: Option<Failure>,
+    /// Why the first log that could not be saved was not. Its figure is in the harvest all the same.
+    unsaved: Option<Failure>,
+    pub retries: Retries,
+    is_write_capped: bool,
 }
 
 impl Session {
@@ -34,8 +39,19 @@ impl Session {
         let setup = ready::setup(plan, &watchdog);
         let (rig, fingerprint) =
             (Rig::open(setup, &plan.request.points)?, plan.identity().fingerprint());
-        let (harvest, halt, failure) = Default::default();
-        Ok(Self { rig, watchdog, fingerprint, is_quiet, harvest, halt, failure })
+        let (harvest, halt, unsaved) = Default::default();
+        let (retries, is_write_capped) = (Retries::few(), plan.request.max_write.is_some());
+        Ok(Self {
+            rig,
+            watchdog,
+            fingerprint,
+            is_quiet,
+            harvest,
+            halt,
+            unsaved,
+            retries,
+            is_write_capped,
+        })
     }
 
     pub fn announce(&self, plan: &Plan, log_dir: Option<&Path>) {
@@ -76,30 +92,47 @@ impl Session {
         step: &Step,
         keep: impl FnOnce(&Measurement, &str) -> Result<Option<PathBuf>, Failure>,
     ) -> Option<Measurement> {
-        let mut measurement = self
-            .rig
-            .measure(&step.point, step.round)
-            .map_err(|halt| self.halt = Some(halt))
-            .ok()?;
+        let measurement = self.measure_undisturbed(step)?;
         let log = log_text(&measurement, &self.fingerprint);
-        match keep(&measurement, &log) {
-            Ok(file) => self.harvest.lock().add(file.as_deref(), &log),
-            Err(failure) => {
-                // Nobody could check or resume a figure that has no log.
-                measurement.outcome = Err(failure.cause.clone());
-                self.harvest.lock().add(None, &log_text(&measurement, &self.fingerprint));
-                self.failure = Some(failure);
-                return None;
-            }
-        }
-        if measurement.warnings.iter().any(|warning| warning.code == CUT_SHORT) {
+        let file = keep(&measurement, &log).unwrap_or_else(|failure| {
+            self.unsaved.get_or_insert(failure);
+            None
+        });
+        self.harvest.lock().add(file.as_deref(), &log);
+        if is_cut_short(&measurement) {
             self.halt = Some(Halt::Stopped);
         }
         Some(measurement).filter(|_| self.halt.is_none())
     }
 
+    /// The last try that ended, which is a disturbed one only if measuring again did not help.
+    fn measure_undisturbed(&mut self, step: &Step) -> Option<Measurement> {
+        let mut last = None;
+        for tries in 1.. {
+            let began = Instant::now();
+            let measurement = match self.rig.measure(&step.point, step.round) {
+                Ok(measurement) => last.insert(measurement),
+                Err(halt) => {
+                    self.halt = Some(halt);
+                    break;
+                }
+            };
+            let Some(reason) = self.retries.reason(&measurement.warnings, tries) else { break };
+            if is_cut_short(measurement) || (self.is_write_capped && step.point.op.writes()) {
+                break;
+            }
+            if !self.is_quiet {
+                let name = log_name(&step.point, step.round);
+                let name = name.trim_end_matches(".txt");
+                console::say(format_args!("note: measuring {name} again [{}]", reason.code));
+            }
+            self.retries.wait(tries, began, &self.watchdog.stop);
+        }
+        last
+    }
+
     pub fn is_over(&self) -> bool {
-        self.halt.is_some() || self.failure.is_some()
+        self.halt.is_some()
     }
 
     pub fn finish(self, planned: Option<usize>) -> (Harvest, Ending) {
@@ -107,7 +140,12 @@ impl Session {
         let harvest = self.harvest.take();
         let (done, has_failed_point) =
             (harvest.rows.len(), harvest.rows.iter().any(Row::is_failed));
-        let Self { rig, watchdog, halt, failure, .. } = self;
-        (harvest, Ending { rig, watchdog, halt, failure, done, planned, has_failed_point })
+        let Self { rig, watchdog, halt, unsaved, .. } = self;
+        let failures = unsaved.into_iter().chain(ending::no_drive(&harvest.rows)).collect();
+        (harvest, Ending { rig, watchdog, halt, failures, done, planned, has_failed_point })
     }
+}
+
+fn is_cut_short(measurement: &Measurement) -> bool {
+    measurement.warnings.iter().any(|warning| warning.code == CUT_SHORT)
 }

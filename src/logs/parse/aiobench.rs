@@ -13,6 +13,7 @@ use crate::model::metric::{METRICS, Metric};
 use crate::model::op::Direction;
 use crate::model::point::{AXES, Pages};
 use crate::model::row::{Dir, Row};
+use crate::model::size::Size;
 use crate::model::text::unescape;
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -62,6 +63,7 @@ struct Reader {
     row: Row,
     engine_used: Option<Engine>,
     pages_used: Option<Pages>,
+    is_file_size_chosen: Option<bool>,
     background: Background,
 }
 
@@ -102,6 +104,13 @@ impl Reader {
             ("fallback", _) => row.fallbacks.push(remark(value)?),
             ("engine_used", _) => self.engine_used = Some(value.parse().ok()?),
             ("pages_used", _) => self.pages_used = Some(value.parse().ok()?),
+            ("file_size_chosen", _) => self.is_file_size_chosen = Some(value.parse().ok()?),
+            (_, Some(("drive", key))) if key.ends_with(".request_size") => {
+                let (largest, own) = (row.fact_mut("drive_request_size"), value.parse().ok());
+                if own.map(|Size(bytes)| bytes as f64) > largest.as_number() {
+                    *largest = own.into();
+                }
+            }
             (_, Some(("label", key))) => row.label(key, verbatim),
             (_, Some(("dir", key))) => take_dir(&mut row.dirs, key, value)?,
             (_, Some(("cluster", key))) => {
@@ -122,6 +131,9 @@ impl Reader {
         }
         *row.setting_mut("engine") = self.engine_used.filter(|used| *used != Engine::Auto).into();
         *row.setting_mut("pages") = self.pages_used.into();
+        // Where a log does not say, only a file larger than its tensor shows a choice.
+        let is_larger = row.fact("file_size").as_number() > row.fact("size").as_number();
+        row.is_file_size_chosen = self.is_file_size_chosen.unwrap_or(is_larger);
         row.dirs.shrink_to_fit();
         let has_speed = !row.directions().is_empty()
             && row.directions().iter().all(|way| row.speed(*way).is_some());

@@ -7,6 +7,7 @@ use super::Style;
 use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
 use crate::analysis::nodes::Nodes;
+use crate::model::metric::Combine;
 use crate::model::row::warning_codes;
 use crate::model::size::GIB;
 use crate::model::text::printable;
@@ -45,7 +46,8 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
             .iter()
             .find(|(ours, ..)| *ours == figure.metric().unit)
             .expect("every unit is listed");
-        let help = format!("The median {figure} of a point's repeats.");
+        let how = if figure.metric().combine == Combine::Largest { "largest" } else { "median" };
+        let help = format!("The {how} {figure} of a point's repeats.");
         gauge(&format!("{figure}_{unit}"), &help, &|labels, line| {
             one(labels, line.figure(*figure).map(|value| value * factor))
         })?;

@@ -1,15 +1,20 @@
 //! What people are shown of a comparison.
 
+use std::slice;
+
 use itertools::Itertools;
 
 use super::figures::{most_decimals, text};
 use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View};
 use crate::analysis::compare::{Comparison, Match, Verdict};
 use crate::analysis::figure::SPEED;
+use crate::analysis::line::Line;
 use crate::model::metric::METRICS;
 use crate::model::prose::counted;
 use crate::model::row::{Row, warning_codes};
+use crate::model::value::Value;
 use crate::render::comparison::keys;
+use crate::render::effective;
 
 const MOST_UNMATCHED: usize = 10;
 
@@ -17,7 +22,15 @@ pub fn of<'a>(comparison: &'a Comparison, least: Option<f64>) -> View<'a> {
     let matches = &comparison.matches;
     let telling =
         keys(matches).into_iter().filter(|(name, all)| *name == "op" || !all.iter().all_equal());
-    let mut fields: Vec<_> = telling.map(|(name, values)| Field::of_key(name, values)).collect();
+    let key = |(name, mut values): (&str, Vec<Value>)| {
+        let is_number = values.iter().all(|value| value.as_text().is_none());
+        for (value, one) in values.iter_mut().zip(matches) {
+            let ran = effective::text(&Line::of(slice::from_ref(one.logs[1][0])), name);
+            *value = ran.map_or(value.clone(), Value::from);
+        }
+        Field { is_number, ..Field::of_key(name, values) }
+    };
+    let mut fields: Vec<_> = telling.map(key).collect();
     let decimals =
         most_decimals(&METRICS[*SPEED], matches.iter().flat_map(|one| one.speeds).flatten());
     for (side, name) in ["old", "new"].into_iter().enumerate() {
@@ -105,6 +118,12 @@ fn outcome(comparison: &Comparison) -> Option<Paragraph> {
     if count(Verdict::Unsure) > 0 {
         details.push(
             "unsure: nothing in these logs tells their noise, so a gate goes by the ratio alone"
+                .to_owned(),
+        );
+    }
+    if count(Verdict::Disturbed) > 0 {
+        details.push(
+            "disturbed: a run was paused or met other I/O there, so measure that point again"
                 .to_owned(),
         );
     }

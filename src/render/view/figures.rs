@@ -6,11 +6,13 @@ use rayon::prelude::*;
 use super::{Field, NO_VALUE, Need};
 use crate::analysis::catalog::most_dirs;
 use crate::analysis::columns::dir_speed;
-use crate::analysis::figure::{Figure, SPEED, declared};
+use crate::analysis::figure::{Figure, IOPS, SPEED, declared};
 use crate::analysis::line::Line;
 use crate::analysis::query::Layout;
 use crate::model::metric::{METRICS, Metric};
 use crate::model::op::Direction;
+use crate::model::size::{KIB, Size};
+use crate::model::stats::quantile;
 use crate::render::Report;
 
 /// What is shown beside a lone speed, the most important first.
@@ -94,8 +96,22 @@ impl Wanted {
         let title = short.map_or(metric.name, |(_, title)| title);
         let decimals = most_decimals(metric, least(lines, |line| self.of(line)));
         self.headed(title, metric.unit, need, move |place| {
-            text(self.of(&lines[place]), decimals, || says_failed && self.has_failed(&lines[place]))
+            let line = &lines[place];
+            let figure = text(self.of(line), decimals, || says_failed && self.has_failed(line));
+            match self.merged_size(line) {
+                Some(size) => format!("{figure} (merged to {size})"),
+                None => figure,
+            }
         })
+    }
+
+    /// For IOPS that are not the drive's, the size of the requests that it got.
+    fn merged_size(self, line: &Line) -> Option<Size> {
+        let iops = self.figure(line).filter(|figure| figure.index == *IOPS)?;
+        let merged = line.sources(iops).filter(|row| row.is_merged());
+        let bytes =
+            quantile(merged.filter_map(|row| row.fact("drive_request_size").as_number()), 0.5)?;
+        Some(Size(bytes as u64).round_up(Size(KIB)))
     }
 
     fn repeats<'a>(self, lines: &'a [Line]) -> [Field<'a>; 2] {

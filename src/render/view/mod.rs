@@ -14,12 +14,13 @@ use rayon::prelude::*;
 pub use self::figures::{plus_or_minus, with_unit};
 use self::footnotes::Footnotes;
 use self::notes::Notes;
-use super::Report;
 use super::context::Context;
+use super::{Report, effective};
 use crate::analysis::best::Ranking;
 use crate::analysis::columns::Column;
 use crate::analysis::line::Line;
 use crate::analysis::query::Layout;
+use crate::model::metric::Combine;
 use crate::model::value::Value;
 
 pub struct View<'a> {
@@ -69,14 +70,17 @@ impl<'a> View<'a> {
     pub fn of(report: &'a Report<'a>) -> Self {
         let Report { query, answer, .. } = report;
         if query.sums_nodes {
-            return cluster::of(report);
+            let mut view = cluster::of(report);
+            view.above.splice(..0, verdict::no_drive(answer.rows));
+            return view;
         }
         let (context, footnotes) = (Context::of(report), Footnotes::of(answer.shown()));
         let leading = query.leading_figures().into_iter();
         let rankings: Vec<_> =
             leading.filter_map(|figure| Ranking::of(&answer.points, figure)).collect();
 
-        let above = (context.shared_line().into_iter())
+        let above = (verdict::no_drive(answer.rows).into_iter())
+            .chain(context.shared_line())
             .chain(footnotes.shared_line())
             .chain(extent(report))
             .collect();
@@ -95,11 +99,14 @@ impl<'a> View<'a> {
 /// What all lines share, and the best of them.
 pub fn headlines(report: &Report) -> (Option<String>, Vec<Paragraph>) {
     let (context, leading) = (Context::of(report), report.query.leading_figures().into_iter());
-    if report.query.sums_nodes {
-        return (context.shared_line(), cluster::findings(&report.summaries()));
-    }
     let rankings = leading.filter_map(|figure| Ranking::of(&report.answer.points, figure));
-    (context.shared_line(), rankings.map(|ranking| verdict::of(&ranking, &context)).collect())
+    let verdicts = match report.query.sums_nodes {
+        true => cluster::findings(&report.summaries()),
+        false => rankings.map(|ranking| verdict::of(&ranking, &context)).collect(),
+    };
+    let no_drive = verdict::no_drive(report.answer.rows);
+    let first = no_drive.map(|lead| Paragraph { lead, details: Vec::new() });
+    (context.shared_line(), first.into_iter().chain(verdicts).collect())
 }
 
 impl<'a> Field<'a> {
@@ -118,10 +125,11 @@ impl<'a> Field<'a> {
         let name = column.name.clone();
         let is_number = lines.par_iter().all(|line| column.flat(line).as_text().is_none());
         let heading: Vec<_> = name.split('_').collect();
-        Self {
-            is_number,
-            ..Self::new(&heading, need, move |place| shown(&column.flat(&lines[place])))
-        }
+        let text = move |place: usize| {
+            let line = &lines[place];
+            effective::text(line, &column.name).unwrap_or_else(|| shown(&column.flat(line)))
+        };
+        Self { is_number, ..Self::new(&heading, need, text) }
     }
 
     pub fn text(&self, place: usize) -> String {
@@ -144,8 +152,14 @@ fn list<'a>(report: &'a Report, context: Context, notes: Notes<'a>) -> Sheet<'a>
 /// Says where a table shows less than each log.
 fn extent(report: &Report) -> impl Iterator<Item = String> {
     let (shown, all) = (report.answer.shown().len(), report.answer.lines.len());
-    let medians = figures::has_repeats(report).then(|| "Figures are medians over repeats".into());
-    medians.into_iter().chain((shown < all).then(|| format!("The first {shown} of {all} rows")))
+    let has_largest = report.query.figures.iter().any(|it| it.metric().combine == Combine::Largest);
+    let but = if has_largest { ", but a maximum is the largest of them" } else { "" };
+    let medians =
+        figures::has_repeats(report).then(|| format!("Figures are medians over repeats{but}"));
+    let has_less = report.query.pivot.is_none()
+        && report.answer.shown().par_iter().any(|line| line.logs().any(effective::ran_with_less));
+    (medians.into_iter().chain(has_less.then(|| effective::LEGEND.into())))
+        .chain((shown < all).then(|| format!("The first {shown} of {all} rows")))
 }
 
 fn shown(value: &Value) -> String {

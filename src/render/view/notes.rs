@@ -6,6 +6,7 @@ use super::footnotes::Footnotes;
 use crate::analysis::best::Ranking;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
+use crate::render::effective;
 
 pub struct Notes<'a> {
     /// For each figure that was ranked, the marks by point.
@@ -20,7 +21,8 @@ impl<'a> Notes<'a> {
             let ties = ranking.ties().map(|point| (point.line.point, "tie"));
             (ranking.figure, ties.chain([(ranking.best.line.point, "best")]).collect())
         };
-        Self { marks: rankings.iter().map(marks).collect(), footnotes, names_directions }
+        let sound = rankings.iter().filter(|ranking| ranking.best.flaw.is_none());
+        Self { marks: sound.map(marks).collect(), footnotes, names_directions }
     }
 
     /// `only` is the one figure that is on show, if there is just one.
@@ -37,6 +39,10 @@ impl<'a> Notes<'a> {
         let failed = line.logs().filter(|row| row.is_failed()).count();
         if failed > 1 || (failed > 0 && !line.is_failed()) {
             words.push(format!("{failed} failed"));
+        }
+        // A grid has no cell for a setting, as a list has.
+        if only.is_some() {
+            words.extend(effective::notes(line));
         }
         words.extend(self.footnotes.references(line));
         words.join(" ")

@@ -6,7 +6,8 @@ use super::Paragraph;
 use super::figures::{plus_or_minus, with_unit};
 use crate::analysis::best::{Contender, Ranking};
 use crate::analysis::figure::SPEED;
-use crate::model::metric::METRICS;
+use crate::model::flaw::Flaw;
+use crate::model::metric::{Combine, METRICS};
 use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::row::Row;
@@ -14,15 +15,42 @@ use crate::model::size::{GIB, Size};
 use crate::render::context::Context;
 
 pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
-    let best = &ranking.best;
-    let details = (warnings(ranking, context).into_iter())
-        .chain(repeats(ranking))
-        .chain(course(ranking))
-        .chain(rivals(ranking))
-        .chain(unequal_fallbacks(ranking))
-        .chain(ranking.logs(best).next().and_then(unreached_depth));
-    let lead = format!("best {}: {}", ranking.figure, summary(ranking, best, context));
-    Paragraph { lead, details: details.collect() }
+    let (best, figure) = (&ranking.best, ranking.figure);
+    let (lead, details) = match best.flaw {
+        None => (
+            format!("best {figure}: {}", summary(ranking, best, context)),
+            (warnings(ranking, context).into_iter())
+                .chain(repeats(ranking))
+                .chain(course(ranking))
+                .chain(rivals(ranking))
+                .chain(disturbed(ranking))
+                .chain(unequal_fallbacks(ranking))
+                .collect(),
+        ),
+        Some(Flaw::UnseenCache) => (
+            format!("top {figure} through that cache: {}", summary(ranking, best, context)),
+            vec![format!("for the storage behind it, {}", Flaw::UnseenCache.fix())],
+        ),
+        Some(flaw) => (
+            format!("{figure} is not ranked, since {}", flaw.cause()),
+            vec![format!("for a figure of the drive, {}", flaw.fix())],
+        ),
+    };
+    let left_out = ranking.left_out.iter().map(|(flaw, count)| {
+        format!("this leaves out {} in which {}", counted(*count, "point"), flaw.cause())
+    });
+    Paragraph { lead, details: details.into_iter().chain(left_out).collect() }
+}
+
+/// The answer's first line, where no figure is a drive's: what they are, and how to get one.
+pub fn no_drive(rows: &[Row]) -> Option<String> {
+    let mut flaws = rows.iter().filter(|row| !row.is_failed()).map(Row::flaw_and_warning);
+    let (flaw, warning) = flaws.next().flatten().filter(|_| flaws.all(|flaw| flaw.is_some()))?;
+    let title = match flaw {
+        Flaw::UnseenCache => "These are speeds through a cache, not a drive's",
+        _ => "These are not a drive's speeds",
+    };
+    Some(format!("{title}: {}", warning.message))
 }
 
 fn summary(ranking: &Ranking, point: &Contender, context: &Context) -> String {
@@ -54,7 +82,8 @@ fn warnings(ranking: &Ranking, context: &Context) -> Vec<String> {
 
 fn repeats(ranking: &Ranking) -> Option<String> {
     let (line, figure) = (ranking.best.line, ranking.figure);
-    let judged = format!("the median of {}", counted(line.count(figure), "repeat"));
+    let how = if figure.metric().combine == Combine::Largest { "largest" } else { "median" };
+    let judged = format!("the {how} of {}", counted(line.count(figure), "repeat"));
     match (line.count(figure), line.going(figure.direction).filter(|row| row.is_failed()).count()) {
         (1, 0) => None,
         (_, 0) => Some(judged),
@@ -64,7 +93,7 @@ fn repeats(ranking: &Ranking) -> Option<String> {
 
 fn course(ranking: &Ranking) -> Option<String> {
     let (line, direction) = (ranking.best.line, ranking.figure.direction);
-    let median = |metric| line.median(|row| row.figure(direction, metric));
+    let median = |metric| line.median(direction, |row| row.figure(direction, metric));
     if let Some(gib) = median("fall_after") {
         let [burst, steady] = [median("burst_speed")?, median("steady_speed")?]
             .map(|speed| with_unit(&METRICS[*SPEED], speed));
@@ -117,8 +146,13 @@ fn unequal_fallbacks(ranking: &Ranking) -> Option<String> {
         .then(|| "the rows ran with different fallbacks, so not on equal terms".to_owned())
 }
 
-fn unreached_depth(row: &Row) -> Option<String> {
-    let (reached, asked) = (row.fact("effective_depth"), row.setting("queue_depth"));
-    (reached.as_number()? < asked.as_number()?)
-        .then(|| format!("its effective depth was {reached}, not {asked}"))
+/// Other I/O only lowers a speed, so a disturbed point can win, but cannot be said to have lost.
+fn disturbed(ranking: &Ranking) -> Option<String> {
+    let losers = ranking.others.iter().filter(|point| ranking.logs(point).any(Row::is_disturbed));
+    Some(losers.count()).filter(|count| *count > 0).map(|count| {
+        format!(
+            "{} shared the drive with other I/O, and may be better",
+            counted(count, "other point")
+        )
+    })
 }

@@ -13,7 +13,6 @@ use crate::analysis::history::{Change, changes};
 use crate::analysis::nodes::Nodes;
 use crate::model::row::Row;
 use crate::model::text::printable;
-use crate::model::warning::is_of_no_drive;
 
 struct Series<'a> {
     name: String,
@@ -26,7 +25,7 @@ struct Run<'a> {
     /// Its place among the page's points.
     point: usize,
     log: &'a Row,
-    /// `None` where it failed, or a cache answered.
+    /// `None` where it failed, or its figure is flawed.
     speed: Option<f64>,
 }
 
@@ -55,8 +54,7 @@ fn series<'a>(entries: &[Entry<'a>], nodes: &Nodes) -> Vec<Series<'a>> {
     let mut all = BTreeMap::<_, Vec<_>>::new();
     for (point, entry) in entries.iter().enumerate() {
         let (Some(date), log) = (entry.date, entry.line.first()) else { continue };
-        let is_of_a_drive = !entry.line.logs().any(|row| is_of_no_drive(&row.warnings));
-        let speed = entry.figure(*SPEED).filter(|speed| *speed > 0.0 && is_of_a_drive);
+        let speed = entry.figure(*SPEED).filter(|speed| *speed > 0.0 && !entry.is_flawed());
         let shape = CHARTED.map(|axis| log.setting(axis).clone());
         let rank = nodes.local_rank(log).map(|rank| format!("local rank {rank}"));
         let name = named(&entry.host, rank);

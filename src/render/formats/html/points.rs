@@ -5,15 +5,15 @@ use serde_json::{Map, Value as Json, json};
 
 use super::history;
 use crate::analysis::columns::{Column, Kind};
-use crate::analysis::figure::{Figure, declared};
+use crate::analysis::figure::{Figure, SPEED, declared};
 use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
 use crate::model::op::Direction;
-use crate::model::row::warning_codes;
+use crate::model::row::{Row, warning_codes};
 use crate::model::text::printable;
-use crate::render::Report;
 use crate::render::context::Context;
 use crate::render::document::of_value;
+use crate::render::{Report, effective};
 
 /// The charts lay these out; whatever else varies makes another set of charts.
 pub const CHARTED: [&str; 3] = ["threads", "queue_depth", "block_size"];
@@ -91,11 +91,18 @@ impl Entry<'_> {
         self.line.figure(Figure { direction: self.direction?, index })
     }
 
+    pub fn is_flawed(&self) -> bool {
+        let speed = self.direction.map(|direction| Figure { direction, index: *SPEED });
+        speed.and_then(|speed| self.line.flaw(speed)).is_some()
+    }
+
     fn json(&self) -> Json {
         let logs = || self.line.logs().filter(|row| self.direction.is_none_or(|way| row.goes(way)));
         let codes = warning_codes(logs());
         let notes: Vec<_> = codes
             .map(str::to_owned)
+            .chain(effective::notes(&self.line))
+            .chain(logs().any(Row::is_merged).then(|| "merged".into()))
             .chain(logs().find_map(|row| Some(format!("failed: {}", row.error.as_ref()?))))
             .collect();
         let mut point = json!({

@@ -1,0 +1,86 @@
+//! Which warnings keep a figure from being best, advice or passed by a gate, and which have a point
+//! measured again. Every command asks here.
+
+use super::warning::{NOT_DEVICE, Warning};
+
+/// Why a figure does not stand for the drive. The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flaw {
+    /// Memory is known to have answered.
+    NotDevice,
+    /// The process was suspended on the clock.
+    Paused,
+    /// A cache that cannot be watched may have held the whole file.
+    UnseenCache,
+    /// Of IOPS alone: the drive got fewer, larger requests than were counted.
+    Merged,
+}
+
+const CODES: [(&str, Flaw); 6] = [
+    (NOT_DEVICE, Flaw::NotDevice),
+    ("over-link", Flaw::NotDevice),
+    ("buffered-io", Flaw::NotDevice),
+    ("paused", Flaw::Paused),
+    ("remote-cache", Flaw::UnseenCache),
+    ("loop-cache", Flaw::UnseenCache),
+];
+
+/// These can only lower a speed, and may be gone at the next try.
+const DISTURBANCES: [&str; 3] = ["paused", "foreign-io", "raid-busy"];
+
+impl Flaw {
+    /// The gravest, and the warning that says so. Only the user knows how large an unseen cache
+    /// is, so a file size of their choosing is taken to outgrow it.
+    pub fn among(warnings: &[Warning], is_file_size_chosen: bool) -> Option<(Self, &Warning)> {
+        let flaw = |warning: &Warning| CODES.iter().find(|(code, _)| *code == warning.code);
+        (warnings.iter().filter_map(|warning| Some((flaw(warning)?.1, warning))))
+            .filter(|(flaw, _)| !(*flaw == Self::UnseenCache && is_file_size_chosen))
+            .min_by_key(|(flaw, _)| *flaw)
+    }
+
+    /// What holds for such a figure, as in "3 points are left out, since ...".
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::NotDevice => "memory answered in place of a drive",
+            Self::Paused => "the process was suspended on the clock",
+            Self::UnseenCache => "a cache that cannot be watched may have answered",
+            Self::Merged => "the kernel merged the requests, so the drive got fewer",
+        }
+    }
+
+    /// How to get a figure of the drive.
+    pub fn fix(self) -> &'static str {
+        match self {
+            Self::NotDevice => {
+                "measure with direct I/O in a folder on a drive; aiobench doctor DIR shows what a \
+                 folder lies on"
+            }
+            Self::Paused => "measure again without suspending it",
+            Self::UnseenCache => "give a --file-size that is larger than that cache",
+            Self::Merged => "measure with --pattern random",
+        }
+    }
+}
+
+/// The warning that says that something else slowed the measurement down.
+pub fn disturbance(warnings: &[Warning]) -> Option<&Warning> {
+    warnings.iter().find(|warning| DISTURBANCES.contains(&&*warning.code))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gravest_flaw_counts_and_a_chosen_file_size_lifts_only_an_unseen_cache() {
+        let flaw = |codes: &[&'static str], is_chosen| {
+            let warnings: Vec<_> = codes.iter().map(|code| Warning::new(*code, "")).collect();
+            Flaw::among(&warnings, is_chosen).map(|(flaw, _)| flaw)
+        };
+        assert_eq!(flaw(&["unstable", "foreign-io"], false), None);
+        assert_eq!(flaw(&["remote-cache"], false), Some(Flaw::UnseenCache));
+        assert_eq!(flaw(&["remote-cache"], true), None);
+        assert_eq!(flaw(&["loop-cache", "paused"], true), Some(Flaw::Paused));
+        assert_eq!(flaw(&["paused", "buffered-io"], true), Some(Flaw::NotDevice));
+    }
+}
