@@ -1,6 +1,7 @@
 //! How a command ends.
 
 use std::fmt::Display;
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use crate::model::refusal::Refusal;
@@ -66,4 +67,20 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         Self::refused(&refusal, refusal.fix())
     }
+}
+
+/// What to do about a file that `flag` names, or that lies in its folder, and cannot be written.
+pub fn fix_for_writing(cause: &io::Error, flag: &str) -> String {
+    let first = match cause.kind() {
+        ErrorKind::StorageFull => "free some space there",
+        ErrorKind::QuotaExceeded => "free some of your quota there",
+        ErrorKind::FileTooLarge => "raise ulimit -f",
+        ErrorKind::ReadOnlyFilesystem => "see in dmesg why the file system is read-only",
+        ErrorKind::PermissionDenied => "get the permission to write there",
+        ErrorKind::NotFound => "make the folder",
+        ErrorKind::AlreadyExists => "keep other runs out of that folder",
+        _ if cause.raw_os_error() == Some(libc::EIO) => "look for drive errors in dmesg",
+        _ => return format!("give {flag} a place that you may write to"),
+    };
+    format!("{first}, or give {flag} another place that you may write to")
 }

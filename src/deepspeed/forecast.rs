@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::needs::Needs;
 use super::swapper::{Offload, Swapper};
+use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
 use crate::model::size::Size;
 use crate::model::stats::Moments;
@@ -17,6 +18,8 @@ pub struct Forecast<'a> {
     /// On this node.
     pub ranks: u32,
     pub folders: Vec<PathBuf>,
+    /// False in a dry run whose folder is not on this node.
+    pub is_disk_judged: bool,
     /// Of one rank, in full.
     pub traffic: &'a Traffic,
     pub needs: Needs,
@@ -36,20 +39,34 @@ impl Forecast<'_> {
         self.for_the_node(self.traffic.bytes(direction))
     }
 
+    /// Why the replay gives no time, if so. An unseen cache is no such cause: the files have the
+    /// job's own sizes, so training would meet that cache too.
+    pub fn voiding_flaw(&self) -> Option<(Flaw, &Warning)> {
+        Flaw::among(&self.warnings, true)
+    }
+
+    /// The steps that stand for the storage.
+    pub fn sound_times(&self) -> &[StepTime] {
+        if self.voiding_flaw().is_some() { &[] } else { &self.times }
+    }
+
     pub fn steps(&self) -> Moments {
-        self.times.iter().map(|time| time.seconds).collect()
+        self.sound_times().iter().map(|time| time.seconds).collect()
     }
 
     pub fn seconds(&self) -> Option<f64> {
         match self.traffic.moved_bytes() {
             0 => Some(self.traffic.compute_seconds()),
-            _ => (!self.times.is_empty()).then(|| self.steps().mean()),
+            _ => (!self.sound_times().is_empty()).then(|| self.steps().mean()),
         }
     }
 
     pub fn io_seconds(&self, phase: &Phase) -> Option<f64> {
-        let each: Moments =
-            self.times.iter().filter_map(|time| time.phases.get(phase.name).copied()).collect();
+        let each: Moments = self
+            .sound_times()
+            .iter()
+            .filter_map(|time| time.phases.get(phase.name).copied())
+            .collect();
         (each.count() > 0).then(|| each.mean())
     }
 

@@ -1,8 +1,8 @@
 //! The folder that a command's logs go into.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::runs::new_dated_folder;
@@ -11,9 +11,12 @@ use super::runs::new_dated_folder;
 pub const DEFAULT_ROOT: &str = "aiobench-logs";
 /// Holds all that is not a log, since DeepSpeed's parser reads every file beside the logs.
 pub const BOOKKEEPING: &str = ".aiobench";
+/// Among the bookkeeping. Each run that writes in the folder holds a shared lock on it.
+const LOCK: &str = "lock";
 
 pub struct LogFolder {
     path: PathBuf,
+    lock: File,
 }
 
 impl LogFolder {
@@ -26,8 +29,11 @@ impl LogFolder {
     pub fn open(path: &Path) -> io::Result<Self> {
         fs::create_dir_all(path.join(BOOKKEEPING))?;
         rustix::fs::access(path, rustix::fs::Access::WRITE_OK)?;
-        let folder = Self { path: path.to_owned() };
+        let folder =
+            Self { path: path.to_owned(), lock: open_to_lock(&path.join(BOOKKEEPING).join(LOCK))? };
         folder.draft("probe")?;
+        // Where there are no locks, the second of two runs fails at a log that exists.
+        let _ = folder.lock.lock_shared();
         Ok(folder)
     }
 
@@ -43,6 +49,13 @@ impl LogFolder {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Whether another process is writing logs here.
+    pub fn is_shared(&self) -> bool {
+        let is_shared = matches!(self.lock.try_lock(), Err(TryLockError::WouldBlock));
+        let _ = self.lock.lock_shared();
+        is_shared
     }
 
     /// The file appears whole or not at all, and never in place of another.
@@ -71,4 +84,13 @@ impl LogFolder {
         draft.as_file_mut().write_all(text.as_bytes())?;
         Ok(draft)
     }
+}
+
+pub(super) fn open_to_lock(path: &Path) -> io::Result<File> {
+    // NFS locks only what is open for writing, which another user's file may not allow.
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    let open = |writes| {
+        File::options().read(true).write(writes).create(writes).custom_flags(flags).open(path)
+    };
+    open(true).or_else(|refusal| open(false).map_err(|_| refusal))
 }

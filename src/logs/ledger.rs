@@ -1,14 +1,10 @@
 //! The plans that were started in a log folder, kept among its bookkeeping.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use rustix::fs::{FlockOperation, flock};
-use rustix::io::Errno;
-
-use super::folder::{BOOKKEEPING, LogFolder};
+use super::folder::{BOOKKEEPING, LogFolder, open_to_lock};
 use super::read::Reader;
 use super::write::PLAN_KEY;
 
@@ -36,14 +32,8 @@ pub fn claim(folder: &LogFolder, fingerprint: &str, plan: &str) -> io::Result<Op
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
         _ => {}
     }
-    // NFS locks only what is open for writing.
-    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    let open = |writes| {
-        File::options().read(true).write(writes).custom_flags(flags).open(folder.path().join(&name))
-    };
-    let file = open(true).or_else(|_| open(false))?;
-    // Where there are no locks, the second of two runs fails at a log that exists.
-    let is_taken = flock(&file, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK);
+    let file = open_to_lock(&folder.path().join(&name))?;
+    let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     Ok((!is_taken).then_some(Claim(file)))
 }
 

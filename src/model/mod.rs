@@ -19,6 +19,7 @@ pub mod path;
 pub mod placement;
 pub mod point;
 pub mod prose;
+pub mod redact;
 pub mod refusal;
 pub mod row;
 pub mod size;

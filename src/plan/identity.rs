@@ -1,10 +1,14 @@
 //! What makes two plans the same, so that one may finish the other's work.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+
+use itertools::Itertools;
 
 use super::{Plan, Request};
 use crate::host;
 use crate::model::point::AXES;
+use crate::model::target::Target;
 use crate::model::text::escape;
 use crate::model::value::Value;
 use crate::model::workload::Effort;
@@ -18,14 +22,31 @@ impl Plan {
         let workload = &self.request.workload;
         let mut own =
             vec![format!("host {}", host::machine().host), format!("--numa {}", workload.numa)];
-        own.extend(
-            self.survey.targets.iter().map(|target| format!("DIR {}", target.path.display())),
-        );
+        for target in &self.survey.targets {
+            own.extend([format!("DIR {}", target.path.display()), storage(target)]);
+        }
         own.extend(workload.cpus.iter().map(|cpus| format!("--cpus {cpus}")));
         let labels: BTreeSet<_> = workload.labels.iter().collect();
         own.extend(labels.iter().map(|(key, value)| format!("--label {key}={value}")));
         Identity(self.request.identity().0 + &Identity::of(&own).0)
     }
+}
+
+/// Another drive may have been mounted at the same path. A drive's name can change with a reboot,
+/// so its serial number stands in where it has one; an image or a cloud volume may have none.
+fn storage(target: &Target) -> String {
+    let serials: Option<BTreeSet<_>> =
+        target.drives.iter().map(|it| it.serial.as_deref()).collect();
+    let device = match serials.filter(|serials| !serials.is_empty()) {
+        Some(serials) => serials.iter().join(","),
+        None => Value::from(target.device.clone()).to_string(),
+    };
+    let own = target.path.metadata().ok().map(|folder| folder.dev());
+    let folders = target.path.ancestors().map_while(|folder| folder.metadata().ok());
+    let root = folders.take_while(|folder| Some(folder.dev()) == own).last();
+    let made = root.and_then(|root| jiff::Timestamp::try_from(root.created().ok()?).ok());
+    let made = made.map(|time| format!(", made {time}")).unwrap_or_default();
+    format!("the drive {device} ({}{made})", Value::from(target.file_system.clone()))
 }
 
 impl Request {

@@ -1,5 +1,6 @@
 //! Splits the settings into those that all lines share, said once, and those that need a column.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -42,6 +43,9 @@ impl Context {
                 }
                 Some(_) if ran_alike && first_ran.is_some() => {
                     context.shared.extend(first_ran.map(|ran| format!("{}={ran}", column.name)))
+                }
+                None if column.name == "device" && has_drives_at_one_path(report) => {
+                    context.varying.push(column)
                 }
                 None if ONLY_IF_SHARED.contains(&&*column.name) => {}
                 None => context.varying.push(column),
@@ -135,6 +139,18 @@ fn is_worth_showing(column: &Column, report: &Report) -> bool {
         (_, Kind::Fact(fact)) => fact.is_identity(),
         (name, _) => ONLY_IF_SHARED.contains(&name),
     }
+}
+
+/// Then nothing but the device tells that the rows are not of one drive.
+fn has_drives_at_one_path(report: &Report) -> bool {
+    let mut devices = HashMap::new();
+    report.answer.rows.iter().any(|row| {
+        let mut dirs = row.dirs.iter().filter(|dir| dir.device.is_some());
+        dirs.any(|dir| {
+            *devices.entry((row.fact("host").as_text(), &dir.path)).or_insert(&dir.device)
+                != &dir.device
+        })
+    })
 }
 
 /// One side of a run that went both ways at once must not pass for a plain read or write.

@@ -9,6 +9,7 @@ use super::view::plus_or_minus;
 use crate::deepspeed::aio_block;
 use crate::deepspeed::forecast::Forecast;
 use crate::deepspeed::swapper::{Offload, Swapper};
+use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::size::{GIB, Size};
@@ -35,6 +36,10 @@ pub fn text(forecast: &Forecast) -> String {
         format!("folder:   {}", folders.format(", ")),
         String::new(),
     ];
+    if let Some((_, warning)) = forecast.voiding_flaw() {
+        let cause = printable(&warning.message);
+        lines.splice(..0, [format!("There is no step time: {cause}"), String::new()]);
+    }
     lines.extend(table(forecast));
     lines.extend(outcome(forecast));
     lines.push(String::new());
@@ -79,6 +84,7 @@ pub fn json(forecast: &Forecast) -> String {
         },
         "needs": {
             "will_run": needs.problems.is_empty(),
+            "disk_judged": forecast.is_disk_judged,
             "disk_bytes": needs.disk.0,
             "locked_memory_bytes": needs.locked_memory.0,
             "buffer_count": needs.buffer_count,
@@ -108,7 +114,7 @@ fn table(forecast: &Forecast) -> Vec<String> {
         return vec!["Nothing is swapped: DeepSpeed keeps all of this in memory.".into()];
     }
     let mut table = Table::new();
-    let columns = if forecast.times.is_empty() { 2 } else { 4 };
+    let columns = if forecast.sound_times().is_empty() { 2 } else { 4 };
     table
         .force_no_tty()
         .load_style(TableStyle::new())
@@ -146,9 +152,11 @@ fn outcome(forecast: &Forecast) -> Vec<String> {
         compute.map_or("all of it I/O".into(), |seconds| format!("{seconds:.2} s of it computing"));
     let codes: String =
         forecast.warnings.iter().map(|warning| format!(" [{}]", warning.code)).collect();
+    let is_cached = Flaw::among(&forecast.warnings, false).is_some();
+    let through = if is_cached { " through a cache that cannot be watched" } else { "" };
     let about = if forecast.sampled.is_some() { "about " } else { "" };
     let seconds = spelled(forecast, seconds);
-    lines.push(format!("time:     {about}{seconds} s{margin} per step, {compute}{codes}"));
+    lines.push(format!("time:     {about}{seconds} s{margin} per step{through}, {compute}{codes}"));
     lines.extend(caveats(forecast).map(|caveat| format!("          {caveat}")));
     let wear = forecast.terabytes_per_day().filter(|terabytes| *terabytes > 0.0);
     lines.extend(wear.map(|terabytes| {
@@ -213,9 +221,17 @@ fn verdict(forecast: &Forecast) -> Vec<String> {
         ));
     }
     lines.push(format!(
-        "verdict:  it will {}run on this node",
-        if needs.problems.is_empty() { "" } else { "not " }
+        "verdict:  it will {}run on this node{}",
+        if needs.problems.is_empty() { "" } else { "not " },
+        if needs.problems.is_empty() && !forecast.is_disk_judged {
+            ", if its disk has room"
+        } else {
+            ""
+        }
     ));
+    if !forecast.is_disk_judged {
+        lines.push("          the disk was not judged, since nvme_path is not on this node".into());
+    }
     for problem in &needs.problems {
         lines.extend([
             format!("problem:  {} [{}]", problem.message, problem.code),

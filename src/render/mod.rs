@@ -19,6 +19,7 @@ use std::path::PathBuf;
 
 use crate::analysis::cluster::{Summary, summaries};
 use crate::analysis::columns::{self, Column};
+use crate::analysis::line::Line;
 use crate::analysis::query::{Answer, Layout, Query};
 
 pub struct Report<'a> {
@@ -29,6 +30,11 @@ pub struct Report<'a> {
 }
 
 impl Report<'_> {
+    pub fn has_figure(&self) -> bool {
+        let has = |line: &Line| self.query.figures.iter().any(|it| line.figure(*it).is_some());
+        self.answer.lines.iter().any(has)
+    }
+
     fn summaries(&self) -> Vec<Summary<'_>> {
         summaries(self.answer.rows, &self.query.figures)
     }

@@ -28,12 +28,6 @@ pub struct Finals {
 }
 
 impl Advice<'_> {
-    /// Those behind the advised figure, and those that failed.
-    pub fn rows_that_matter(&self) -> Vec<Row> {
-        let advised = self.finals.into_iter().flat_map(|finals| self.pick(&finals.rows));
-        advised.chain(self.rows.iter().filter(|row| row.is_failed()).cloned()).collect()
-    }
-
     pub fn pick(&self, places: &[usize]) -> Vec<Row> {
         places.iter().map(|place| self.rows[*place].clone()).collect()
     }

@@ -42,7 +42,8 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let [old, new] =
         ["OLD", "NEW"].map(|name| existing(matches.get_one(name).expect("it is required")));
     let [old, new] = [old?, new?].map(|path| load_logs(&[path]));
-    let (old, new) = (old?.rows, new?.rows);
+    let (mut old, mut new) = (old?.rows, new?.rows);
+    output.redact(old.iter_mut().chain(&mut new));
     output.spare("the log", old.iter().chain(&new).filter_map(|row| row.file.as_deref()))?;
     let figures = Figure::named(matches.get_one::<String>("metric").expect("it has a default"));
     let (comparison, least) =

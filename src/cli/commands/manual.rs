@@ -1,7 +1,7 @@
 //! `aiobench completions` and `aiobench man`, made from the same flags as `--help`.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
@@ -9,7 +9,8 @@ use clap_complete::Shell;
 use memchr::memmem;
 
 use crate::cli::console;
-use crate::cli::failure::{Failure, Status};
+use crate::cli::failure::{Failure, Status, fix_for_writing};
+use crate::cli::output::Destination;
 
 const TITLE: &[u8] = b".TH aiobench";
 const COMPLETIONS_EXAMPLES: &str = "\
@@ -50,10 +51,11 @@ pub fn man(matches: &ArgMatches) -> Result<Status, Failure> {
     let written = fs::create_dir_all(folder)
         .and_then(|()| commands.try_for_each(|command| write_page(command, folder)));
     written.map(|()| Status::Done).map_err(|cause| {
-        Failure::failed(
-            format!("cannot write man pages in {folder:?}: {cause}"),
-            "name a folder that you may write to, and remove other pages of these names from it",
-        )
+        let fix = match cause.kind() {
+            io::ErrorKind::AlreadyExists => "remove it, or name another folder".into(),
+            _ => fix_for_writing(&cause, "aiobench man"),
+        };
+        Failure::failed(format!("cannot write man pages in {folder:?}: {cause}"), fix)
     })
 }
 
@@ -63,8 +65,12 @@ fn write_page(command: &Command, folder: &Path) -> io::Result<()> {
     let path = folder.join(page.get_filename());
     // Only a page that begins just as ours do, up to its title, is replaced.
     let head = memmem::find(&text, TITLE).map_or(&text[..], |at| &text[..at + TITLE.len()]);
-    if fs::read(&path).is_ok_and(|old| old.starts_with(head)) {
-        fs::remove_file(&path)?;
+    if let Ok(old) = path.symlink_metadata() {
+        let is_ours = old.is_file() && (old.len() == 0 || fs::read(&path)?.starts_with(head));
+        if !is_ours {
+            let cause = format!("{:?} is there already, and is not ours", page.get_filename());
+            return Err(io::Error::new(io::ErrorKind::AlreadyExists, cause));
+        }
     }
-    File::create_new(path)?.write_all(&text)
+    Destination::File(path).write(|out| out.write_all(&text))
 }

@@ -7,13 +7,19 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches};
 
-pub use self::folders::doubts_about;
+pub use self::folders::{check_same_disk, dirs, doubts_about, missing_folder};
 pub use self::update::{check_update, update};
 use super::arg::{flag, path_flag};
 use super::failure::Failure;
+use super::measuring::flags;
 use crate::deepspeed::config::Config;
 use crate::model::axis::count;
 use crate::plan::config::text_of;
+
+pub fn dirs_arg() -> Arg {
+    let help = "The folder that training will swap to [default: the config's nvme_path, or else .]";
+    flags::dirs_arg(help).hide_default_value(true)
+}
 
 pub fn args() -> [Arg; 2] {
     let config = path_flag("ds-config", "FILE");

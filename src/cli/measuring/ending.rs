@@ -4,17 +4,18 @@ use super::watchdog::{self, Watchdog};
 use crate::bench::{Halt, Rig};
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
-use crate::model::flaw::Flaw;
+use crate::model::flaw::{Flaw, disturbance};
 use crate::model::prose::counted;
 use crate::model::row::Row;
+use crate::model::warning::Warning;
 
 /// It keeps the rig, since letting go of that may take long.
 pub struct Ending {
     pub(super) rig: Rig,
     pub(super) watchdog: Watchdog,
     pub(super) halt: Option<Halt>,
-    /// What went wrong without ending the work.
-    pub(super) failures: Vec<Failure>,
+    pub(super) unsaved: Option<Failure>,
+    pub(super) no_drive: Option<Failure>,
     pub(super) done: usize,
     pub(super) planned: Option<usize>,
     pub(super) has_failed_point: bool,
@@ -23,6 +24,11 @@ pub struct Ending {
 impl Ending {
     pub fn is_complete(&self) -> bool {
         self.halt.is_none()
+    }
+
+    /// For a command that says in its own words that no figure is a drive's.
+    pub fn without_no_drive(self) -> Self {
+        Self { no_drive: None, ..self }
     }
 
     /// As `conclude`, after further work that may have failed too.
@@ -39,7 +45,8 @@ impl Ending {
 
     /// Says why the session ended early, if it did. Call it after printing the results.
     pub fn conclude(self) -> Status {
-        let Self { rig, watchdog, halt, failures, .. } = self;
+        let Self { rig, watchdog, halt, unsaved, no_drive, .. } = self;
+        let failures: Vec<_> = unsaved.into_iter().chain(no_drive).collect();
         failures.iter().for_each(console::failure);
         let progress = match self.planned {
             Some(planned) => format!("{} of {planned} points", self.done),
@@ -64,6 +71,15 @@ pub fn no_drive(rows: &[Row]) -> Option<Failure> {
 
 pub fn not_of_a_drive(flaw: Flaw) -> Failure {
     Failure::failed(format!("no figure is a drive's, since {}", flaw.cause()), flaw.fix())
+}
+
+/// Why no settings can be advised on a measurement with these warnings, if so.
+pub fn no_advice(warnings: &[Warning], is_file_size_chosen: bool) -> Option<Failure> {
+    let (cause, fix) = match Flaw::among(warnings, is_file_size_chosen) {
+        Some((flaw, warning)) => (warning, flaw.fix()),
+        None => (disturbance(warnings)?, "run it again when nothing else uses the drive"),
+    };
+    Some(Failure::failed(format!("no advice, since {} [{}]", cause.message, cause.code), fix))
 }
 
 /// Says what cut the work short after `progress`, and leaves at once if the kernel is stuck.

@@ -1,5 +1,6 @@
 //! What `run` and `sweep` do with their flags: dry run, logs and output.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::ArgMatches;
@@ -16,6 +17,10 @@ use crate::cli::output::{self, Format, Output};
 use crate::logs::name::log_name;
 use crate::plan::{Request, fio_job};
 
+/// How a dry run's output starts, unlike any results.
+const PLAN_AS_JSON: &str = "{\n  \"schema\": 1,\n  \"rows\": [],\n  \"plan\"";
+const PLAN_AS_TEXT: &str = "storage: ";
+
 pub fn carry_out(
     mut request: Request,
     matches: &ArgMatches,
@@ -29,6 +34,7 @@ pub fn carry_out(
         Start::Alone => {}
     }
     let output = Arc::new(Output::from_matches(matches)?);
+    output.spare("the config", matches.get_one::<PathBuf>("config").map(AsRef::as_ref))?;
     let gate = Gate::from_matches(matches, &request.points)?;
     let (plan, watchdog) = ready::plan(request)?;
     if matches.get_flag("print-fio") {
@@ -41,8 +47,11 @@ pub fn carry_out(
     let log_dir = LogDir::check(matches, default_logs, &plan, &steps)?;
     if matches.get_flag("dry-run") {
         let printed = match output.format() == Format::JSON {
-            true => output.text(&preview::json(&plan)),
-            false => output.instead_of_results(&preview::text(&plan)),
+            true => {
+                output.keeping_old_file_unless_it_starts(PLAN_AS_JSON).text(&preview::json(&plan))
+            }
+            false => (output.keeping_old_file_unless_it_starts(PLAN_AS_TEXT))
+                .instead_of_results(&preview::text(&plan)),
         };
         return printed.map(|()| Status::Done);
     }
@@ -67,7 +76,12 @@ pub fn carry_out(
 
 fn print(output: &Output, harvest: Harvest) -> Result<(), Failure> {
     match harvest.logs {
-        Some(logs) => output.text(&logs).map(|()| output::remarks(&harvest.rows)),
+        Some(logs) => {
+            let has_figure = harvest.rows.iter().any(|row| !row.is_failed());
+            let printed = output.keeping_old_file_unless(has_figure).text(&logs);
+            output::remarks(&harvest.rows);
+            printed
+        }
         None => output.rows(harvest.rows),
     }
 }

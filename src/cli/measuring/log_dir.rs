@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::ArgMatches;
 
 use super::harvest::Harvest;
-use crate::cli::failure::Failure;
+use crate::cli::failure::{Failure, fix_for_writing};
 use crate::cli::{console, output};
 use crate::logs::folder::{DEFAULT_ROOT, LogFolder};
 use crate::logs::ledger::{self, Claim};
@@ -149,6 +149,7 @@ impl LogDir {
         let in_the_way = match self.old_logs {
             OldLogs::Refuse => Vec::new(),
             OldLogs::SetAside => {
+                refuse_if_shared(&folder)?;
                 steps.iter().map(name_of).chain(further_rounds(&folder, plan)).collect()
             }
             OldLogs::Resume => {
@@ -173,6 +174,7 @@ pub fn open_for_trials(given: Option<&PathBuf>, force: bool) -> Result<LogFolder
     let folder =
         if given.is_some() { LogFolder::open(path) } else { LogFolder::create_dated(path) }
             .map_err(unwritable)?;
+    refuse_if_shared(&folder)?;
     let entries = folder.path().read_dir().map_err(unwritable)?.flatten();
     let logs = entries.filter(|entry| row_of_name(&entry.path()).is_some());
     let names: Vec<_> = logs.filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -186,21 +188,26 @@ pub fn open_for_trials(given: Option<&PathBuf>, force: bool) -> Result<LogFolder
     Ok(folder)
 }
 
+/// For a run that replaces logs, which would move the other run's away or mix with them.
+pub fn refuse_if_shared(folder: &LogFolder) -> Result<(), Failure> {
+    match folder.is_shared() {
+        true => Err(Failure::refused(
+            format!("another aiobench is writing logs in {:?}", folder.path()),
+            "wait for it to end, or use another --log-dir",
+        )),
+        false => Ok(()),
+    }
+}
+
 pub fn unwritable_logs(path: &Path, cause: &std::io::Error) -> Failure {
-    let fix = match cause.kind() {
-        std::io::ErrorKind::StorageFull => {
-            "free some space, lower --size, or put --log-dir on another disk"
-        }
-        _ => "give --log-dir a folder that you may write to",
-    };
+    let fix = fix_for_writing(cause, "--log-dir");
     Failure::refused(format!("cannot write logs in {path:?}: {cause}"), fix)
 }
 
-/// Saves a log, with the failure that ends a session.
 pub fn save(folder: &LogFolder, name: &str, text: &str) -> Result<PathBuf, Failure> {
     folder.save(name, text).map_err(|cause| {
-        let cause = format!("cannot save the log {:?}: {cause}", folder.path().join(name));
-        Failure::failed(cause, "make room there, or use another --log-dir")
+        let fix = fix_for_writing(&cause, "--log-dir");
+        Failure::failed(format!("cannot save the log {:?}: {cause}", folder.path().join(name)), fix)
     })
 }
 

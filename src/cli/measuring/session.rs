@@ -141,8 +141,11 @@ impl Session {
         let (done, has_failed_point) =
             (harvest.rows.len(), harvest.rows.iter().any(Row::is_failed));
         let Self { rig, watchdog, halt, unsaved, .. } = self;
-        let failures = unsaved.into_iter().chain(ending::no_drive(&harvest.rows)).collect();
-        (harvest, Ending { rig, watchdog, halt, failures, done, planned, has_failed_point })
+        let no_drive = ending::no_drive(&harvest.rows);
+        (
+            harvest,
+            Ending { rig, watchdog, halt, unsaved, no_drive, done, planned, has_failed_point },
+        )
     }
 }
 

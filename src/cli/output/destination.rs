@@ -1,16 +1,18 @@
 //! Where results go: checked early, and written late.
 
 use std::fmt;
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
-use tempfile::NamedTempFile;
 
+use super::replace::{self, folder_of};
+
+#[derive(Clone)]
 pub enum Destination {
     Stdout,
     /// A pipe, a terminal, `/dev/null` or an inherited descriptor: written in place.
@@ -62,10 +64,13 @@ impl Destination {
     }
 
     fn replaceable(path: PathBuf) -> io::Result<Self> {
-        // The draft's own error would name a temporary file that the user never asked for.
-        access(folder_of(&path), Access::WRITE_OK)?;
-        draft_for(&path)?;
-        Ok(Self::File(path))
+        replace::check(&path).map(|()| Self::File(path))
+    }
+
+    /// The file that writing would replace, if there is one.
+    pub fn old_file(&self) -> Option<&Path> {
+        let Self::File(path) = self else { return None };
+        path.metadata().is_ok_and(|old| old.len() > 0).then_some(path)
     }
 
     pub fn find_among<'a>(&self, mut files: impl Iterator<Item = &'a Path>) -> Option<&'a Path> {
@@ -79,23 +84,7 @@ impl Destination {
             Self::Stdout => buffered(io::stdout().lock(), fill),
             // Opened only now, since opening a named pipe waits for its reader.
             Self::Stream(path) => buffered(File::options().append(true).open(path)?, fill),
-            Self::File(path) => {
-                let draft = draft_for(path)?;
-                if let Ok(old) = fs::metadata(path) {
-                    // Some file systems have no permissions, and only root may keep an owner.
-                    let _ = std::os::unix::fs::fchown(
-                        draft.as_file(),
-                        Some(old.uid()),
-                        Some(old.gid()),
-                    );
-                    let _ = draft.as_file().set_permissions(old.permissions());
-                }
-                buffered(draft.as_file(), fill)?;
-                // A network file system may report a full disk only here.
-                draft.as_file().sync_data()?;
-                draft.persist(path)?;
-                Ok(())
-            }
+            Self::File(path) => replace::file(path, |draft| buffered(draft, fill)),
         }
     }
 }
@@ -116,15 +105,6 @@ fn buffered(
     let mut out = BufWriter::with_capacity(64 << 10, out);
     fill(&mut out)?;
     out.flush()
-}
-
-fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
-    let mut builder = tempfile::Builder::new();
-    builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder_of(path))
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn is_stdout(metadata: &Metadata) -> bool {

@@ -27,6 +27,8 @@ pub struct Format {
     pub sums_nodes: bool,
     /// Whether `run` and `sweep` offer it too, and not only `report`.
     pub follows_measuring: bool,
+    /// Whether it is made for other people, and so names no serial number or server.
+    pub is_passed_on: bool,
     pub write: Writer,
     /// `compare` offers those that have one.
     pub write_comparison: Option<ComparisonWriter>,
@@ -36,6 +38,7 @@ type Writer = fn(&Report, &Style, &mut dyn Write) -> io::Result<()>;
 type ComparisonWriter = fn(&Gated, &Style, &mut dyn Write) -> io::Result<()>;
 
 /// A format, and the choices within it.
+#[derive(Clone, Copy)]
 pub struct Style {
     pub format: Format,
     pub dialect: csv::Dialect,
@@ -54,9 +57,10 @@ impl Format {
         Self::DEEPSPEED,
         Self::new("html", html::write).in_files("html").for_people().summing_nodes(),
         Self::new("pkb", pkb::write),
-        Self::new("prometheus", prometheus::write).in_files("prom"),
+        Self::PROMETHEUS,
     ];
     pub const TABLE: Self = Self::new("table", table::write)
+        .revealing_all()
         .for_people()
         .with_grids()
         .summing_nodes()
@@ -69,6 +73,7 @@ impl Format {
         .after_measuring()
         .comparing(comparison::csv);
     pub const JSON: Self = Self::new("json", json::write)
+        .revealing_all()
         .in_files("json")
         .with_grids()
         .summing_nodes()
@@ -81,6 +86,7 @@ impl Format {
         .summing_nodes()
         .after_measuring()
         .comparing(comparison::markdown);
+    pub const PROMETHEUS: Self = Self::new("prometheus", prometheus::write).in_files("prom");
     pub const DEEPSPEED: Self = Self::new("deepspeed", deepspeed::write);
     /// A log's own text, which only `run` has. Rows cannot be turned back into it, and get a table.
     pub const LOG: Self = Self { word: "log", ..Self::TABLE };
@@ -97,6 +103,7 @@ impl Format {
             has_grids: false,
             sums_nodes: false,
             follows_measuring: false,
+            is_passed_on: true,
             write,
             write_comparison: None,
         }
@@ -108,6 +115,10 @@ impl Format {
 
     const fn for_people(self) -> Self {
         Self { is_for_people: true, ..self }
+    }
+
+    const fn revealing_all(self) -> Self {
+        Self { is_passed_on: false, ..self }
     }
 
     const fn after_measuring(self) -> Self {

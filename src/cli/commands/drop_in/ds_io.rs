@@ -118,6 +118,8 @@ fn request(matches: &ArgMatches) -> Result<Request, Failure> {
         ));
     }
     let workload = &mut request.workload;
+    // Here the tensor's size is the only way to choose the file's.
+    workload.is_file_size_chosen = true;
     let all_loops = (workload.indispensable_passes() as u32).saturating_add(workload.warmup);
     if matches.get_flag("include_warmup_time") {
         (workload.effort, workload.warmup) = (Effort::Loops(all_loops), 0);

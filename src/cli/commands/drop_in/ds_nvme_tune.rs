@@ -10,8 +10,9 @@ use itertools::Itertools;
 use super::{NO_GPU, Unsupported, WITHOUT_IT, option};
 use crate::cli::arg::switch;
 use crate::cli::failure::{Failure, Status};
+use crate::cli::measuring::retries::Retries;
 use crate::cli::measuring::session::Session;
-use crate::cli::measuring::{log_dir, ready};
+use crate::cli::measuring::{ending, log_dir, ready};
 use crate::cli::{console, output};
 use crate::deepspeed::aio_block;
 use crate::deepspeed::tuner::{self, Choice};
@@ -56,7 +57,8 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let ops: Vec<_> =
         Direction::BOTH.into_iter().filter(|op| !matches.get_flag(&format!("no_{op}"))).collect();
     let (plan, watchdog) = ready::plan(request(matches, &ops)?).map_err(in_their_words)?;
-    let session = Session::open(&plan, watchdog, false).map_err(in_their_words)?;
+    let mut session = Session::open(&plan, watchdog, false).map_err(in_their_words)?;
+    session.retries = Retries::many();
     let log_dir = matches.get_one::<PathBuf>("log_dir").expect("it has a default");
     let folders = open_log_folders(log_dir, &plan.request, &ops)?;
 
@@ -76,11 +78,15 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
                 .map(Some)
         });
     output::remarks(&harvest.rows);
-    // A script must not paste the best of half a grid.
-    if let Some(choice) = tuner::choose(&speeds, &ops).filter(|_| ending.is_complete()) {
-        console::print(&advice(&choice))?;
-    }
-    Ok(ending.conclude())
+    let is_chosen = plan.request.workload.is_file_size_chosen;
+    let mut measured = harvest.rows.iter().filter(|row| !row.is_failed());
+    let advised = match measured.find_map(|row| ending::no_advice(&row.warnings, is_chosen)) {
+        Some(failure) => Err(in_their_words(failure)),
+        // A script must not paste the best of half a grid.
+        None => (tuner::choose(&speeds, &ops).filter(|_| ending.is_complete()))
+            .map_or(Ok(()), |choice| console::print(&advice(&choice))),
+    };
+    Ok(ending.without_no_drive().conclude_after([advised]))
 }
 
 fn request(matches: &ArgMatches, ops: &[Direction]) -> Result<Request, Failure> {
@@ -103,7 +109,10 @@ fn request(matches: &ArgMatches, ops: &[Direction]) -> Result<Request, Failure> 
         None => tuner::DEFAULT_GRID.iter().for_each(|(name, list)| settings.choose(name, list)),
     }
     let dirs = matches.get_many("nvme_dir").into_iter().flatten().cloned().collect();
-    Request::new(dirs, &settings, Vec::new()).map_err(in_their_words)
+    let mut request = Request::new(dirs, &settings, Vec::new()).map_err(in_their_words)?;
+    // Here the tensor's size is the only way to choose the file's.
+    request.workload.is_file_size_chosen = flags.contains(&("io_size", "size"));
+    Ok(request)
 }
 
 /// It has flags for none of these.
@@ -141,6 +150,7 @@ fn open_log_folders(
         let path = log_dir.join(tuner::log_folder(*op));
         let unwritable = |cause| log_dir::unwritable_logs(&path, &cause);
         let folder = LogFolder::open(&path).map_err(unwritable)?;
+        log_dir::refuse_if_shared(&folder)?;
         let points = request.points.iter().filter(|point| point.op == (*op).into());
         let names = points.map(|point| tuner::log_name(point, request.dirs.len()));
         if let Some(archive) = folder.set_aside(names).map_err(unwritable)? {

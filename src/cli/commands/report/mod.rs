@@ -4,7 +4,6 @@ mod question;
 
 use clap::{ArgMatches, Command};
 
-use crate::analysis::line::Line;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::input;
 use crate::cli::output::{self, Format, Output};
@@ -41,6 +40,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     left_out.extend(rows.extract_if(.., |row| !query.concerns(row)).filter_map(|row| row.file));
     let has_direction = !rows.is_empty();
     rows.retain(|row| query.admits(row));
+    output.redact(&mut rows);
     let report = Report { query: &query, answer: query.answer(&mut rows), left_out: &left_out };
     // Programs still get a document that they can read.
     if !report.answer.lines.is_empty() || !output.format().is_for_people {
@@ -56,8 +56,6 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
 
 fn check_usable(report: &Report, has_direction: bool) -> Result<Status, Failure> {
     let (lines, rows, figure) = (&report.answer.lines, report.answer.rows, report.query.figures[0]);
-    let has_figure =
-        |line: &Line| report.query.figures.iter().any(|figure| line.figure(*figure).is_some());
     let (cause, fix) = if !has_direction {
         let cause =
             format!("none of the logs is of a {}, so none has a {figure}", figure.direction);
@@ -67,7 +65,7 @@ fn check_usable(report: &Report, has_direction: bool) -> Result<Status, Failure>
     } else if rows.iter().all(Row::is_failed) {
         let cause = format!("no usable log: {} failed", counted(rows.len(), "log"));
         (cause, "remove the causes above, and measure again")
-    } else if report.query.names_figures && !lines.iter().any(has_figure) {
+    } else if report.query.names_figures && !report.has_figure() {
         (format!("none of the logs has a {figure}"), "name another metric, such as speed")
     } else {
         return Ok(Status::Done);

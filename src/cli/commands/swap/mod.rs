@@ -4,16 +4,19 @@ mod extent;
 mod training;
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use clap::{ArgMatches, Command};
 
 use self::training::Training;
 use crate::bench::replay::Replay;
-use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
-use crate::cli::measuring::{ending, flags, preview, ready};
+use crate::cli::measuring::retries::Retries;
+use crate::cli::measuring::{ending, preview, ready};
 use crate::cli::output::{self, Format, Output};
+use crate::cli::{console, ds_config};
 use crate::deepspeed::forecast::Forecast;
 use crate::deepspeed::needs::{Needs, Node};
 use crate::host::{limits, memory, mount};
@@ -33,7 +36,7 @@ Examples:
 pub fn command() -> Command {
     Command::new("swap")
         .about("Replay a model's ZeRO-Infinity traffic, and give the time per step")
-        .arg(flags::dirs_arg("The folder that training will swap to"))
+        .arg(ds_config::dirs_arg())
         .args(training::args())
         .args(output::args(&[Format::TABLE, Format::JSON]))
         .after_help(EXAMPLES)
@@ -43,13 +46,19 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let output = Output::from_matches(matches)?;
     let job = Training::from_matches(matches)?;
     output.spare("the model or its config", job.inputs.iter().map(AsRef::as_ref))?;
+    let is_dry = matches.get_flag("dry-run");
     let folders = job.request.dirs.iter().map(|dir| mount::existing_folder(dir));
-    let folders = folders.collect::<Result<_, _>>()?;
-    let (swapper, node) = (job.swapper(), node(&job));
+    let (folders, is_disk_judged) = match ds_config::missing_folder(matches, &job.config) {
+        Some(_) if is_dry => (job.request.dirs.clone(), false),
+        Some(refusal) => return Err(refusal),
+        None => (folders.collect::<Result<_, _>>()?, true),
+    };
+    let (swapper, node) = (job.swapper(), node(&job, is_disk_judged));
     let traffic = swapper.traffic();
     let forecast = Forecast {
         ranks: job.ranks,
         folders,
+        is_disk_judged,
         traffic: &traffic,
         needs: Needs::of(&swapper, traffic.disk_bytes, &node),
         sampled: None,
@@ -57,7 +66,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         warnings: job.warnings.clone(),
         swapper,
     };
-    if matches.get_flag("dry-run") || traffic.moved_bytes() == 0 {
+    if is_dry || traffic.moved_bytes() == 0 {
         return print(&forecast, &output);
     }
     replay(&job, forecast, &node, &output, matches.get_flag("quiet"))
@@ -81,48 +90,66 @@ fn replay(
     forecast.swapper.config.aio.engine = plan.survey.resolve(job.point.engine);
     forecast.warnings.extend(odd_slices(job, traffic, &plan));
     forecast.warnings.extend(extent::small_sample(job, traffic, played));
-    let mut replay = Replay::open(ready::setup(&plan, &watchdog), job.point, played, job.ranks)?;
-    if !is_quiet {
-        preview::storage(&plan).iter().for_each(console::say);
-        console::say(format_args!("writes:  {}", extent::written(job, played, steps).rounded()));
-    }
-    let replayed = replay.run(steps, |time: &StepTime| {
-        forecast.times.push(time.clone());
-        if !is_quiet {
-            console::say(format_args!(
-                "[{}/{steps}] {} per step",
-                forecast.times.len(),
-                duration::rounded(time.seconds)
-            ));
-        }
-    });
+    let open = || Replay::open(ready::setup(&plan, &watchdog), job.point, played, job.ranks);
+    let (mut replay, mut retries, mut tries) = (open()?, Retries::few(), 1);
+    let written = extent::written(job, played, steps);
+    let progress = |line: &dyn Display| (!is_quiet).then(|| console::say(line));
+    preview::storage(&plan).iter().for_each(|line| _ = progress(line));
+    progress(&format_args!("writes:  {}", written.rounded()));
+    let replayed = loop {
+        let began = Instant::now();
+        let replayed = replay.run(steps, |time: &StepTime| {
+            forecast.times.push(time.clone());
+            let (done, time) = (forecast.times.len(), duration::rounded(time.seconds));
+            progress(&format_args!("[{done}/{steps}] {time} per step"));
+        });
+        let may_write =
+            job.request.max_write.is_none_or(|cap| cap.0 / written.0.max(1) > tries.into());
+        let warnings = replayed.as_deref().unwrap_or_default();
+        let Some(reason) = retries.reason(warnings, tries).filter(|_| may_write) else {
+            break replayed;
+        };
+        progress(&format_args!("note: replaying it again [{}]", reason.code));
+        retries.wait(tries, began, &watchdog.stop);
+        // Its disk space and memory are needed for the next.
+        drop(replay);
+        (replay, tries) = (open()?, tries + 1);
+        forecast.times.clear();
+    };
     watchdog.stand_down();
-    let status = match replayed {
+    let printed = match replayed {
         Ok(warnings) => {
             forecast.warnings.extend(warnings);
-            print(&forecast, output)?
+            print(&forecast, output)
         }
         // Without the self-check, which comes at the end, no figure is given.
-        Err(halt) => {
-            ending::explain(&halt, &watchdog, format!("{} of {steps} steps", forecast.times.len()))
-        }
+        Err(halt) => Ok(ending::explain(
+            &halt,
+            &watchdog,
+            format!("{} of {steps} steps", forecast.times.len()),
+        )),
     };
+    let status = printed.unwrap_or_else(|failure| {
+        console::failure(&failure);
+        failure.status
+    });
     Ok(watchdog.leave(status, replay))
 }
 
 fn print(forecast: &Forecast, output: &Output) -> Result<Status, Failure> {
     console::warn(&forecast.warnings);
-    output
-        .text_or_json(forecast, render::forecast::text, render::forecast::json)
-        .map(|()| Status::Done)
+    let flaw = forecast.voiding_flaw();
+    let output = output.keeping_old_file_unless(flaw.is_none());
+    output.text_or_json(forecast, render::forecast::text, render::forecast::json)?;
+    flaw.map_or(Ok(Status::Done), |(flaw, _)| Err(ending::not_of_a_drive(flaw)))
 }
 
-fn node(job: &Training) -> Node {
+fn node(job: &Training, is_disk_judged: bool) -> Node {
     Node {
         ranks: job.ranks.into(),
         memory: memory::available().map(|(room, _)| room),
         lock_limit: limits::locked_memory().filter(|_| !limits::may_lock_any_amount()),
-        free_disk: room_on_disk(&job.request.dirs, job.ranks),
+        free_disk: room_on_disk(&job.request.dirs, job.ranks).filter(|_| is_disk_judged),
     }
 }
 

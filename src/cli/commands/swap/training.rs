@@ -110,7 +110,7 @@ impl Training {
         let mut settings =
             Settings::of_point(&config.aio, "the aio block").overridden_by(flags::typed(matches));
         settings.choose("size", "1M");
-        let request = Request::new(flags::dirs(matches), &settings, Vec::new())?;
+        let request = Request::new(ds_config::dirs(matches, &config), &settings, Vec::new())?;
         let [point] = request.points[..] else {
             return Err(Failure::refused("swap replays one setting", "give each flag one value"));
         };

@@ -15,7 +15,7 @@ use self::trials::Trials;
 use self::wishes::Wishes;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::session::Session;
-use crate::cli::measuring::{flags, log_dir, preview, ready};
+use crate::cli::measuring::{log_dir, preview, ready};
 use crate::cli::output::{self, Format, Output};
 use crate::cli::{console, ds_config};
 use crate::model::duration;
@@ -33,7 +33,7 @@ const SEARCH_SHARE: f64 = 0.68;
 pub fn command() -> Command {
     Command::new("tune")
         .about("Search for the best settings in a time budget, and print a DeepSpeed aio block")
-        .arg(flags::dirs_arg("The folder that training will swap to"))
+        .arg(ds_config::dirs_arg())
         .args(ds_config::args())
         .args(wishes::args())
         .args(output::args(&[Format::TABLE, Format::JSON]))
@@ -60,13 +60,14 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let warnings: Vec<_> = wishes.warnings.iter().cloned().chain(sizes.warning(&wishes)).collect();
     console::warn(&warnings);
 
-    let mut trials = Trials::new(session, folder, wishes.ops, is_quiet);
+    let mut trials = Trials::new(session, folder, &wishes, is_quiet);
     let search_size = sizes.search.round_up(plan.geometry.alignment).min(plan.geometry.tensor);
     let search_end = start + wishes.budget.mul_f64(SEARCH_SHARE);
     let winner = trials.race(&candidates, search_size, sizes.search_loops, search_end);
-    let end = start + wishes.budget + trials.off_budget;
+    let end = start + wishes.budget + trials.off_budget();
     let finals = winner.and_then(|winner| finals::run(&mut trials, &plan, &wishes, winner, end));
 
+    let spoiled = trials.spoiled.take();
     let (tried, (harvest, ending)) = (trials.tried(), trials.session.finish(None));
     let advice = Advice {
         objective: wishes.objective,
@@ -77,16 +78,17 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         rows: &harvest.rows,
         finals: finals.as_ref(),
     };
+    let output = output.keeping_old_file_unless(finals.is_some());
     let printed = output.text_or_json(&advice, render::advice::text, render::advice::json);
-    output::remarks(&advice.rows_that_matter());
+    output::remarks(advice.rows);
     let finished = match (&finals, wishes.update) {
         (Some(finals), Some(path)) => ds_config::update(path, &finals.point),
-        (None, _) if ending.is_complete() => {
-            Err(Failure::failed("no advice, since trials failed", "remove the causes above"))
-        }
+        (None, _) if ending.is_complete() => Err(spoiled.unwrap_or_else(|| {
+            Failure::failed("no advice, since trials failed", "remove the causes above")
+        })),
         _ => Ok(()),
     };
-    Ok(ending.conclude_after([printed, finished]))
+    Ok(ending.without_no_drive().conclude_after([printed, finished]))
 }
 
 fn announce(plan: &Plan, candidates: usize, budget: Duration, logs: &Path) {

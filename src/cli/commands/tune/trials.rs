@@ -4,10 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use super::wishes::Wishes;
 use crate::cli::console;
-use crate::cli::measuring::log_dir;
+use crate::cli::failure::Failure;
 use crate::cli::measuring::progress::Progress;
+use crate::cli::measuring::retries::Retries;
 use crate::cli::measuring::session::Session;
+use crate::cli::measuring::{ending, log_dir};
 use crate::logs::folder::LogFolder;
 use crate::logs::name::log_name;
 use crate::model::op::Op;
@@ -28,9 +31,12 @@ pub struct Trials {
     rounds: HashMap<Point, u32>,
     raced: HashSet<Point>,
     failures: u32,
+    is_file_size_chosen: bool,
+    /// Why no advice can come of these trials.
+    pub spoiled: Option<Failure>,
     search: Range<Instant>,
     /// The first trial fills the files, which a large `--file-size` makes longer than any budget.
-    pub off_budget: Duration,
+    filling: Duration,
     fallbacks: Progress,
     is_quiet: bool,
 }
@@ -45,21 +51,29 @@ pub struct Outcome {
 }
 
 impl Trials {
-    pub fn new(session: Session, folder: LogFolder, ops: &'static [Op], is_quiet: bool) -> Self {
-        let (rounds, raced, failures, off_budget) = Default::default();
+    pub fn new(mut session: Session, folder: LogFolder, wishes: &Wishes, is_quiet: bool) -> Self {
+        let (rounds, raced, failures, spoiled, filling) = Default::default();
         let (search, fallbacks) = (Instant::now()..Instant::now(), Progress::new(0, true));
+        session.retries = Retries::many();
         Self {
             session,
             folder,
-            ops,
+            ops: wishes.ops,
             rounds,
             raced,
             failures,
+            is_file_size_chosen: wishes.request.workload.is_file_size_chosen,
+            spoiled,
             search,
-            off_budget,
+            filling,
             fallbacks,
             is_quiet,
         }
+    }
+
+    /// The time that went into filling the files, and into trials that were measured again.
+    pub fn off_budget(&self) -> Duration {
+        self.filling + self.session.retries.lost
     }
 
     pub fn race(
@@ -87,7 +101,7 @@ impl Trials {
     }
 
     fn is_over(&self) -> bool {
-        self.session.is_over() || self.failures >= MOST_FAILURES
+        self.session.is_over() || self.failures >= MOST_FAILURES || self.spoiled.is_some()
     }
 
     /// `None` if it failed, or the command is ending.
@@ -102,6 +116,10 @@ impl Trials {
             };
             let measurement = self.session.step(&Step { point, round }, keep)?;
             self.fallbacks.note_fallbacks(&measurement);
+            if measurement.outcome.is_ok() {
+                self.spoiled = ending::no_advice(&measurement.warnings, self.is_file_size_chosen);
+            }
+            self.spoiled.is_none().then_some(())?;
             let timing = measurement.outcome.inspect_err(|_| self.failures += 1).ok()?;
             gib += timing.passes.bytes() as f64 / GIB as f64;
             seconds += timing.passes.seconds();
@@ -119,7 +137,7 @@ impl Course for Trials {
     fn try_out(&mut self, point: &Point) -> Option<Sample> {
         let outcome = self.measure(point);
         if self.raced.is_empty() {
-            self.off_budget = self.search.start.elapsed();
+            self.filling = self.search.start.elapsed().saturating_sub(self.session.retries.lost);
         }
         self.raced.insert(*point);
         let Outcome { speed, cpu_per_gib, .. } = outcome?;
@@ -131,7 +149,7 @@ impl Course for Trials {
         if self.is_over() || whole == 0.0 {
             1.0
         } else {
-            (self.search.start.elapsed() - self.off_budget).as_secs_f64() / whole
+            self.search.start.elapsed().saturating_sub(self.off_budget()).as_secs_f64() / whole
         }
     }
 }

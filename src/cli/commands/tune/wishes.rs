@@ -86,7 +86,11 @@ impl<'a> Wishes<'a> {
         let asked = matches.get_one::<String>("objective").expect("it has a default");
         let (objective, ops) =
             *OBJECTIVES.iter().find(|(name, _)| name == asked).expect("clap checked it");
-        let request = request(matches, &config.aio, ops[0])?;
+        ds_config::missing_folder(matches, &config).map_or(Ok(()), Err)?;
+        let request = request(matches, &config, ops[0])?;
+        if update.is_some() {
+            ds_config::check_same_disk(&request.dirs, &ds_config::read(update)?)?;
+        }
 
         let ranks = request.points[0].procs * request.dirs.len() as u32;
         let mut warnings = std::mem::take(&mut config.warnings);
@@ -116,10 +120,10 @@ impl<'a> Wishes<'a> {
     }
 }
 
-fn request(matches: &ArgMatches, aio: &Point, op: Op) -> Result<Request, Failure> {
-    let dirs = flags::dirs(matches);
+fn request(matches: &ArgMatches, config: &Config, op: Op) -> Result<Request, Failure> {
+    let dirs = ds_config::dirs(matches, config);
     let procs = ds_config::ranks(matches).div_ceil(dirs.len() as u32);
-    let mut settings = Settings::of_point(&Point { op, procs, ..*aio }, "the aio block")
+    let mut settings = Settings::of_point(&Point { op, procs, ..config.aio }, "the aio block")
         .overridden_by(flags::typed(matches));
     // The tensor is chosen later; until then it must only fit the file.
     if let Some(file) =

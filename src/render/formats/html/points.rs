@@ -19,7 +19,7 @@ use crate::render::{Report, effective};
 pub const CHARTED: [&str; 3] = ["threads", "queue_depth", "block_size"];
 const FIGURES: [&str; 5] = ["speed", "margin", "iops", "latency_p99", "cpu_per_gib"];
 /// Columns that say where or when a point ran, rather than how.
-const OF_THE_RUN: [&str; 6] = ["host", "tool", "dirs", "labels", "folder", "file"];
+const OF_THE_RUN: [&str; 7] = ["host", "tool", "dirs", "device", "labels", "folder", "file"];
 const MOST_TIMELINES: usize = 200;
 
 pub struct Entry<'a> {
