@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# The guest arm64-64k: Linux 6.12 with 64K pages, as on NVIDIA's Grace. Debian ships no such kernel.
+set -euo pipefail
+# shellcheck source=scripts/lab/debian.sh
+. "$(dirname "$0")/debian.sh"
+
+require aarch64-linux-gnu-gcc:'gcc-aarch64-linux-gnu and libc6-dev-arm64-cross' \
+    bc:bc bison:bison flex:flex make:make qemu-system-aarch64:qemu-system-arm
+
+# The tests compile aiobench for this guest, with the Rust in its folder if there is one.
+target=aarch64-unknown-linux-gnu
+if ! [[ -d $(rustc --print target-libdir --target $target) ]] && ! rustup target add $target 2>/dev/null; then
+    command -v micromamba >/dev/null || fail "Rust cannot compile for $target; install rustup or micromamba"
+    quietly micromamba create -y -p "$work/guest/rust" -c conda-forge --no-deps rust rust-std-$target \
+        rust-std-x86_64-unknown-linux-gnu
+fi
+
+use_debian arm64
+add_basics libc6
+unpack linux-source-6.12
+tar -xf "$tree/usr/src/linux-source-6.12.tar.xz" -C "$work"
+cd "$work/linux-source-6.12"
+printf 'CONFIG_%s=y\n' >"$work/wanted" \
+    ARM64_64K_PAGES ARM64_VA_BITS_48 TRANSPARENT_HUGEPAGE TRANSPARENT_HUGEPAGE_MADVISE NUMA \
+    BLK_DEV_INITRD BINFMT_ELF BINFMT_SCRIPT DEVTMPFS TMPFS HIGH_RES_TIMERS \
+    PCI PCI_MSI PCI_HOST_GENERIC BLK_DEV_NVME EXT4_FS \
+    SERIAL_AMBA_PL011 SERIAL_AMBA_PL011_CONSOLE VIRTIO_MENU VIRTIO_PCI VIRTIO_CONSOLE \
+    NET UNIX TASKSTATS TASK_XACCT TASK_IO_ACCOUNTING TASK_DELAY_ACCT CGROUPS MEMCG
+export ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-
+quietly make allnoconfig KCONFIG_ALLCONFIG="$work/wanted"
+! grep -vxFf .config "$work/wanted" || fail "the kernel did not take the settings above"
+quietly make -j "$(nproc)" Image
+cp arch/arm64/boot/Image "$work/guest/kernel"
+pack

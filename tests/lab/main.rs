@@ -1,0 +1,12 @@
+//! The real binary on real kernels, with emulated NVMe drives of known speed. See `docs/lab.md`.
+
+#[macro_use]
+#[path = "../common/mod.rs"]
+mod common;
+#[macro_use]
+mod harness;
+
+mod large_pages;
+mod rates;
+mod requests;
+mod zfs;

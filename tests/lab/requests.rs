@@ -1,0 +1,1 @@
+//! What becomes of requests in the NVMe driver: polling, splitting and errors.

@@ -1,0 +1,1 @@
+//! OpenZFS: its cache, its alignment and its queue depth.
