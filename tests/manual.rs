@@ -54,7 +54,8 @@ fn pages() -> Vec<(PathBuf, String)> {
 
 /// With all that the examples name.
 fn workplace() -> Sandbox {
-    let (sandbox, header) = (Sandbox::new(), br#"{"w": {"dtype": "F16", "shape": [4096, 4096]}}"#);
+    let (sandbox, header) =
+        (Sandbox::ignoring_other_io(), br#"{"w": {"dtype": "F16", "shape": [4096, 4096]}}"#);
     sandbox.write(
         "llama/model.safetensors",
         [&(header.len() as u64).to_le_bytes(), &header[..]].concat(),
@@ -92,7 +93,7 @@ fn run_each(sandbox: &Sandbox, text: &str) -> usize {
 
 #[test]
 fn every_command_in_the_docs_runs() {
-    need!(Sandbox::new().is_on_a_disk(), "a build folder on a disk");
+    need!(Sandbox::ignoring_other_io().is_on_a_disk(), "a build folder on a disk");
     let commands = |(_, page): &(PathBuf, String)| {
         let session = fenced(page, "console");
         let typed = session.lines().filter_map(|line| line.strip_prefix("$ aiobench "));
@@ -105,7 +106,7 @@ fn every_command_in_the_docs_runs() {
 
 #[test]
 fn the_docs_config_file_is_a_grid() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.write("grid.toml", fenced(include_str!("../docs/sweep.md"), "toml"));
     let plan = sandbox.run("sweep --config grid.toml --size 1M --dry-run --format json").exits(0);
     assert_eq!(plan.json()["plan"]["points"].as_array().unwrap().len(), 8);
@@ -172,7 +173,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn bash_completes_a_flag_and_each_command_has_a_man_page() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let complete = |command: &str, before: &str, start: &str| {
         let script = format!(
             "source <(\"$AIOBENCH\" completions bash); COMP_WORDS=(aiobench {command} {before} \
@@ -190,13 +191,13 @@ fn bash_completes_a_flag_and_each_command_has_a_man_page() {
     );
     sandbox.run("man pages").exits(0);
     sandbox.write("pages/aiobench.1", "my own notes");
-    sandbox.run("man pages").exits(1).says("remove other pages");
+    sandbox.run("man pages").exits(1).says("is not ours");
     assert_eq!(sandbox.read("pages/aiobench.1"), "my own notes");
 }
 
 #[test]
 fn a_newcomers_slips_get_the_right_hint() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     for (typed, hint) in [
         ("tune --gpus 8", "'--ranks'"),
         ("sweep --io_size 1G", "'--size'"),

@@ -77,7 +77,9 @@ pub fn fix_for_writing(cause: &io::Error, flag: &str) -> String {
         ErrorKind::FileTooLarge => "raise ulimit -f",
         ErrorKind::ReadOnlyFilesystem => "see in dmesg why the file system is read-only",
         ErrorKind::PermissionDenied => "get the permission to write there",
-        ErrorKind::NotFound => "make the folder",
+        ErrorKind::NotFound => {
+            return format!("make the folder, or give {flag} a place in an existing folder");
+        }
         ErrorKind::AlreadyExists => "keep other runs out of that folder",
         _ if cause.raw_os_error() == Some(libc::EIO) => "look for drive errors in dmesg",
         _ => return format!("give {flag} a place that you may write to"),

@@ -45,7 +45,8 @@ mod tests {
         fn both_spellings_that_it_offers_pass_and_keep_their_values(number in 1000..1_000_000u32) {
             let text = format!("{}.{:03}", number / 1000, number % 1000);
             let refusal = refuse_ambiguous(&text, |_| true).unwrap_err();
-            let (large, small) = refusal.split_once("write ").unwrap().1.split_once(" or ").unwrap();
+            let (_, both) = refusal.split_once("write ").unwrap();
+            let (large, small) = both.split_once(" or ").unwrap();
             prop_assert_eq!((large.parse(), small.parse::<f64>()), (Ok(number), text.parse()));
             prop_assert!([large, small].iter().all(|it| refuse_ambiguous(it, |_| true).is_ok()));
         }

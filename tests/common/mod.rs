@@ -30,8 +30,12 @@ macro_rules! need {
 
 pub fn say_skipped(what: &str) {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    let line = format!("SKIPPED {test}: it needs {what}\n");
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    std::io::stderr().write_all(skip_line(&test, what).as_bytes()).unwrap();
+}
+
+/// `.ci/check-skips` looks for it.
+pub fn skip_line(test: &str, what: &str) -> String {
+    format!("SKIPPED {test}: it needs {what}\n")
 }
 
 pub fn is_root() -> bool {
@@ -56,18 +60,29 @@ pub fn engines() -> Vec<&'static str> {
     vec!["libaio", "sync"]
 }
 
-pub struct Sandbox(tempfile::TempDir);
+pub struct Sandbox {
+    folder: tempfile::TempDir,
+    sees_devices: bool,
+}
 
 impl Sandbox {
     /// Beside the build, since `/tmp` is often memory.
     pub fn new() -> Self {
         fs::create_dir_all(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Self { folder, sees_devices: true }
+    }
+
+    /// Hides the disk's counters from the binary. Other tests use the same disk, which would
+    /// rightly have a point measured again, and `tune` give no advice.
+    pub fn ignoring_other_io() -> Self {
+        Self { sees_devices: false, ..Self::new() }
     }
 
     /// One that any user can reach, for `as_ordinary_user`.
     pub fn public() -> Self {
-        let sandbox = Self(tempfile::tempdir_in("/var/tmp").unwrap());
+        let sandbox =
+            Self { folder: tempfile::tempdir_in("/var/tmp").unwrap(), sees_devices: true };
         fs::set_permissions(sandbox.path(), fs::Permissions::from_mode(0o777)).unwrap();
         // By another process, since a descriptor open for writing here would leak into the
         // children of other tests and make the copy "busy".
@@ -76,7 +91,7 @@ impl Sandbox {
     }
 
     pub fn path(&self) -> &Path {
-        self.0.path()
+        self.folder.path()
     }
 
     pub fn join(&self, name: &str) -> PathBuf {
@@ -122,9 +137,25 @@ impl Sandbox {
         ["ext2/ext3", "xfs", "btrfs"].contains(&kind.trim())
     }
 
+    /// Whether the kernel opens a file in this folder with O_DIRECT.
+    pub fn takes_direct_io(&self, folder: &str) -> bool {
+        let probe = format!("{folder}/probe.$$");
+        let script = format!("dd if=/dev/zero of={probe} bs=4k count=1 oflag=direct && rm {probe}");
+        self.shell(&script).code == Some(0)
+    }
+
+    fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
+        command.current_dir(self.path()).stdin(Stdio::null());
+        if !self.sees_devices {
+            command.env("AIOBENCH_SYSFS", self.join("no-sysfs"));
+        }
+        command
+    }
+
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(BINARY);
-        command.args(arguments.split_whitespace()).current_dir(self.path()).stdin(Stdio::null());
+        let mut command = self.program(BINARY);
+        command.args(arguments.split_whitespace());
         command
     }
 
@@ -134,9 +165,7 @@ impl Sandbox {
 
     /// The script finds the binary in `$AIOBENCH`.
     pub fn shell(&self, script: &str) -> Ran {
-        let mut command = Command::new("bash");
-        command.args(["-c", script]).env("AIOBENCH", BINARY).current_dir(self.path());
-        command.stdin(Stdio::null()).output().unwrap().into()
+        self.program("bash").args(["-c", script]).env("AIOBENCH", BINARY).output().unwrap().into()
     }
 
     /// Root becomes `uid`. Locked memory is counted per user, so each test takes its own.

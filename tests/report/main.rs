@@ -2,6 +2,7 @@
 
 mod analysis;
 mod best;
+mod flaws;
 mod formats;
 mod input;
 mod output;

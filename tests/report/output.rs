@@ -14,16 +14,16 @@ fn scene_with_a_log() -> Scene {
 }
 
 #[test]
-fn a_file_is_replaced_whole_through_its_link_and_keeps_its_mode() {
+fn a_file_is_replaced_whole_through_its_link_and_keeps_its_mode_and_hard_links() {
     let scene = scene_with_a_log();
     scene.write("out.txt", "old");
     fs::set_permissions(scene.path("out.txt"), Permissions::from_mode(0o600)).unwrap();
-    fs::hard_link(scene.path("out.txt"), scene.path("before.txt")).unwrap();
+    fs::hard_link(scene.path("out.txt"), scene.path("twin.txt")).unwrap();
     symlink("out.txt", scene.path("link")).unwrap();
     let ran = scene.report(&["logs", "--output", "link"]);
     assert_eq!((ran.code, &*ran.out), (0, ""));
     assert_eq!(fs::read_to_string(scene.path("out.txt")).unwrap(), scene.report(&["logs"]).out);
-    assert_eq!(fs::read_to_string(scene.path("before.txt")).unwrap(), "old");
+    assert_eq!(fs::read_to_string(scene.path("twin.txt")).unwrap(), scene.report(&["logs"]).out);
     assert_eq!(scene.path("out.txt").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
@@ -85,5 +85,20 @@ fn the_files_extension_implies_the_format_unless_one_is_given() {
         scene.report(&[&["logs", "-o", file], flags].concat()).ends(0, "");
         let text = std::fs::read_to_string(scene.path(file)).unwrap();
         assert!(text.starts_with(start), "{file}: {text}");
+    }
+}
+
+#[test]
+fn a_csv_file_gets_the_mark_that_excel_needs_only_if_it_is_not_ascii() {
+    for (label, has_mark) in [("Zurich", false), ("Zürich", true)] {
+        let scene = Scene::new();
+        // The label comes after more text than the output buffers hold.
+        (1..600).for_each(|threads| scene.ours(threads, 1, 1.0, "label.site = a"));
+        scene.ours(600, 1, 1.0, &format!("label.site = {label}"));
+        let piped = scene.report(&[".", "--format", "csv"]).out;
+        scene.report(&[".", "-o", "out.csv"]).ends(0, "");
+        let mark = if has_mark { "\u{feff}" } else { "" };
+        assert!(piped.starts_with("op,") && piped.contains(label));
+        assert_eq!(fs::read_to_string(scene.path("out.csv")).unwrap(), format!("{mark}{piped}"));
     }
 }

@@ -186,3 +186,33 @@ fn verifying_and_a_time_are_differences_of_method_and_make_no_repeats() {
     sandbox.shell("cp b/*.txt a/read_block_overlap_t1_p1_d32_bs1M_r2.txt").exits(0);
     assert_eq!(sandbox.run("report a --repeats summarise --format json").rows().len(), 2);
 }
+
+#[test]
+fn a_cached_figure_passes_no_gate_and_a_disturbed_one_is_no_baseline() {
+    let gated = |old: (f64, &str), new: (f64, &str)| {
+        let sandbox = Sandbox::new();
+        for (run, (speed, code)) in [("old", old), ("new", new)] {
+            let warning = format!("warning = {code}: why");
+            logs::write(&sandbox, run, ("read", 1, 8, "1M"), speed, &warning);
+        }
+        let ran = sandbox.run(GATED);
+        (ran.code.unwrap(), ran.row()["verdict"].as_str().unwrap().to_owned())
+    };
+    let clean = (1.0, "unstable");
+    for code in ["not-device", "buffered-io", "remote-cache", "loop-cache"] {
+        assert_eq!(gated(clean, (10.0, code)), (3, "not-device".into()), "{code}");
+    }
+    assert_eq!(gated((0.2, "paused"), clean), (1, "disturbed".into()));
+    assert_eq!(gated(clean, (0.2, "foreign-io")), (3, "disturbed".into()));
+    assert_eq!(gated(clean, (1.0, "foreign-io")), (0, "disturbed".into()));
+}
+
+#[test]
+fn a_paused_night_does_not_lower_the_baseline() {
+    let (sandbox, point) = (Sandbox::new(), ("read", 1, 8, "1M"));
+    logs::write(&sandbox, "old/a", point, 3.3, "");
+    logs::write(&sandbox, "old/b", point, 0.6, "warning = paused: why");
+    logs::write(&sandbox, "new", point, 2.0, "");
+    let row = sandbox.run(GATED).exits(3).row();
+    assert!(row["verdict"] == "slower" && (row["old_speed"].as_f64().unwrap() - 3.3).abs() < 1e-9);
+}

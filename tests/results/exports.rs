@@ -98,3 +98,26 @@ fn every_kind_of_csv_has_the_mark_that_was_asked_for() {
         assert_eq!(csv("--bom"), format!("\u{feff}{}", csv("")), "{command}");
     }
 }
+
+#[test]
+fn what_is_passed_on_names_no_serial_number_and_no_server() {
+    let sandbox = Sandbox::new();
+    for (run, serial) in [("old", "SECRET01"), ("new", "SECRET02")] {
+        let more = format!(
+            "dir.1.path = /proj\ndir.1.device = secret@secret:/secret\ndrive.1.serial = {serial}\n\
+             dir.1.mount_options = rw,vers=4.2,username=secret{run},addr=secret"
+        );
+        logs::sweep(&sandbox, run, |_, _| 1.0, &more);
+    }
+    let printed = |command: &str, format: &str| {
+        sandbox.run(&format!("{command} old new --format {format}")).exits(0).stdout
+    };
+    let reveals = |text: &str| ["SECRET0", "secret@", "=secret"].iter().any(|it| text.contains(it));
+    for format in ["html", "markdown", "csv", "pkb", "prometheus", "deepspeed"] {
+        assert!(!reveals(&printed("report", format)), "{format}");
+    }
+    assert!(printed("report", "html").contains("rw,vers=4.2"));
+    let compared = printed("compare", "markdown");
+    assert!(!reveals(&compared) && compared.contains("drive serial: hidden 2 -&gt; hidden 3"));
+    assert!(printed("compare", "table").contains("SECRET01 -> SECRET02"));
+}

@@ -6,7 +6,8 @@ use crate::common::{MIB, Sandbox, engines, run};
 
 #[test]
 fn both_directions_move_their_bytes_and_get_their_figures() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     for engine in engines() {
         let flags =
             format!("--engine {engine} --size 3M --procs 2 --threads 2 --loops 2 --warmup 0");
@@ -16,7 +17,7 @@ fn both_directions_move_their_bytes_and_get_their_figures() {
             ["E2E Read Speed", "E2E Write Speed"].iter().all(|line| ran.stdout.contains(line)),
             "{ran:?}"
         );
-        assert!(!sandbox.is_on_a_disk() || (24 * MIB..28 * MIB).contains(&read), "{read}");
+        assert!((24 * MIB..28 * MIB).contains(&read), "{read}");
         let row = sandbox.run(&format!("report {engine} --format json --strict")).exits(0).row();
         assert_eq!((&row["op"], &row["bytes"]), (&"mixed".into(), &(24 * MIB).into()));
         assert!(row["read_latency_p99"].is_f64() && row["write_iops"].is_f64());

@@ -17,7 +17,7 @@ fn number(json: &Json) -> f64 {
 
 #[test]
 fn the_kernel_counts_the_bytes_of_each_workload() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let config = r#"{"gradient_accumulation_steps": 2, "aio": {"intra_op_parallelism": 2},
         "zero_optimization": {"stage": 3, "stage3_max_reuse_distance": 0,
@@ -63,7 +63,7 @@ fn the_kernel_counts_the_bytes_of_each_workload() {
 #[test]
 fn on_a_known_drive_the_step_and_its_estimate_take_the_known_time_and_pipelining_hides_compute() {
     need!(can_throttle(), THROTTLING);
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let mount = Mount::on_loop(&sandbox, "200M", 512, "mkfs.ext4 -q -b 4096 -O ^has_journal", "rw");
     let throttle = Throttle::on(&mount);
     ["read", "write"].into_iter().for_each(|op| throttle.set(op, Some(64 * MIB)));
@@ -94,7 +94,7 @@ fn on_a_known_drive_the_step_and_its_estimate_take_the_known_time_and_pipelining
 
 #[test]
 fn a_model_too_big_for_the_disk_is_sampled_and_says_so() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let text =
         sandbox.run("swap --params 40T --ranks 2 --steps 1 --max-write 200M").exits(0).stdout;
     assert!(
@@ -106,19 +106,9 @@ fn a_model_too_big_for_the_disk_is_sampled_and_says_so() {
 }
 
 #[test]
-fn memory_in_place_of_a_drive_is_flagged() {
-    need!(crate::common::mounts::can_mount(), crate::common::mounts::MOUNTING);
-    let sandbox = Sandbox::new();
-    let _mount = Mount::new(&sandbox, "-t tmpfs -o size=100M none");
-    assert!(
-        codes(&sandbox.run(&format!("{SMALL} m")).exits(0).json()["warnings"])
-            .contains(&"not-device")
-    );
-}
-
-#[test]
 fn a_fault_or_a_signal_gives_no_figure() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let start = || {
         Running::start(
             sandbox.command(&format!("{SMALL} --workload inference --steps 10000000 --quiet")),
@@ -126,7 +116,7 @@ fn a_fault_or_a_signal_gives_no_figure() {
     };
     let running = start();
     crate::common::running::eventually("a read", || {
-        (running.bytes_read() > 16 * MIB || !sandbox.is_on_a_disk()).then_some(())
+        (running.bytes_read() > 16 * MIB).then_some(())
     });
     running.empty_its_file();
     assert_eq!(running.finish().exits(1).says("the file ends early").stdout, "");
@@ -138,7 +128,7 @@ fn a_fault_or_a_signal_gives_no_figure() {
 
 #[test]
 fn accumulation_follows_from_the_batch_sizes_or_is_said_to_be_unknown() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let answer = |batches: &str| {
         let offload = r#"{"stage": 3, "offload_param": {"device": "nvme", "max_in_cpu": 0}}"#;
         sandbox.write("ds.json", format!(r#"{{{batches}, "zero_optimization": {offload}}}"#));
@@ -157,14 +147,16 @@ fn accumulation_follows_from_the_batch_sizes_or_is_said_to_be_unknown() {
 #[test]
 fn a_sample_that_cannot_fill_the_queue_is_flagged() {
     let flags = "--workload checkpoint --steps 1 --format json";
-    let answer =
-        Sandbox::new().run(&format!("swap --params 7B --sample 8M {flags}")).exits(0).json();
+    let answer = Sandbox::ignoring_other_io()
+        .run(&format!("swap --params 7B --sample 8M {flags}"))
+        .exits(0)
+        .json();
     assert!(codes(&answer["warnings"]).contains(&"small-sample"), "{answer}");
 }
 
 #[test]
-fn a_replay_names_its_real_engine_and_says_that_it_was_suspended() {
-    let sandbox = Sandbox::new();
+fn a_replay_names_its_real_engine_and_gives_no_time_if_every_try_was_suspended() {
+    let sandbox = Sandbox::ignoring_other_io();
     let mut run =
         Running::start(sandbox.command("swap --params 4M --engine auto --compute-time 0.2s"));
     run.wait_for_passes();
@@ -172,6 +164,7 @@ fn a_replay_names_its_real_engine_and_says_that_it_was_suspended() {
         run.signal(Signal::CONT);
         run.has_ended().then_some(())
     });
-    let text = run.finish().exits(0).says("[paused]").stdout;
+    let text = run.finish().exits(1).says("replaying it again [paused]").stdout;
+    assert!(text.starts_with("There is no step time"), "{text}");
     assert!(text.contains(&format!("engine={}", engines()[0])), "{text}");
 }

@@ -6,13 +6,13 @@ use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
 use crate::common::running::{Running, eventually};
-use crate::common::{Sandbox, codes, has_io_uring};
+use crate::common::{Sandbox, codes, engines};
 
 const QUICK: &str = "tune --budget 0.7s --size 4M --log-dir logs";
 
 #[test]
 fn the_block_is_the_best_row_and_every_trial_is_a_log() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let ran = sandbox.run(&format!("{QUICK} --ranks 2 --format json")).exits(0);
     let (answer, rows) = (ran.json(), ran.rows());
     let best = &answer["best"];
@@ -31,7 +31,7 @@ fn the_block_is_the_best_row_and_every_trial_is_a_log() {
             && best["write_margin"].is_f64()
             && answer["baseline"]["queue_depth"] == 8
     );
-    assert!(!has_io_uring() || answer["ceiling"]["engine"] == "uring");
+    assert_eq!(answer["ceiling"]["engine"], engines()[0]);
     let share = u64::from(rustix::thread::sched_getaffinity(None).unwrap().count() / 2).max(1);
     assert!(rows.iter().all(|row| row["threads"].as_u64().unwrap() <= share));
     let mut logged = sandbox.run("report logs --strict --format json").exits(0).rows();
@@ -43,7 +43,7 @@ fn the_block_is_the_best_row_and_every_trial_is_a_log() {
 #[test]
 fn each_objective_measures_only_what_it_needs_and_confirm_gives_the_figure() {
     for objective in ["read", "write", "mixed"] {
-        let ran = Sandbox::new()
+        let ran = Sandbox::ignoring_other_io()
             .run(&format!("{QUICK} --objective {objective} --confirm 0.3s --format json"))
             .exits(0);
         assert!(ran.rows().iter().all(|row| row["op"] == objective));
@@ -58,7 +58,7 @@ fn each_objective_measures_only_what_it_needs_and_confirm_gives_the_figure() {
 
 #[test]
 fn update_changes_only_the_block_and_keeps_the_link_and_the_permissions() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let (head, tail) = (
         "{\r\n  \"lr\": 1e-5, \"size\": \"auto\",\r\n  \"aio\": {",
         "\r\n  \"last\":   [1,2]\r\n}",
@@ -90,7 +90,7 @@ fn update_changes_only_the_block_and_keeps_the_link_and_the_permissions() {
 
 #[test]
 fn an_interrupted_search_gives_no_advice_and_changes_no_config() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.write("ds.json", "{}");
     let running = Running::start(
         sandbox.command("tune --budget 1m --size 4M --log-dir logs --update ds.json"),
@@ -105,14 +105,14 @@ fn an_interrupted_search_gives_no_advice_and_changes_no_config() {
 
 #[test]
 fn several_drives_are_told_to_join_a_raid() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.shell("mkdir a b");
     sandbox.run(&format!("{QUICK} a b --objective read")).exits(0).says("RAID 0");
 }
 
 #[test]
 fn ranks_are_rounded_up_so_that_each_folder_has_as_many() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.shell("mkdir a b");
     let tune = |ranks| {
         let flags = format!("a b --objective read --force --format json --ranks {ranks}");
@@ -127,7 +127,9 @@ fn ranks_are_rounded_up_so_that_each_folder_has_as_many() {
 #[test]
 fn a_tensor_that_cannot_fill_the_baselines_queue_is_warned_of() {
     let tune = |size| {
-        Sandbox::new().run(&format!("tune --budget 0.2s --objective read --size {size}")).exits(0)
+        Sandbox::ignoring_other_io()
+            .run(&format!("tune --budget 0.2s --objective read --size {size}"))
+            .exits(0)
     };
     tune("4M").says("give --size 8M or more [small-tensor]");
     assert!(!tune("8M").stderr.contains("small-tensor"));
@@ -135,7 +137,7 @@ fn a_tensor_that_cannot_fill_the_baselines_queue_is_warned_of() {
 
 #[test]
 fn what_cannot_work_is_refused_before_the_search() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.write("broken.json", "{\"aio\": ");
     sandbox.write("odd.json", r#"{"aio": {"block_size": 1000}}"#);
     for (flags, cause, fix) in [
@@ -154,7 +156,32 @@ fn what_cannot_work_is_refused_before_the_search() {
 fn the_trials_stay_within_a_file_of_any_size() {
     for sizes in ["--size 64M --file-size 127M", "--file-size 20M", "--file-size 8M"] {
         let tune = format!("tune {sizes} --objective read --budget 1s --format json");
-        let rows = Sandbox::new().run(&tune).exits(0).rows();
+        let rows = Sandbox::ignoring_other_io().run(&tune).exits(0).rows();
         assert!(rows.iter().all(|row| row["error"].is_null()), "{sizes}");
     }
+}
+
+#[test]
+fn with_no_dir_the_configs_nvme_path_is_measured_and_nothing_in_its_place() {
+    let sandbox = Sandbox::ignoring_other_io();
+    let config = |path: &str| {
+        let offload =
+            json!({"stage": 3, "offload_optimizer": {"device": "nvme", "nvme_path": path}});
+        sandbox.write("ds.json", json!({"zero_optimization": offload}).to_string());
+    };
+    let update = format!("{QUICK} --objective read --force --update ds.json --format json");
+    config("swap");
+    sandbox.run(&update).refuses("nvme_path \"swap\" is not a folder", "give DIR");
+    sandbox.run("swap --params 1M --ds-config ds.json").refuses("nvme_path", "give DIR");
+    let dry_run = "swap --params 1M --ds-config ds.json --dry-run";
+    assert!(sandbox.run(dry_run).exits(0).stdout.contains("the disk was not judged"));
+    assert_eq!(
+        sandbox.run(&format!("{dry_run} --format json")).json()["needs"]["disk_judged"],
+        false
+    );
+    sandbox.shell("mkdir swap");
+    let measured = sandbox.run(&update).exits(0).json()["best"]["dirs"][0]["path"].take();
+    assert_eq!(measured, json!(sandbox.join("swap").canonicalize().unwrap()));
+    config("/proc");
+    sandbox.run(&format!("{update} .")).refuses("is on another file system", "leave out DIR");
 }

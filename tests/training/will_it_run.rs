@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use crate::common::mounts::{MOUNTING, Mount, can_mount};
-use crate::common::{Sandbox, codes};
+use crate::common::{Sandbox, codes, works};
 
 fn safetensors(tensors: &Json) -> Vec<u8> {
     let header = tensors.to_string();
@@ -24,7 +24,7 @@ fn config(sandbox: &Sandbox, zero: Json) {
 
 #[test]
 fn a_model_is_the_same_from_its_files_its_index_and_its_folder() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let tensor =
         |dtype, shape: Json| json!({"dtype": dtype, "shape": shape, "data_offsets": [0, 0]});
     sandbox.write(
@@ -70,7 +70,7 @@ fn a_model_is_the_same_from_its_files_its_index_and_its_folder() {
 
 #[test]
 fn a_partition_larger_than_its_buffer_would_abort() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.write(
         "m.safetensors",
         safetensors(&json!({"embedding": {"dtype": "BF16", "shape": [128_103, 4096]}})),
@@ -85,7 +85,9 @@ fn a_partition_larger_than_its_buffer_would_abort() {
 
 #[test]
 fn huge_sub_groups_lock_too_much_and_the_size_that_is_offered_does_not() {
-    let sandbox = Sandbox::new();
+    let free = "awk '/MemAvailable/ { exit $2 < 6e6 }' /proc/meminfo";
+    need!(works(free), "6 GB of free memory, for this model's smallest buffers");
+    let sandbox = Sandbox::ignoring_other_io();
     config(
         &sandbox,
         json!({
@@ -105,7 +107,7 @@ fn huge_sub_groups_lock_too_much_and_the_size_that_is_offered_does_not() {
             .iter()
             .all(|code| codes(&needs["problems"]).contains(code))
     );
-    need!(needs["sub_group_size"].is_u64(), "memory for this model's smallest buffers");
+    assert!(needs["sub_group_size"].is_u64(), "{needs}");
     let flags = format!(
         "--params 400B --ranks 8 --world-size 16 --ds-config ds.json --sub-group-size {}",
         needs["sub_group_size"]
@@ -115,7 +117,7 @@ fn huge_sub_groups_lock_too_much_and_the_size_that_is_offered_does_not() {
 
 #[test]
 fn seven_billion_on_eight_ranks_keep_their_weights_in_memory() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     config(
         &sandbox,
         json!({"sub_group_size": "auto", "offload_param": {"device": "nvme"}, "aio": {}}),
@@ -129,7 +131,7 @@ fn seven_billion_on_eight_ranks_keep_their_weights_in_memory() {
 
 #[test]
 fn what_is_no_model_is_refused_with_its_cause() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.write("pointer", "version https://git-lfs.github.com/spec/v1\n");
     sandbox.write("pickle", [0x80; 64]);
     sandbox.write("cut", &safetensors(&json!({"w": {"dtype": "F16", "shape": [8]}}))[..20]);
@@ -138,7 +140,9 @@ fn what_is_no_model_is_refused_with_its_cause() {
         safetensors(&json!({"w": {"dtype": "F16", "shape": [1u64 << 40, 1u64 << 40]}})),
     );
     sandbox.write("index.json", r#"{"weight_map": {"w": "gone.safetensors"}}"#);
+    sandbox.shell("mkdir piped && mkfifo piped/model.safetensors").exits(0);
     for (flags, cause, fix) in [
+        ("--model piped", "not a regular file", "--params"),
         ("--model pointer", "git lfs pull", "--params"),
         ("--model pickle", "not a safetensors file", "--params"),
         ("--model cut", "cut off", "--params"),
@@ -155,10 +159,10 @@ fn what_is_no_model_is_refused_with_its_cause() {
 
 #[test]
 fn a_config_that_swaps_to_another_disk_is_warned_of() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let warning = |folder: &str| {
         config(&sandbox, json!({"offload_optimizer": {"device": "nvme", "nvme_path": folder}}));
-        let warnings = &dry_run(&sandbox, "--params 1B --ds-config ds.json")["warnings"];
+        let warnings = &dry_run(&sandbox, ". --params 1B --ds-config ds.json")["warnings"];
         warnings[0]["message"].as_str().unwrap_or("none").to_owned()
     };
     assert_eq!([warning("."), warning("yet/to/be/made")], ["none"; 2]);
@@ -166,12 +170,12 @@ fn a_config_that_swaps_to_another_disk_is_warned_of() {
     for missing in ["/no-such-nvme", "/usr/no-such-nvme", "/proc/no-such-nvme"] {
         assert!(warning(missing).contains("does not exist on this node"), "{missing}");
     }
-    sandbox.run("tune --budget 0.2s --size 8M --ds-config ds.json").exits(0).says("[other-disk]");
+    sandbox.run("tune . --budget 0.2s --size 8M --ds-config ds.json").exits(0).says("[other-disk]");
 }
 
 #[test]
 fn a_tensors_name_counts_once_in_each_folder() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let model = |side: u32| safetensors(&json!({"w": {"dtype": "F16", "shape": [side, 1000]}}));
     for (file, side) in [("a/m", 2000), ("a/m.fp16", 2000), ("b/m", 3000)] {
         sandbox.write(&format!("{file}.safetensors"), model(side));
@@ -184,7 +188,7 @@ fn a_tensors_name_counts_once_in_each_folder() {
 #[test]
 fn a_rank_has_only_the_room_of_its_own_file_system() {
     need!(can_mount(), MOUNTING);
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let _small = Mount::ext4(&sandbox, 512);
     // At 16 bytes each, their files take one and a half times the room in `m`.
     let space = rustix::fs::statvfs(sandbox.join("m")).unwrap();
@@ -197,10 +201,15 @@ fn a_rank_has_only_the_room_of_its_own_file_system() {
         ["m . --ranks 1", ". m --ranks 1", "m . --ranks 2"].map(lacks_room),
         [true, false, false]
     );
+    config(&sandbox, json!({"offload_optimizer": {"device": "nvme", "nvme_path": "m"}}));
+    assert!(lacks_room("--ds-config ds.json"), "with no DIR, nvme_path is judged");
 }
 
 #[test]
 fn flags_for_an_optimizer_that_is_not_swapped_are_warned_of() {
-    let answer = dry_run(&Sandbox::new(), "--params 1B --workload inference --compute-time 1s");
+    let answer = dry_run(
+        &Sandbox::ignoring_other_io(),
+        "--params 1B --workload inference --compute-time 1s",
+    );
     assert_eq!(codes(&answer["warnings"]), ["no-optimizer"]);
 }

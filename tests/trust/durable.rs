@@ -3,7 +3,7 @@
 use crate::common::{MIB, Sandbox, works};
 
 fn trace(flags: &str, calls: &str) -> String {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let run = format!("run --op write --size 2M --warmup 1 --loops 3 --threads 2 --verify {flags}");
     sandbox.shell(&format!("strace -f -o trace -e trace={calls} \"$AIOBENCH\" {run}")).exits(0);
     sandbox.read("trace")
@@ -17,7 +17,7 @@ fn fsync_flushes_each_file_once_per_pass_and_on_the_clock() {
     let tampered = |how: &str| {
         let run =
             "\"$AIOBENCH\" run --op write --size 1M --warmup 0 --loops 2 --fsync --format json";
-        Sandbox::new()
+        Sandbox::ignoring_other_io()
             .shell(&format!("strace -f -o /dev/null -e trace=fsync -e inject=fsync:{how} {run}"))
     };
     assert!(tampered("delay_enter=150000").exits(0).row()["seconds"].as_f64().unwrap() >= 0.3);
@@ -33,7 +33,7 @@ fn fresh_file_frees_the_blocks_before_each_pass() {
 
 #[test]
 fn fresh_writes_leave_the_drives_cache_alone_until_they_start() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let (ran, _, written) = sandbox
         .run_counted("run --op write --fresh-file --size 4M --file-size 64M --warmup 0 --loops 2");
@@ -43,7 +43,7 @@ fn fresh_writes_leave_the_drives_cache_alone_until_they_start() {
 
 #[test]
 fn a_short_write_is_a_burst_and_one_with_a_flush_is_another_point() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.write("durable.toml", "fsync = true\n");
     sandbox.run("run --op write --size 1M --loops 2 --log-dir logs/plain").exits(0);
     sandbox

@@ -60,7 +60,7 @@ fn ext4_with_journalled_data_is_not_the_device() {
         let sandbox = Sandbox::new();
         let _mount =
             Mount::on_loop(&sandbox, "64M", sector, "mkfs.ext4 -q -b 4096", "data=journal");
-        let ran = sandbox.run("run m --op write --size 4M --loops 2").exits(0).says("[not-device]");
+        let ran = sandbox.run("run m --op write --size 4M --loops 2").exits(1).says("[not-device]");
         assert_eq!(ran.log()["cached_percent"], "100.0");
     }
 }
@@ -69,11 +69,11 @@ fn ext4_with_journalled_data_is_not_the_device() {
 fn tmpfs_is_not_the_device_in_the_log_the_table_and_the_json() {
     need!(works("test $(stat -f -c %T /dev/shm) = tmpfs"), "a tmpfs on /dev/shm");
     let (sandbox, memory) = (Sandbox::new(), tempfile::tempdir_in("/dev/shm").unwrap());
+    need!(sandbox.takes_direct_io(memory.path().to_str().unwrap()), "a tmpfs that takes O_DIRECT");
     let ran =
         sandbox.run(&format!("run {} --size 2M --loops 2 --log-dir logs", memory.path().display()));
-    need!(!ran.stderr.contains("refuses O_DIRECT"), "a tmpfs that takes O_DIRECT");
-    assert!(ran.exits(0).stdout.contains("warning = not-device: "));
-    assert!(sandbox.run("report logs").stdout.contains("it has a warning (not-device)"));
+    assert!(ran.exits(1).stdout.contains("warning = not-device: "));
+    assert!(sandbox.run("report logs").stdout.starts_with("These are not a drive's speeds"));
     assert_eq!(doubts(&sandbox.run("report logs --format json").row()), ["not-device"]);
 }
 
@@ -86,12 +86,12 @@ fn an_overlay_is_as_good_as_its_upper_layer_even_where_that_is_hidden() {
         "mkdir m/lower m/upper m/work && cd m && mount -t overlay none -o \
          lowerdir=lower,upperdir=upper,workdir=work . && cd .. && exec \"$AIOBENCH\" {BOTH_WAYS}"
     );
-    let doubts_on = |_mount: Mount| {
-        let rows = sandbox.shell(&format!("unshare -m bash -c '{script}'")).exits(0).rows();
+    let doubts_on = |_mount: Mount, status| {
+        let rows = sandbox.shell(&format!("unshare -m bash -c '{script}'")).exits(status).rows();
         rows.iter().map(|row| doubts(row).join(" ")).collect::<Vec<_>>()
     };
-    assert_eq!(doubts_on(Mount::ext4(&sandbox, 512)), ["", ""]);
-    assert_eq!(doubts_on(Mount::new(&sandbox, "-t tmpfs -o size=32M none")), ["not-device"; 2]);
+    assert_eq!(doubts_on(Mount::ext4(&sandbox, 512), 0), ["", ""]);
+    assert_eq!(doubts_on(Mount::new(&sandbox, "-t tmpfs -o size=32M none"), 1), ["not-device"; 2]);
 }
 
 #[test]

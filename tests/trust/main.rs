@@ -8,6 +8,8 @@ mod doctor;
 mod durable;
 mod faults;
 mod file_systems;
+mod flawed_figures;
+mod outputs;
 mod resume;
 mod self_check;
 mod stopping;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::common::Sandbox;
+use crate::common::mounts::{MOUNTING, Mount, can_mount};
 use crate::common::running::Running;
 
 const SWEEP: &str = "sweep --size 2M --threads 1,2 --queue-depth 2,8 --block-size 256K --rounds 2 \
@@ -18,7 +19,7 @@ fn logs(sandbox: &Sandbox) -> BTreeMap<String, String> {
 fn after_a_kill_at_any_moment_the_rest_is_measured_and_nothing_twice() {
     let mut random = fastrand::Rng::with_seed(5);
     for longest_ms in [1, 4, 8, 16, 60, 250] {
-        let sandbox = Sandbox::new();
+        let sandbox = Sandbox::ignoring_other_io();
         for flag in ["", "--resume"] {
             let _killed_when_dropped = Running::start(sandbox.command(&format!("{SWEEP} {flag}")));
             std::thread::sleep(Duration::from_micros(random.u64(..longest_ms * 1000)));
@@ -34,7 +35,7 @@ fn after_a_kill_at_any_moment_the_rest_is_measured_and_nothing_twice() {
 
 #[test]
 fn a_different_plan_is_refused_with_the_difference() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.run(SWEEP).exits(0);
     let resume =
         |from: &str, to: &str| sandbox.run(&format!("{} --resume", SWEEP.replace(from, to)));
@@ -47,7 +48,7 @@ fn a_different_plan_is_refused_with_the_difference() {
 
 #[test]
 fn a_failed_point_is_measured_again() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let run = "run --size 4M --time 1s --log-dir logs";
     let running = Running::start(sandbox.command(run));
     running.empty_its_file();
@@ -64,7 +65,7 @@ fn a_failed_point_is_measured_again() {
 
 #[test]
 fn a_plan_that_is_still_running_is_not_joined() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let run = "run --size 1M --time 1h --log-dir logs";
     let first = Running::start(sandbox.command(run));
     first.wait_for_passes();
@@ -76,8 +77,26 @@ fn a_plan_that_is_still_running_is_not_joined() {
 
 #[test]
 fn a_later_tune_is_not_the_run_to_resume() {
-    let (sandbox, sweep) = (Sandbox::new(), "sweep --op read --size 1M --threads 1 --loops 1");
+    let (sandbox, sweep) =
+        (Sandbox::ignoring_other_io(), "sweep --op read --size 1M --threads 1 --loops 1");
     sandbox.run(sweep).exits(0);
     sandbox.run("tune --size 1M --budget 0.3s --objective read").exits(0);
     sandbox.run(&format!("{sweep} --resume")).exits(0).says("9 of 9 points are done already");
+}
+
+#[test]
+fn another_drive_at_the_same_path_is_refused() {
+    need!(can_mount(), MOUNTING);
+    let sandbox = Sandbox::new();
+    let sweep = "sweep m --op read --size 1M --threads 1 --loops 1 --resume";
+    let first = Mount::ext4(&sandbox, 512);
+    sandbox.run(sweep).exits(0);
+    let device = first.device.as_ref().unwrap();
+    sandbox.shell(&format!("umount m && mount {device} m")).exits(0);
+    sandbox.run(sweep).exits(0).says("9 of 9 points are done");
+    // A file system's time of making is kept in whole seconds.
+    sandbox
+        .shell(&format!("umount m && sleep 1 && mkfs.ext4 -qF {device} && mount {device} m"))
+        .exits(0);
+    sandbox.run(sweep).refuses("it had the drive loop", "start a new run");
 }

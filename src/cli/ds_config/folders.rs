@@ -34,7 +34,8 @@ pub fn check_same_disk(dirs: &[PathBuf], config: &Config) -> Result<(), Failure>
     match config.folders.iter().find(|folder| is_elsewhere && folder.exists()) {
         Some(folder) => Err(Failure::refused(
             format!(
-                "--update would put settings for {:?} into a config whose nvme_path {folder:?} is on another file system",
+                "--update would put settings for {:?} into a config whose nvme_path {folder:?} \
+                 is on another file system",
                 dirs[0]
             ),
             "leave out DIR to measure nvme_path, or change nvme_path first",

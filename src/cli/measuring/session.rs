@@ -27,7 +27,7 @@ pub struct Session {
     pub harvest: SharedHarvest,
     /// Why the rig is of no more use.
     halt: Option<Halt>,
-    /// Why the first log that could not be saved was not. Its figure is in the harvest all the same.
+    /// The first failure to save a log, whose figure is in the harvest all the same.
     unsaved: Option<Failure>,
     pub retries: Retries,
     is_write_capped: bool,

@@ -17,7 +17,8 @@ pub fn args() -> [Arg; 3] {
         switch("decimal-comma", "CSV: write 1,5 for 1.5"),
         switch(
             "bom",
-            "CSV: start with the mark that tells Excel that it is UTF-8 [default: in a file that is not all ASCII]",
+            "CSV: start with the mark that tells Excel that it is UTF-8 [default: in a file that \
+             is not all ASCII]",
         ),
     ]
 }
