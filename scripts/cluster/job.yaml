@@ -1,4 +1,5 @@
-# One pod on each of four nodes. Rank 0 prints the table: kubectl logs -l batch.kubernetes.io/job-completion-index=0
+# One pod on each of four nodes. Rank 0 prints the table:
+#   kubectl logs --tail=-1 -l job-name=aiobench,batch.kubernetes.io/job-completion-index=0
 apiVersion: batch/v1
 kind: Job
 metadata:

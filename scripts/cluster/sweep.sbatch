@@ -6,6 +6,7 @@
 #SBATCH --time=00:30:00
 set -euo pipefail
 
-# Since Slurm 22.05 a step does not get the job's CPUs by itself.
-srun --kill-on-bad-exit --mpi=pmi2 --cpus-per-task="$SLURM_CPUS_ON_NODE" \
+# Each rank gets its whole node, however many CPUs that has. On srun itself, --exclusive would
+# leave it one CPU.
+srun --kill-on-bad-exit --mpi=pmi2 \
     "${AIOBENCH:-aiobench}" sweep --keep-going --timeout 25m "$@"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command beside a Slurm of four nodes, n1 to n4, which all live on this machine in a network
 # namespace of their own and are gone afterwards. It needs root, slurmctld, slurmd and munge.
+# As in many real clusters the nodes are unlike: they claim 16, 16, 8 and 8 CPUs.
 set -euo pipefail
 
 if [[ -z ${THROWAWAY_SLURM:-} ]]; then
@@ -35,9 +36,12 @@ SlurmctldLogFile=$home/controller.log
 SlurmdLogFile=$home/%n.log
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName=n[1-4] NodeHostname=$host NodeAddr=127.0.0.1 Port=[17001-17004] CPUs=16
+NodeName=n[1-2] NodeHostname=$host NodeAddr=127.0.0.1 Port=[17001-17002] CPUs=16
+NodeName=n[3-4] NodeHostname=$host NodeAddr=127.0.0.1 Port=[17003-17004] CPUs=8
 PartitionName=all Nodes=ALL Default=YES State=UP
 END
 

@@ -8,18 +8,27 @@ import json
 import os
 import re
 import subprocess
+import time
 import zlib
 from pathlib import Path
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.providers.standard.operators.python import PythonOperator
-from airflow.sdk import DAG
+from airflow.providers.standard.operators.python import PythonOperator, ShortCircuitOperator
+from airflow.sdk import DAG, get_current_context
 
 HERE = Path(__file__).resolve().parent
 SETTINGS = json.loads(Path(os.environ.get("AIOBENCH_NIGHTLY", HERE / "nightly.json")).read_text())
 RESULTS = Path(SETTINGS["results"])
 AIOBENCH = SETTINGS.get("aiobench", "aiobench")
 MINUTES = SETTINGS.get("timeout_minutes", 30)
+MOST_SECONDS_LATE = 3600
+
+
+def is_on_time() -> bool:
+    """Airflow makes up for a missed night at any hour, when the drives may be in use."""
+    run = get_current_context()["dag_run"]
+    seconds_late: float = time.time() - run.run_after.timestamp()
+    return run.run_type != "scheduled" or seconds_late < MOST_SECONDS_LATE
 
 
 def measure(host: str, folder: str) -> None:
@@ -45,15 +54,16 @@ def measuring(host: str, folder: str) -> PythonOperator:
     )
 
 
+# With a start_date in the past, unpausing would start the first run at once.
 with DAG(
     dag_id="aiobench_nightly",
     schedule=SETTINGS.get("schedule", "0 2 * * *"),
-    start_date=datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC),
     catchup=False,
     max_active_runs=1,
     max_active_tasks=256,
 ):
     matrix = [measuring(host, path) for host, paths in SETTINGS["hosts"].items() for path in paths]
+    ShortCircuitOperator(task_id="on_time", python_callable=is_on_time).set_downstream(matrix)
     page = PythonOperator(
         task_id="page",
         python_callable=write_page,
