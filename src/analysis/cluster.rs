@@ -8,6 +8,7 @@ use super::nodes::Nodes;
 use super::order::round;
 use crate::model::axis::{self, Axis};
 use crate::model::fact::{self, Fact};
+use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
 use crate::model::point::AXES;
 use crate::model::row::Row;
@@ -34,6 +35,13 @@ pub struct Summary<'a> {
     /// How many of those are outliers.
     outliers: usize,
     pub failed: Vec<String>,
+    /// The nodes that met other I/O in every repeat, and may be faster.
+    pub disturbed: BTreeSet<String>,
+    /// The nodes whose figures do not stand for a drive, and so are in none of the others here.
+    pub left_out: Vec<(String, Flaw)>,
+    /// Whether no node has a better figure than one through a cache that cannot be watched. Then
+    /// those are summed up, since that may be all the storage there is.
+    pub is_through_a_cache: bool,
     /// Only where the nodes started together; the median over the rounds.
     pub total: Option<f64>,
     pub codes: BTreeSet<&'a str>,
@@ -99,13 +107,27 @@ impl<'a> Summary<'a> {
             .collect();
         let expected =
             logs[0].membership.as_ref().map_or(0, |member| member.ranks as usize).max(nodes.len());
-        let median = |(name, all): (String, Vec<&Row>)| {
-            Some(Node {
-                name,
-                speed: quantile(all.iter().filter_map(|row| row.speed(direction)), 0.5)?,
-            })
-        };
-        let mut speeds: Vec<_> = nodes.into_iter().filter_map(median).collect();
+        let flaws = || logs.iter().filter(|row| !row.is_failed()).map(|row| row.flaw());
+        let allowed = Some(Flaw::UnseenCache)
+            .filter(|cache| flaws().all(|it| it.is_some()) && flaws().any(|it| it == Some(*cache)));
+        let counts = |row: &&Row| !row.is_failed() && row.flaw() == allowed;
+        let (mut speeds, mut left_out, mut disturbed) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for (name, all) in nodes {
+            let sound = || all.iter().copied().filter(counts);
+            let is_disturbed = sound().all(Row::is_disturbed);
+            let best = sound().filter(|row| row.is_disturbed() == is_disturbed);
+            match quantile(best.filter_map(|row| row.speed(direction)), 0.5) {
+                Some(speed) => {
+                    disturbed.extend(is_disturbed.then(|| name.clone()));
+                    speeds.push(Node { name, speed });
+                }
+                None => {
+                    let measured = all.iter().filter(|row| !row.is_failed());
+                    left_out
+                        .extend(measured.filter_map(|row| row.flaw()).min().map(|it| (name, it)));
+                }
+            }
+        }
         speeds.sort_by(|left, right| left.speed.total_cmp(&right.speed));
         let bound = slow_below(&speeds);
         Self {
@@ -115,7 +137,10 @@ impl<'a> Summary<'a> {
             outliers: speeds.partition_point(|node| node.speed < bound),
             speeds,
             failed,
-            total: total(logs),
+            disturbed,
+            left_out,
+            is_through_a_cache: allowed.is_some(),
+            total: total(logs.iter().copied().filter(counts)),
             has_older_runs,
             codes: logs
                 .iter()
@@ -139,7 +164,8 @@ impl<'a> Summary<'a> {
 }
 
 /// A median over many nights would hide that a node has become slow. The ranks of a job that ran
-/// together have only one run, in however many folders.
+/// together have only one run, in however many folders. A run that is dated in the future has no
+/// date, and so is never the newest.
 fn keep_newest_run(logs: &mut Vec<&Row>) {
     let dated = logs.iter().filter_map(|row| Some((date_of(row)?, *row)));
     let newest = dated.max_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, row)| row);
@@ -158,10 +184,11 @@ fn slow_below(sorted: &[Node]) -> f64 {
     (SLOW_SHARE * middle).min(middle - SLOW_DEVIATIONS * distance.unwrap_or(0.0) / 0.6745)
 }
 
-/// All bytes over the time from the barrier until the last node was done.
-fn total(logs: &[&Row]) -> Option<f64> {
+/// All bytes over the time from the barrier until the last node was done. Only the rounds that
+/// have the most nodes count.
+fn total<'a>(logs: impl Iterator<Item = &'a Row>) -> Option<f64> {
     let mut rounds = BTreeMap::<&Value, BTreeMap<u32, (f64, f64)>>::new();
-    for row in logs.iter().filter(|row| !row.is_failed()) {
+    for row in logs {
         let member = row.membership.as_ref()?;
         let bytes = row.fact("bytes").as_number()? / row.directions().len() as f64;
         // A rank counts once, even if its log was copied to a second place.
@@ -172,5 +199,6 @@ fn total(logs: &[&Row]) -> Option<f64> {
             / GIB as f64
             / ranks.values().map(|(_, span)| *span).fold(0.0, f64::max)
     };
-    quantile(rounds.values().map(of_round), 0.5)
+    let most = rounds.values().map(BTreeMap::len).max()?;
+    quantile(rounds.values().filter(|ranks| ranks.len() == most).map(of_round), 0.5)
 }

@@ -19,39 +19,42 @@ pub(super) trait Board {
 
 pub(super) struct OnBoard<B> {
     board: B,
-    rank: u32,
     size: u32,
     turn: u64,
 }
 
 impl<B: Board> OnBoard<B> {
-    pub fn new(board: B, rank: u32, size: u32) -> Self {
-        Self { board, rank, size, turn: 0 }
+    pub fn new(board: B, size: u32) -> Self {
+        Self { board, size, turn: 0 }
     }
 
     /// Each value starts with its turn, so that a stale one cannot pass.
-    fn take_turn(&mut self, bytes: &[u8], from_ranks: u32) -> io::Result<Vec<Vec<u8>>> {
+    fn take_turn(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.turn += 1;
-        let stamp = self.turn.to_le_bytes();
-        self.board.post(self.turn, &[&stamp, bytes].concat())?;
-        self.board.fence()?;
-        let read = |rank| {
-            let fresh = self.board.read(self.turn, rank)?.strip_prefix(&stamp).map(<[u8]>::to_vec);
-            fresh.ok_or_else(|| {
-                io::Error::other(format!("the launcher gave an old message of rank {rank}"))
-            })
-        };
-        (0..from_ranks).map(read).collect()
+        self.board.post(self.turn, &[&self.turn.to_le_bytes(), bytes].concat())?;
+        self.board.fence()
+    }
+
+    fn read(&mut self, rank: u32) -> io::Result<Vec<u8>> {
+        let value = self.board.read(self.turn, rank)?;
+        value.strip_prefix(&self.turn.to_le_bytes()).map(<[u8]>::to_vec).ok_or_else(|| {
+            io::Error::other(format!("the launcher gave an old message of rank {rank}"))
+        })
     }
 }
 
 impl<B: Board> Channel for OnBoard<B> {
-    fn gather(&mut self, message: &[u8]) -> io::Result<Vec<Vec<u8>>> {
-        self.take_turn(message, if self.rank == 0 { self.size } else { 0 })
+    fn send(&mut self, message: &[u8]) -> io::Result<()> {
+        self.take_turn(message)
+    }
+
+    fn gather(&mut self) -> io::Result<Vec<Vec<u8>>> {
+        (0..self.size).map(|rank| self.read(rank)).collect()
     }
 
     fn spread(&mut self, answer: &[u8]) -> io::Result<Vec<u8>> {
-        Ok(self.take_turn(answer, 1)?.remove(0))
+        self.take_turn(answer)?;
+        self.read(0)
     }
 
     fn leave(&mut self) {

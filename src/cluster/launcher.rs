@@ -24,13 +24,28 @@ pub enum Role {
     Bystander,
 }
 
-type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-pub fn is_launched() -> bool {
-    role() != Ok(Role::Alone)
+#[derive(Debug, PartialEq)]
+pub struct Found {
+    pub role: Role,
+    /// Says which other variables gave another rank, and were passed over.
+    pub conflict: Option<String>,
 }
 
-pub fn role() -> Result<Role, String> {
+type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// What one launcher's variables say.
+struct Source {
+    variables: String,
+    role: Result<Role, String>,
+    /// Whether it is the usual thing for another launcher to run inside this one.
+    is_often_outer: bool,
+}
+
+pub fn is_launched() -> bool {
+    !role().is_ok_and(|found| found.role == Role::Alone)
+}
+
+pub fn role() -> Result<Found, String> {
     use std::io::IsTerminal;
     role_in(
         &|name| std::env::var(name).ok().filter(|text| !text.is_empty()),
@@ -38,103 +53,146 @@ pub fn role() -> Result<Role, String> {
     )
 }
 
-/// An inner launcher inherits the outer one's variables, so the order matters.
-fn role_in(variable: Environment, has_terminal: bool) -> Result<Role, String> {
-    let number = |name: &str| {
-        let text = variable(name).ok_or_else(|| format!("{name} is not set"))?;
-        text.trim().parse::<u32>().map_err(|_| format!("{name} is {text:?}, not a number"))
+fn role_in(variable: Environment, has_terminal: bool) -> Result<Found, String> {
+    let mut sources = sources(variable, has_terminal).into_iter();
+    let Some(Source { variables, role, .. }) = sources.next() else {
+        return Ok(Found { role: Role::Alone, conflict: None });
     };
-    let joined = |names: &[&str]| {
-        Some(names.iter().filter_map(|name| variable(name)).join("."))
-            .filter(|joined| !joined.is_empty())
+    let role = role?;
+    let conflict = sources.find_map(|other| {
+        let (Role::Member(own), Ok(Role::Member(rival))) = (&role, &other.role) else {
+            return None;
+        };
+        let (size, rival_size) = own.size.zip(rival.size)?;
+        let is_at_odds = match other.is_often_outer {
+            true => own.launcher == "torchrun" && rival_size > size,
+            false => (own.rank, size) != (rival.rank, rival_size),
+        };
+        is_at_odds.then(|| {
+            format!(
+                "this process is rank {} of {size} by {variables}, but rank {} of {rival_size} \
+                 by {}, which is ignored",
+                own.rank, rival.rank, other.variables
+            )
+        })
+    });
+    Ok(Found { role, conflict })
+}
+
+/// The one to go by comes first. An inner launcher inherits the outer one's variables, and all
+/// inherit a `RANK` that a shell or an image has set.
+fn sources(variable: Environment, has_terminal: bool) -> Vec<Source> {
+    let is_set = |name: &str| variable(name).is_some();
+    let is_one = |name: &str| number(variable, name) == Ok(1);
+    let numbered = |launcher, rank: &str, size: &str, job: &[&str]| {
+        let job = job.iter().filter_map(|name| variable(name)).join(".");
+        let role = number(variable, rank).and_then(|rank| {
+            let (size, job) = (Some(number(variable, size)?), (!job.is_empty()).then_some(job));
+            Ok(Role::Member(Member { launcher, rank, size, job }))
+        });
+        let is_often_outer = launcher != "torchrun";
+        (is_set(rank) && is_set(size)).then(|| Source {
+            variables: rank.to_owned(),
+            role,
+            is_often_outer,
+        })
     };
-    let is_a_step = number("SLURM_STEP_ID").is_ok_and(|step| step <= LAST_REAL_STEP);
-    let is_a_shell = variable("SLURM_PTY_PORT").is_some() && has_terminal;
-    let slurm_job = joined(&["SLURM_JOB_ID", "SLURM_STEP_ID"]);
-    let torch_job = joined(&[
-        "TORCHELASTIC_RUN_ID",
-        "TORCHELASTIC_RESTART_COUNT",
-        "MASTER_ADDR",
-        "MASTER_PORT",
-    ]);
-    let numbered = [
-        (true, "torchrun", "RANK", "WORLD_SIZE", torch_job),
-        (
-            true,
-            "openmpi",
-            "OMPI_COMM_WORLD_RANK",
-            "OMPI_COMM_WORLD_SIZE",
-            joined(&["PMIX_NAMESPACE"]),
-        ),
-        (!is_a_shell, "pmi", "PMI_RANK", "PMI_SIZE", slurm_job.clone()),
-        (is_a_step && !is_a_shell, "srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", slurm_job),
-    ];
-    for (may_be, launcher, rank, size, job) in numbered {
-        if may_be && variable(rank).is_some() && variable(size).is_some() {
-            return Ok(Role::Member(Member {
-                launcher,
-                rank: number(rank)?,
-                size: Some(number(size)?),
-                job,
-            }));
-        }
-    }
-    let json = |name: &str| {
-        variable(name)
-            .map(|text| {
-                serde_json::from_str::<Json>(&text)
-                    .map_err(|error| format!("{name} is not JSON: {error}"))
+    // MASTER_ADDR and TORCHELASTIC_RESTART_COUNT can differ between the nodes of one job.
+    let mut torch =
+        numbered("torchrun", "RANK", "WORLD_SIZE", &["TORCHELASTIC_RUN_ID", "MASTER_PORT"]);
+    // Only torchrun sets the first, and only DeepSpeed's launcher the second.
+    let inner_torch = torch.take_if(|_| is_set("TORCHELASTIC_RUN_ID") || is_set("CROSS_RANK"));
+    let lone_torch = torch.take_if(|_| is_one("WORLD_SIZE"));
+    let open_mpi =
+        numbered("openmpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", &["PMIX_NAMESPACE"]);
+
+    let is_a_step = number(variable, "SLURM_STEP_ID").is_ok_and(|step| step <= LAST_REAL_STEP);
+    let is_a_shell = is_set("SLURM_PTY_PORT") && has_terminal;
+    let step = ["SLURM_JOB_ID", "SLURM_STEP_ID"];
+    let pmi = numbered("pmi", "PMI_RANK", "PMI_SIZE", &step).filter(|_| !is_a_shell);
+    let srun = numbered("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", &step)
+        .filter(|_| is_a_step && !is_a_shell);
+    // A script may start each rank as a step of its own, and number them itself.
+    let is_a_lone_step = is_one("SLURM_STEP_NUM_TASKS") && (pmi.is_none() || is_one("PMI_SIZE"));
+    let [[pmi, srun], [lone_pmi, lone_srun]] =
+        if is_a_lone_step { [[None, None], [pmi, srun]] } else { [[pmi, srun], [None, None]] };
+
+    let (tensorflow, kubernetes) = (tensorflow(variable), kubernetes(variable));
+    [inner_torch, open_mpi, pmi, srun, torch, tensorflow]
+        .into_iter()
+        .chain([lone_pmi, lone_srun, kubernetes, lone_torch])
+        .flatten()
+        .collect()
+}
+
+fn number(variable: Environment, name: &str) -> Result<u32, String> {
+    let text = variable(name).ok_or_else(|| format!("{name} is not set"))?;
+    text.trim().parse().map_err(|_| format!("{name} is {text:?}, not a number"))
+}
+
+fn kubernetes(variable: Environment) -> Option<Source> {
+    const INDEX: &str = "JOB_COMPLETION_INDEX";
+    let member =
+        |rank| Role::Member(Member { launcher: "kubernetes", rank, size: None, job: None });
+    let role = number(variable, INDEX).map(member);
+    variable(INDEX).map(|_| Source { variables: INDEX.into(), role, is_often_outer: true })
+}
+
+fn tensorflow(variable: Environment) -> Option<Source> {
+    let source = |name: &str, role_of: &dyn Fn(Json) -> Option<Result<Role, String>>| {
+        let role = match serde_json::from_str(&variable(name)?) {
+            Ok(json) => role_of(json)?,
+            Err(error) => Err(format!("{name} is not JSON: {error}")),
+        };
+        Some(Source { variables: name.into(), role, is_often_outer: false })
+    };
+    source("TF_CONFIG", &|config| config["cluster"].is_object().then(|| of_tf_config(&config)))
+        .or_else(|| {
+            let kind = variable("JOB_NAME")?;
+            // Google's AI Platform gives that name to another shape.
+            source("CLUSTER_SPEC", &|cluster| {
+                let index = number(variable, "TASK_INDEX");
+                (!cluster["worker"].is_null()).then(|| task(&cluster, &kind, Some(index?)))
             })
-            .transpose()
+        })
+}
+
+fn of_tf_config(config: &Json) -> Result<Role, String> {
+    let kind = config["task"]["type"].as_str().ok_or("TF_CONFIG has no task.type")?;
+    // TensorFlow passes it to Python's int(), which also takes "1" and 1.0.
+    let index = |given: &Json| {
+        let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
+        (text.trim().trim_end_matches(".0").parse())
+            .map_err(|_| format!("task.index in TF_CONFIG is {given}, not a number from 0 up"))
     };
-    if let Some(config) = json("TF_CONFIG")?.filter(|config| config["cluster"].is_object()) {
-        let (kind, index) = (config["task"]["type"].as_str(), config["task"]["index"].as_u64());
-        return tensorflow(
-            &config["cluster"],
-            kind.ok_or("TF_CONFIG has no task.type")?,
-            index.unwrap_or(0),
-        );
-    }
-    // Google's AI Platform gives that name to another shape.
-    if let Some(kind) = variable("JOB_NAME")
-        && let Some(cluster) = json("CLUSTER_SPEC")?.filter(|spec| !spec["worker"].is_null())
-    {
-        return tensorflow(&cluster, &kind, number("TASK_INDEX")?.into());
-    }
-    match variable("JOB_COMPLETION_INDEX") {
-        Some(_) => Ok(Role::Member(Member {
-            launcher: "kubernetes",
-            rank: number("JOB_COMPLETION_INDEX")?,
-            size: None,
-            job: None,
-        })),
-        None => Ok(Role::Alone),
-    }
+    task(&config["cluster"], kind, config["task"].get("index").map(index).transpose()?)
 }
 
 /// The chief, if there is one, comes before the workers.
-fn tensorflow(cluster: &Json, kind: &str, index: u64) -> Result<Role, String> {
+fn task(cluster: &Json, kind: &str, index: Option<u32>) -> Result<Role, String> {
     let count = |kind: &str| {
         cluster[kind]
             .as_array()
             .map(Vec::len)
             .or(cluster[kind].as_object().map(|tasks| tasks.len()))
-            .unwrap_or(0) as u64
+            .unwrap_or(0) as u32
     };
     let chiefs = count("chief") + count("master");
-    let rank = match kind {
-        "chief" | "master" => index,
-        "worker" => chiefs.saturating_add(index),
+    let first = match kind {
+        "chief" => 0,
+        "master" => count("chief"),
+        "worker" => chiefs,
         _ => return Ok(Role::Bystander),
     };
+    let index = index.or((count(kind) == 1).then_some(0)).ok_or("TF_CONFIG has no task.index")?;
+    if index >= count(kind) {
+        return Err(format!("the task is {kind} {index}, but its cluster lists {}", count(kind)));
+    }
     let job = format!("{:016x}", twox_hash::XxHash64::oneshot(0, cluster.to_string().as_bytes()));
-    let [rank, size] = [rank, chiefs + count("worker")].map(|number| {
-        u32::try_from(number).map_err(|_| format!("the task index {number} is too large"))
-    });
     Ok(Role::Member(Member {
         launcher: "tensorflow",
-        rank: rank?,
-        size: Some(size?),
+        rank: first + index,
+        size: Some(chiefs + count("worker")),
         job: Some(job),
     }))
 }
@@ -143,29 +201,85 @@ fn tensorflow(cluster: &Json, kind: &str, index: u64) -> Result<Role, String> {
 mod tests {
     use super::*;
 
-    fn found(environment: &str, has_terminal: bool) -> String {
+    const SRUN: &str = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID=0";
+    const OPEN_MPI: &str = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2";
+
+    fn read(environment: &str, has_terminal: bool) -> Result<Found, String> {
         let variable = |name: &str| {
             environment
                 .split(' ')
                 .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
                 .map(str::to_owned)
         };
-        match role_in(&variable, has_terminal) {
-            Ok(Role::Member(it)) => format!("{} {}/{}", it.launcher, it.rank, it.size.unwrap_or(0)),
-            other => format!("{other:?}"),
+        role_in(&variable, has_terminal)
+    }
+
+    /// A `!` stands for the warning of a conflict.
+    fn found(environment: &str, has_terminal: bool) -> String {
+        match read(environment, has_terminal) {
+            Ok(Found { role: Role::Member(it), conflict }) => {
+                let mark = conflict.map_or("", |_| "!");
+                format!("{} {}/{}{mark}", it.launcher, it.rank, it.size.unwrap_or(0))
+            }
+            other => format!("{:?}", other.map(|found| found.role)),
+        }
+    }
+
+    fn worker(index: &str) -> String {
+        format!(
+            r#"TF_CONFIG={{"cluster":{{"worker":["a","b"]}},"task":{{"type":"worker"{index}}}}}"#
+        )
+    }
+
+    #[test]
+    fn inherited_variables_never_beat_the_launcher_that_started_the_process() {
+        let (stale, second) = ("RANK=0 WORLD_SIZE=1", worker(r#","index":1"#));
+        let lone_step = "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 SLURM_STEP_ID=3";
+        for (environment, expected) in [
+            (format!("{stale} {OPEN_MPI}"), "openmpi 1/2!"),
+            (format!("RANK=1 WORLD_SIZE=2 {OPEN_MPI}"), "openmpi 1/2"),
+            (format!("RANK=x WORLD_SIZE=2 {OPEN_MPI}"), "openmpi 1/2"),
+            (format!("{stale} PMI_RANK=1 PMI_SIZE=2"), "pmi 1/2!"),
+            (format!("RANK=0 WORLD_SIZE=4 {SRUN}"), "srun 1/4!"),
+            (format!("{second} {SRUN}"), "srun 1/4!"),
+            (format!("{stale} {second}"), "tensorflow 1/2!"),
+            (format!("{stale} JOB_COMPLETION_INDEX=3"), "kubernetes 3/0"),
+            (format!("{stale} TORCHELASTIC_RUN_ID=x {OPEN_MPI}"), "torchrun 0/1!"),
+            (format!("RANK=9 WORLD_SIZE=16 TORCHELASTIC_RUN_ID=x {OPEN_MPI}"), "torchrun 9/16"),
+            (format!("RANK=9 WORLD_SIZE=32 CROSS_RANK=1 {SRUN}"), "torchrun 9/32"),
+            (format!("RANK=1 WORLD_SIZE=2 {lone_step} PMI_RANK=0 PMI_SIZE=1"), "torchrun 1/2"),
+            (format!("{lone_step} PMI_RANK=1 PMI_SIZE=2 RANK=0 WORLD_SIZE=8"), "pmi 1/2!"),
+            (format!("{second} {lone_step}"), "tensorflow 1/2"),
+        ] {
+            assert_eq!(found(&environment, false), expected, "{environment}");
         }
     }
 
     #[test]
+    fn a_task_index_is_read_as_tensorflow_reads_it_and_never_guessed() {
+        for index in ["1", r#""1""#, r#""+1""#, "1.0"] {
+            assert_eq!(found(&worker(&format!(r#","index":{index}"#)), false), "tensorflow 1/2");
+        }
+        for index in [r#""one""#, "-1", "2", "null", "4294967296"] {
+            let error = read(&worker(&format!(r#","index":{index}"#)), false).unwrap_err();
+            assert!(error.contains(index), "{error}");
+        }
+        assert_eq!(read(&worker(""), false), Err("TF_CONFIG has no task.index".into()));
+    }
+
+    #[test]
     fn each_launcher_is_known_and_an_inner_one_wins() {
-        let srun = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID=0";
+        let srun = SRUN;
         let cluster = r#"{"chief":["c"],"worker":["a","b"],"ps":["p"]}"#;
         for (environment, expected) in [
             (srun.to_owned(), "srun 1/4"),
             (format!("{srun} SLURM_PTY_PORT=9"), "srun 1/4"),
             (format!("{srun} PMI_RANK=5 PMI_SIZE=8"), "pmi 5/8"),
             (format!("{srun} OMPI_COMM_WORLD_RANK=6 OMPI_COMM_WORLD_SIZE=8"), "openmpi 6/8"),
-            (format!("{srun} PMI_RANK=5 PMI_SIZE=8 RANK=9 WORLD_SIZE=32"), "torchrun 9/32"),
+            (
+                format!("{srun} PMI_RANK=5 PMI_SIZE=8 RANK=9 WORLD_SIZE=32 TORCHELASTIC_RUN_ID=x"),
+                "torchrun 9/32",
+            ),
             (
                 format!(
                     r#"TF_CONFIG={{"cluster":{cluster},"task":{{"type":"worker","index":1}}}}"#

@@ -2,6 +2,7 @@
 //!
 //! A thread of its own talks to the launcher, so that no wait is without a deadline.
 
+use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,7 +16,7 @@ use flate2::write::ZlibEncoder;
 use serde_json::Value as Json;
 
 use super::board::OnBoard;
-use super::folder::Folder;
+use super::folder::{Clash, Folder};
 use super::pmi::Pmi;
 use crate::sys::pmix::Pmix;
 
@@ -37,14 +38,19 @@ pub enum Lost {
     /// By a signal, a timeout or another rank's alarm.
     Stopped,
     TimedOut,
+    /// Another job meets in the same folder.
+    Clash(String),
     Broken(io::Error),
 }
 
 pub(super) trait Channel {
-    /// Rank 0 gets every rank's message, and the others nothing.
-    fn gather(&mut self, message: &[u8]) -> io::Result<Vec<Vec<u8>>>;
+    /// On rank 0, it returns once all ranks have sent theirs.
+    fn send(&mut self, message: &[u8]) -> io::Result<()>;
 
-    /// Only rank 0's answer counts. No rank returns before all have gathered.
+    /// For rank 0 only: the messages that were just sent, in the order of the ranks.
+    fn gather(&mut self) -> io::Result<Vec<Vec<u8>>>;
+
+    /// Only rank 0's answer counts. No rank returns before all have sent.
     fn spread(&mut self, answer: &[u8]) -> io::Result<Vec<u8>>;
 
     fn leave(&mut self);
@@ -72,6 +78,9 @@ pub struct Link {
     tasks: Sender<Task>,
     answers: Receiver<io::Result<Vec<Vec<u8>>>>,
     shared: Arc<Shared>,
+    rank: u32,
+    /// Just before the last answer went out.
+    released: Cell<Instant>,
 }
 
 impl Link {
@@ -91,7 +100,7 @@ impl Link {
                 },
             }
         })?;
-        Ok(Self { tasks, answers, shared })
+        Ok(Self { tasks, answers, shared, rank, released: Instant::now().into() })
     }
 
     /// `pmi`, `pmix` or `folder`, once it is connected.
@@ -103,20 +112,27 @@ impl Link {
         self.shared.alarm.get().map(String::as_str)
     }
 
-    /// Only rank 0 calls `decide`, with the messages in the order of the ranks.
+    /// Only rank 0 calls `decide`, with the messages in the order of the ranks, and the time
+    /// from its last answer until the last of them was there.
     pub fn exchange(
         &self,
         message: &Json,
         patience: Duration,
-        decide: impl FnOnce(Vec<Json>) -> Json,
+        decide: impl FnOnce(Vec<Json>, Duration) -> Json,
     ) -> Result<Json, Lost> {
         let (deadline, message) =
             (Instant::now() + patience, packed(message).map_err(Lost::Broken)?);
-        let messages = self.call(deadline, move |channel| channel.gather(&message))?;
-        let answer = if messages.is_empty() { Json::Null } else { decide(messages) };
+        self.call(deadline, move |channel| channel.send(&message).map(|()| Vec::new()))?;
+        // Taken now, since reading a thousand messages is no part of that time.
+        let elapsed = self.released.get().elapsed();
+        let answer = match self.rank {
+            0 => decide(self.call(deadline, |channel| channel.gather())?, elapsed),
+            _ => Json::Null,
+        };
         // Deciding may have taken long, and the answer is soon spread.
         let deadline = if answer.is_null() { deadline } else { Instant::now() + patience };
         let answer = packed(&answer).map_err(Lost::Broken)?;
+        self.released.set(Instant::now());
         Ok(self.call(deadline, move |channel| Ok(vec![channel.spread(&answer)?]))?.remove(0))
     }
 
@@ -145,7 +161,10 @@ impl Link {
                 Ok(answer) => {
                     return answer
                         .and_then(|all| all.iter().map(|bytes| unpacked(bytes)).collect())
-                        .map_err(Lost::Broken);
+                        .map_err(|error| match error.downcast() {
+                            Ok(Clash(cause)) => Lost::Clash(cause),
+                            Err(error) => Lost::Broken(error),
+                        });
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(Lost::Broken(io::Error::other("its thread crashed")));
@@ -166,13 +185,13 @@ impl Link {
 fn connect(way: Way, rank: u32, size: u32, shared: &Arc<Shared>) -> io::Result<Box<dyn Channel>> {
     let (name, channel): (_, Box<dyn Channel>) = match way {
         Way::Pmi(socket) => {
-            ("pmi", Box::new(OnBoard::new(Pmi::connect(socket, rank, shared)?, rank, size)))
+            ("pmi", Box::new(OnBoard::new(Pmi::connect(socket, rank, shared)?, size)))
         }
         Way::Pmix(fallback) => match Pmix::connect()? {
             None => return connect(Way::Folder(fallback), rank, size, shared),
             Some(pmix) => {
                 let _ = shared.abort.set(Box::new(move |_| pmix.abort()));
-                ("pmix", Box::new(OnBoard::new(pmix, rank, size)))
+                ("pmix", Box::new(OnBoard::new(pmix, size)))
             }
         },
         Way::Folder(path) => {

@@ -6,5 +6,5 @@ mod launcher;
 mod link;
 mod pmi;
 
-pub use self::launcher::{Member, Role, is_launched, role};
+pub use self::launcher::{Found, Member, Role, is_launched, role};
 pub use self::link::{Link, Lost, Way};

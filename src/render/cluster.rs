@@ -36,6 +36,7 @@ pub(super) fn records(points: &[Summary]) -> Vec<Vec<Value>> {
         "outliers",
         "failed_nodes",
         "warnings",
+        "left_out_nodes",
     ]);
     let record = |(place, point): (usize, &Summary)| {
         let figures = [
@@ -48,6 +49,7 @@ pub(super) fn records(points: &[Summary]) -> Vec<Vec<Value>> {
             spaced(point.outlying().iter().map(|node| node.name.as_str())),
             spaced(point.failed.iter().map(String::as_str)),
             spaced(point.codes.iter().copied()),
+            spaced(point.left_out.iter().map(|(name, _)| name.as_str())),
         ];
         keys.iter().map(|(_, values)| values[place].clone()).chain(figures).collect()
     };
@@ -71,6 +73,7 @@ pub(super) fn json(points: &[Summary]) -> Vec<Json> {
             .map(|node| json!({"node": node.name, "speed": node.speed}))
             .collect();
         (object["failed_nodes"], object["warnings"]) = (json!(point.failed), json!(point.codes));
+        object["left_out_nodes"] = point.left_out.iter().map(|(name, _)| name.as_str()).collect();
         object
     };
     records[1..].iter().zip(points).map(object).collect()

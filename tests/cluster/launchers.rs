@@ -1,5 +1,7 @@
 //! Real Slurm, Open MPI and MPICH, each in a network namespace of its own.
 
+use itertools::Itertools;
+
 use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
 use crate::common::mounts::Mount;
 use crate::common::{MIB, Ran, Sandbox, is_root, works};
@@ -116,6 +118,43 @@ fn open_mpi() {
             && !ran.stdout.contains(['\x1b'])
             && !ran.stderr.contains("pinned"),
         "{ran:?}"
+    );
+}
+
+#[test]
+fn a_rank_that_was_inherited_does_not_beat_the_launchers() {
+    need!(
+        has("mpirun.openmpi mpiexec.mpich slurmctld slurmd srun munged"),
+        "root, Open MPI, MPICH and Slurm"
+    );
+    for launcher in [OPEN_MPI, MPICH, "srun -K --mpi=pmi2 -N 4"] {
+        let ran = launch(&Sandbox::new(), &format!("RANK=0 WORLD_SIZE=1 {launcher}"), "", "")
+            .exits(0)
+            .says("but rank 0 of 1 by RANK, which is ignored");
+        assert_eq!(ran.json()["cluster"][0]["nodes"], 4, "{launcher}");
+    }
+}
+
+#[test]
+fn the_batch_script_and_the_manuals_commands_give_each_rank_its_whole_node() {
+    need!(has("slurmctld slurmd sbatch salloc srun munged"), "root and Slurm");
+    let sandbox = Sandbox::new();
+    let stand_in = "#!/bin/sh\necho $SLURMD_NODENAME $SLURM_CPUS_ON_NODE >>cpus\n";
+    sandbox.write("bin/aiobench", stand_in);
+    let typed =
+        include_str!("../../docs/cluster.md").lines().filter_map(|it| it.strip_prefix("$ "));
+    let mut commands: Vec<_> =
+        typed.filter(|line| line.contains("srun")).map(|line| line.replace("500", "4")).collect();
+    commands.push(format!("sbatch --wait -N 4 '{SCRIPTS}/sweep.sbatch' ."));
+    // The manual also warns of this one.
+    commands.push("salloc --exclusive -N 4 srun --exclusive aiobench".into());
+    let script = format!(
+        "set -e; chmod +x bin/*; export PATH=$PWD/bin:$PATH AIOBENCH=aiobench\n{}",
+        commands.iter().map(|it| format!("{it} >&2; sort cpus | xargs; rm cpus\n")).join("")
+    );
+    assert_eq!(
+        isolated(&sandbox, &script).exits(0).stdout,
+        "n1 16 n2 16 n3 8 n4 8\n".repeat(3) + "n1 1 n2 1 n3 1 n4 1\n"
     );
 }
 

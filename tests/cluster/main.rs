@@ -4,6 +4,11 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod disturbed;
+mod job;
 mod launchers;
+mod logs;
+mod nightly;
 mod shared_folder;
 mod summaries;
+mod two_jobs;

@@ -3,26 +3,8 @@
 use rustix::process::Signal;
 
 use crate::common::running::{Running, eventually};
-use crate::common::{MIB, Ran, Sandbox, codes, works};
-
-const SMALL: &str = "sweep --op read --size 2M --threads 1 --queue-depth 1,4 --block-size 1M \
-                     --loops 3 --format json";
-
-fn start(sandbox: &Sandbox, rank: u32, size: u32, arguments: &str) -> Running {
-    let mut command = sandbox.command(&format!("{arguments} --rank {rank} --world-size {size}"));
-    command.env("AIOBENCH_HOST", format!("n{rank}"));
-    Running::start(command)
-}
-
-fn job<const N: usize>(sandbox: &Sandbox, arguments: impl Fn(u32) -> String) -> [Ran; N] {
-    let ranks: [_; N] =
-        std::array::from_fn(|rank| start(sandbox, rank as u32, N as u32, &arguments(rank as u32)));
-    ranks.map(Running::finish)
-}
-
-fn logs(sandbox: &Sandbox) -> usize {
-    sandbox.shell("ls aiobench-logs/*/rank-*/*.txt").stdout.lines().count()
-}
+use crate::common::{MIB, Sandbox, codes, works};
+use crate::job::{SMALL, job, logs, start};
 
 #[test]
 fn rank_0_prints_one_table_whose_total_is_all_bytes_over_the_common_span() {
@@ -46,6 +28,57 @@ fn rank_0_prints_one_table_whose_total_is_all_bytes_over_the_common_span() {
     );
     assert_eq!(sandbox.run("report --format json").json(), answer);
     assert_eq!(sandbox.list("aiobench-logs/.aiobench"), [""; 0]);
+}
+
+#[test]
+fn ranks_that_run_one_after_the_other_do_not_add_up() {
+    need!(works("strace -f -o /dev/null true"), "strace");
+    let sandbox = Sandbox::new();
+    // Rank 1 then sees each of rank 0's answers up to a second late.
+    let slow = "strace -f --seccomp-bpf -o /dev/null -e trace=clock_nanosleep \
+                -e inject=clock_nanosleep:delay_exit=1s";
+    let run = "\"$AIOBENCH\" run --size 4M --time 0.2s --world-size 2 --format json --rank";
+    // Rank 0 is slow to give the signal to start, so that rank 1 is sure to be asleep by then.
+    let behind = "strace -f --seccomp-bpf -o /dev/null -e trace=renameat,renameat2,rename \
+                  -e inject=renameat,renameat2,rename:delay_enter=100ms";
+    let ran = sandbox.shell(&format!("{slow} {run} 1 & {behind} {run} 0 && wait $!")).exits(0);
+    let rows = ran.rows();
+    let sum = |key| rows.iter().map(|row| row[key].as_f64().unwrap()).sum::<f64>();
+    let total = ran.json()["cluster"][0]["total_speed"].as_f64().unwrap();
+    let span = sum("bytes") / (1024 * MIB) as f64 / total;
+    assert!(rows.len() == 2 && span > sum("seconds"), "{span} s in {ran:?}");
+    assert!(rows.iter().all(|row| codes(&row["warnings"]).contains(&"start-skew")), "{ran:?}");
+}
+
+#[test]
+fn the_nodes_of_a_torchrun_job_meet_though_each_has_its_own_name_for_the_first() {
+    let sandbox = Sandbox::new();
+    let [chief, other] = [(0, "localhost"), (1, "node0")].map(|(rank, master)| {
+        let mut command = sandbox.command(SMALL);
+        command
+            .envs([("WORLD_SIZE", "2"), ("MASTER_ADDR", master), ("MASTER_PORT", "29500")])
+            .envs(["RANK", "TORCHELASTIC_RESTART_COUNT"].map(|name| (name, rank.to_string())))
+            .env("TORCHELASTIC_RUN_ID", "none");
+        Running::start(command)
+    });
+    assert_eq!(chief.finish().exits(0).json()["cluster"][0]["nodes"], 2);
+    other.finish().exits(0);
+}
+
+#[test]
+fn workers_with_a_quoted_task_index_meet() {
+    let sandbox = Sandbox::new();
+    let [chief, other] = ["0", "1"].map(|index| {
+        let config = serde_json::json!({
+            "cluster": {"worker": ["a:1", "b:1"]},
+            "task": {"type": "worker", "index": index},
+        });
+        let mut command = sandbox.command(SMALL);
+        command.env("TF_CONFIG", config.to_string());
+        Running::start(command)
+    });
+    assert_eq!(chief.finish().exits(0).json()["cluster"][0]["nodes"], 2);
+    other.finish().exits(0);
 }
 
 #[test]
@@ -93,11 +126,10 @@ fn a_rank_that_cannot_start_ends_the_job_unless_it_is_to_keep_going() {
 #[test]
 fn a_rank_that_fails_in_a_long_point_ends_the_job_with_its_cause() {
     let sandbox = Sandbox::new();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let [chief, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, "run --size 2M --time 1h"));
     other.wait_for_passes();
-    eventually("the timed passes", || {
-        (other.bytes_read() > 20 * MIB || !sandbox.is_on_a_disk()).then_some(())
-    });
+    eventually("the timed passes", || (other.bytes_read() > 20 * MIB).then_some(()));
     other.empty_its_file();
     chief.finish_once_silent(|| ()).exits(1).says("rank 1 on n1: read of");
     other.finish().exits(1);

@@ -48,6 +48,94 @@ fn the_total_is_no_sum_of_speeds_and_a_copied_log_counts_once() {
     assert!(sandbox.run("report job --nodes list").stdout.contains("libaio"));
 }
 
+fn warn(sandbox: &Sandbox, ranks: &str, code: &str) {
+    sandbox
+        .shell(&format!("sed -i 's/^op = /warning = {code}: x\\n&/' job/rank-{ranks}/*"))
+        .exits(0);
+}
+
+#[test]
+fn a_figure_that_is_no_drives_is_named_and_moves_no_total_median_or_outlier() {
+    for (code, speed) in
+        [("not-device", 40.0), ("over-link", 40.0), ("remote-cache", 40.0), ("paused", 0.5)]
+    {
+        let sandbox = Sandbox::new();
+        job(&sandbox, &[4.0, 3.5, speed, speed, speed], |_| 1.0);
+        warn(&sandbox, "[234]", code);
+        let point = sandbox.run("report job --format json").json()["cluster"][0].take();
+        let keys = ["total_speed", "median_speed", "nodes", "outliers", "left_out_nodes"];
+        assert_eq!(
+            json!(keys.map(|key| &point[key])),
+            json!([7.5, 3.75, 2, [], ["node2", "node3", "node4"]]),
+            "{code}"
+        );
+        let table = sandbox.run("report job").stdout;
+        assert!(
+            table.contains("best total read_speed: 7.50")
+                && table.contains("node3: left out of 1 of 1 point, since "),
+            "{table}"
+        );
+    }
+}
+
+#[test]
+fn flawed_nodes_leave_the_figures_of_the_others_as_they_were() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..10 {
+        let (sandbox, sound) = (Sandbox::new(), random.usize(2..8));
+        let speeds: Vec<_> = (0..10).map(|_| f64::from(random.u32(1..40))).collect();
+        job(&sandbox, &speeds, |_| 1.0);
+        warn(&sandbox, &format!("[{sound}-9]"), "not-device");
+        let figures = || {
+            let point = sandbox.run("report job --format json").json()["cluster"][0].take();
+            ["total_speed", "median_speed", "slowest_node", "outliers"]
+                .map(|key| point[key].clone())
+        };
+        let with_them = figures();
+        sandbox.shell(&format!("rm -r job/rank-[{sound}-9]")).exits(0);
+        assert_eq!(with_them, figures());
+        assert_eq!(with_them[0], speeds[..sound].iter().sum::<f64>());
+    }
+}
+
+#[test]
+fn without_a_figure_of_a_drive_nothing_is_best() {
+    let table = |code| {
+        let sandbox = Sandbox::new();
+        job(&sandbox, &[4.0, 3.5], |_| 1.0);
+        warn(&sandbox, "*", code);
+        sandbox.run("report job").stdout
+    };
+    let (memory, remote) = (table("not-device"), table("remote-cache"));
+    assert!(!memory.contains("best") && !memory.contains("7.50"), "{memory}");
+    assert!(memory.contains("0/2") && !memory.contains("failed"), "{memory}");
+    assert!(!remote.contains("best") && remote.contains("through a cache: 7.50"), "{remote}");
+}
+
+#[test]
+fn a_slow_node_that_shared_its_drive_is_named_with_that_cause() {
+    let sandbox = Sandbox::new();
+    job(&sandbox, &[4.0, 4.0, 1.0], |_| 1.0);
+    warn(&sandbox, "2", "foreign-io");
+    let table = sandbox.run("report job").stdout;
+    assert!(table.contains("25% of the median; in 1 it shared its drive"), "{table}");
+}
+
+#[test]
+fn a_run_that_is_dated_in_the_future_does_not_hide_a_slow_node() {
+    let sandbox = Sandbox::new();
+    for (host, year) in itertools::iproduct!(0..17, [2020, 2021, 2999]) {
+        let speed = if (host, year) == (5, 2021) { 1 } else { 4 };
+        let log = format!(
+            "aiobench_log_format = 1\nstarted = {year}-01-01T00:00:00Z\nhost = n{host}\n\
+             op = read\nread_speed = {speed} GiB/s\nend = complete\n"
+        );
+        sandbox.write(&format!("all/n{host}-{year}/read_t1_d8_bs1M.txt"), log);
+    }
+    let point = sandbox.run("report all --format json").json()["cluster"][0].take();
+    assert_eq!(point["outliers"], json!([{"node": "n5", "speed": 1.0}]), "{point}");
+}
+
 #[test]
 fn a_thousand_nodes_fit_a_screen_and_the_slow_ones_are_named() {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));

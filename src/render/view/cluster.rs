@@ -10,6 +10,7 @@ use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View};
 use crate::analysis::cluster::{Summary, summaries};
 use crate::analysis::figure::SPEED;
 use crate::model::axis::Axis;
+use crate::model::flaw::Flaw;
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
 use crate::model::point::AXES;
@@ -45,7 +46,9 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
             });
         };
     let speed = move |figure: fn(&Summary) -> Option<f64>| {
-        Box::new(move |point: &Summary| text(figure(point), decimals, || point.speeds.is_empty()))
+        Box::new(move |point: &Summary| {
+            text(figure(point), decimals, || point.speeds.is_empty() && point.left_out.is_empty())
+        })
     };
     add(&["nodes"], true, Box::new(attendance));
     add(&["total", "GiB/s"], true, speed(|point| point.total));
@@ -73,7 +76,12 @@ pub fn findings(points: &[Summary]) -> Vec<Paragraph> {
         lead: "of each point, only a node's newest run counts; --nodes list has all".into(),
         details: Vec::new(),
     });
-    best.chain(slow_nodes(points)).chain(failed_nodes(points)).chain(older).collect()
+    best.chain(
+        [slow_nodes(points), left_out_nodes(points), failed_nodes(points), older]
+            .into_iter()
+            .flatten(),
+    )
+    .collect()
 }
 
 fn attendance(point: &Summary) -> String {
@@ -90,7 +98,10 @@ fn outliers(point: &Summary) -> String {
 }
 
 fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
-    let own = || points.iter().enumerate().filter(|(_, point)| point.direction == direction);
+    let has_figures = |point: &Summary| point.direction == direction && !point.speeds.is_empty();
+    let measured = || points.iter().enumerate().filter(|(_, point)| has_figures(point));
+    let is_through_a_cache = measured().all(|(_, point)| point.is_through_a_cache);
+    let own = || measured().filter(|(_, point)| point.is_through_a_cache == is_through_a_cache);
     let has_total = own().any(|(_, point)| point.total.is_some());
     let speed = |point: &Summary| if has_total { point.total } else { point.median() };
     let (place, speed) = own()
@@ -108,13 +119,15 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
         "there is no total, since the nodes did not start together, or had --verify or --fresh-file"
             .to_owned()
     });
+    let title = match is_through_a_cache {
+        true => format!("top {kind} {direction}_speed through a cache"),
+        false => format!("best {kind} {direction}_speed"),
+    };
+    let behind = is_through_a_cache
+        .then(|| format!("for the storage behind it, {}", Flaw::UnseenCache.fix()));
     Some(Paragraph {
-        lead: format!(
-            "best {kind} {direction}_speed: {} at {}",
-            with_unit(&METRICS[*SPEED], speed),
-            settings
-        ),
-        details: warned.into_iter().chain(apart).collect(),
+        lead: format!("{title}: {} at {settings}", with_unit(&METRICS[*SPEED], speed)),
+        details: behind.into_iter().chain(warned).chain(apart).collect(),
     })
 }
 
@@ -133,10 +146,12 @@ fn settings_of(points: &[Summary], place: usize) -> String {
 }
 
 fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
-    let mut shares = BTreeMap::<_, Vec<_>>::new();
+    let (mut shares, mut disturbed) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, usize>::new());
     for (point, median) in points.iter().filter_map(|point| Some((point, point.median()?))) {
         for node in point.outlying() {
             shares.entry(&node.name).or_default().push(node.speed / median);
+            *disturbed.entry(&node.name).or_default() +=
+                usize::from(point.disturbed.contains(&node.name));
         }
     }
     let mut nodes: Vec<_> = shares
@@ -145,13 +160,32 @@ fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
         .collect();
     nodes.sort_by(|left, right| right.0.cmp(&left.0).then(left.1.total_cmp(&right.1)));
     let line = |(count, share, name): &(usize, f64, &String)| {
+        let excuse = match disturbed[name] {
+            0 => String::new(),
+            some => format!("; in {some} it shared its drive with other I/O"),
+        };
         format!(
-            "{name}: an outlier in {count} of {}, there at {:.0}% of the median",
+            "{name}: an outlier in {count} of {}, there at {:.0}% of the median{excuse}",
             counted(points.len(), "point"),
             100.0 * share
         )
     };
     listed("slow", nodes.iter().map(line).collect())
+}
+
+fn left_out_nodes(points: &[Summary]) -> Option<Paragraph> {
+    let mut nodes = BTreeMap::<_, (usize, Flaw)>::new();
+    for (name, flaw) in points.iter().flat_map(|point| &point.left_out) {
+        let (count, gravest) = nodes.entry(name).or_insert((0, *flaw));
+        (*count, *gravest) = (*count + 1, *flaw.min(gravest));
+    }
+    let line = |(name, (count, flaw)): (&String, (usize, Flaw))| {
+        let all = counted(points.len(), "point");
+        format!("{name}: left out of {count} of {all}, since {}", flaw.cause())
+    };
+    let mut paragraph = listed("uncounted", nodes.into_iter().map(line).collect())?;
+    paragraph.details.push("aiobench report --nodes list shows what they measured".into());
+    Some(paragraph)
 }
 
 fn failed_nodes(points: &[Summary]) -> Option<Paragraph> {

@@ -1,19 +1,21 @@
 //! One rank's way through a job. A failure is a message like any other, so that a rank that has
 //! failed still attends each exchange, and rank 0 can name it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use clap::ArgMatches;
 use serde_json::{Value as Json, json};
 
 use super::flags::Seat;
-use super::roll_call::rank_folder;
+use super::roll_call::{rank_folder, trouble};
 use super::span;
-use super::talk::Talk;
+use super::talk::{Report, Talk};
 use crate::bench::{Halt, Rig};
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::measuring::harvest::SharedHarvest;
+use crate::cli::measuring::retries::Retries;
 use crate::cli::measuring::watchdog::{self, Watchdog};
 use crate::cli::measuring::{log_dir, preview, ready};
 use crate::cluster::{Link, Lost};
@@ -21,8 +23,9 @@ use crate::host;
 use crate::logs::folder::LogFolder;
 use crate::logs::name::log_name;
 use crate::logs::write::log_text;
-use crate::model::measurement::Membership;
+use crate::model::measurement::{Measurement, Membership};
 use crate::model::row::Row;
+use crate::model::warning::CUT_SHORT;
 use crate::model::workload::Effort;
 use crate::plan::{Plan, Request, Step};
 
@@ -34,6 +37,9 @@ pub struct Attendance {
     /// The flags outside the plan that all ranks must agree on.
     terms: String,
     is_quiet: bool,
+    /// Whether `--force` is given.
+    replaces_logs: bool,
+    retries: Retries,
     run: PathBuf,
     /// `None` once this rank is out.
     work: Option<Work>,
@@ -47,6 +53,33 @@ struct Work {
     plan: Plan,
     rig: Rig,
     folder: Option<LogFolder>,
+}
+
+struct Log {
+    text: String,
+    /// Why this rank could not save it.
+    unsaved: Option<Failure>,
+}
+
+impl Work {
+    /// Logs can be in the way only with `--sync none`, whose folder is named after the job.
+    fn open_folder(&mut self, path: &Path, replaces_logs: bool) -> Result<(), Failure> {
+        let unwritable = |cause| log_dir::unwritable_logs(path, &cause);
+        let folder = LogFolder::open(path).map_err(unwritable)?;
+        log_dir::refuse_if_shared(&folder)?;
+        let steps = self.plan.request.steps(&mut fastrand::Rng::new());
+        let mut names = steps.iter().map(|step| log_name(&step.point, step.round));
+        if replaces_logs {
+            folder.set_aside(names).map_err(unwritable)?;
+        } else if let Some(name) = names.find(|name| path.join(name).symlink_metadata().is_ok()) {
+            return Err(Failure::refused(
+                format!("{:?} already exists", path.join(name)),
+                "use another --run-id, or --force to replace that job's logs",
+            ));
+        }
+        self.folder = Some(folder);
+        Ok(())
+    }
 }
 
 impl Attendance {
@@ -68,7 +101,21 @@ impl Attendance {
             .filter_map(|flag| Some(format!("--{flag} {}\n", matches.get_one::<f64>(flag)?)));
         let terms = gates.chain(talk.keeps_going.then(|| "--keep-going\n".into())).collect();
         let (run, work, harvest, progress, is_stuck) = Default::default();
-        Ok(Self { talk, watchdog, effort, terms, is_quiet, run, work, harvest, progress, is_stuck })
+        let (replaces_logs, retries) = (matches.get_flag("force"), Retries::few());
+        Ok(Self {
+            talk,
+            watchdog,
+            effort,
+            terms,
+            is_quiet,
+            replaces_logs,
+            retries,
+            run,
+            work,
+            harvest,
+            progress,
+            is_stuck,
+        })
     }
 
     pub fn on_hang(&self, print: impl FnOnce(Vec<Row>) + Send + 'static) {
@@ -111,36 +158,41 @@ impl Attendance {
         let opened =
             refusal.map_or(Ok(()), Err).and_then(|()| ready::survey(request)).and_then(open);
         self.work = opened.map_err(|failure| self.talk.failure = Some(failure)).ok();
-        let greeting = self.greeting(&identity);
         let (root, rank, keeps_going) =
             (self.talk.seat.root.clone(), self.talk.seat.rank, self.talk.keeps_going);
-        let answer = match (&self.talk.link, &self.talk.seat.job) {
-            // With no exchange, only the job's id can bring the ranks' logs together.
-            (None, Some(job)) if self.work.is_some() => {
-                json!({"folder": format!("job-{job}"), "seed": 0})
-            }
-            _ => self
-                .talk
-                .exchange(greeting, |roll, greetings| roll.admit(&greetings, &root, keeps_going))?,
+        // With no exchange, only the job's id can bring the ranks' logs together.
+        let job = self.talk.seat.job.as_ref().filter(|_| self.talk.link.is_none());
+        let named = job.map(|job| root.join(format!("job-{job}")));
+        let answer = if named.is_some_and(|run| self.enter(run)) {
+            json!({"seed": 0})
+        } else {
+            self.talk.exchange(self.greeting(&identity), |roll, greetings| {
+                roll.admit(&greetings, &root, keeps_going)
+            })?
         };
-        let Some((name, seed)) = answer["folder"].as_str().zip(answer["seed"].as_u64()) else {
-            return Ok(None);
-        };
-        self.run = root.join(name);
-        let path = rank_folder(&self.run, rank as usize);
-        if let Some(work) = &mut self.work {
-            if answer["sharing"].as_array().is_some_and(|ranks| ranks.contains(&rank.into())) {
-                work.rig.share_drives();
-            }
-            work.folder = LogFolder::open(&path)
-                .map_err(|cause| self.talk.failure = Some(log_dir::unwritable_logs(&path, &cause)))
-                .ok();
+        let Some(seed) = answer["seed"].as_u64() else { return Ok(None) };
+        if let Some(name) = answer["folder"].as_str() {
+            self.enter(root.join(name));
         }
-        self.work.take_if(|work| work.folder.is_none());
+        if answer["sharing"].as_array().is_some_and(|ranks| ranks.contains(&rank.into())) {
+            self.work.iter_mut().for_each(|work| work.rig.share_drives());
+        }
         if !self.is_quiet {
             self.announce();
         }
         Ok(Some(seed))
+    }
+
+    /// Opens this rank's folder in `run`, and says whether it is still in the job.
+    fn enter(&mut self, run: PathBuf) -> bool {
+        let path = rank_folder(&run, self.talk.seat.rank as usize);
+        self.run = run;
+        if let Some(work) = &mut self.work
+            && let Err(failure) = work.open_folder(&path, self.replaces_logs)
+        {
+            (self.talk.failure, self.work) = (Some(failure), None);
+        }
+        self.work.is_some()
     }
 
     fn greeting(&self, identity: &str) -> Json {
@@ -173,96 +225,136 @@ impl Attendance {
 
     /// Says whether the job goes on.
     fn take_step(&mut self, step: &Step, place: u32) -> Result<bool, Lost> {
+        let (name, mut last) = (log_name(&step.point, step.round), None);
+        let measured = self.measure_undisturbed(step, place, &mut last);
+        let log = last.and_then(|measurement| self.save(&name, &measurement));
+        let is_whole = matches!(measured, Ok(true));
+        let goes_on = if is_whole { self.hand_in(&name, log.as_ref()) } else { measured };
+        if let Some(Log { text, unsaved: Some(failure) }) = log {
+            let was_handed_in = is_whole && goes_on.is_ok();
+            if !was_handed_in {
+                console::failure(&failure);
+            }
+            // Unless rank 0 has the figure, nobody else can print it.
+            match (self.talk.seat.rank, was_handed_in) {
+                (0, true) => {}
+                (0, false) => self.harvest.lock().add(None, &text),
+                (_, true) if self.talk.link.is_some() => {}
+                _ => console::print(&text).err().iter().for_each(console::failure),
+            }
+        }
+        goes_on
+    }
+
+    /// Leaves the last try that ended in `last`, and says whether all ranks got through the point.
+    /// They repeat it together, since a total needs all of them at once.
+    fn measure_undisturbed(
+        &mut self,
+        step: &Step,
+        place: u32,
+        last: &mut Option<Measurement>,
+    ) -> Result<bool, Lost> {
+        for tries in 1.. {
+            let began = Instant::now();
+            if !self.try_once(step, place, last)? {
+                return Ok(false);
+            }
+            let verdict = self.talk.finish(&self.report(last.as_ref(), tries))?;
+            if let Some((measurement, span)) = last.as_mut().zip(verdict.span) {
+                let seconds = span::of(measurement, span);
+                measurement.membership.iter_mut().for_each(|it| it.span_seconds = seconds);
+            }
+            let Some(reason) = verdict.again else { break };
+            if !self.is_quiet {
+                let name = log_name(&step.point, step.round);
+                let name = name.trim_end_matches(".txt");
+                console::say(format_args!("note: measuring {name} again, for {reason}"));
+            }
+            self.retries.wait(tries, began, &self.watchdog.stop);
+        }
+        Ok(true)
+    }
+
+    /// Says whether rank 0 let the point start. A rank whose point has failed sits it out.
+    fn try_once(
+        &mut self,
+        step: &Step,
+        place: u32,
+        last: &mut Option<Measurement>,
+    ) -> Result<bool, Lost> {
         let (talk, effort, mut started) = (&mut self.talk, self.effort, None);
         let mut gate = |pass| match started.insert(talk.start(pass, effort, false)) {
             Ok(Some(time)) => Ok(*time),
             _ => Err(Halt::Stopped),
         };
-        let measured = self
-            .work
-            .as_mut()
+        let has_failed = last.as_ref().is_some_and(|last| last.outcome.is_err());
+        let measured = (self.work.as_mut().filter(|_| !has_failed))
             .map(|work| work.rig.measure_with(&step.point, step.round, &mut gate));
-        let log = match measured {
-            Some(Ok(mut measurement)) => {
-                let Seat { rank, size, .. } = self.talk.seat;
-                let span_seconds = self.talk.link.as_ref().and_then(|_| span::of(&mut measurement));
-                let run = self
-                    .run
-                    .file_name()
-                    .filter(|_| self.talk.link.is_some() || self.talk.seat.job.is_some());
-                let run =
-                    run.map_or("unsynchronised".into(), |name| name.to_string_lossy().into_owned());
-                measurement.membership =
-                    Some(Membership { run, rank, ranks: size, point: place, span_seconds });
-                self.talk.failure = measurement
-                    .outcome
-                    .as_ref()
-                    .err()
+        match measured {
+            Some(Ok(measurement)) => {
+                self.talk.failure = (measurement.outcome.as_ref().err())
                     .map(|cause| Failure::failed(cause, "run aiobench doctor there"));
-                self.save(step, |plan| log_text(&measurement, plan))
+                *last =
+                    Some(Measurement { membership: Some(self.membership(place)), ..measurement });
             }
             Some(Err(Halt::Stuck(cause))) => {
                 (self.talk.failure, self.is_stuck) =
                     (Some(Failure::failed(cause, "look for drive errors in dmesg there")), true);
                 std::mem::forget(self.work.take());
-                None
+                *last = None;
             }
             Some(Err(halt)) if !matches!(started, Some(Ok(None) | Err(_))) => {
                 self.is_stuck = matches!(halt, Halt::Abandoned);
                 return Err(Lost::Stopped);
             }
-            Some(Err(_)) | None => None,
-        };
-        let is_out = self.work.is_none();
-        if started.unwrap_or_else(|| self.talk.start(None, self.effort, is_out))?.is_none() {
-            return Ok(false);
+            Some(Err(_)) | None => {}
         }
-        self.hand_in(step, log)
+        let is_out = self.work.is_none();
+        Ok(started.unwrap_or_else(|| self.talk.start(None, self.effort, is_out))?.is_some())
     }
 
-    fn save(&mut self, step: &Step, log: impl FnOnce(&str) -> String) -> Option<String> {
-        let work = self.work.as_ref()?;
-        let log = log(&work.plan.identity().fingerprint());
-        let saved = log_dir::save(work.folder.as_ref()?, &log_name(&step.point, step.round), &log);
-        saved
-            .map(|_| log)
-            .map_err(|failure| (self.talk.failure, self.work) = (Some(failure), None))
-            .ok()
+    fn membership(&self, point: u32) -> Membership {
+        let Seat { rank, size, ref job, .. } = self.talk.seat;
+        let run = self.run.file_name().filter(|_| self.talk.link.is_some() || job.is_some());
+        let run = run.map_or("unsynchronised".into(), |name| name.to_string_lossy().into_owned());
+        Membership { run, rank, ranks: size, point, span_seconds: None }
+    }
+
+    fn report(&self, measurement: Option<&Measurement>, tries: u32) -> Report {
+        let warnings = measurement.map_or(&[][..], |measurement| &measurement.warnings);
+        let is_capped = self.work.as_ref().is_some_and(|it| it.plan.request.max_write.is_some());
+        Report {
+            own_seconds: measurement.and_then(|it| Some(it.outcome.as_ref().ok()?.span_seconds)),
+            disturbance: self.retries.reason(warnings, tries).map(|it| it.code.to_string()),
+            is_final: warnings.iter().any(|warning| warning.code == CUT_SHORT)
+                || measurement.is_some_and(|it| is_capped && it.point.op.writes()),
+            is_out: self.work.is_none(),
+        }
+    }
+
+    fn save(&self, name: &str, measurement: &Measurement) -> Option<Log> {
+        let Work { plan, folder, .. } = self.work.as_ref()?;
+        let text = log_text(measurement, &plan.identity().fingerprint());
+        Some(Log { unsaved: log_dir::save(folder.as_ref()?, name, &text).err(), text })
     }
 
     /// Each log travels, since a network file system may show it to rank 0 only much later.
-    fn hand_in(&mut self, step: &Step, log: Option<String>) -> Result<bool, Lost> {
-        let (name, keeps_going, own) = (
-            log_name(&step.point, step.round),
-            self.talk.keeps_going,
-            self.talk.seat.rank as usize,
-        );
-        let (run, harvest, is_out) = (&self.run, &self.harvest, self.work.is_none());
-        let answer =
-            self.talk.exchange(json!({"log": log, "is_out": is_out}), |roll, messages| {
-                for (rank, log) in (own..)
-                    .zip(&messages)
-                    .filter_map(|(rank, message)| Some((rank, message["log"].as_str()?)))
-                {
-                    let folder = rank_folder(run, rank);
-                    let file = folder.join(&name);
-                    let copied = if file.exists() {
-                        Ok(())
-                    } else {
-                        LogFolder::open(&folder).and_then(|logs| logs.save(&name, log)).map(drop)
-                    };
-                    if let Some(cause) = copied
-                        .err()
-                        .filter(|error| error.kind() != std::io::ErrorKind::AlreadyExists)
-                    {
-                        console::say(format_args!(
-                            "warning: {file:?} is only on its own node: {cause}"
-                        ));
-                    }
-                    harvest.lock().add(Some(&file), log);
+    fn hand_in(&mut self, name: &str, log: Option<&Log>) -> Result<bool, Lost> {
+        let (run, harvest, keeps_going) = (&self.run, &self.harvest, self.talk.keeps_going);
+        let message = json!({
+            "log": log.map(|log| &log.text),
+            "unsaved": trouble(log.and_then(|log| log.unsaved.as_ref())),
+            "is_out": self.work.is_none(),
+        });
+        let answer = self.talk.exchange(message, |roll, messages| {
+            for (place, message) in messages.iter().enumerate() {
+                if let Some(log) = message["log"].as_str() {
+                    let file = roll.file_log(run, place, name, message);
+                    harvest.lock().add(file.as_deref(), log);
                 }
-                roll.may_go_on(&messages, keeps_going).into()
-            })?;
+            }
+            roll.may_go_on(&messages, keeps_going).into()
+        })?;
         self.progress.0 += 1;
         if !self.is_quiet {
             console::say(format_args!(
@@ -279,7 +371,7 @@ impl Attendance {
     pub fn conclude(
         mut self,
         measured: Result<(), Lost>,
-        outcomes: [Result<(), Failure>; 2],
+        outcomes: [Result<(), Failure>; 3],
     ) -> Status {
         let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
         failures.iter().for_each(console::failure);

@@ -6,8 +6,9 @@ use std::time::Duration;
 use clap::{Arg, ArgMatches, value_parser};
 
 use crate::cli::arg::{flag, switch};
+use crate::cli::console;
 use crate::cli::failure::Failure;
-use crate::cluster::{self, Member, Role, Way};
+use crate::cluster::{self, Found, Member, Role, Way};
 use crate::logs::folder::{BOOKKEEPING, DEFAULT_ROOT};
 use crate::model::axis::count;
 use crate::model::duration;
@@ -61,7 +62,11 @@ pub fn args() -> [Arg; 6] {
 pub fn start(matches: &ArgMatches) -> Result<Start, Failure> {
     let (own_rank, own_size) =
         (matches.get_one::<u32>("rank").copied(), matches.get_one::<u32>("world-size").copied());
-    let found = match cluster::role() {
+    let (role, conflict) = match cluster::role() {
+        Ok(Found { role, conflict }) => (Ok(role), conflict),
+        Err(cause) => (Err(cause), None),
+    };
+    let found = match role {
         _ if own_size == Some(1) && own_rank.is_none_or(|rank| rank == 0) => {
             return Ok(Start::Alone);
         }
@@ -83,6 +88,10 @@ pub fn start(matches: &ArgMatches) -> Result<Start, Failure> {
     let size = own_size
         .or(found.as_ref().and_then(|member| member.size))
         .ok_or_else(|| Failure::refused("no launcher says how many ranks there are", BY_FLAGS))?;
+    // An inherited value is the same on all ranks, so it is at odds with one of the first two.
+    if let Some(conflict) = conflict.filter(|_| rank < 2 && own_rank.is_none()) {
+        console::say(format_args!("warning: {conflict}; --rank and --world-size overrule both"));
+    }
     if rank >= size || size > MOST_RANKS {
         return Err(Failure::refused(
             format!(

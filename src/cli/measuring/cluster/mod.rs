@@ -12,10 +12,11 @@ use self::attendance::Attendance;
 pub use self::flags::{Seat, Start, args, start};
 use self::talk::DEFAULT_TIME;
 use super::gate::Gate;
-use super::ready;
+use super::{ending, ready};
 use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::output::Output;
+use crate::cluster::Lost;
 use crate::model::workload::Effort;
 use crate::plan::Request;
 
@@ -51,8 +52,14 @@ pub fn carry_out(
     }
     let measured = attendance.measure(request, refusal);
     let mut rows = attendance.take_rows();
+    if matches!(measured, Err(Lost::Clash(_))) {
+        // They may be of two jobs.
+        rows.clear();
+    }
+    let printed =
+        output.filter(|_| !rows.is_empty()).map_or(Ok(()), |output| output.rows(rows.clone()));
+    let has_a_drive = ending::no_drive(&rows).map_or(Ok(()), Err);
     let passed =
         if measured.is_ok() && attendance.is_complete() { gate.check(&mut rows) } else { Ok(()) };
-    let printed = output.filter(|_| !rows.is_empty()).map_or(Ok(()), |output| output.rows(rows));
-    Ok(attendance.conclude(measured, [printed, passed]))
+    Ok(attendance.conclude(measured, [printed, has_a_drive, passed]))
 }

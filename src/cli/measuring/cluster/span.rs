@@ -1,17 +1,38 @@
-//! The time that a rank's bytes count against in the job's total.
+//! The time that the ranks' bytes count against in the job's total.
 
 use crate::model::measurement::{Measurement, Timing};
 use crate::model::warning::Warning;
 
 const MOST_IDLE_SHARE: f64 = 0.15;
 const IDLE_SECONDS_BY_CHANCE: f64 = 0.1;
+const MOST_SKEW_SHARE: f64 = 0.1;
 
-/// From the common start, unless work off the clock keeps the ranks' I/O apart by design.
-pub fn of(measurement: &mut Measurement) -> Option<f64> {
+#[derive(Clone, Copy)]
+pub struct Span {
+    /// On rank 0's clock, from its signal to start until the last rank had reported. No rank's own
+    /// clock can tell how late it started.
+    pub seconds: f64,
+    /// The longest that any rank took by its own clock.
+    pub longest_own: f64,
+}
+
+/// For the log, unless untimed work puts the ranks out of step by design.
+pub fn of(measurement: &mut Measurement, span: Span) -> Option<f64> {
     let is_apart = measurement.workload.verify || measurement.workload.fresh_file;
     let timing = measurement.outcome.as_ref().ok().filter(|_| !is_apart)?;
-    measurement.warnings.extend(idleness(timing));
-    Some(timing.span_seconds)
+    measurement.warnings.extend(idleness(timing).into_iter().chain(skew(span)));
+    // The clocks of two nodes do not run at quite the same rate.
+    Some(span.seconds.max(timing.span_seconds))
+}
+
+fn skew(Span { seconds, longest_own }: Span) -> Option<Warning> {
+    let late = seconds - longest_own;
+    let message = format!(
+        "a rank started or reported {late:.3} s late, which lowers the job's total by {:.0}%; \
+         give a longer --time",
+        100.0 * late / seconds
+    );
+    (late > MOST_SKEW_SHARE * seconds).then(|| Warning::new("start-skew", message))
 }
 
 fn idleness(timing: &Timing) -> Option<Warning> {
@@ -27,6 +48,14 @@ fn idleness(timing: &Timing) -> Option<Warning> {
 mod tests {
     use super::*;
     use crate::model::passes::Pass;
+
+    #[test]
+    fn skew_is_warned_of_once_it_takes_a_tenth_off_the_total() {
+        let warning = |longest_own| skew(Span { seconds: 2.0, longest_own });
+        assert_eq!((warning(1.9), warning(2.1)), (None, None));
+        let message = warning(0.5).unwrap().message;
+        assert!(message.contains("1.500 s late") && message.contains("by 75%"), "{message}");
+    }
 
     #[test]
     fn only_a_long_and_large_share_of_idle_time_is_warned_of() {

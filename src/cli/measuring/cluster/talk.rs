@@ -6,8 +6,9 @@ use serde_json::{Value as Json, json};
 
 use super::flags::Seat;
 use super::roll_call::{Roll, trouble};
+use super::span::Span;
 use crate::cli::console;
-use crate::cli::failure::{Failure, Status};
+use crate::cli::failure::{Failure, Status, fix_for_writing};
 use crate::cli::measuring::watchdog::Watchdog;
 use crate::cluster::{Link, Lost};
 use crate::host;
@@ -32,6 +33,24 @@ pub struct Talk {
     last_exchange: Instant,
     exchanges: u64,
     point: Length,
+}
+
+/// What a rank tells rank 0 as soon as it has measured a point.
+pub struct Report {
+    /// From its own start until its last completion.
+    pub own_seconds: Option<f64>,
+    /// The code of the warning for which it wants to measure again.
+    pub disturbance: Option<String>,
+    /// Whether it cannot measure again.
+    pub is_final: bool,
+    pub is_out: bool,
+}
+
+pub struct Verdict {
+    /// `None` where the ranks do not wait for each other.
+    pub span: Option<Span>,
+    /// Why all are to measure the point again.
+    pub again: Option<String>,
 }
 
 /// Of the point that is under way; zero between points.
@@ -61,17 +80,27 @@ impl Talk {
     /// With no link, this rank decides alone.
     pub fn exchange(
         &mut self,
-        mut message: Json,
+        message: Json,
         decide: impl FnOnce(&mut Roll, Vec<Json>) -> Json,
+    ) -> Result<Json, Lost> {
+        self.timed_exchange(message, |roll, messages, _| decide(roll, messages))
+    }
+
+    /// `decide` also gets the time from the last exchange until all ranks were in this one.
+    fn timed_exchange(
+        &mut self,
+        mut message: Json,
+        decide: impl FnOnce(&mut Roll, Vec<Json>, Option<Duration>) -> Json,
     ) -> Result<Json, Lost> {
         message["trouble"] = trouble(self.failure.as_ref());
         let Some(link) = &self.link else {
-            return Ok(decide(&mut self.roll, vec![message]));
+            return Ok(decide(&mut self.roll, vec![message], None));
         };
         let patience = self.patience(message["is_out"] == true);
         self.point = Length::default();
-        let answer =
-            link.exchange(&message, patience, |messages| decide(&mut self.roll, messages))?;
+        let answer = link.exchange(&message, patience, |messages, elapsed| {
+            decide(&mut self.roll, messages, Some(elapsed))
+        })?;
         (self.last_exchange, self.exchanges, self.failure) =
             (Instant::now(), self.exchanges + 1, None);
         Ok(answer)
@@ -123,6 +152,29 @@ impl Talk {
         Ok(Some((effort == Effort::Auto).then_some(self.point.timed)))
     }
 
+    /// The barrier after a point. Nothing slow may come before it, since it stops the job's clock.
+    pub fn finish(&mut self, report: &Report) -> Result<Verdict, Lost> {
+        let (keeps_going, Report { own_seconds, disturbance, is_final, is_out }) =
+            (self.keeps_going, report);
+        let message = json!({
+            "seconds": own_seconds,
+            "disturbance": disturbance,
+            "is_final": is_final,
+            "is_out": is_out,
+        });
+        let answer = self.timed_exchange(message, |roll, messages, elapsed| {
+            let own = messages.iter().filter_map(|message| message["seconds"].as_f64());
+            json!({
+                "seconds": elapsed.map(|elapsed| elapsed.as_secs_f64()),
+                "longest": own.fold(0.0, f64::max),
+                "again": roll.reason_to_repeat(&messages, keeps_going),
+            })
+        })?;
+        let span = (answer["seconds"].as_f64().zip(answer["longest"].as_f64()))
+            .map(|(seconds, longest_own)| Span { seconds, longest_own });
+        Ok(Verdict { span, again: answer["again"].as_str().map(str::to_owned) })
+    }
+
     /// `progress` is the steps that are done, and all.
     pub fn give_up(
         &self,
@@ -141,7 +193,7 @@ impl Talk {
             }
             link.abort(&failure.cause);
         }
-        Status::Failed
+        failure.status
     }
 
     /// `None` if this rank was told to stop.
@@ -152,6 +204,12 @@ impl Talk {
         let (own_name, who) = (self.own_name(), self.awaited().unwrap_or("another rank".into()));
         Some(match (lost, &self.failure) {
             (Lost::Stopped, _) => return None,
+            (Lost::Clash(cause), _) => Failure {
+                status: if self.exchanges == 0 { Status::Refused } else { Status::Failed },
+                cause: format!("{own_name} met another job in {:?}: {cause}", self.seat.root),
+                fix: "give each job its own --run-id or --log-dir, and each process its own --rank"
+                    .into(),
+            },
             (Lost::TimedOut, Some(own)) if self.exchanges > 0 => Failure::failed(
                 format!("{own_name}: {}", own.cause),
                 format!("{}; aiobench report shows the finished points", own.fix),
@@ -169,6 +227,10 @@ impl Talk {
             (Lost::TimedOut, _) => Failure::failed(
                 format!("{own_name} waited in vain for {who}"),
                 "look for a rank that died or hangs, or raise --sync-timeout",
+            ),
+            (Lost::Broken(cause), _) if self.link_by_folder().is_some() => Failure::failed(
+                format!("{own_name} cannot reach the others through {:?}: {cause}", self.seat.root),
+                fix_for_writing(cause, "--log-dir"),
             ),
             (Lost::Broken(cause), _) => Failure::failed(
                 format!("{own_name} lost touch with the others: {cause}"),
