@@ -7,14 +7,14 @@
 use multiversion::multiversion;
 use rayon::prelude::*;
 
-use crate::engine::{HUGE_PAGE, Tensor};
+use crate::engine::{Tensor, huge_page_size};
 use crate::host::cpus;
 use crate::model::placement::Place;
 
 const SECTOR: usize = 512;
 const STAMP: usize = 24;
-/// A huge page, so that two threads never fault on the same one.
-const PIECE: usize = HUGE_PAGE;
+/// What a thread takes on at a time.
+const PIECE: usize = 2 << 20;
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
 /// Bodies that repeat sooner would be within a compressor's reach.
 pub const SHORTEST_PERIOD: u64 = 16 << 20;
@@ -153,7 +153,7 @@ pub fn spoil(bytes: &mut [u8]) {
     bytes.par_chunks_mut(PIECE).for_each(|piece| piece.fill(SPOILED));
 }
 
-/// Makes each 4K page unlike all others, cheaply enough to be done on the clock.
+/// Makes each 4K block unlike all others, cheaply enough to be done on the clock.
 pub fn mark_pages(bytes: &mut [u8]) {
     let nonce = fastrand::u64(..);
     for (index, page) in bytes.chunks_mut(4096).enumerate() {
@@ -163,12 +163,15 @@ pub fn mark_pages(bytes: &mut [u8]) {
 
 /// Takes the page faults now, off the clock and on the place's node.
 pub fn touch(tensor: &mut Tensor, place: &Place) {
+    let page = rustix::param::page_size();
     let touch_piece =
-        |bytes: &mut [u8]| bytes.iter_mut().step_by(4096).for_each(|byte| *byte = SPOILED);
+        |bytes: &mut [u8]| bytes.iter_mut().step_by(page).for_each(|byte| *byte = SPOILED);
+    // Threads that fault on the same huge page each allocate one.
+    let piece = PIECE.max(huge_page_size());
     match place.node.map(|node| tensor.prefer_node(node)) {
         // Containers often forbid that call. A page then goes where it is first touched.
         Some(Err(_)) => cpus::on(place.cpus.as_ref(), || touch_piece(tensor.bytes())),
-        Some(Ok(())) | None => tensor.bytes().par_chunks_mut(PIECE).for_each(touch_piece),
+        Some(Ok(())) | None => tensor.bytes().par_chunks_mut(piece).for_each(touch_piece),
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::probe::Probe;
-use super::survey::{engines_to_try, open};
+use super::survey::{Opened, engines_to_try, open};
 use crate::engine::{Station, Tensor};
 use crate::model::checkup::Finding;
 use crate::model::engine::Engine;
@@ -14,6 +14,8 @@ use crate::model::size::Size;
 
 pub struct Examination {
     pub alignment: Size,
+    /// Only on a ZFS with direct I/O.
+    pub record: Option<Size>,
     pub caches: Vec<Finding>,
     pub obstacles: Vec<(Engine, Obstacle)>,
     /// `None` where there is no ring.
@@ -21,7 +23,7 @@ pub struct Examination {
 }
 
 pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
-    let (target, file, caches) = open(dir)?;
+    let Opened { target, file, caches, block, has_records } = open(dir)?;
     let file = Arc::new(file);
     let obstacle = |engine, poll| Probe::of(engine, poll).run(&target, &file).err();
 
@@ -36,6 +38,7 @@ pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
     });
     Ok(Examination {
         alignment: target.alignment,
+        record: has_records.then_some(block),
         caches,
         obstacles: engines_to_try()
             .filter_map(|engine| Some((engine, obstacle(engine, Poll::None)?)))

@@ -7,12 +7,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 
 use super::data::Data;
+use super::failure::with_lost_drive;
+use super::rig::Setup;
 use super::supervise::{Halt, gather};
-use crate::engine::{HUGE_PAGE, Tensor};
+use crate::engine::{Tensor, explain};
 use crate::model::point::Pages;
 
 /// Each thread makes a piece while it is still in the CPU's cache, and writes it.
-const PIECE: usize = HUGE_PAGE;
+const PIECE: usize = 2 << 20;
 /// Enough that the drive has work while others make data; few enough to stay within 32 MiB.
 const FEWEST_THREADS: usize = 8;
 const MOST_THREADS: usize = 16;
@@ -26,6 +28,8 @@ pub struct Order {
 struct Work {
     orders: Vec<Order>,
     file_size: u64,
+    /// Whole records, on ZFS.
+    piece: usize,
     next_piece: AtomicU64,
     has_failed: AtomicBool,
     stop: Arc<AtomicBool>,
@@ -39,16 +43,18 @@ pub struct Filling {
 }
 
 impl Filling {
-    pub fn start(orders: Vec<Order>, file_size: u64, stop: Arc<AtomicBool>) -> Result<Self, Halt> {
-        let pieces = file_size.div_ceil(PIECE as u64) as usize * orders.len();
+    pub fn start(orders: Vec<Order>, file_size: u64, setup: &Setup) -> Result<Self, Halt> {
+        let piece = PIECE.next_multiple_of(setup.geometry.alignment.0 as usize);
+        let pieces = file_size.div_ceil(piece as u64) as usize * orders.len();
         let wanted =
             (2 * rayon::current_num_threads()).clamp(FEWEST_THREADS, MOST_THREADS).min(pieces);
         let work = Arc::new(Work {
             orders,
             file_size,
+            piece,
             next_piece: 0.into(),
             has_failed: false.into(),
-            stop,
+            stop: Arc::clone(&setup.stop),
         });
         let (answer, answers) = mpsc::channel();
         for threads in 0..wanted {
@@ -76,7 +82,7 @@ impl Filling {
 
 impl Work {
     fn run(&self) -> Result<(), Halt> {
-        let mut buffer = Tensor::new(PIECE, Pages::Huge).map_err(|cause| {
+        let mut buffer = Tensor::new(self.piece, Pages::Huge).map_err(|cause| {
             Halt::Failed(format!("no memory for filling the scratch file: {cause}"))
         })?;
         while !self.has_failed.load(Ordering::Relaxed) {
@@ -87,18 +93,19 @@ impl Work {
             let (piece, files) =
                 (self.next_piece.fetch_add(1, Ordering::Relaxed), self.orders.len() as u64);
             let (order, offset) =
-                (&self.orders[(piece % files) as usize], piece / files * PIECE as u64);
+                (&self.orders[(piece % files) as usize], piece / files * self.piece as u64);
             if offset >= self.file_size {
                 break;
             }
-            let bytes = &mut buffer.bytes()[..PIECE.min((self.file_size - offset) as usize)];
+            let bytes = &mut buffer.bytes()[..self.piece.min((self.file_size - offset) as usize)];
             Data { offset, ..order.data }.fill_piece(bytes);
             order.file.write_all_at(bytes, offset).map_err(|cause| {
-                let (len, dir) = (bytes.len(), &order.dir);
-                Halt::Failed(format!(
+                let (len, dir, cause) = (bytes.len(), &order.dir, explain(&cause));
+                let failure = format!(
                     "write of {len} bytes at offset {offset} failed: {cause}, while filling the \
                      scratch file in {dir:?}"
-                ))
+                );
+                Halt::Failed(with_lost_drive(failure, dir))
             })?;
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::data::{self, Data, Mismatch};
+use super::failure;
 use crate::engine::{Tensor, resident_share, scratch};
 use crate::model::geometry::Geometry;
 use crate::model::placement::Place;
@@ -43,7 +44,7 @@ impl Lane {
         let (dir, place) = (target.path.clone(), target.place.clone());
         let file = scratch::open(&dir, geometry.file_size().0)
             .map(Arc::new)
-            .map_err(|cause| Refusal::Unwritable { dir: dir.clone(), cause })?;
+            .map_err(|cause| failure::refusal(&dir, cause))?;
         let size = geometry.tensor;
         let tensor = Tensor::new(size.0 as usize, pages)
             .map_err(|cause| Refusal::NoMemory { size, cause })?;

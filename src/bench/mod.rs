@@ -2,9 +2,12 @@
 
 mod audit;
 mod binding;
+mod commands;
 mod crew;
 mod data;
+mod depth;
 mod examination;
+mod failure;
 mod fill;
 mod lane;
 mod pass;

@@ -96,8 +96,10 @@ impl Mover<'_> {
         let read_back: Vec<_> =
             writes.map(|part| Move { direction: Direction::Read, ..*part }).collect();
         read_back.iter().for_each(|part| self.lanes[part.lane].spoil());
-        // In another shape than the write, so that one mistake cannot hide another.
-        self.transfer(Job::plain(Direction::Read, MIB as u32, job.depth), &read_back)?;
+        // In another shape than the write, so that one mistake cannot hide another. A polled ring
+        // keeps the size that was checked, since a larger request can hang it.
+        let block_size = if self.point.poll.of_device() { job.block_size } else { MIB as u32 };
+        self.transfer(Job::plain(Direction::Read, block_size, job.depth), &read_back)?;
         for (lane, Move { data, .. }) in self.lanes.iter_mut().zip(moves) {
             lane.check(*data).map_err(|mismatch| {
                 Halt::Failed(format!("verification found {mismatch}, in {:?}", lane.dir))

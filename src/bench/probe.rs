@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, mpsc};
 
-use crate::engine::{Fault, Job, Station, Tensor};
+use crate::engine::{Fault, Job, Station, Tensor, explain, scratch};
 use crate::host::block::Device;
 use crate::host::limits;
 use crate::host::sysfs::Sysfs;
@@ -16,6 +17,10 @@ use crate::model::target::Target;
 
 const POLL_QUEUES: &str =
     "load the nvme driver with poll_queues=N, and use a file system directly on the drive";
+
+/// Rings of this many entries take 100 MiB, which is past the usual locked-memory limits. Trying
+/// more could exhaust the memory before the plan has checked it.
+const MOST_SLOTS_TRIED: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Probe {
@@ -51,13 +56,14 @@ impl Probe {
     fn on(self, station: &mut Station, target: &Target, file: &Arc<File>) -> Result<(), Obstacle> {
         let Self { engine, poll, depth, queues } = self;
         station.select(engine, depth, poll).map_err(|cause| self.why_not(&cause))?;
+        let queues = queues.min(MOST_SLOTS_TRIED / depth.next_power_of_two() as usize);
         let mut others: Vec<_> = (1..queues).map(|_| Station::new(Arc::clone(file))).collect();
         let failure = others.iter_mut().find_map(|other| other.select(engine, depth, poll).err());
         // Too few descriptors are the plan's to refuse.
         if let Some(cause) = failure.filter(|cause| cause.kind() == io::ErrorKind::OutOfMemory) {
             return Err(self.why_not(&cause));
         }
-        let moved = write_and_read(station, engine, target);
+        let moved = self.write_and_read(station, target, file);
         // Some kernels take polled requests for a device that cannot poll, and use its interrupts.
         let unpolled = || {
             Device::behind(&Sysfs::live(), &target.path)
@@ -76,6 +82,36 @@ impl Probe {
         }
     }
 
+    fn write_and_read(
+        self,
+        station: &mut Station,
+        target: &Target,
+        file: &File,
+    ) -> Result<(), Obstacle> {
+        let obstacle = |cause: &dyn std::fmt::Display| Obstacle {
+            cause: format!("{} requests fail in {:?}: {cause}", self.engine, target.path),
+            remedy: None,
+        };
+        let failed = |cause: io::Error| obstacle(&explain(&cause));
+        let len = match self.poll.of_device() {
+            true => scratch::block_size(file).map_err(failed)?.max(target.alignment.0),
+            false => target.alignment.0,
+        };
+        let mut tensor = Tensor::new(len as usize, Pages::Normal).map_err(failed)?;
+        if self.poll.of_device() {
+            // Before Linux 6.5, ext4 waits without polling for a write that covers part of a block
+            // or the file's end. So the polled write goes over a whole block that exists.
+            file.write_all_at(tensor.bytes(), 0).map_err(failed)?;
+        }
+        for direction in [Direction::Write, Direction::Read] {
+            let job = Job::plain(direction, len as u32, 1);
+            station
+                .pass(tensor.lend_whole(), &job, &false.into())
+                .map_err(|fault: Fault| obstacle(&fault))?;
+        }
+        Ok(())
+    }
+
     fn why_not(self, error: &io::Error) -> Obstacle {
         match (self.poll.of_submissions(), error.kind()) {
             (true, io::ErrorKind::PermissionDenied) => Obstacle {
@@ -85,23 +121,6 @@ impl Probe {
             _ => why_no_queue(self.engine, error),
         }
     }
-}
-
-fn write_and_read(station: &mut Station, engine: Engine, target: &Target) -> Result<(), Obstacle> {
-    let obstacle = |cause: &dyn std::fmt::Display| Obstacle {
-        cause: format!("{engine} requests fail in {:?}: {cause}", target.path),
-        remedy: None,
-    };
-    let block_size = target.alignment.0 as u32;
-    let mut tensor =
-        Tensor::new(block_size as usize, Pages::Normal).map_err(|cause| obstacle(&cause))?;
-    for direction in [Direction::Write, Direction::Read] {
-        let job = Job::plain(direction, block_size, 1);
-        station
-            .pass(tensor.lend_whole(), &job, &false.into())
-            .map_err(|fault: Fault| obstacle(&fault))?;
-    }
-    Ok(())
 }
 
 fn why_no_queue(engine: Engine, error: &io::Error) -> Obstacle {

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::audit::{Auditor, Claim};
 use super::binding::{Binding, Shape};
+use super::commands::CommandLimits;
 use super::crew::Crew;
+use super::depth::{Blocking, Serial};
 use super::fill::{Filling, Order};
 use super::lane::Lane;
 use super::pass::Mover;
@@ -15,7 +17,7 @@ use crate::host;
 use crate::model::engine::Engine;
 use crate::model::geometry::Geometry;
 use crate::model::measurement::{Measurement, Method};
-use crate::model::point::Point;
+use crate::model::point::{Pattern, Point};
 use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 use crate::model::survey::Survey;
@@ -56,6 +58,8 @@ pub struct Rig {
     /// As the files were made, whatever the tensors' size has become.
     file_size: Size,
     auditor: Auditor,
+    commands: CommandLimits,
+    blocking: Blocking,
 }
 
 impl Rig {
@@ -71,11 +75,13 @@ impl Rig {
         let lanes: Vec<_> = (0..).zip(dirs).map(open).collect::<Result<_, _>>()?;
         let crew = Crew::new(lanes.len(), Arc::clone(&setup.stop));
         let deepest = setup.geometry.deepest(points);
-        let auditor = Auditor::new(targets);
+        let (auditor, commands) = (Auditor::new(targets), CommandLimits::of(targets));
         Ok(Self {
             file_size: setup.geometry.file_size(),
             setup,
             auditor,
+            commands,
+            blocking: Blocking::default(),
             machine: host::machine(),
             lanes,
             crew,
@@ -96,7 +102,8 @@ impl Rig {
         round: u32,
         gate: Gate,
     ) -> Result<Measurement, Halt> {
-        let prepared = self.prepare(point);
+        let prepared =
+            self.find_serial_io(point).and_then(|serial| self.prepare(point).map(|()| serial));
         let mut measurement = Measurement {
             point: *point,
             round,
@@ -109,7 +116,8 @@ impl Rig {
             warnings: self.setup.survey.warnings.clone(),
             outcome: Err(String::new()),
         };
-        match prepared.and_then(|()| self.time(&mut measurement, gate)) {
+        let ready = prepared.map(|serial| self.correct_depth(&mut measurement, serial));
+        match ready.and_then(|()| self.time(&mut measurement, gate)) {
             Ok(()) => {}
             Err(Halt::Failed(cause)) => measurement.outcome = Err(cause),
             Err(halt) => return Err(halt),
@@ -150,12 +158,14 @@ impl Rig {
             })
             .collect();
         fallbacks.extend(self.binding.iter().flat_map(|binding| binding.fallbacks.clone()));
+        let effective = geometry.effective(point, engine);
+        fallbacks.extend(self.commands.unpolled(point, effective.block_size));
         Method {
             engine,
             pages: self.binding.as_ref().map_or(point.pages, |binding| binding.pages),
             features: self.binding.iter().flat_map(|binding| binding.features.clone()).collect(),
             fallbacks,
-            effective: geometry.effective(point, engine),
+            effective,
             padding: Size(geometry.tensor.0 - workload.size.0),
             file_size: geometry.file_size(),
         }
@@ -164,13 +174,16 @@ impl Rig {
     /// Does only what the last point left undone.
     fn prepare(&mut self, point: &Point) -> Result<(), Halt> {
         let Setup { survey, geometry, .. } = &self.setup;
+        let engine = survey.resolve(point.engine);
+        let block = geometry.effective(point, engine).block_size;
         let shape = Shape {
             lanes: survey.targets.len() * point.lanes() as usize,
             slices: geometry.slices(point.threads),
-            engine: survey.resolve(point.engine),
+            engine,
             depth: self.deepest.max(geometry.deepest(&[*point])),
             poll: point.poll,
             pages: point.pages,
+            is_short_of_segments: self.commands.run_out_of_segments(block),
         };
         if let Some(unfit) = self.binding.take_if(|binding| binding.shape != shape) {
             unfit.release(&mut self.crew)?;
@@ -207,11 +220,30 @@ impl Rig {
                 )
             })?;
         }
-        let filling = Filling::start(orders, file_size, Arc::clone(&self.setup.stop))?;
+        let filling = Filling::start(orders, file_size, &self.setup)?;
         lanes.iter_mut().for_each(Lane::touch);
         filling.finish()?;
         lanes.iter_mut().for_each(Lane::mark_filled);
         Ok(())
+    }
+
+    fn find_serial_io(&mut self, point: &Point) -> Result<Option<Serial>, Halt> {
+        // Other writes into a fresh file mostly go into holes.
+        let appends = self.setup.workload.fresh_file
+            && self.setup.geometry.stretches == 1
+            && point.pattern == Pattern::Seq;
+        self.blocking.find(point, appends, &self.setup)
+    }
+
+    /// The queue still holds the whole depth; only what is said of it changes.
+    fn correct_depth(&self, measurement: &mut Measurement, serial: Option<Serial>) {
+        let Method { engine, effective, .. } = &mut measurement.method;
+        let workers = self.binding.as_ref().and_then(|binding| binding.kernel_workers);
+        let limit = serial.and_then(|serial| serial.limit(*engine, effective.depth, workers));
+        if let Some((reached, warning)) = limit {
+            effective.depth = reached;
+            measurement.warnings.push(warning);
+        }
     }
 
     fn time(&mut self, measurement: &mut Measurement, gate: Gate) -> Result<(), Halt> {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use super::failure::with_lost_drive;
 use crate::engine::Fault;
 
 pub(super) const LOOK_FOR_A_STOP: Duration = Duration::from_millis(100);
@@ -60,7 +61,7 @@ pub fn settle<'a, T>(
 ) -> Result<Vec<T>, Halt> {
     let (mut results, mut first_halt) = (Vec::new(), None);
     for (dir, outcome) in outcomes {
-        let describe = |fault| format!("{fault}, in {dir:?}");
+        let describe = |fault| with_lost_drive(format!("{fault}, in {dir:?}"), dir);
         match outcome {
             Ok(result) => results.push(result),
             Err(fault @ Fault::Stuck(_)) => return Err(Halt::Stuck(describe(fault))),

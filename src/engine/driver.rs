@@ -24,7 +24,13 @@ pub trait Driver {
     fn unregister(&mut self) {}
 
     fn grant(&self) -> Grant {
-        Grant { features: Vec::new(), fallback: None, has_cpu_counted: true }
+        Grant {
+            features: Vec::new(),
+            fallback: None,
+            has_cpu_counted: true,
+            registers_huge_pages_whole: false,
+            kernel_workers: None,
+        }
     }
 }
 
@@ -36,4 +42,8 @@ pub struct Grant {
     pub fallback: Option<Warning>,
     /// Whether all the CPU time of its requests shows on the process's clock.
     pub has_cpu_counted: bool,
+    /// Otherwise each small page of a registered buffer is a segment of its own for the drive.
+    pub registers_huge_pages_whole: bool,
+    /// The most threads that the kernel starts for this queue's requests that block.
+    pub kernel_workers: Option<u32>,
 }

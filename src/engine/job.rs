@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
+use super::errors::explain;
 use crate::model::op::Direction;
 use crate::model::point::{Mode, Submit};
 
@@ -67,9 +68,9 @@ pub struct Tally {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("{direction} of {len} bytes at offset {offset} failed: {cause}")]
+    #[error("{direction} of {len} bytes at offset {offset} failed: {}", explain(.cause))]
     Request { direction: Direction, offset: u64, len: u32, cause: io::Error },
-    #[error("fsync failed: {0}")]
+    #[error("fsync failed: {}", explain(.0))]
     Flush(io::Error),
     #[error("interrupted")]
     Stopped,

@@ -5,30 +5,45 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, FallocateFlags, OFlags, StatxFlags};
+use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, StatxFlags};
 use rustix::io::Errno;
 
 use super::tensor::Tensor;
 use crate::model::point::Pages;
 
 const SMALLEST_SECTOR: u64 = 512;
-const LARGEST_SECTOR: u64 = 64 << 10;
+pub(super) const LARGEST_SECTOR: u64 = 64 << 10;
 
+/// An empty file that bypasses the cache. `InvalidInput` means that the file system refuses that.
+///
 /// Uses `O_TMPFILE`. Where that is missing, a new random name is unlinked before any data exists.
 pub fn create(folder: &Path) -> io::Result<File> {
-    tempfile::tempfile_in(folder)
+    let open = |path: &Path, how: OFlags| {
+        // GPFS ignores an `O_DIRECT` that is set later.
+        let flags = how | OFlags::DIRECT | OFlags::EXCL | OFlags::RDWR | OFlags::CLOEXEC;
+        rustix::io::retry_on_intr(|| rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR))
+            .map(File::from)
+    };
+    let named = |path: &Path| {
+        let opened = open(path, OFlags::CREATE);
+        // The kernel makes the file first, and only then refuses `O_DIRECT`.
+        if let Err(Errno::INVAL) = opened {
+            let _ = std::fs::remove_file(path);
+        }
+        Ok(opened?)
+    };
+    match open(folder, OFlags::TMPFILE) {
+        Err(Errno::OPNOTSUPP | Errno::ISDIR | Errno::NOENT) => {
+            Ok(tempfile::Builder::new().make_in(folder, named)?.into_file())
+        }
+        opened => Ok(opened?),
+    }
 }
 
-/// One that bypasses the cache and has its space.
+/// One that has its space.
 pub fn open(folder: &Path, len: u64) -> io::Result<File> {
     let file = create(folder)?;
-    bypass_cache(&file)?;
     reserve(&file, len).map(|()| file)
-}
-
-pub fn bypass_cache(file: &File) -> io::Result<()> {
-    let flags = rustix::fs::fcntl_getfl(file)?;
-    Ok(rustix::fs::fcntl_setfl(file, flags | OFlags::DIRECT)?)
 }
 
 /// Takes the space now, so that a full disk or quota shows before any work.
@@ -57,6 +72,11 @@ pub fn stated_alignment(file: &File) -> Option<u64> {
     is_stated.then(|| status.stx_dio_offset_align.max(status.stx_dio_mem_align).into())
 }
 
+/// The file system's block. On ZFS that is the dataset's `recordsize`.
+pub fn block_size(file: &File) -> io::Result<u64> {
+    Ok((rustix::fs::fstatfs(file)?.f_bsize as u64).max(SMALLEST_SECTOR))
+}
+
 /// The smallest write that the file takes.
 pub fn tried_alignment(file: &File) -> io::Result<u64> {
     let status = rustix::fs::fstatfs(file)?;
@@ -79,10 +99,15 @@ mod tests {
 
     #[test]
     fn trying_finds_the_alignment_that_the_kernel_states() {
-        let file = create(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
-        match bypass_cache(&file).ok().and_then(|()| stated_alignment(&file)) {
-            Some(stated @ SMALLEST_SECTOR..) => assert_eq!(tried_alignment(&file).unwrap(), stated),
-            _ => crate::skip("the build folder's file system states no O_DIRECT alignment"),
+        let program = std::env::current_exe().unwrap();
+        let status =
+            rustix::fs::statx(rustix::fs::CWD, &program, AtFlags::empty(), StatxFlags::DIOALIGN);
+        let expected = status.map_or(0, |status| status.stx_dio_offset_align.into());
+        if !(SMALLEST_SECTOR..=LARGEST_SECTOR).contains(&expected) {
+            return crate::skip("the build folder's file system states no O_DIRECT alignment");
         }
+        let file = create(program.parent().unwrap()).unwrap();
+        assert_eq!(stated_alignment(&file), Some(expected));
+        assert_eq!(tried_alignment(&file).unwrap(), expected);
     }
 }

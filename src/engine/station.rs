@@ -81,21 +81,32 @@ mod tests {
     use std::os::unix::fs::FileExt;
 
     use super::*;
-    use crate::engine::{Tensor, scratch};
+    use crate::engine::Tensor;
     use crate::model::op::Direction;
     use crate::model::point::Pages;
+
+    fn kernel_offers(engine: Engine) -> bool {
+        match engine {
+            Engine::Uring => {
+                io_uring::IoUring::new(1).is_ok_and(|ring| ring.params().is_feature_rw_cur_pos())
+            }
+            Engine::Libaio => std::path::Path::new("/proc/sys/fs/aio-max-nr").exists(),
+            Engine::Sync | Engine::Auto => true,
+        }
+    }
 
     #[test]
     fn every_engine_reaches_offsets_past_four_gibibytes() {
         let (file_offset, len) = ((5 << 30) + 4096, 64 << 10);
         for engine in Engine::best_first() {
             // Sparse, so it takes no space.
-            let file = Arc::new(scratch::create(&std::env::temp_dir()).unwrap());
-            let mut station = Station::new(Arc::clone(&file));
-            if station.select(engine, 4, Poll::None).is_err() {
-                crate::skip(&format!("{engine} is not available"));
+            let file = Arc::new(tempfile::tempfile().unwrap());
+            if !kernel_offers(engine) {
+                crate::skip(&format!("the kernel does not offer {engine}"));
                 continue;
             }
+            let mut station = Station::new(Arc::clone(&file));
+            station.select(engine, 4, Poll::None).unwrap();
             let mut tensor = Tensor::new(len, Pages::Normal).unwrap();
             fastrand::Rng::with_seed(1).fill(tensor.bytes());
             let (sent, mut stored) = (tensor.bytes().to_vec(), vec![0; len]);

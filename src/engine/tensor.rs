@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
+use super::scratch::LARGEST_SECTOR;
 use crate::model::point::Pages;
-use crate::sys::numa;
-
-pub const HUGE_PAGE: usize = 2 << 20;
+use crate::model::size::Size;
+use crate::sys::{huge_pages, numa};
 
 pub struct Tensor {
     /// Shared with every span, so the memory outlives them all.
@@ -33,22 +33,36 @@ impl Tensor {
     /// The pages are not touched yet.
     pub fn new(len: usize, pages: Pages) -> io::Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let whole_pages = len.next_multiple_of(HUGE_PAGE);
-        let mapping = MmapRaw::from(MmapOptions::new().len(whole_pages + HUGE_PAGE).map_anon()?);
-        let start = mapping.as_ptr().align_offset(HUGE_PAGE);
-        let advice = match pages {
-            Pages::Huge => Advice::HugePage,
-            Pages::Normal => Advice::NoHugePage,
+        let (mapped, alignment) = match Self::on_huge_pages(len, pages) {
+            Some(whole_pages) => (whole_pages, huge_pages::size()),
+            None => (len, rustix::param::page_size()),
         };
-        // A kernel without huge pages refuses either advice. The caller looks at what it got.
-        let _ = mapping.advise_range(advice, start, whole_pages);
+        let alignment = alignment.max(LARGEST_SECTOR as usize);
+        let mapping = MmapRaw::from(MmapOptions::new().len(mapped + alignment).map_anon()?);
+        let start = mapping.as_ptr().align_offset(alignment);
+        // `Normal` gives no advice, as DeepSpeed's `posix_memalign` gives none.
+        if pages == Pages::Huge {
+            // A kernel without huge pages refuses it. The caller looks at what it got.
+            let _ = mapping.advise_range(Advice::HugePage, start, mapped);
+        }
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Ok(Self { mapping: Arc::new(mapping), start, len, capacity: len, pages, id })
     }
 
+    /// The memory that one of this length takes once it is touched.
+    pub fn memory_for(len: usize, pages: Pages) -> usize {
+        Self::on_huge_pages(len, pages).unwrap_or(len)
+    }
+
+    /// As `memory_for`, if one of this length is laid out for huge pages.
+    pub fn on_huge_pages(len: usize, pages: Pages) -> Option<usize> {
+        let whole = pages.whole_huge_pages(Size(len as u64), Size(huge_pages::size() as u64));
+        whole.map(|size| size.0 as usize)
+    }
+
     /// Takes effect for the pages that are not touched yet. A full node spills to another.
     pub fn prefer_node(&self, node: u32) -> io::Result<()> {
-        numa::prefer(self.address(), self.len.next_multiple_of(HUGE_PAGE), node)
+        numa::prefer(self.address(), Self::memory_for(self.capacity, self.pages), node)
     }
 
     /// Its length when it was made.
@@ -120,8 +134,9 @@ mod tests {
 
     #[test]
     fn a_tensor_starts_on_a_huge_page_and_returns_with_its_spans() {
-        let mut tensor = Tensor::new(5000, Pages::Huge).unwrap();
-        assert!(tensor.address().is_multiple_of(HUGE_PAGE));
+        let mut tensor = Tensor::new(huge_pages::size(), Pages::Huge).unwrap();
+        assert!(tensor.address().is_multiple_of(huge_pages::size()));
+        tensor.resize(5000);
         drop(tensor.lend(&[0..4096, 4096..5000]));
         assert_eq!(tensor.bytes().len(), 5000);
     }

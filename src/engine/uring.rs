@@ -90,11 +90,17 @@ impl Driver for Ring {
         let setup = self.setup_features;
         let is_missing = !setup.contains(&DEFERRED_TASK_WORK) && !self.poll.of_submissions();
         let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
+        // Zeros change nothing, and are replaced by the limits. The first is for regular files.
+        let mut workers = [0; 2];
+        let asked = self.ring.submitter().register_iowq_max_workers(&mut workers);
         Grant {
             features: buffers.into_iter().chain(files).chain(setup.iter().copied()).collect(),
             fallback: is_missing.then(|| Warning::new("no-deferred-task-work", message)),
             // Before Linux 5.12, the ring's kernel threads were not threads of the process.
             has_cpu_counted: self.ring.params().is_feature_native_workers(),
+            // Both came with Linux 6.12.
+            registers_huge_pages_whole: self.ring.params().is_feature_min_timeout(),
+            kernel_workers: asked.ok().map(|()| workers[0]),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::block::{Device, Kind};
-use super::{mount, read_value};
+use super::mount;
 use crate::model::checkup::Finding;
 use crate::model::warning::NOT_DEVICE;
 
@@ -17,12 +17,9 @@ pub fn is_remote(file_system: &str) -> bool {
     REMOTE_FILE_SYSTEMS.contains(&file_system) || file_system.starts_with("fuse")
 }
 
-/// `ignores_direct_io` is what the file system said about a file in the folder.
+/// `ignores_direct_io` is what trying a file in the folder showed.
 pub fn behind(dir: &Path, devices: &[Device], ignores_direct_io: bool) -> Vec<Finding> {
-    let mount = mount::holding(dir);
-    let upper =
-        mount.as_ref().and_then(mount::upper_layer).and_then(|upper| mount::holding(&upper));
-    let file_system = upper.or(mount).map(|mount| mount.fs_type).unwrap_or_default();
+    let file_system = mount::file_system(dir).unwrap_or_default();
     let drives: Vec<_> = devices.iter().flat_map(Device::drives).collect();
     let in_memory = |why: &str, fix: &str| {
         Finding::new(
@@ -34,12 +31,10 @@ pub fn behind(dir: &Path, devices: &[Device], ignores_direct_io: bool) -> Vec<Fi
     let mut findings = Vec::new();
     if file_system == "tmpfs" || drives.iter().any(|drive| drive.is_memory()) {
         findings.push(in_memory("is in memory", "measure a folder on a drive"));
-    } else if file_system == "zfs"
-        && read_value("/sys/module/zfs/parameters/zfs_dio_enabled") != Some(1)
-    {
+    } else if ignores_direct_io && file_system == "zfs" {
         findings.push(in_memory(
-            "is on a ZFS that caches O_DIRECT",
-            "use OpenZFS 2.3 or later, with zfs_dio_enabled=1",
+            "is on a ZFS that sends O_DIRECT through its cache",
+            "use OpenZFS 2.3 or later, with zfs_dio_enabled=1 and the dataset's direct=standard",
         ));
     } else if ignores_direct_io && !is_remote(&file_system) {
         findings.push(in_memory(

@@ -21,14 +21,32 @@ pub(super) fn all() -> Vec<MountInfo> {
 /// With links resolved.
 pub fn existing_folder(dir: &Path) -> Result<PathBuf, Refusal> {
     let dir = dir.to_owned();
-    match dir.canonicalize() {
-        Ok(path) if path.is_dir() => Ok(path),
+    match dir.canonicalize().and_then(|path| Ok((path.clone(), path.metadata()?.is_dir()))) {
+        Ok((path, true)) => Ok(path),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Refusal::NoSuchFolder { dir }),
         Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
             Err(Refusal::Unwritable { dir, cause })
         }
+        // XFS answers so to every call once it has shut down.
+        Err(cause) if cause.raw_os_error() == Some(libc::EIO) => {
+            Err(lost_drive(&dir).unwrap_or(Refusal::Failing { dir, cause: cause.to_string() }))
+        }
         _ => Err(Refusal::NotAFolder { dir }),
     }
+}
+
+/// Explains an error, and is no proof of one: a container may show only some of the devices.
+pub fn lost_drive(dir: &Path) -> Option<Refusal> {
+    let mount = holding(dir).filter(|mount| !mount.fs_type.starts_with("fuse"))?;
+    let device = mount.mount_source?;
+    let folder = match mount.majmin.starts_with("0:") {
+        false => Path::new("/sys/dev/block").join(&mount.majmin),
+        // btrfs has a number of its own that names no device.
+        true => Path::new("/sys/class/block")
+            .join(device.strip_prefix("/dev/").filter(|name| !name.contains('/'))?),
+    };
+    let is_gone = folder.parent()?.exists() && !folder.exists();
+    is_gone.then(|| Refusal::DriveGone { dir: dir.into(), device })
 }
 
 pub fn holding(dir: &Path) -> Option<MountInfo> {
@@ -36,9 +54,10 @@ pub fn holding(dir: &Path) -> Option<MountInfo> {
     let mut mounts = all().into_iter();
     match status.filter(|status| status.stx_mask & StatxFlags::MNT_ID.bits() != 0) {
         Some(status) => mounts.find(|mount| mount.mnt_id as u64 == status.stx_mnt_id),
-        // Before Linux 5.8: the innermost mount above it, and of equals the latest.
+        // Before Linux 5.8, or if it has failed: the innermost mount above it, and of equals the
+        // latest.
         None => {
-            let dir = dir.canonicalize().ok()?;
+            let dir = dir.canonicalize().or_else(|_| std::path::absolute(dir)).ok()?;
             let above = mounts.filter(|mount| dir.starts_with(&mount.mount_point));
             above.max_by_key(|mount| mount.mount_point.as_os_str().len())
         }
@@ -63,6 +82,12 @@ pub fn free_space(dir: &Path) -> Option<Size> {
     // Some FUSE and network file systems report no size at all.
     let status = rustix::fs::statvfs(dir).ok().filter(|status| status.f_blocks > 0)?;
     Some(Size(status.f_bavail.saturating_mul(status.f_frsize)))
+}
+
+/// The type of the one that holds new files there, which for an overlay is its upper layer's.
+pub fn file_system(dir: &Path) -> Option<String> {
+    let mount = holding(dir)?;
+    Some(upper_layer(&mount).and_then(|upper| holding(&upper)).unwrap_or(mount).fs_type)
 }
 
 /// Where an overlay puts new files. Inside a container that folder cannot be seen.

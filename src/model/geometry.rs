@@ -7,9 +7,6 @@ use super::point::Point;
 use super::size::Size;
 use super::workload::Workload;
 
-/// Threads meet on a file system block, since two writes into one block wait for each other.
-const PREFERRED_CUT: u64 = 4096;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
     pub alignment: Size,
@@ -40,7 +37,7 @@ impl Geometry {
     /// Contiguous, and as equal as the alignment allows. A tiny tensor has fewer than `threads`.
     pub fn slices(&self, threads: u32) -> Vec<Range<usize>> {
         let (len, threads) = (self.tensor.0, u64::from(threads));
-        let preferred = PREFERRED_CUT.next_multiple_of(self.alignment.0);
+        let preferred = self.preferred_cut();
         let unit = if len / threads >= preferred { preferred } else { self.alignment.0 };
         let units = len.div_ceil(unit);
         let cut = |index: u64| {
@@ -49,11 +46,16 @@ impl Geometry {
         (0..threads.min(units)).map(|index| cut(index)..cut(index + 1)).collect()
     }
 
+    /// Threads meet on a file system block, since two writes into one block wait for each other.
+    /// A block is at most a page on nearly all file systems.
+    fn preferred_cut(&self) -> u64 {
+        (rustix::param::page_size() as u64).next_multiple_of(self.alignment.0)
+    }
+
     /// The depth that a queue needs to serve all of these points.
     pub fn deepest(&self, points: &[Point]) -> u32 {
         let depth = |point: &Point| {
-            let slice = self.tensor.0.div_ceil(point.threads.into())
-                + 2 * PREFERRED_CUT.max(self.alignment.0);
+            let slice = self.tensor.0.div_ceil(point.threads.into()) + 2 * self.preferred_cut();
             slice.div_ceil(point.block_size.0).min(point.queue_depth.into()) as u32
         };
         points.iter().map(depth).max().unwrap_or(1)
@@ -111,7 +113,8 @@ mod tests {
             let mut end = 0;
             for slice in &slices {
                 prop_assert!(slice.start == end && !slice.is_empty() && slice.end % alignment == 0);
-                prop_assert!(slice.len().abs_diff(len / slices.len()) <= 2 * alignment.max(4096));
+                let unit = alignment.max(rustix::param::page_size());
+                prop_assert!(slice.len().abs_diff(len / slices.len()) <= 2 * unit);
                 end = slice.end;
             }
             prop_assert_eq!(end, len);

@@ -18,6 +18,15 @@ words!(
     Poll { None = "none", Submissions = "sqpoll", Device = "iopoll", Both = "sqiopoll" }
 );
 
+impl Pages {
+    /// The memory that a buffer takes if it is given whole huge pages. One far smaller than a huge
+    /// page gets none, since with pages of 512M a few small buffers would fill the memory.
+    pub fn whole_huge_pages(self, buffer: Size, huge_page: Size) -> Option<Size> {
+        let is_worth_one = huge_page.0 <= buffer.0.saturating_mul(4).max(2 * MIB);
+        (self == Self::Huge && is_worth_one).then(|| buffer.round_up(huge_page))
+    }
+}
+
 impl Poll {
     pub fn of_submissions(self) -> bool {
         matches!(self, Self::Submissions | Self::Both)
@@ -165,7 +174,7 @@ pub const AXES: &[Axis] = &[
     Axis {
         name: "pages",
         role: Role::Method,
-        help: "Memory pages behind the tensor",
+        help: "Ask for huge pages behind the tensor, or take what malloc would get (normal)",
         choices: Pages::WORDS,
         sweep_default: None,
         in_name: InName::UnlessDefault(""),
@@ -207,6 +216,19 @@ mod tests {
                 assert_eq!(axis.parse(text).unwrap().to_string(), text);
             }
         }
+    }
+
+    #[test]
+    fn a_buffer_is_rounded_up_to_huge_pages_unless_it_is_far_smaller_than_one() {
+        let rounded = |pages: Pages, mib: u64, huge_mib: u64| {
+            pages.whole_huge_pages(Size(mib * MIB), Size(huge_mib * MIB)).map(|size| size.0 / MIB)
+        };
+        assert_eq!([1, 400, 401].map(|mib| rounded(Pages::Huge, mib, 2)), [2, 400, 402].map(Some));
+        assert_eq!(
+            [127, 128, 400, 513].map(|mib| rounded(Pages::Huge, mib, 512)),
+            [None, Some(512), Some(512), Some(1024)]
+        );
+        assert_eq!(rounded(Pages::Normal, 400, 512), None);
     }
 
     #[test]

@@ -25,6 +25,12 @@ pub enum Refusal {
     UnspeakablePath { dir: PathBuf },
     #[error("cannot write a scratch file in {dir:?}: {cause}")]
     Unwritable { dir: PathBuf, cause: io::Error },
+    #[error("the drive of {dir:?} is gone: the kernel no longer has {device}")]
+    DriveGone { dir: PathBuf, device: String },
+    #[error("the file system of {dir:?} has turned read-only, as it does after an I/O error")]
+    TurnedReadOnly { dir: PathBuf },
+    #[error("the drive or the file system of {dir:?} has failed: {cause}")]
+    Failing { dir: PathBuf, cause: String },
     #[error("the file system of {dir:?} refuses O_DIRECT: {cause}")]
     NoDirectIo { dir: PathBuf, cause: io::Error },
     #[error("--engine {engine} does not work here: {}", .obstacle.cause)]
@@ -35,6 +41,21 @@ pub enum Refusal {
         .sector.0
     )]
     Misaligned { block: Size, sector: Size, dir: PathBuf },
+    #[error(
+        "ZFS sends writes of {block} through its cache, since they are not a multiple of \
+         recordsize={record} in {dir:?}"
+    )]
+    PartialRecords { block: Size, record: Size, dir: PathBuf },
+    #[error(
+        "{poll} can hang before Linux 6.5 with writes of {block}, which are not whole file system \
+         blocks of {unit} in {dir:?}"
+    )]
+    PolledPartialBlocks { poll: Poll, block: Size, unit: Size, dir: PathBuf },
+    #[error(
+        "{poll} hangs before Linux 6.5 with requests of {block}, which may not fit one command of \
+         {drive}"
+    )]
+    PolledSplit { poll: Poll, block: Size, drive: String, fitting: Size },
     #[error("{poll} does not work here: {}", .obstacle.cause)]
     NoPolling { poll: Poll, obstacle: Obstacle },
     #[error("{flag} asks for {asked}, but this process may use only {allowed}")]
@@ -102,6 +123,13 @@ impl Refusal {
                     .into(),
                 _ => "name a folder that you may write to; reads need a scratch file too".into(),
             },
+            Self::DriveGone { .. } => "look in dmesg for the cause, and check the drive's slot, \
+                                       cable or network path; mount it again once it is back"
+                .into(),
+            Self::TurnedReadOnly { .. } | Self::Failing { .. } => {
+                "look in dmesg for errors of the drive, then unmount and check the file system"
+                    .into()
+            }
             Self::NoSuchFolder { dir } if dir.to_string_lossy().parse::<Size>().is_ok() => {
                 "join a list with commas, as in --threads 1,4, or name an existing folder".into()
             }
@@ -120,6 +148,16 @@ impl Refusal {
             },
             Self::Misaligned { block, sector, .. } => {
                 format!("use --block-size {}", block.round_up(*sector))
+            }
+            Self::PartialRecords { block, record, .. } => format!(
+                "use --block-size {}, or a dataset with a smaller recordsize",
+                block.round_up(*record)
+            ),
+            Self::PolledPartialBlocks { poll, block, unit, .. } => {
+                format!("use --block-size {}, or leave out {poll}", block.round_up(*unit))
+            }
+            Self::PolledSplit { poll, fitting, .. } => {
+                format!("use --block-size {fitting} or less, or leave out {poll}")
             }
             Self::NoPolling { poll, obstacle } => match obstacle.remedy {
                 Some(remedy) => format!("leave out {poll}, or {remedy}"),

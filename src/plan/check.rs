@@ -29,14 +29,14 @@ fn engines(plan: &Plan) -> Result<(), Refusal> {
 }
 
 fn alignment(plan: &Plan) -> Result<(), Refusal> {
-    let sector = plan.geometry.alignment;
+    let sector = plan.survey.sector();
     let mut blocks = plan.request.points.iter().map(|point| point.block_size);
     let strictest = plan.survey.targets.iter().find(|target| target.alignment == sector);
     match (blocks.find(|block| !block.0.is_multiple_of(sector.0)), strictest) {
         (Some(block), Some(target)) => {
             Err(Refusal::Misaligned { block, sector, dir: target.path.clone() })
         }
-        _ => Ok(()),
+        _ => plan.request.points.iter().try_for_each(|point| plan.survey.check_writes(point)),
     }
 }
 

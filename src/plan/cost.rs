@@ -1,12 +1,12 @@
 //! What a plan takes from the drive, the machine and the user's day.
 
 use super::Request;
+use crate::host::memory::huge_pages_are_off;
 use crate::model::geometry::Geometry;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::size::{GIB, Size};
 
-const HUGE_PAGE: Size = Size(2 << 20);
 /// Its stacks and histograms.
 const PER_THREAD: u64 = 160 << 10;
 /// A request's entries in the loop and in both kinds of queue, rounded up as rings are.
@@ -72,7 +72,7 @@ impl Cost {
         };
         let round_seconds: f64 = request.points.iter().map(point_seconds).sum();
         Ok(Self {
-            memory: memory(request, geometry, dirs),
+            memory: memory(request, geometry, dirs, huge_page()),
             disk_per_dir: Size(disk_per_dir),
             least_written: written(fewest),
             most_written: (most < u64::MAX || per_pass == 0).then(|| written(most)),
@@ -85,8 +85,17 @@ impl Cost {
     }
 }
 
-fn memory(request: &Request, geometry: &Geometry, dirs: u64) -> Size {
-    let tensors = geometry.tensor.round_up(HUGE_PAGE).0.saturating_mul(request.most_lanes() * dirs);
+/// `None` where they are switched off.
+fn huge_page() -> Option<Size> {
+    let text =
+        std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size").ok()?;
+    text.trim().parse().ok().filter(|_| !huge_pages_are_off()).map(Size)
+}
+
+fn memory(request: &Request, geometry: &Geometry, dirs: u64, huge_page: Option<Size>) -> Size {
+    let rounded = |point: &Point| point.pages.whole_huge_pages(geometry.tensor, huge_page?);
+    let tensor = request.points.iter().filter_map(rounded).max().unwrap_or(geometry.tensor);
+    let tensors = tensor.0.saturating_mul(request.most_lanes() * dirs);
     let per_thread = PER_THREAD + PER_SLOT * u64::from(geometry.deepest(&request.points));
     Size(tensors.saturating_add(per_thread * request.all_threads()))
 }
@@ -110,6 +119,17 @@ mod tests {
         assert!((50.0..70.0).contains(&cost.seconds_at_reference_speed), "{cost:?}");
         assert_eq!(cost.least_written, Size((1 + 36 * 4) * 400 * MIB));
         assert_eq!(cost.most_written, Some(Size((1 + 36 * 11) * 400 * MIB)));
+    }
+
+    #[test]
+    fn each_tensor_costs_whole_huge_pages() {
+        let mib = |pages, huge_mib: u64| {
+            let request = Request::of(&[("procs", "8"), ("pages", pages)]).unwrap();
+            let geometry = Geometry::new(&request.workload, Size(512));
+            memory(&request, &geometry, 1, Some(Size(huge_mib * MIB))).0 / MIB
+        };
+        // The threads and queues add 1 MiB.
+        assert_eq!([mib("huge", 2), mib("huge", 512), mib("normal", 512)], [3201, 4097, 3201]);
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! Wrappers over the system calls that no crate covers.
 
 pub mod aio;
+pub mod huge_pages;
 pub mod inherited;
 pub mod numa;
 pub mod page_cache;
 pub mod pmix;
 pub mod signals;
+pub mod sleeps;

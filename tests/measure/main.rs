@@ -6,6 +6,7 @@ mod common;
 
 mod big_servers;
 mod bytes;
+mod depth;
 mod drop_in;
 mod fallbacks;
 mod fio_job;

@@ -24,7 +24,7 @@ fn bad_settings_are_refused_and_leave_nothing_behind() {
         ("sweep --max-write 1G", "would write at least 28.5 GiB", "--max-write"),
         ("sweep --label colour", "KEY=VALUE", "--help"),
         ("sweep --config missing.toml", "No such file", "TOML"),
-        ("sweep --size 1M --output missing/table.txt", "cannot be written", "existing folder"),
+        ("sweep --size 1M --output missing/table.txt", "cannot be written", "make the folder"),
         ("sweep --size 1M --log-dir /proc/logs", "cannot write logs", "--log-dir"),
         ("sweep missing", "not a folder", "existing folder"),
         ("sweep /dev/null", "not a folder", "never writes to a device"),
@@ -73,6 +73,17 @@ fn mounts_that_cannot_be_measured_are_refused() {
         let _mount = Mount::new(&sandbox, mount);
         sandbox.run("run m --size 1M").refuses(cause, fix);
     }
+}
+
+#[test]
+fn a_file_system_that_has_failed_is_not_blamed_on_its_mount_options() {
+    need!(can_mount(), MOUNTING);
+    let sandbox = Sandbox::new();
+    let _mount = Mount::on_loop(&sandbox, "64M", 512, "mkfs.ext4 -q", "errors=remount-ro");
+    sandbox
+        .shell("echo test >/sys/fs/ext4/$(basename $(findmnt -no SOURCE m))/trigger_fs_error")
+        .exits(0);
+    sandbox.run("run m --size 1M").refuses("has turned read-only", "dmesg");
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn can_trace() -> bool {
 
 /// The system calls of each I/O thread, for one pass over 64 blocks.
 fn traced(flags: &str) -> Vec<Vec<String>> {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let run = format!("run --size 4M --block-size 64K --warmup 0 --loops 1 {flags}");
     sandbox
         .shell(&format!("strace -ff -v -s 300 -e read=none -o trace \"$AIOBENCH\" {run}"))
@@ -135,7 +135,8 @@ fn pages_decides_what_backs_the_tensor() {
         "transparent huge pages"
     );
     let sandbox = Sandbox::new();
-    for (pages, flag) in [("huge", " hg"), ("normal", " nh")] {
+    // `normal` gives the kernel no advice either way, as `posix_memalign` gives none.
+    for (pages, advice) in [("huge", &["hg"][..]), ("normal", &[])] {
         let run =
             Running::start(sandbox.command(&format!("run --size 22M --time 1m --pages {pages}")));
         run.wait_for_passes();
@@ -144,9 +145,29 @@ fn pages_decides_what_backs_the_tensor() {
             map.split_whitespace().skip_while(|word| *word != "Rss:").nth(1)?.parse::<u64>().ok()
         };
         let tensor = maps.split("\nSize:").find(|map| kib(map) >= Some(22 << 10)).unwrap();
-        assert!(
-            tensor.lines().any(|line| line.starts_with("VmFlags") && line.contains(flag)),
-            "{tensor}"
-        );
+        let flags = tensor.lines().find(|line| line.starts_with("VmFlags")).unwrap().split(' ');
+        let given: Vec<_> = flags.filter(|flag| ["hg", "nh"].contains(flag)).collect();
+        assert_eq!(given, advice, "{tensor}");
+    }
+}
+
+/// GPFS ignores the flag if `fcntl` sets it.
+#[test]
+fn every_scratch_file_is_opened_with_o_direct() {
+    need!(can_trace(), STRACE);
+    let sandbox = Sandbox::ignoring_other_io();
+    sandbox.shell("mkdir drive").exits(0);
+    for command in [
+        "run drive --op mixed --size 1M --loops 1",
+        "doctor drive",
+        "swap drive --params 4M --steps 1",
+    ] {
+        let trace = "strace -fqq -o trace -e trace=?open,openat";
+        sandbox.shell(&format!("{trace} \"$AIOBENCH\" {command}")).exits(0);
+        let calls = sandbox.read("trace");
+        let is_scratch = |line: &&str| line.contains("/drive") && line.contains("O_RDWR");
+        let opens: Vec<_> = calls.lines().filter(is_scratch).collect();
+        assert!(!opens.is_empty(), "{calls}");
+        assert!(opens.iter().all(|line| line.contains("O_DIRECT|")), "{opens:#?}");
     }
 }

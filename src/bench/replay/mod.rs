@@ -2,7 +2,6 @@
 
 mod rank;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
@@ -10,6 +9,7 @@ pub use self::rank::memory_needed;
 use self::rank::{Lap, Rank};
 use super::audit::{Auditor, Claim};
 use super::binding;
+use super::depth::{Blocking, Serial};
 use super::fill::Filling;
 use super::rig::Setup;
 use super::supervise::Halt;
@@ -38,6 +38,7 @@ impl<'a> Replay<'a> {
         traffic: &'a Traffic,
         ranks: u32,
     ) -> Result<Self, Refusal> {
+        setup.survey.check_writes(&Point { op: op_of(traffic), ..point })?;
         let targets = (0..).zip(setup.survey.targets.iter().cycle().take(ranks as usize));
         let open = |(number, target)| Rank::open(&setup, &point, traffic, target, number);
         let ranks = targets.map(open).collect::<Result<_, _>>()?;
@@ -50,15 +51,14 @@ impl<'a> Replay<'a> {
         steps: u32,
         mut after_each: impl FnMut(&StepTime),
     ) -> Result<Vec<Warning>, Halt> {
+        let op = op_of(self.traffic);
+        let point = Point { op, ..self.point };
+        let serial = Blocking::default().find(&point, self.traffic.starts_empty, &self.setup)?;
         let orders = self.ranks.iter().map(Rank::filling).filter(|_| !self.traffic.starts_empty);
-        let filling = Filling::start(
-            orders.collect(),
-            self.ranks[0].file_size,
-            Arc::clone(&self.setup.stop),
-        )?;
+        let filling = Filling::start(orders.collect(), self.ranks[0].file_size, &self.setup)?;
         self.ranks.iter_mut().try_for_each(Rank::prepare)?;
         filling.finish()?;
-        let lacking = self.lack_of_huge_pages();
+        let lacking = [self.lack_of_huge_pages(), self.lack_of_depth(serial)?];
         self.setup.continued.store(false, Ordering::Relaxed);
         let auditor = Auditor::new(&self.setup.survey.targets);
         let (mut watch, mut timing) = (auditor.watch(), Timing::default());
@@ -79,8 +79,7 @@ impl<'a> Replay<'a> {
             timing.passes.add(busy);
             after_each(&time);
         }
-        let op = if self.traffic.bytes(Direction::Write) > 0 { Op::Mixed } else { Op::Read };
-        let (point, evidence) = (Point { op, ..self.point }, watch.finish());
+        let evidence = watch.finish();
         timing.audit.cached_percent = self.ranks[0].cached_share().map(|share| 100.0 * share);
         evidence.record(
             &mut timing.audit,
@@ -95,7 +94,14 @@ impl<'a> Replay<'a> {
             timing: &timing,
         };
         let known = self.setup.survey.warnings.iter().cloned();
-        Ok(known.chain(lacking).chain(evidence.warnings(&claim)).collect())
+        Ok(known.chain(lacking.into_iter().flatten()).chain(evidence.warnings(&claim)).collect())
+    }
+
+    fn lack_of_depth(&mut self, serial: Option<Serial>) -> Result<Option<Warning>, Halt> {
+        let (engine, depth) =
+            (self.setup.survey.resolve(self.point.engine), self.point.queue_depth);
+        let workers = self.ranks[0].kernel_workers()?;
+        Ok(serial.and_then(|serial| Some(serial.limit(engine, depth, workers)?.1)))
     }
 
     fn lack_of_huge_pages(&self) -> Option<Warning> {
@@ -104,7 +110,8 @@ impl<'a> Replay<'a> {
         }
         let addresses: Vec<_> =
             self.ranks.iter().flat_map(Rank::buffers).map(Tensor::address).collect();
-        binding::lack_of_huge_pages(host::memory::huge_page_share(&addresses)?)
+        let smallest = self.ranks.iter().flat_map(Rank::buffers).map(Tensor::capacity).min()?;
+        binding::lack_of_huge_pages(host::memory::huge_page_share(&addresses)?, smallest)
     }
 
     /// Gives the bytes that really moved, and the time that was not computing.
@@ -142,4 +149,8 @@ impl<'a> Replay<'a> {
         let seconds = wall - sum(|lap| lap.idle_seconds) / laps.len() as f64;
         Ok(Pass { start: 0.0, seconds, bytes: laps.iter().map(|lap| lap.bytes).sum() })
     }
+}
+
+fn op_of(traffic: &Traffic) -> Op {
+    if traffic.bytes(Direction::Write) > 0 { Op::Mixed } else { Op::Read }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::bench::crew::{Crew, Pending, Seat};
 use crate::bench::data::{self, Data};
+use crate::bench::failure;
 use crate::bench::fill::Order;
 use crate::bench::rig::Setup;
 use crate::bench::supervise::{Halt, LOOK_FOR_A_STOP, settle};
@@ -64,7 +65,8 @@ pub struct Lap {
 
 /// For one rank.
 pub fn memory_needed(traffic: &Traffic, point: &Point) -> Size {
-    let per_thread = traffic.largest_files().into_iter().map(|largest| buffer_size(largest, point));
+    let memory = |largest| Tensor::memory_for(buffer_size(largest, point) as usize, point.pages);
+    let per_thread = traffic.largest_files().into_iter().map(|largest| memory(largest) as u64);
     Size(per_thread.sum::<u64>() * u64::from(point.threads))
 }
 
@@ -86,12 +88,14 @@ impl Rank {
     ) -> Result<Self, Refusal> {
         let (alignment, largest) = (setup.geometry.alignment, traffic.largest_files());
         // With room to start each file on a sector.
+        let unit = MIB.max(alignment.0);
         let file_size =
-            largest.iter().copied().fold(traffic.disk_bytes, u64::max).next_multiple_of(MIB) + MIB;
+            largest.iter().copied().fold(traffic.disk_bytes, u64::max).next_multiple_of(unit)
+                + unit;
         let file = scratch::open(&target.path, file_size)
-            .map_err(|cause| Refusal::Unwritable { dir: target.path.clone(), cause })?;
+            .map_err(|cause| failure::refusal(&target.path, cause))?;
         let handle = |largest: &u64| {
-            let size = Size(buffer_size(*largest, point));
+            let size = Size(buffer_size(*largest, point)).round_up(alignment);
             let buffer = |_| {
                 Tensor::new(size.0 as usize, point.pages)
                     .map_err(|cause| Refusal::NoMemory { size, cause })
@@ -139,6 +143,12 @@ impl Rank {
             }
         }
         Ok(())
+    }
+
+    /// As `Grant::kernel_workers`, once it is prepared.
+    pub fn kernel_workers(&mut self) -> Result<Option<u32>, Halt> {
+        let first = [Seat { lane: 0, thread: 0 }];
+        Ok(self.crew.each(&first, |station| station.grant().kernel_workers)?[0])
     }
 
     pub fn begin_step(&mut self, starts_empty: bool) -> Result<(), Halt> {

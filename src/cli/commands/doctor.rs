@@ -115,9 +115,12 @@ fn facts_of(tried: Option<Result<Examination, Refusal>>, findings: &mut Vec<Find
     let features = tried
         .as_ref()
         .map(|tried| tried.uring_features.as_ref().map_or("none".into(), |all| all.join(" ")));
-    vec![
+    let record = tried.as_ref().and_then(|tried| tried.record);
+    let mut facts = vec![
         ("alignment", tried.map(|tried| tried.alignment).into()),
         ("engines", engines.into()),
         ("io_uring_features", features.into()),
-    ]
+    ];
+    facts.extend(record.map(|record| ("recordsize", record.into())));
+    facts
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::watchdog::Watchdog;
 use crate::bench::{self, Setup};
 use crate::cli::failure::Failure;
-use crate::cli::threads;
+use crate::cli::{console, threads};
 use crate::cluster;
 use crate::host::{cpus, limits};
+use crate::model::point::Point;
 use crate::plan::{Plan, Request};
 
 /// Readies the process. From here on, a signal asks for a stop.
@@ -26,9 +27,26 @@ pub fn survey(request: Request) -> Result<Plan, Failure> {
     Ok(Plan::new(request, survey)?)
 }
 
+/// As `survey`, but a grid loses the points whose writes a folder cannot take, as long as other
+/// writes are left. The default grid's 128K writes would otherwise bar a ZFS with larger records.
+pub fn survey_what_fits(mut request: Request) -> Result<Plan, Failure> {
+    let survey = bench::survey(&request.dirs, &request.points, &request.workload)?;
+    let fits = |point: &Point| survey.check_writes(point).is_ok();
+    let unfit: Vec<_> =
+        request.points.iter().filter_map(|point| survey.check_writes(point).err()).collect();
+    if let Some(first) = unfit.first()
+        && request.points.iter().any(|point| point.op.writes() && fits(point))
+    {
+        let (count, all) = (unfit.len(), request.points.len());
+        console::say(format_args!("note: {count} of the {all} points are left out: {first}"));
+        request.points.retain(fits);
+    }
+    Ok(Plan::new(request, survey)?)
+}
+
 pub fn plan(request: Request) -> Result<(Plan, Watchdog), Failure> {
     let watchdog = begin(&request)?;
-    Ok((survey(request)?, watchdog))
+    Ok((survey_what_fits(request)?, watchdog))
 }
 
 pub fn setup(plan: &Plan, watchdog: &Watchdog) -> Setup {

@@ -1,0 +1,163 @@
+//! The depth that a thread really reaches where the file system takes one request at a time.
+//!
+//! The loop cannot see this: requests that wait their turn in the kernel look to it like requests
+//! that wait in a busy drive. So each kind of request is tried once, off the clock.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::mpsc;
+
+use super::rig::Setup;
+use super::supervise::{Halt, gather};
+use crate::engine::blocking::{BATCH, BATCHES, BlockingProbe};
+use crate::engine::{Tensor, scratch};
+use crate::model::engine::Engine;
+use crate::model::op::Direction;
+use crate::model::point::{Pages, Point};
+use crate::model::size::{KIB, MIB};
+use crate::model::target::Target;
+use crate::model::warning::Warning;
+
+/// Network file systems give their transfer size as their block.
+const LARGEST_BLOCK: u64 = 64 * KIB;
+/// Large records are tried in a few places only.
+const LARGEST_FILE: u64 = MIB;
+
+/// The kinds of request that file systems treat differently.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Access {
+    Read,
+    Overwrite,
+    /// Of a part of a file system block.
+    PartialWrite,
+    Append,
+}
+
+/// For each kind that was tried, a folder in which it blocks.
+#[derive(Default)]
+pub struct Blocking(HashMap<Access, Option<PathBuf>>);
+
+/// Requests of a point that block.
+pub struct Serial {
+    access: Access,
+    dir: PathBuf,
+}
+
+impl Blocking {
+    /// `appends` is whether each of its writes makes the file longer.
+    pub fn find(
+        &mut self,
+        point: &Point,
+        appends: bool,
+        setup: &Setup,
+    ) -> Result<Option<Serial>, Halt> {
+        let has_queue = setup.survey.resolve(point.engine).reachable_depth(point.queue_depth) > 1;
+        let is_partial = !point.block_size.0.is_multiple_of(4 * KIB);
+        let kinds = [
+            (Access::Overwrite, point.op.writes()),
+            (Access::Append, point.op.writes() && appends),
+            (Access::PartialWrite, point.op.writes() && is_partial),
+            (Access::Read, point.op.directions().contains(&Direction::Read)),
+        ];
+        for (access, _) in kinds.into_iter().filter(|(_, is_sent)| has_queue && *is_sent) {
+            if let Some(dir) = self.folder_that_blocks(access, setup)? {
+                return Ok(Some(Serial { access, dir: dir.clone() }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn folder_that_blocks(
+        &mut self,
+        access: Access,
+        setup: &Setup,
+    ) -> Result<Option<&PathBuf>, Halt> {
+        if !self.0.contains_key(&access) {
+            let (answer, answers) = mpsc::channel();
+            let (targets, unit) = (setup.survey.targets.clone(), setup.geometry.alignment.0);
+            // On a thread that nobody waits for, since closing an AIO context takes 30 ms.
+            let tries = move || {
+                let probe = BlockingProbe::new();
+                // An error here will also meet the point, which names it.
+                let blocks_in = |target: &Target| {
+                    probe.as_ref().is_ok_and(|it| blocks(it, access, target, unit).unwrap_or(false))
+                };
+                let _ = answer.send(targets.into_iter().find(blocks_in).map(|target| target.path));
+            };
+            std::thread::Builder::new().spawn(tries).map_err(Halt::no_thread)?;
+            self.0.insert(access, gather(&answers, 1, &setup.stop)?.remove(0));
+        }
+        Ok(self.0[&access].as_ref())
+    }
+}
+
+fn blocks(probe: &BlockingProbe, access: Access, target: &Target, unit: u64) -> io::Result<bool> {
+    let file = scratch::create(&target.path)?;
+    let block = scratch::block_size(&file)?.min(LARGEST_BLOCK).next_multiple_of(unit);
+    let batch = BATCH as u64 * block;
+    let size = (BATCHES as u64 * batch).min(LARGEST_FILE.next_multiple_of(batch));
+    let mut data = Tensor::new(size as usize, Pages::Normal)?;
+    fastrand::fill(data.bytes());
+    file.write_all_at(data.bytes(), 0)?;
+    let (direction, len) = match access {
+        Access::Read => (Direction::Read, block),
+        Access::Overwrite | Access::Append => (Direction::Write, block),
+        Access::PartialWrite => (Direction::Write, target.alignment.0),
+    };
+    probe.blocks(&file, direction, len as u32, |number| match access {
+        Access::Append => size + number * block,
+        _ => number * block % size,
+    })
+}
+
+impl Serial {
+    /// The depth that is reached and why, if it is below the queue's `depth`. `workers` is as
+    /// `Grant::kernel_workers`.
+    pub fn limit(
+        &self,
+        engine: Engine,
+        depth: u32,
+        workers: Option<u32>,
+    ) -> Option<(u32, Warning)> {
+        // io_uring passes a request that blocks to its workers, and those take a file's writes one
+        // at a time.
+        let reached = match (engine, self.access) {
+            (Engine::Uring, Access::Read) => workers?,
+            _ => 1,
+        };
+        let (what, fix) = match self.access {
+            Access::Read => ("reads", "use more --threads"),
+            Access::Overwrite => ("writes", "use more --threads"),
+            Access::Append => ("writes that extend a file", "use more --threads or --procs"),
+            Access::PartialWrite => {
+                ("writes into part of a block", "use a --block-size that is a multiple of 4K")
+            }
+        };
+        let message = format!(
+            "the file system of {:?} finishes {what} inside the call that submits them, so a \
+             thread reaches a depth of only {reached}; {fix}",
+            self.dir
+        );
+        (reached < depth).then(|| (reached, Warning::new("serial-io", message)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_reads_of_io_uring_go_on_side_by_side() {
+        let reached = |access, engine, depth| {
+            let limit = Serial { access, dir: "/tank".into() }.limit(engine, depth, Some(8));
+            limit.map(|(reached, _)| reached)
+        };
+        assert_eq!(reached(Access::Read, Engine::Uring, 32), Some(8));
+        assert_eq!(reached(Access::Read, Engine::Uring, 8), None);
+        assert_eq!(reached(Access::Read, Engine::Libaio, 32), Some(1));
+        assert_eq!(reached(Access::Overwrite, Engine::Uring, 32), Some(1));
+        assert_eq!(reached(Access::Overwrite, Engine::Libaio, 1), None);
+    }
+}
