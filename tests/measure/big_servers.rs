@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::common::running::Running;
-use crate::common::{MIB, Sandbox, has_io_uring, is_root, works};
+use crate::common::{MIB, Sandbox, has_io_uring, works};
 
 const HAS_TWO_CPUS: &str = "taskset -c 0 true && taskset -c 1 true";
 
@@ -45,8 +45,8 @@ fn cpus_confines_every_thread_and_cannot_leave_the_allowed_ones() {
 fn workers_go_to_the_node_of_their_drive() {
     let sandbox = Sandbox::new();
     need!(
-        works(HAS_TWO_CPUS) && sandbox.is_on_a_disk(),
-        "CPUs 0 and 1, and a build folder on a disk"
+        works(HAS_TWO_CPUS) && works("test -e /proc/self/numa_maps") && sandbox.is_on_a_disk(),
+        "CPUs 0 and 1, a kernel with NUMA, and a build folder on a disk"
     );
     // Node 0 is the drive's, since this machine may have no other to take memory from.
     sandbox.write("sys/devices/system/node/node0/cpulist", "1\n");
@@ -66,9 +66,8 @@ fn workers_go_to_the_node_of_their_drive() {
     };
     let near = start("");
     placed(&near, "1");
-    if let Ok(policies) = fs::read_to_string(near.in_proc("numa_maps")) {
-        assert!(policies.contains(" prefer:0 "), "{policies}");
-    }
+    let policies = fs::read_to_string(near.in_proc("numa_maps")).unwrap();
+    assert!(policies.contains(" prefer:0 "), "{policies}");
     placed(&start("--numa 1"), "0");
     placed(&start("--numa off --cpus 0-1"), "0-1");
 }
@@ -94,7 +93,7 @@ fn a_polling_thread_does_the_submitting_and_its_cpu_time_counts() {
             fs::read_to_string(task.join("comm")).is_ok_and(|name| name.starts_with("iou-sqp"))
         })
     });
-    let mut poller_seconds = 0.0;
+    let mut poller_seconds = f64::NAN;
     while let Some(ticks) = fs::read_to_string(poller.join("stat"))
         .ok()
         .and_then(|stat| stat.split(' ').nth(14)?.parse::<f64>().ok())
@@ -111,16 +110,21 @@ fn a_polling_thread_does_the_submitting_and_its_cpu_time_counts() {
 }
 
 #[test]
-fn polling_is_refused_where_the_engine_or_the_device_lacks_it() {
-    let sandbox = Sandbox::new();
-    sandbox
+fn polling_is_refused_where_the_engine_lacks_it() {
+    Sandbox::new()
         .run("run --size 1M --sqpoll --engine libaio")
         .refuses("only io_uring polls", "--engine uring");
+}
+
+#[test]
+fn polling_is_refused_where_the_device_lacks_it() {
     need!(
         has_io_uring() && !works("grep -q 1 /sys/block/*/queue/io_poll"),
         "io_uring, and no device that polls"
     );
-    sandbox.run("run --size 1M --iopoll").refuses("iopoll does not work here", "poll_queues");
+    Sandbox::new()
+        .run("run --size 1M --iopoll")
+        .refuses("iopoll does not work here", "poll_queues");
 }
 
 #[test]
@@ -132,15 +136,43 @@ fn sixty_four_workers_each_move_their_own_tensor() {
     assert_eq!(row["bytes"], 128 * MIB);
 }
 
+fn has_memory(mib: u64) -> bool {
+    works(&format!("awk '/^MemAvailable:/ {{ exit $2 < {mib} * 1024 }}' /proc/meminfo"))
+}
+
+/// The kernel exempts only the root of the first user namespace from `ulimit -l`.
+fn may_lock_much() -> bool {
+    let has_capability =
+        "test $((0x$(sed -n 's/^CapEff:\\s*//p' /proc/self/status) >> 14 & 1)) = 1";
+    works("test $(ulimit -Hl) = unlimited")
+        || (works(has_capability) && works("grep -qw 4294967295 /proc/self/uid_map"))
+}
+
 #[test]
 fn a_tensor_larger_than_one_registered_buffer_arrives_whole() {
     let sandbox = Sandbox::new();
-    let run = "run --size 1100M --block-size 3M --warmup 0 --loops 1 --verify";
+    let disk = rustix::fs::statvfs(sandbox.path()).unwrap();
     need!(
-        sandbox.run(&format!("{run} --dry-run")).code == Some(0),
-        "1100M of memory and disk space"
+        has_memory(1300) && disk.f_bavail * disk.f_frsize > 1200 * MIB,
+        "1300M of memory and 1200M of disk space"
     );
-    let ran = sandbox.run(run).exits(0);
+    need!(has_io_uring() && may_lock_much(), "io_uring, and the right to lock 1100M");
+    // One block lies across the end of the first buffer.
+    let ran =
+        sandbox.run("run --size 1100M --block-size 96K --warmup 0 --loops 1 --verify").exits(0);
     assert_eq!(ran.log()["bytes"], (1100 * MIB).to_string());
-    assert!(!is_root() || !has_io_uring() || ran.log()["features"].contains("registered-buffers"));
+    assert!(ran.log()["features"].contains("registered-buffers"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_dry_run_of_the_largest_queues_is_refused_without_making_them() {
+    need!(works("/usr/bin/time -f %M true") && has_io_uring(), "GNU time and io_uring");
+    let sandbox = Sandbox::new();
+    let run = "run --dry-run --size 1T --block-size 4K --threads 1024 --queue-depth 32768";
+    sandbox
+        .shell(&format!("/usr/bin/time -qo peak -f %M \"$AIOBENCH\" {run}"))
+        .refuses("need", "--size");
+    // Its rings would take 3 GiB.
+    let peak = sandbox.read("peak").trim().parse::<u64>().unwrap() << 10;
+    assert!(peak < 200 * MIB, "{peak}");
 }

@@ -12,7 +12,7 @@ fn assert_about(counted: u64, expected: u64) {
 
 #[test]
 fn every_engine_moves_the_bytes_that_it_reports() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on ext4, XFS or btrfs");
     sandbox.run_counted("run --size 1M --loops 1");
     for engine in engines() {
@@ -30,7 +30,7 @@ fn every_engine_moves_the_bytes_that_it_reports() {
 
 #[test]
 fn several_folders_and_workers_each_move_a_tensor_and_get_a_figure() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on ext4, XFS or btrfs");
     sandbox.shell("mkdir a b");
     let (ran, read, written) = sandbox.run_counted(

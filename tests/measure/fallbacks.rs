@@ -17,6 +17,14 @@ fn run_without(system_calls: &[i64], errno: i32, arguments: &str) -> Ran {
 }
 
 fn run_filtered(rules: BTreeMap<i64, Vec<SeccompRule>>, errno: i32, arguments: &str) -> Ran {
+    filtered(rules, errno, || Sandbox::ignoring_other_io().run(arguments))
+}
+
+fn filtered(
+    rules: BTreeMap<i64, Vec<SeccompRule>>,
+    errno: i32,
+    run: impl FnOnce() -> Ran + Send,
+) -> Ran {
     let architecture = std::env::consts::ARCH.try_into().unwrap();
     let filter = SeccompFilter::new(
         rules,
@@ -27,7 +35,7 @@ fn run_filtered(rules: BTreeMap<i64, Vec<SeccompRule>>, errno: i32, arguments: &
     let program = BpfProgram::try_from(filter.unwrap()).unwrap();
     let confined = || {
         seccompiler::apply_filter(&program).unwrap();
-        Sandbox::new().run(arguments)
+        run()
     };
     std::thread::scope(|scope| scope.spawn(confined).join().unwrap())
 }
@@ -77,6 +85,25 @@ fn auto_takes_sync_where_queues_open_but_their_requests_fail() {
     assert_eq!((&row["engine"], &row["effective_depth"]), (&"sync".into(), &1.into()));
 }
 
+/// As on NFS, GPFS and most FUSE file systems.
+#[test]
+fn without_o_tmpfile_the_scratch_files_are_still_direct_and_nameless() {
+    let tmpfile = (libc::O_TMPFILE & !libc::O_DIRECTORY) as u64;
+    let with_flags_at = |argument| {
+        let is_set = SeccompCmpOp::MaskedEq(tmpfile);
+        let condition = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, is_set, tmpfile);
+        vec![SeccompRule::new(vec![condition.unwrap()]).unwrap()]
+    };
+    let rules = BTreeMap::from([
+        (libc::SYS_openat, with_flags_at(2)),
+        #[cfg(target_arch = "x86_64")]
+        (libc::SYS_open, with_flags_at(1)),
+    ]);
+    let sandbox = Sandbox::ignoring_other_io();
+    let ran = filtered(rules, libc::EOPNOTSUPP, || sandbox.run("run --size 2M --loops 2")).exits(0);
+    assert_eq!((ran.log()["cached_percent"], sandbox.list(".").len()), ("0.0", 0));
+}
+
 #[test]
 fn io_uring_works_with_nothing_registered() {
     need!(has_io_uring(), "io_uring");
@@ -91,12 +118,15 @@ fn io_uring_works_with_nothing_registered() {
 
 #[test]
 fn without_huge_pages_the_row_says_normal() {
-    let row =
-        run_without(&[libc::SYS_madvise], libc::EINVAL, &format!("run {SMALL}")).exits(0).row();
-    need!(
-        !crate::common::works("grep -q '\\[always' /sys/kernel/mm/transparent_hugepage/enabled"),
-        "huge pages on request only"
-    );
+    // As where they are switched off, whatever this machine's setting is.
+    let run = "import ctypes, os, sys; PR_SET_THP_DISABLE = 41; \
+               ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, [1, 0, 0, 0])); \
+               os.execv(sys.argv[1], sys.argv[1:])";
+    need!(works("python3 -c 'import ctypes'"), "Python");
+    let row = Sandbox::new()
+        .shell(&format!("python3 -c '{run}' \"$AIOBENCH\" run {SMALL}"))
+        .exits(0)
+        .row();
     assert!(
         row["pages"] == "normal" && codes(&row["fallbacks"]).contains(&"normal-pages"),
         "{row}"
@@ -169,7 +199,8 @@ fn auto_takes_libaio_where_only_shallow_rings_fit_the_locked_memory() {
 #[test]
 fn a_node_is_kept_to_where_memory_policies_are_forbidden() {
     need!(std::path::Path::new("/sys/devices/system/node/node0").exists(), "a kernel with NUMA");
-    run_without(&[libc::SYS_mbind], libc::EPERM, &format!("run --numa 0 {SMALL}")).exits(0);
+    let run = || Sandbox::new().run(&format!("run --numa 0 {SMALL}"));
+    filtered([(libc::SYS_mbind, Vec::new())].into(), libc::EPERM, run).exits(0);
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn the_space_comes_back_however_the_process_ends() {
 }
 
 #[test]
-fn being_stopped_and_continued_fails_nothing_but_is_flagged() {
+fn being_stopped_and_continued_fails_no_request_but_is_flagged() {
     let sandbox = Sandbox::new();
     for engine in engines() {
         let mut run = Running::start(sandbox.command(&format!(
@@ -130,6 +130,8 @@ fn being_stopped_and_continued_fails_nothing_but_is_flagged() {
             run.signal(Signal::CONT);
             run.has_ended().then_some(())
         });
-        run.finish().exits(0).says("[paused]");
+        // Every try is suspended, so no figure of the drive is left.
+        let ran = run.finish().exits(1).says("[paused]");
+        assert!(!ran.log().contains_key("error"), "{}", ran.stdout);
     }
 }

@@ -98,17 +98,21 @@ fn a_file_size_limit_that_comes_late_fails_its_point() {
 }
 
 #[test]
-fn a_log_that_cannot_be_saved_leaves_its_point_without_a_figure() {
+fn a_point_whose_log_cannot_be_saved_is_still_printed() {
     let sandbox = Sandbox::new();
     let ran = harmed(&sandbox, &format!("sweep --op read --size 4M {TWO_POINTS}"), |_| {
         fs::rename(sandbox.join("logs/.aiobench"), sandbox.join("gone")).unwrap();
     });
-    assert_only_the_last_failed(&sandbox, ran, "cannot save the log");
+    let rows = ran.exits(1).says("cannot save the log").rows();
+    assert!(rows.len() == 2 && rows.iter().all(|row| row["read_speed"].is_f64()), "{rows:?}");
+    assert_eq!(sandbox.run("report logs --format json").exits(0).rows(), rows[..1]);
 }
 
 #[test]
 fn queues_that_cannot_be_had_in_mid_run_fail_their_point() {
-    need!(has_io_uring() && works("strace -f -o /dev/null true"), "io_uring and strace");
+    // Tracing one's own child takes less right than tracing its sibling.
+    let can_attach = works("sleep 1 & strace -o /dev/null -p $!");
+    need!(has_io_uring() && can_attach, "io_uring, strace and the right to attach it");
     for (engine, call, errno, cause) in [
         ("uring", "io_uring_setup", "EMFILE", "Too many open files"),
         ("libaio", "io_setup", "EAGAIN", "temporarily unavailable"),
@@ -123,7 +127,7 @@ fn queues_that_cannot_be_had_in_mid_run_fail_their_point() {
             "strace -f -o /dev/null -e trace={call} -e inject={call}:error={errno} -p {}",
             running.id()
         );
-        need!(sandbox.shell(&trace).code == Some(0), "the right to attach strace");
+        sandbox.shell(&trace).exits(0);
         assert_only_the_last_failed(&sandbox, running.finish(), cause);
     }
 }
@@ -154,5 +158,5 @@ fn a_raw_device_is_refused_also_through_a_link() {
     let mount = Mount::ext4(&sandbox, 512);
     symlink(mount.device.as_ref().unwrap(), sandbox.join("link")).unwrap();
     sandbox.run("run link --op write").refuses("not a folder", "never writes to a device");
-    sandbox.run("run --size 1M --output link").refuses("block device", "name a file");
+    sandbox.run("run --size 1M --output link").refuses("block device", "--output");
 }
