@@ -174,6 +174,8 @@ impl Rig {
     /// Does only what the last point left undone.
     fn prepare(&mut self, point: &Point) -> Result<(), Halt> {
         let Setup { survey, geometry, .. } = &self.setup;
+        // `tune` measures points that no plan has checked.
+        survey.check_writes(point).map_err(|refusal| Halt::Failed(refusal.to_string()))?;
         let engine = survey.resolve(point.engine);
         let block = geometry.effective(point, engine).block_size;
         let shape = Shape {
