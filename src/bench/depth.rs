@@ -4,6 +4,7 @@
 //! that wait in a busy drive. So each kind of request is tried once, off the clock.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -74,7 +75,7 @@ impl Blocking {
         access: Access,
         setup: &Setup,
     ) -> Result<Option<&PathBuf>, Halt> {
-        if !self.0.contains_key(&access) {
+        if let Entry::Vacant(untried) = self.0.entry(access) {
             let (answer, answers) = mpsc::channel();
             let (targets, unit) = (setup.survey.targets.clone(), setup.geometry.alignment.0);
             // On a thread that nobody waits for, since closing an AIO context takes 30 ms.
@@ -87,7 +88,7 @@ impl Blocking {
                 let _ = answer.send(targets.into_iter().find(blocks_in).map(|target| target.path));
             };
             std::thread::Builder::new().spawn(tries).map_err(Halt::no_thread)?;
-            self.0.insert(access, gather(&answers, 1, &setup.stop)?.remove(0));
+            untried.insert(gather(&answers, 1, &setup.stop)?.remove(0));
         }
         Ok(self.0[&access].as_ref())
     }
