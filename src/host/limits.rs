@@ -1,5 +1,8 @@
 //! The kernel's limits on this process. `None` means none, or none that can be seen.
 
+use std::sync::LazyLock;
+
+use memmap2::MmapMut;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::read_value;
@@ -7,6 +10,8 @@ use crate::model::size::Size;
 
 /// Soft limits exist for programs that cannot cope with more; any user may lift them.
 pub fn lift_soft_limits() {
+    // Now, while no other thread could meet the limit that it lowers.
+    LazyLock::force(&MAY_LOCK_ANY_AMOUNT);
     for resource in [Resource::Nofile, Resource::Memlock] {
         let maximum = getrlimit(resource).maximum;
         // If this fails, the checks of the plan meet the lower limit.
@@ -46,9 +51,16 @@ pub fn ignores_signal(signal: i32) -> bool {
     status.is_ok_and(|status| status.sigign >> (signal - 1) & 1 == 1)
 }
 
-/// Root in a container often may not.
+/// Root in a container often may not, and root in a user namespace never.
 pub fn may_lock_any_amount() -> bool {
-    const CAP_IPC_LOCK: u32 = 14;
-    let status = procfs::process::Process::myself().and_then(|process| process.status());
-    status.is_ok_and(|status| status.capeff >> CAP_IPC_LOCK & 1 == 1)
+    *MAY_LOCK_ANY_AMOUNT
 }
+
+/// Tries a lock above the limit. That may be many GiB, so it is 0 for the moment.
+static MAY_LOCK_ANY_AMOUNT: LazyLock<bool> = LazyLock::new(|| {
+    let limit = getrlimit(Resource::Memlock);
+    let has_locked = setrlimit(Resource::Memlock, Rlimit { current: Some(0), ..limit }).is_ok()
+        && MmapMut::map_anon(1).and_then(|page| page.lock()).is_ok();
+    let _ = setrlimit(Resource::Memlock, limit);
+    has_locked
+});
