@@ -63,8 +63,12 @@ impl Device {
             Kind::Raid => {
                 !matches!(device.value::<String>("md/level").as_deref(), Some("raid0" | "linear"))
             }
-            // It may be a mirror, which only root can find out.
-            Kind::Mapper => device.below.len() > 1,
+            // Several members may be a mirror or a cache. dm-integrity writes through a journal.
+            Kind::Mapper => {
+                let uuid = device.value::<String>("dm/uuid").unwrap_or_default();
+                device.below.len() > 1
+                    || ["INTEGRITY-", "CRYPT-SUBDEV-"].iter().any(|word| uuid.contains(word))
+            }
             Kind::Loop | Kind::Multipath => true,
             Kind::Partition | Kind::Disk => false,
         })

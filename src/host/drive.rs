@@ -54,11 +54,31 @@ impl Device {
 
     /// Whether a hypervisor serves it.
     pub fn is_virtual(&self) -> bool {
-        let model = self.identity().model.unwrap_or_default().to_lowercase();
         ["vd", "xvd"].iter().any(|start| self.name.starts_with(start))
-            || ["qemu", "vmware", "vbox", "virtual", "elastic block store", "nvme_card-pd"]
-                .iter()
-                .any(|word| model.contains(word))
+            || self.model_has(&["qemu", "vmware", "vbox", "virtual"])
+            || self.is_cloud_volume()
+    }
+
+    /// Whether a cloud serves it over its network, though it looks like a local drive.
+    pub fn is_cloud_volume(&self) -> bool {
+        // Of Amazon and Alibaba, Azure, Google by NVMe and by SCSI, and Oracle.
+        self.model_has(&[
+            "elastic block stor",
+            "msft nvme accelerator",
+            "nvme_card-pd",
+            "persistentdisk",
+            "blockvolume",
+        ])
+    }
+
+    fn model_has(&self, words: &[&str]) -> bool {
+        let model = self.identity().model.unwrap_or_default().to_lowercase();
+        words.iter().any(|word| model.contains(word))
+    }
+
+    /// That of its controller or SCSI device, such as `live` or `connecting`.
+    pub fn state(&self) -> Option<String> {
+        self.own_folders().find_map(|folder| read_value(folder.join("state")))
     }
 
     /// Whether another machine serves it.
@@ -128,8 +148,9 @@ impl fmt::Display for Link {
 }
 
 impl Sensor {
+    /// A drive without a thermometer reports 0 K.
     pub fn celsius(&self) -> Option<f64> {
-        self.degrees("temp1_input")
+        self.degrees("temp1_input").filter(|celsius| *celsius > -273.0)
     }
 
     /// Where the drive starts to warn, and commonly to slow down.

@@ -17,28 +17,22 @@ pub fn available() -> Option<(Size, &'static str)> {
 }
 
 pub fn group_limit() -> Option<Size> {
+    cgroup::folders("memory").iter().filter_map(|group| limit_of(group)).min().map(Size)
+}
+
+/// Above `memory.high` the kernel slows the process down, and the drive would look slow.
+fn limit_of(group: &Path) -> Option<u64> {
     // Version 1 spells "no limit" as a huge number.
     const NONE: u64 = 1 << 60;
-    let limit = |group: std::path::PathBuf| {
-        read_value(group.join("memory.max"))
-            .or_else(|| read_value(group.join("memory.limit_in_bytes")))
-    };
-    cgroup::folders("memory")
-        .into_iter()
-        .filter_map(limit)
-        .filter(|bytes| *bytes < NONE)
-        .min()
-        .map(Size)
+    let files = ["memory.max", "memory.high", "memory.limit_in_bytes"].into_iter();
+    files.filter_map(|file| read_value(group.join(file))).filter(|bytes| *bytes < NONE).min()
 }
 
 fn room_in(group: &Path) -> Option<u64> {
-    let versions = [
-        ("memory.max", "memory.current", ""),
-        ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
-    ];
-    versions.iter().find_map(|(limit, usage, prefix)| {
-        let (limit, usage): (u64, u64) =
-            (read_value(group.join(limit))?, read_value(group.join(usage))?);
+    let limit = limit_of(group)?;
+    let versions = [("memory.current", ""), ("memory.usage_in_bytes", "total_")];
+    versions.iter().find_map(|(usage, prefix)| {
+        let usage: u64 = read_value(group.join(usage))?;
         let statistics = std::fs::read_to_string(group.join("memory.stat")).unwrap_or_default();
         // Cached files give way.
         let cache: u64 = (statistics.lines())

@@ -10,6 +10,7 @@ pub mod drive;
 pub mod limits;
 pub mod memory;
 pub mod mount;
+mod raid;
 pub mod sysfs;
 pub mod throttle;
 

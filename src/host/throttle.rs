@@ -1,4 +1,4 @@
-//! The limits that control groups put on this process's I/O and CPU time.
+//! The limits that control groups put on this process's I/O, CPU time and use of memory.
 
 use std::path::PathBuf;
 use std::{fmt, fs};
@@ -34,11 +34,13 @@ pub struct Throttle {
 pub struct Groups {
     io: Vec<PathBuf>,
     cpu: Vec<PathBuf>,
+    memory: Vec<PathBuf>,
 }
 
 impl Groups {
     pub fn own() -> Self {
-        Self { io: cgroup::folders("blkio"), cpu: cgroup::folders("cpu") }
+        let [io, cpu, memory] = ["blkio", "cpu", "memory"].map(cgroup::folders);
+        Self { io, cpu, memory }
     }
 
     pub fn throttles(&self) -> Vec<Throttle> {
@@ -95,6 +97,16 @@ impl Groups {
             self.cpu.iter().filter_map(|group| fs::read_to_string(group.join("cpu.stat")).ok());
         statistics.filter_map(|text| text.lines().find_map(seconds)).sum()
     }
+
+    /// How often the groups have been slowed down so far for going over their `memory.high`.
+    pub fn memory_high_events(&self) -> u64 {
+        // A parent's `memory.events` would also count those of other jobs' limits.
+        let count = |group: &PathBuf| {
+            let events = fs::read_to_string(group.join("memory.events.local")).ok()?;
+            events.lines().find_map(|line| line.strip_prefix("high ")?.parse::<u64>().ok())
+        };
+        self.memory.iter().filter_map(count).sum()
+    }
 }
 
 impl fmt::Display for Throttle {
@@ -126,7 +138,7 @@ mod tests {
         ] {
             fs::write(folders[group].join(file), text).unwrap();
         }
-        let groups = Groups { io: folders.clone(), cpu: folders };
+        let groups = Groups { io: folders.clone(), cpu: folders, memory: Vec::new() };
         let shown = groups
             .throttles()
             .into_iter()

@@ -18,6 +18,9 @@ pub struct Evidence<'a> {
     pub counted: HashMap<&'a str, Counters>,
     pub throttles: Vec<Throttle>,
     pub cpu_throttled_seconds: f64,
+    pub went_over_memory_high: bool,
+    /// An array's name, and what it was doing by itself.
+    pub busy_array: Option<(&'a str, String)>,
     /// With the time between the passes.
     pub wall_seconds: f64,
     pub temperatures: Temperatures,
@@ -39,8 +42,11 @@ impl Evidence<'_> {
     }
 
     pub(super) fn metered_bytes(&self, ways: &[Direction]) -> Option<u64> {
-        let meters = distinct(self.stacks.iter().flatten().flat_map(Device::meters));
-        meters.into_iter().map(|meter| Some(self.flow(meter, ways)?.bytes)).sum()
+        self.meters().map(|meter| Some(self.flow(meter, ways)?.bytes)).sum()
+    }
+
+    fn meters(&self) -> impl Iterator<Item = &Device> {
+        distinct(self.stacks.iter().flatten().flat_map(Device::meters)).into_iter()
     }
 
     fn foreign_bytes(&self, ways: &[Direction], own_bytes: u64) -> Option<u64> {
@@ -48,12 +54,20 @@ impl Evidence<'_> {
         if ways.contains(&Direction::Write) && self.stacks.iter().any(|tops| tops.len() > 1) {
             return None;
         }
-        let on_devices = self.stacks.iter().filter(|tops| !tops.is_empty()).count();
-        let own = own_bytes / self.stacks.len() as u64 * on_devices as u64;
+        let own_on = |is_on: &dyn Fn(&Device) -> bool| {
+            let is_used = |tops: &&Vec<Device>| tops.iter().flat_map(Device::meters).any(is_on);
+            own_bytes / self.stacks.len() as u64 * self.stacks.iter().filter(is_used).count() as u64
+        };
+        let moved = |meter: &Device| {
+            let bytes = self.flow(meter, &Direction::BOTH)?.bytes;
+            // Linux 6.12 counts each byte of an LVM array twice, in the mapper and again in md.
+            let is_doubled =
+                meter.is_lvm_raid() && bytes >= 2 * own_on(&|other| other.name == meter.name);
+            Some(if is_doubled { bytes / 2 } else { bytes })
+        };
+        let (all, own) = (self.meters().map(moved).sum::<Option<u64>>()?, own_on(&|_| true));
         // Counters that missed our own requests would miss those of others too.
-        self.metered_bytes(&Direction::BOTH)
-            .filter(|all| *all > own / 2)
-            .map(|all| all.saturating_sub(own))
+        (all > own / 2).then(|| all.saturating_sub(own))
     }
 
     fn loads(&self, ways: &[Direction], seconds: f64) -> Vec<(String, Load)> {

@@ -30,12 +30,15 @@ pub struct Watch<'a> {
     start: Instant,
     process: Option<[u64; 2]>,
     cpu_throttled_seconds: f64,
+    memory_high_events: u64,
     throttles: Vec<Throttle>,
     /// Each device with its last reading and its sum so far, until a reading fails.
     devices: Vec<(&'a Device, Counters, Counters)>,
     temperatures: Temperatures,
     /// A drive that reached its limit, and that limit.
     overheated: Option<(&'a str, f64)>,
+    /// An array that was seen at work of its own, and that work.
+    busy_array: Option<(&'a str, String)>,
 }
 
 impl Auditor {
@@ -55,6 +58,8 @@ impl Auditor {
             auditor: self,
             throttles: self.groups.throttles(),
             cpu_throttled_seconds: self.groups.cpu_throttled_seconds(),
+            memory_high_events: self.groups.memory_high_events(),
+            busy_array: self.busy_array(),
             process: counters::of_process(),
             devices: devices
                 .filter_map(|device| Some((device, device.counters()?, Counters::default())))
@@ -63,6 +68,11 @@ impl Auditor {
             overheated: None,
             start: Instant::now(),
         }
+    }
+
+    fn busy_array(&self) -> Option<(&str, String)> {
+        let mut devices = self.stacks.iter().flatten().flat_map(Device::everything);
+        devices.find_map(|device| Some((device.name.as_str(), device.raid_activity()?)))
     }
 }
 
@@ -84,6 +94,7 @@ impl<'a> Watch<'a> {
     }
 
     fn count(&mut self) {
+        self.busy_array = self.busy_array.take().or_else(|| self.auditor.busy_array());
         self.devices.retain_mut(|(device, last, sum)| {
             let step = device.counters().and_then(|now| now.since(std::mem::replace(last, now)));
             step.map(|step| *sum = *sum + step).is_some()
@@ -107,6 +118,8 @@ impl<'a> Watch<'a> {
                 .collect::<HashMap<_, _>>(),
             throttles,
             cpu_throttled_seconds: groups.cpu_throttled_seconds() - self.cpu_throttled_seconds,
+            went_over_memory_high: groups.memory_high_events() > self.memory_high_events,
+            busy_array: self.busy_array,
             wall_seconds: self.start.elapsed().as_secs_f64(),
             temperatures: self.temperatures,
             overheated: self.overheated,

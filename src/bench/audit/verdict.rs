@@ -32,6 +32,9 @@ const MOST_CPU_WAIT_PERCENT: f64 = 40.0;
 const NEAR_A_THROTTLE: f64 = 0.7;
 const OVER_A_THROTTLE: f64 = 1.08;
 const MOST_CPU_THROTTLED: f64 = 0.05;
+/// How many times as long a slow member takes. With a whole pass in the queue at once, its latency
+/// is no further from the others' than its speed is.
+const SLOW_MEMBER: f64 = 1.3;
 /// Device times come in steps of several milliseconds.
 const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
 
@@ -63,6 +66,7 @@ impl Evidence<'_> {
             ("over-link", case.over_link()),
             ("throttled", case.throttled()),
             ("foreign-io", case.foreign_io()),
+            ("raid-busy", case.raid_busy()),
             ("cpu-bound", case.cpu_bound()),
             ("pinned", case.pinned()),
             ("slow-member", case.slow_member()),
@@ -136,6 +140,15 @@ impl Case<'_> {
     }
 
     fn throttled(&self) -> Option<String> {
+        let memory = self.evidence.went_over_memory_high.then(|| {
+            "a cgroup went over its memory.high, so the kernel may have held the process back"
+                .into()
+        });
+        let causes = [self.io_limit(), self.cpu_quota(), memory];
+        causes.into_iter().flatten().reduce(|first, next| format!("{first}; {next}"))
+    }
+
+    fn io_limit(&self) -> Option<String> {
         let seconds = self.timing.passes.seconds();
         let binds = |throttle: &Throttle| {
             let has_number = |device: &&Device| {
@@ -172,15 +185,22 @@ impl Case<'_> {
         let binding: Vec<_> = BTreeSet::from_iter(self.evidence.throttles.iter().filter_map(binds))
             .into_iter()
             .collect();
+        (!binding.is_empty()).then(|| {
+            format!("a cgroup caps {}, so this is not the drive's own speed", binding.join(" and "))
+        })
+    }
+
+    fn cpu_quota(&self) -> Option<String> {
         let waited = self.evidence.cpu_throttled_seconds;
-        match binding.is_empty() {
-            false => Some(format!(
-                "a cgroup caps {}, so this is not the drive's own speed",
-                binding.join(" and ")
-            )),
-            true => (waited > MOST_CPU_THROTTLED * seconds)
-                .then(|| format!("a cgroup's CPU quota held the process back for {waited:.2} s")),
-        }
+        (waited > MOST_CPU_THROTTLED * self.timing.passes.seconds())
+            .then(|| format!("a cgroup's CPU quota held the process back for {waited:.2} s"))
+    }
+
+    fn raid_busy(&self) -> Option<String> {
+        let (array, action) = self.evidence.busy_array.as_ref()?;
+        Some(format!(
+            "{array} was busy with a {action} meanwhile; measure again when that has ended"
+        ))
     }
 
     fn foreign_io(&self) -> Option<String> {
@@ -210,26 +230,15 @@ impl Case<'_> {
         let all = 100.0 * self.timing.cpu_seconds.unwrap_or(0.0)
             / self.timing.passes.seconds()
             / cpus as f64;
-        let waited = self.timing.audit.cpu_wait_percent.unwrap_or(0.0);
-        match self.point.poll {
-            // Polling keeps a CPU busy whether or not there is work.
-            Poll::None if all > MOST_CPU_PERCENT => Some(format!(
-                "all {cpus} usable CPUs were busy, so the drive may be faster; allow more CPUs, \
-                 or use larger blocks"
-            )),
-            Poll::None if thread > MOST_CPU_PERCENT => Some(
-                "an I/O thread was busy all the time, so the drive may be faster; use more \
-                 threads or larger blocks"
-                    .into(),
-            ),
-            Poll::None if waited > MOST_CPU_WAIT_PERCENT && thread + waited > MOST_CPU_PERCENT => {
-                Some(format!(
-                    "an I/O thread waited for a CPU {waited:.0}% of the time, so the drive may be \
-                     faster; stop other programs, or use fewer threads"
-                ))
-            }
-            _ => None,
-        }
+        // The time that a quota withholds counts as waiting too, and is no other program's fault.
+        let waited = self
+            .timing
+            .audit
+            .cpu_wait_percent
+            .filter(|_| self.cpu_quota().is_none())
+            .unwrap_or(0.0);
+        // Polling keeps a CPU busy whether or not there is work.
+        lack_of_cpu(cpus, all, thread, waited).filter(|_| self.point.poll == Poll::None)
     }
 
     fn pinned(&self) -> Option<String> {
@@ -240,7 +249,7 @@ impl Case<'_> {
         (self.setup.is_pinned && cpus < threads).then(|| {
             format!(
                 "the launcher has pinned this rank to {cpus} of the CPUs, fewer than its \
-                 {threads} threads; use mpirun --bind-to none, or srun --exclusive or -c {threads}"
+                 {threads} threads; use mpirun --bind-to none, or srun -c {threads}"
             )
         })
     }
@@ -276,6 +285,23 @@ impl Case<'_> {
     }
 }
 
+/// In percent of the time: how busy all CPUs and the busiest thread were, and the longest wait.
+fn lack_of_cpu(cpus: usize, all: f64, thread: f64, waited: f64) -> Option<String> {
+    let (what, fix) = if all > MOST_CPU_PERCENT {
+        (format!("all {cpus} usable CPUs were busy"), "allow more CPUs, or use larger blocks")
+    } else if thread > MOST_CPU_PERCENT {
+        ("an I/O thread was busy all the time".into(), "use more threads or larger blocks")
+    } else if waited > MOST_CPU_WAIT_PERCENT && thread + waited > MOST_CPU_PERCENT {
+        (
+            format!("an I/O thread waited for a CPU {waited:.0}% of the time"),
+            "stop other programs, or use fewer threads",
+        )
+    } else {
+        return None;
+    };
+    Some(format!("{what}, so the drive may be faster; {fix}"))
+}
+
 /// The queue piles up on whichever member is a little slower, so a long latency alone proves
 /// nothing. The others must also have stood idle, despite as much work.
 fn slowest(members: &[&(String, Load)]) -> Option<String> {
@@ -288,8 +314,8 @@ fn slowest(members: &[&(String, Load)]) -> Option<String> {
         )
     };
     let (latency, busy) = (others(|load| load.latency_us)?, others(|load| load.busy_percent)?);
-    let holds_back = slow.latency_us > 2.0 * latency
-        && slow.busy_percent > 1.3 * busy
+    let holds_back = slow.latency_us > SLOW_MEMBER * latency
+        && slow.busy_percent > SLOW_MEMBER * busy
         && slow.share_percent < 1.2 * others(|load| load.share_percent)?;
     holds_back.then(|| {
         format!(

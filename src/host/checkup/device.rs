@@ -46,13 +46,16 @@ fn own_facts(device: &Device) -> Facts {
             vec![("start", device.value("start").map(|sectors: u64| Size(sectors * SECTOR)).into())]
         }
         Kind::Raid => vec![
-            ("raid_level", text("md/level")),
+            ("raid_level", device.raid_level().into()),
             (
                 "raid_chunk",
                 device.value("md/chunk_size").filter(|bytes| *bytes > 0).map(Size).into(),
             ),
         ],
-        Kind::Mapper => vec![("mapper_name", text("dm/name"))],
+        Kind::Mapper => {
+            let level = device.raid_level().map(|level| ("raid_level", level.into()));
+            [("mapper_name", text("dm/name"))].into_iter().chain(level).collect()
+        }
         Kind::Loop => vec![("image", text("loop/backing_file"))],
         Kind::Multipath | Kind::Disk => {
             let (identity, links) = (device.identity(), device.links());
@@ -60,6 +63,7 @@ fn own_facts(device: &Device) -> Facts {
                 ("model", identity.model.into()),
                 ("serial", identity.serial.into()),
                 ("firmware", identity.firmware.into()),
+                ("state", device.state().into()),
                 ("pcie_link", links.map(|links| links.current.to_string()).into()),
                 ("pcie_link_max", links.and_then(|links| Some(links.most?.to_string())).into()),
                 ("numa_node", Device::numa_node(slice::from_ref(device)).into()),

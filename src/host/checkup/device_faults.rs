@@ -15,6 +15,7 @@ pub fn of(device: &Device) -> impl Iterator<Item = Finding> {
         transfers,
         spinning,
         virtual_disk,
+        down,
         heat,
         misaligned,
         encrypted,
@@ -83,17 +84,31 @@ fn spinning(device: &Device) -> Option<Finding> {
 }
 
 fn virtual_disk(device: &Device) -> Option<Finding> {
-    (device.kind == Kind::Disk && device.is_virtual()).then(|| {
-        let message = format!(
-            "{} is a virtual disk, whose host may cache or throttle it unseen",
-            device.name
-        );
-        Finding::new(
-            "virtual-disk",
-            message,
+    let name = Some(&device.name).filter(|_| device.kind == Kind::Disk && device.is_virtual())?;
+    let (what, fix) = match device.is_cloud_volume() {
+        true => (
+            "a cloud volume, which is served over the network and capped by its type and the \
+             machine's",
+            "swap to the machine's local NVMe drives, or outlast its burst with --time 30m",
+        ),
+        false => (
+            "a virtual disk, whose host may cache or throttle it unseen",
             "measure with a --file-size larger than the host's cache, and --time 5m",
-        )
-    })
+        ),
+    };
+    Some(Finding::new("virtual-disk", format!("{name} is {what}"), fix))
+}
+
+fn down(device: &Device) -> Option<Finding> {
+    const OF_NVME: [&str; 4] = ["connecting", "resetting", "deleting", "dead"];
+    const OF_SCSI: [&str; 3] = ["offline", "transport-offline", "blocked"];
+    let is_down = |state: &String| OF_NVME.iter().chain(&OF_SCSI).any(|it| state.starts_with(it));
+    let state = device.state().filter(is_down)?;
+    Some(Finding::new(
+        "path-down",
+        format!("{} carries no requests, since its state is {state:?}", device.name),
+        "check its cable, network and target; dmesg says what went wrong",
+    ))
 }
 
 fn heat(device: &Device) -> Option<Finding> {
@@ -130,27 +145,24 @@ fn encrypted(device: &Device) -> Option<Finding> {
 
 fn raid_health(device: &Device) -> Option<Finding> {
     let name = &device.name;
-    if let Some(missing @ 1..) = device.value::<u32>("md/degraded") {
+    if let missing @ 1.. = device.lost_members() {
         return Some(Finding::new(
             "raid-degraded",
             format!("{name} lacks {missing} of its members"),
             "replace them, and let the array rebuild",
         ));
     }
-    let action = device
-        .value::<String>("md/sync_action")
-        .filter(|action| action != "idle" && action != "frozen")?;
+    let action = device.raid_activity()?;
     Some(Finding::new(
         "raid-busy",
         format!("{name} is busy with a {action}"),
-        "wait until /proc/mdstat shows that it has ended",
+        "wait until /proc/mdstat, or lvs for LVM, shows that it has ended",
     ))
 }
 
 fn parity(device: &Device) -> Option<Finding> {
-    let level = device
-        .value::<String>("md/level")
-        .filter(|level| matches!(&**level, "raid4" | "raid5" | "raid6"))?;
+    let level =
+        device.raid_level().filter(|level| matches!(&**level, "raid4" | "raid5" | "raid6"))?;
     let message = format!("{} is {level}, whose parity makes writes slow", device.name);
     Some(Finding::new("parity-raid", message, "use RAID 0: swapped tensors need no redundancy"))
 }

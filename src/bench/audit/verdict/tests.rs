@@ -20,6 +20,8 @@ fn evidence<'a>(stacks: &'a [Vec<Device>], reads: &[(&'a str, u64, u64, u64)]) -
         counted: counted.collect(),
         throttles: Vec::new(),
         cpu_throttled_seconds: 0.0,
+        went_over_memory_high: false,
+        busy_array: None,
         wall_seconds: 1.0,
         temperatures: Temperatures::default(),
         overheated: None,
@@ -48,6 +50,14 @@ fn the_member_that_the_others_wait_for_is_named() {
 }
 
 #[test]
+fn a_slow_member_is_named_when_a_deep_queue_evens_out_the_latencies() {
+    let stacks = device("raid", "dm-0");
+    let reads = [("nvme0n1", 1000, 20_000, 650), ("nvme1n1", 1000, 28_000, 990)];
+    let loads = audit(&evidence(&stacks, &reads), 2000).loads;
+    assert!(slowest(&Vec::from_iter(&loads)).unwrap().starts_with("nvme1n1 holds"));
+}
+
+#[test]
 fn foreign_bytes_are_counted_on_the_drives_below_a_volume_and_a_stripe() {
     let stacks = device("raid", "dm-0");
     let reads = [("dm-0", 200, 1, 1), ("nvme0n1", 100, 1, 1), ("nvme1n1", 130, 1, 1)];
@@ -66,4 +76,13 @@ fn counters_that_stand_still_are_unknown_and_not_zero() {
     let stacks = device("multipath", "nvme0n1");
     let still = audit(&evidence(&stacks, &[("nvme0n1", 0, 0, 0)]), 200);
     assert!(still.foreign_bytes.is_none() && still.loads.is_empty());
+}
+
+#[test]
+fn cpu_bound_follows_its_stated_bounds() {
+    let says = |all, thread, waited| lack_of_cpu(2, all, thread, waited).unwrap_or_default();
+    assert!(says(91.0, 50.0, 0.0).starts_with("all 2 usable CPUs"));
+    assert!(says(50.0, 91.0, 0.0).contains("busy all the time"));
+    assert!(says(25.0, 50.0, 41.0).contains("waited for a CPU 41%"));
+    assert_eq!([says(90.0, 90.0, 0.0), says(30.0, 60.0, 40.0), says(5.0, 10.0, 80.0)], [""; 3]);
 }
