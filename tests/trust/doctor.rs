@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
 use crate::common::mounts::{MOUNTING, Mount, can_mount};
 use crate::common::running::Running;
-use crate::common::{MIB, Sandbox, codes, is_root, run};
+use crate::common::{MIB, Sandbox, codes, run, works};
 
 fn examine(tree: &str, device: &str) -> Json {
     run(Sandbox::new().command_on(tree, device, "doctor --format json")).exits(0).json()
@@ -107,6 +107,7 @@ fn a_sick_or_encrypted_array_is_named_and_a_drives_text_stays_text() {
 fn a_loop_device_is_followed_to_the_disk_and_an_overlay_to_its_upper_layer() {
     need!(can_mount(), MOUNTING);
     let sandbox = Sandbox::new();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let mount = Mount::ext4(&sandbox, 4096);
     let script = "mkdir m/lower m/upper m/work top && mount -t overlay none -o \
                   lowerdir=$PWD/m/lower,upperdir=$PWD/m/upper,workdir=$PWD/m/work top && exec \
@@ -118,11 +119,13 @@ fn a_loop_device_is_followed_to_the_disk_and_an_overlay_to_its_upper_layer() {
         *mount.device.as_ref().unwrap()
     );
     assert_eq!((&dir["file_system"], &dir["alignment"]), (&"overlay".into(), &4096.into()));
-    assert!(!sandbox.is_on_a_disk() || device["devices"][0]["name"].is_string(), "{device}");
+    let disk = sandbox.shell("lsblk -dno KNAME $(findmnt -nvo SOURCE -T . | tail -1)").exits(0);
+    assert_eq!(device["devices"][0]["name"], disk.stdout.trim(), "{device}");
 }
 
 #[test]
 fn an_ordinary_user_gets_a_checkup_even_of_a_folder_that_is_not_theirs() {
+    need!(works("test -e /proc/sys/fs/aio-max-nr"), "a kernel with native AIO");
     let sandbox = Sandbox::public();
     sandbox.shell("mkdir -m 555 locked");
     let checkup = sandbox
@@ -134,8 +137,45 @@ fn an_ordinary_user_gets_a_checkup_even_of_a_folder_that_is_not_theirs() {
             && finding(&checkup, "memory-lock").contains("64.0 KiB")
     );
     assert!(checkup["dirs"][0]["alignment"].is_null() && checkup["dirs"][1]["alignment"].is_u64());
-    assert!(!is_root() || checkup["dirs"][1]["engines"].as_str().unwrap().contains("libaio"));
+    assert!(checkup["dirs"][1]["engines"].as_str().unwrap().contains("libaio"), "{checkup:#}");
     sandbox.run("doctor /dev/null").refuses("not a folder", "existing folder");
+}
+
+#[test]
+fn root_in_a_user_namespace_is_held_to_the_memory_lock_limit() {
+    need!(works("unshare -Ur true"), "user namespaces");
+    let script = "ulimit -l 64; unshare -Ur \"$AIOBENCH\" doctor --format json";
+    let checkup = Sandbox::new().shell(script).exits(0).json();
+    assert!(finding(&checkup, "memory-lock").contains("64.0 KiB"));
+    assert_eq!(checkup["machine"]["memory_lock_limit"], 64 << 10);
+}
+
+#[test]
+fn a_clouds_network_volume_is_not_taken_for_a_local_drive() {
+    let sandbox = Sandbox::new();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
+    let with_model = |model: &str| {
+        let doctor = sandbox.command_on("nvme", "nvme0n1p1", "doctor --format json");
+        sandbox.write("sys/block/nvme0n1/../model", format!("{model:40}\n"));
+        run(doctor).exits(0).json()
+    };
+    for model in [
+        "MSFT NVMe Accelerator v1.0",
+        "Amazon Elastic Block Store",
+        "Alibaba Cloud Elastic Block Storage",
+        "nvme_card-pd",
+        "PersistentDisk",
+        "BlockVolume",
+    ] {
+        let checkup = with_model(model);
+        assert!(finding(&checkup, "virtual-disk").contains("over the network"), "{model}");
+        // Its PCIe link is made up.
+        assert!(!codes(&checkup["findings"]).contains(&"slow-link"), "{model}");
+    }
+    for model in ["Microsoft NVMe Direct Disk v2", "Amazon EC2 NVMe Instance Storage", "nvme_card0"]
+    {
+        assert!(!codes(&with_model(model)["findings"]).contains(&"virtual-disk"), "{model}");
+    }
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
 use crate::common::mounts::{MOUNTING, Mount, can_mount};
-use crate::common::running::Running;
-use crate::common::{MIB, Sandbox, codes, doubts, run};
+use crate::common::running::{Running, eventually};
+use crate::common::{MIB, Sandbox, codes, doubts, run, works};
 
 #[test]
 fn the_log_has_the_requests_as_the_drive_got_them() {
@@ -44,18 +45,17 @@ fn two_runs_on_one_folder_keep_their_data_and_notice_each_other() {
 fn a_speed_that_the_link_cannot_carry_is_flagged_and_the_heat_is_kept() {
     let sandbox = Sandbox::new();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
-    let measure =
-        || run(sandbox.command_on("nvme", "nvme0n1p1", "run --size 8M --time 0.1s")).exits(0);
+    let measure = || run(sandbox.command_on("nvme", "nvme0n1p1", "run --size 8M --time 0.1s"));
     sandbox.command_on("nvme", "nvme0n1p1", "");
     let link_speed = "sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0/current_link_speed";
     sandbox.write(link_speed, "0.001 GT/s PCIe\n");
-    let ran = measure().says("[over-link]").says("[hot-drive]");
+    let ran = measure().exits(1).says("[over-link]").says("[hot-drive]");
     let log = ran.log();
     assert!(log["temperature"].ends_with(" 71.8") && log["drive.1.model"] == "Example NVMe 3.84TB");
     assert_eq!((log["foreign_bytes"], log["drive.1.depth"]), ("unknown", "unknown"));
     for speed in ["6400.0 GT/s PCIe\n", "Unknown\n"] {
         sandbox.write(link_speed, speed);
-        assert!(!measure().stdout.contains("over-link"));
+        assert!(!measure().exits(0).stdout.contains("over-link"));
     }
 }
 
@@ -74,39 +74,50 @@ fn multipath_counters_that_stand_still_raise_no_false_alarm() {
 }
 
 #[test]
-fn unstable_and_cpu_bound_follow_their_stated_bounds() {
-    need!(can_mount(), MOUNTING);
+fn a_pinned_rank_is_told_to_ask_for_cpus() {
+    need!(works("test $(nproc) -gt 1 && taskset -c 0 true"), "several CPUs, and CPU 0");
+    let launcher = "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1 taskset -c 0";
+    let ran = Sandbox::new()
+        .shell(&format!("{launcher} \"$AIOBENCH\" run --size 4M --threads 3 --loops 1"))
+        .says("srun -c 3")
+        .says("[pinned]");
+    // Inside an allocation that flag means --exact, and leaves a rank one CPU.
+    assert!(!ran.stderr.contains("--exclusive"));
+}
+
+#[test]
+fn unstable_follows_its_stated_bound() {
+    need!(can_throttle(), THROTTLING);
     let sandbox = Sandbox::new();
-    let _mount = Mount::new(&sandbox, "-t tmpfs -o size=32M none");
-    // Copying from memory is all CPU, so short passes land on either side of both bounds.
-    for _ in 0..10 {
-        let ran =
-            sandbox.run("run m --engine sync --size 1M --loops 3 --log-dir logs --force").exits(0);
-        let (log, row) = (ran.log(), sandbox.run("report logs --format json").row());
-        let (warnings, busy) =
-            (codes(&row["warnings"]), log["busiest_thread_percent"].parse::<f64>().unwrap());
-        assert_eq!(warnings.contains(&"unstable"), row["read_spread"].as_f64().unwrap() > 10.0);
-        assert!(busy <= 90.0 || warnings.contains(&"cpu-bound"), "{row}");
-        if busy > 90.0 {
-            return;
-        }
+    let mount = Mount::ext4(&sandbox, 512);
+    let throttle = Throttle::on(&mount);
+    let flags = "run m --size 8M --block-size 128K --queue-depth 4 --loops 3 --format json";
+    for (later_rate, is_unstable) in [(4 * MIB, false), (40 * MIB, true)] {
+        throttle.set("read", Some(4 * MIB));
+        let running = Running::start(throttle.command(&sandbox, flags));
+        eventually("the second timed pass", || (running.bytes_read() > 17 * MIB).then_some(()));
+        throttle.set("read", Some(later_rate));
+        let row = running.finish().exits(0).row();
+        let over_the_bound = row["read_spread"].as_f64().unwrap() > 10.0;
+        let is_flagged = codes(&row["warnings"]).contains(&"unstable");
+        assert_eq!([over_the_bound, is_flagged], [is_unstable; 2], "{row}");
+        assert!(!codes(&row["warnings"]).contains(&"cpu-bound"), "{row}");
     }
-    crate::common::say_skipped("a free CPU for a part of its cases");
 }
 
 #[test]
 fn a_thread_that_others_keep_from_its_cpu_is_cpu_bound() {
-    need!(
-        crate::common::works("test -r /proc/thread-self/schedstat && taskset -c 0 true"),
-        "scheduler statistics, and CPU 0"
-    );
     let sandbox = Sandbox::new();
     // In memory, since a thread that waits for a busy disk is rightly not CPU-bound.
-    let run = "run /dev/shm --engine sync --size 4M --warmup 0";
-    need!(sandbox.run(&format!("{run} --loops 1")).code == Some(0), "O_DIRECT in /dev/shm");
+    need!(sandbox.takes_direct_io("/dev/shm"), "O_DIRECT in /dev/shm");
+    need!(
+        works("test -r /proc/thread-self/schedstat && taskset -c 0 true"),
+        "scheduler statistics, and CPU 0"
+    );
     let mut hog = std::process::Command::new("taskset");
     hog.args(["-c", "0", "sh", "-c", "while :; do :; done"]);
     let _hog = Running::start(hog);
-    let crowded = format!("taskset -c 0 nice -n 10 \"$AIOBENCH\" {run} --time 0.5s");
-    sandbox.shell(&crowded).exits(0).says("waited for a CPU").says("[cpu-bound]");
+    let run = "run /dev/shm --engine sync --size 4M --warmup 0 --time 0.5s";
+    let crowded = format!("taskset -c 0 nice -n 10 \"$AIOBENCH\" {run}");
+    sandbox.shell(&crowded).exits(1).says("waited for a CPU").says("[cpu-bound]");
 }
