@@ -7,13 +7,9 @@ set -euo pipefail
 require aarch64-linux-gnu-gcc:'gcc-aarch64-linux-gnu and libc6-dev-arm64-cross' \
     bc:bc bison:bison flex:flex make:make qemu-system-aarch64:qemu-system-arm
 
-# The tests compile aiobench for this guest, with the Rust in its folder if there is one.
+# The tests compile aiobench for this guest.
 target=aarch64-unknown-linux-gnu
-if ! [[ -d $(rustc --print target-libdir --target $target) ]] && ! rustup target add $target 2>/dev/null; then
-    command -v micromamba >/dev/null || fail "Rust cannot compile for $target; install rustup or micromamba"
-    quietly micromamba create -y -p "$work/guest/rust" -c conda-forge --no-deps rust rust-std-$target \
-        rust-std-x86_64-unknown-linux-gnu
-fi
+[[ -d $(rustc --print target-libdir --target $target) ]] || quietly rustup target add $target
 
 use_debian arm64
 add_basics libc6

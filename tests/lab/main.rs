@@ -6,7 +6,13 @@ mod common;
 #[macro_use]
 mod harness;
 
+mod arrays;
+mod cgroups;
+mod checks;
+mod failures;
+mod first_use;
 mod large_pages;
+mod paths;
 mod rates;
 mod requests;
 mod zfs;

@@ -1,18 +1,40 @@
-//! Speeds against drives whose rate is known.
+//! Speeds against a drive whose rate is known.
 
-use crate::harness::{Drive, Kernel, Machine};
+use crate::checks::{assert_no_false_alarm, assert_rate, assert_runs_at, checkup, measure};
+use crate::harness::{Drive, FileSystem, Kernel, Machine, Stack};
 
 lab_test!(a_known_rate_is_measured_within_3_percent, core: [Linux6_1, Linux6_12]);
 fn a_known_rate_is_measured_within_3_percent(kernel: Kernel) {
-    let mut guest = Machine { drives: vec![Drive::at(10)], ..Machine::new(kernel) }.boot();
-    // An idle drive saves up 0.1 s of its rate, and new data is made between write passes.
-    for (op, flags) in
-        [("read", "--size 4M --time 5s"), ("write", "--size 56M --loops 1 --warmup 0")]
+    let mut guest = Machine { drives: vec![Drive::at(20)], ..Machine::new(kernel) }.boot();
+    assert_runs_at(&mut guest, "read", 20.0, "");
+    guest.set_rate(0, Some(15));
+    assert_runs_at(&mut guest, "write", 15.0, "");
+}
+
+lab_test!(sectors_of_4k_work_with_each_engine_and_file_system, extra: [Linux6_1, Linux6_12]);
+fn sectors_of_4k_work_with_each_engine_and_file_system(kernel: Kernel) {
+    let drives = vec![Drive { sector_size: 4096, ..Drive::at(20) }];
+    let mut guest = Machine { drives, ..Machine::new(kernel) }.boot();
+    for (file_system, engine) in
+        [(FileSystem::Ext4, "sync"), (FileSystem::Xfs, "libaio"), (FileSystem::Btrfs, "uring")]
     {
-        let ran = guest.run(&format!("run /mnt --op {op} --block-size 128K {flags} --format json"));
-        let row = ran.exits(0).row();
-        let error = row[format!("{op}_speed")].as_f64().unwrap() * 1024.0 / 10.0 - 1.0;
-        println!("{op}: {:+.2}%", error * 100.0);
-        assert!(error.abs() < 0.03, "{row}");
+        guest.mount(Stack::Plain, file_system);
+        let dir = &checkup(&mut guest)["dirs"][0];
+        assert_eq!([&dir["alignment"], &dir["devices"][0]["logical_sector"]], [4096, 4096]);
+        guest.run("run /mnt --size 1M --block-size 512").exits(2).says("4K");
+        assert_runs_at(&mut guest, "read", 20.0, &format!("--engine {engine}"));
+        assert_no_false_alarm(&mut guest, &format!("{file_system:?}"));
     }
+}
+
+lab_test!(a_burst_that_falls_gives_both_speeds, extra: [Linux6_1, Linux6_12]);
+fn a_burst_that_falls_gives_both_speeds(kernel: Kernel) {
+    // It may run 160 MiB ahead of its rate, which at 30 MiB/s more takes 5.3 s and 213 MiB.
+    let drives = vec![Drive { burst: Some((40, 4)), ..Drive::at(10) }];
+    let mut guest = Machine { drives, ..Machine::new(kernel) }.boot();
+    let row = measure(&mut guest, "--size 4M --block-size 128K --time 15s");
+    assert_rate(&row, "read_burst_speed", 40.0, 5.0);
+    assert_rate(&row, "read_steady_speed", 10.0, 3.0);
+    let fall_mib = row["read_fall_after"].as_f64().unwrap() * 1030.0;
+    assert!((180.0..230.0).contains(&fall_mib), "{row}");
 }

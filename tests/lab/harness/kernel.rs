@@ -56,7 +56,7 @@ impl Kernel {
             fs::copy(from, root.join(folder).join(from.file_name().unwrap())).unwrap();
         };
         if self == Self::Arm64 {
-            return copy(&self.cross_compile(), "bin");
+            return copy(&Self::cross_compile(), "bin");
         }
         copy(BINARY.as_ref(), "bin");
         // It was linked to this machine's C library, which may be newer than the guest's.
@@ -67,17 +67,13 @@ impl Kernel {
         }
     }
 
-    fn cross_compile(self) -> PathBuf {
+    fn cross_compile() -> PathBuf {
         const TARGET: &str = "aarch64-unknown-linux-gnu";
         let output = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("lab-arm64");
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["build", "--offline", "--bin", "aiobench", "--target", TARGET, "--target-dir"]);
         cargo.arg(&output).current_dir(env!("CARGO_MANIFEST_DIR"));
         cargo.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc");
-        let rustc = self.folder().join("rust/bin/rustc");
-        if rustc.exists() {
-            cargo.env("RUSTC", rustc);
-        }
         run(cargo).exits(0);
         output.join(TARGET).join("debug/aiobench")
     }

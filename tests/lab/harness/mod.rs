@@ -9,7 +9,7 @@ mod machine;
 mod storage;
 
 pub use drive::Drive;
-pub use guest::Guest;
+pub use guest::{Guest, Job};
 pub use kernel::Kernel;
 pub use machine::Machine;
 pub use storage::{FileSystem, Stack};

@@ -12,6 +12,8 @@ pub enum Stack {
     LvmStripe,
     LvmRaid5,
     Crypt,
+    /// dm-integrity with its journal, on a partition of 100 MiB. Nothing can replace it.
+    Integrity,
     /// NVMe over TCP on the guest's loopback, by the target's ports 1 and 2. Only at the boot.
     Fabrics,
     /// NFS 4.2 on the guest's loopback, serving the file system at `/srv`. Nothing can replace it.
@@ -72,6 +74,18 @@ fn must(guest: &mut Guest, script: &str) {
     guest.shell(&format!("{PRELUDE}; {names}; {script}")).exits(0);
 }
 
+impl Guest {
+    /// Runs a command of LVM, such as `lvchange`. The volume is `lab/data`.
+    pub fn lvm(&mut self, command: &str) {
+        must(self, &format!("lvm {command} {LVM}"));
+    }
+}
+
+/// The command that makes a drive's one partition. `end` is in fdisk's words.
+fn partition(drive: &str, end: &str) -> String {
+    format!("printf '%s\\n' o n p 1 2048 '{end}' w | fdisk -u {drive}")
+}
+
 /// Gives the device for the file system.
 fn build_stack(guest: &mut Guest, stack: Stack) -> String {
     let volume = |layout| {
@@ -95,6 +109,12 @@ fn build_stack(guest: &mut Guest, stack: Stack) -> String {
         Stack::LvmStripe => (volume("-i $count"), "/dev/mapper/lab-data"),
         Stack::LvmRaid5 => {
             (volume("--type raid5 --nosync -i $((count - 1))"), "/dev/mapper/lab-data")
+        }
+        Stack::Integrity => {
+            let format = "integritysetup format --batch-mode ${drive}p1";
+            let open = "integritysetup open ${drive}p1 lab";
+            let partition = partition("$drive", "+100M");
+            (format!("modprobe dm-integrity; {partition}; {format}; {open}"), "/dev/mapper/lab")
         }
         Stack::Crypt => {
             let open = "cryptsetup open --type plain --cipher aes-xts-plain64 --key-size 256";
@@ -123,8 +143,8 @@ pub(super) fn build(guest: &mut Guest, stack: Stack, file_system: FileSystem) {
         }
         // Given a whole drive, zpool waits for udev to show the partitions that it makes.
         FileSystem::Zfs => format!(
-            "modprobe zfs; printf 'o\\nn\\np\\n1\\n2048\\n\\nw\\n' | fdisk -u {device}
-             zpool create -f -o ashift=12 -m /mnt lab {device}p1"
+            "modprobe zfs; {}; zpool create -f -o ashift=12 -m /mnt lab {device}p1",
+            partition(&device, "")
         ),
     };
     must(guest, &format!("{script}; chmod 1777 /mnt; sync"));
@@ -140,7 +160,9 @@ pub(super) fn remove(guest: &mut Guest, stack: Stack, file_system: FileSystem) {
         Stack::Raid(_) => "mdadm --stop /dev/md0".into(),
         Stack::LvmStripe | Stack::LvmRaid5 => format!("lvm vgremove {LVM} -fy lab"),
         Stack::Crypt => "cryptsetup close lab".into(),
-        Stack::Fabrics | Stack::Nfs => panic!("{stack:?} cannot be replaced; boot another guest"),
+        Stack::Integrity | Stack::Fabrics | Stack::Nfs => {
+            panic!("{stack:?} cannot be replaced; boot another guest")
+        }
     };
     let wipe = "for each in $drives; do dd if=/dev/zero of=$each bs=1M count=1 conv=fsync; done";
     must(guest, &format!("{script}; {wipe}"));
