@@ -95,7 +95,7 @@ fn build_stack(guest: &mut Guest, stack: Stack) -> String {
         )
     };
     let (script, device) = match stack {
-        Stack::Plain | Stack::Nfs => return "$drive".into(),
+        Stack::Plain | Stack::Nfs => return "${drive}".into(),
         Stack::Fabrics => {
             must(guest, FABRICS);
             return format!("/dev/{}", guest.find("remote"));
