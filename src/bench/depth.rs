@@ -12,7 +12,7 @@ use std::sync::mpsc;
 
 use super::rig::Setup;
 use super::supervise::{Halt, gather};
-use crate::engine::blocking::{BATCH, BATCHES, BlockingProbe};
+use crate::engine::blocking::{BATCH, BATCHES, BlockingProbe, uring_reads_inline};
 use crate::engine::{Tensor, scratch};
 use crate::model::engine::Engine;
 use crate::model::op::Direction;
@@ -36,14 +36,17 @@ enum Access {
     Append,
 }
 
-/// For each kind that was tried, a folder in which it blocks.
+/// For each kind that was tried, where it blocks.
 #[derive(Default)]
-pub struct Blocking(HashMap<Access, Option<PathBuf>>);
+pub struct Blocking(HashMap<Access, Option<Serial>>);
 
 /// Requests of a point that block.
+#[derive(Clone)]
 pub struct Serial {
     access: Access,
     dir: PathBuf,
+    /// Whether io_uring's workers serve them side by side. They take a file's writes one at a time.
+    is_shared_out: bool,
 }
 
 impl Blocking {
@@ -63,18 +66,14 @@ impl Blocking {
             (Access::Read, point.op.directions().contains(&Direction::Read)),
         ];
         for (access, _) in kinds.into_iter().filter(|(_, is_sent)| has_queue && *is_sent) {
-            if let Some(dir) = self.folder_that_blocks(access, setup)? {
-                return Ok(Some(Serial { access, dir: dir.clone() }));
+            if let Some(serial) = self.try_once(access, setup)? {
+                return Ok(Some(serial));
             }
         }
         Ok(None)
     }
 
-    fn folder_that_blocks(
-        &mut self,
-        access: Access,
-        setup: &Setup,
-    ) -> Result<Option<&PathBuf>, Halt> {
+    fn try_once(&mut self, access: Access, setup: &Setup) -> Result<Option<Serial>, Halt> {
         if let Entry::Vacant(untried) = self.0.entry(access) {
             let (answer, answers) = mpsc::channel();
             let (targets, unit) = (setup.survey.targets.clone(), setup.geometry.alignment.0);
@@ -82,19 +81,23 @@ impl Blocking {
             let tries = move || {
                 let probe = BlockingProbe::new();
                 // An error here will also meet the point, which names it.
-                let blocks_in = |target: &Target| {
-                    probe.as_ref().is_ok_and(|it| blocks(it, access, target, unit).unwrap_or(false))
-                };
-                let _ = answer.send(targets.into_iter().find(blocks_in).map(|target| target.path));
+                let serial_in =
+                    |target| try_in(probe.as_ref().ok()?, access, target, unit).ok().flatten();
+                let _ = answer.send(targets.iter().find_map(serial_in));
             };
             std::thread::Builder::new().spawn(tries).map_err(Halt::no_thread)?;
             untried.insert(gather(&answers, 1, &setup.stop)?.remove(0));
         }
-        Ok(self.0[&access].as_ref())
+        Ok(self.0[&access].clone())
     }
 }
 
-fn blocks(probe: &BlockingProbe, access: Access, target: &Target, unit: u64) -> io::Result<bool> {
+fn try_in(
+    probe: &BlockingProbe,
+    access: Access,
+    target: &Target,
+    unit: u64,
+) -> io::Result<Option<Serial>> {
     let file = scratch::create(&target.path)?;
     let block = scratch::block_size(&file)?.min(LARGEST_BLOCK).next_multiple_of(unit);
     let batch = BATCH as u64 * block;
@@ -107,10 +110,16 @@ fn blocks(probe: &BlockingProbe, access: Access, target: &Target, unit: u64) -> 
         Access::Overwrite | Access::Append => (Direction::Write, block),
         Access::PartialWrite => (Direction::Write, target.alignment.0),
     };
-    probe.blocks(&file, direction, len as u32, |number| match access {
+    let blocks = probe.blocks(&file, direction, len as u32, |number| match access {
         Access::Append => size + number * block,
         _ => number * block % size,
-    })
+    })?;
+    Ok(blocks.then(|| Serial {
+        access,
+        dir: target.path.clone(),
+        is_shared_out: access == Access::Read
+            && !uring_reads_inline(&file, len as u32).unwrap_or(false),
+    }))
 }
 
 impl Serial {
@@ -122,12 +131,7 @@ impl Serial {
         depth: u32,
         workers: Option<u32>,
     ) -> Option<(u32, Warning)> {
-        // io_uring passes a request that blocks to its workers, and those take a file's writes one
-        // at a time.
-        let reached = match (engine, self.access) {
-            (Engine::Uring, Access::Read) => workers?,
-            _ => 1,
-        };
+        let reached = if engine == Engine::Uring && self.is_shared_out { workers? } else { 1 };
         let (what, fix) = match self.access {
             Access::Read => ("reads", "use more --threads"),
             Access::Overwrite => ("writes", "use more --threads"),
@@ -150,15 +154,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_reads_of_io_uring_go_on_side_by_side() {
-        let reached = |access, engine, depth| {
-            let limit = Serial { access, dir: "/tank".into() }.limit(engine, depth, Some(8));
-            limit.map(|(reached, _)| reached)
+    fn only_the_workers_of_io_uring_take_blocking_requests_side_by_side() {
+        let reached = |is_shared_out, engine, depth| {
+            let serial = Serial { access: Access::Read, dir: "/tank".into(), is_shared_out };
+            serial.limit(engine, depth, Some(8)).map(|(reached, _)| reached)
         };
-        assert_eq!(reached(Access::Read, Engine::Uring, 32), Some(8));
-        assert_eq!(reached(Access::Read, Engine::Uring, 8), None);
-        assert_eq!(reached(Access::Read, Engine::Libaio, 32), Some(1));
-        assert_eq!(reached(Access::Overwrite, Engine::Uring, 32), Some(1));
-        assert_eq!(reached(Access::Overwrite, Engine::Libaio, 1), None);
+        assert_eq!(reached(true, Engine::Uring, 32), Some(8));
+        assert_eq!(reached(true, Engine::Uring, 8), None);
+        assert_eq!(reached(true, Engine::Libaio, 32), Some(1));
+        assert_eq!(reached(false, Engine::Uring, 32), Some(1));
+        assert_eq!(reached(false, Engine::Libaio, 1), None);
     }
 }

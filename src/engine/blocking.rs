@@ -5,6 +5,8 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 
+use io_uring::{IoUring, opcode, types};
+
 use super::tensor::Tensor;
 use crate::model::op::Direction;
 use crate::model::point::Pages;
@@ -66,4 +68,35 @@ impl BlockingProbe {
         }
         Ok(with_sleep >= FEWEST_WITH_SLEEP)
     }
+}
+
+/// Whether io_uring makes reads that block in the submitting thread, and not in its workers. Older
+/// kernels do so on a file system without a block device. The file holds a batch of `len` each.
+pub fn uring_reads_inline(file: &File, len: u32) -> io::Result<bool> {
+    let mut ring = IoUring::new(BATCH as u32)?;
+    let mut tensor = Tensor::new(BATCH * len as usize, Pages::Normal)?;
+    for _ in 0..BATCHES {
+        let span = ManuallyDrop::new(tensor.lend_whole());
+        for start in (0..span.len()).step_by(len as usize) {
+            let memory = span.memory().wrapping_add(start);
+            let read = opcode::Read::new(types::Fd(file.as_raw_fd()), memory, len);
+            // SAFETY: the span is kept until all completions have come, and leaked otherwise.
+            unsafe { ring.submission().push(&read.offset(start as u64).build()) }
+                .map_err(io::Error::other)?;
+        }
+        ring.submit()?;
+        let done_at_once = ring.completion().len();
+        while ring.completion().len() < BATCH {
+            match ring.submit_and_wait(BATCH) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                waited => _ = waited?,
+            }
+        }
+        ring.completion().for_each(drop);
+        drop(ManuallyDrop::into_inner(span));
+        if done_at_once < BATCH {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

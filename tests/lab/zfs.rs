@@ -78,20 +78,26 @@ lab_test!(the_effective_depth_is_what_zfs_lets_a_thread_reach, extra: [Zfs]);
 fn the_effective_depth_is_what_zfs_lets_a_thread_reach(kernel: Kernel) {
     let mut guest = boot(kernel, "recordsize=128K");
     guest.set_rate(0, Some(4));
-    let in_flight = format!("awk '{{ print $1 + $2 }}' /sys/block/{}/inflight", guest.drives[0]);
-    // io_uring starts four workers for each of the two CPUs.
+    // The milliseconds of all reads, of all writes, and with any request in flight.
+    let times = |guest: &mut Guest| -> Vec<f64> {
+        let fields = format!("awk '{{ print $4, $8, $10 }}' /sys/block/{}/stat", guest.drives[0]);
+        guest.shell(&fields).stdout.split_whitespace().map(|ms| ms.parse().unwrap()).collect()
+    };
+    // Linux 6.1 takes ZFS for one that never blocks, and gives its reads to no worker.
     for (engine, op, depth) in
-        [("libaio", "read", 1), ("libaio", "write", 1), ("uring", "write", 1), ("uring", "read", 8)]
+        [("libaio", "read", 1), ("libaio", "write", 1), ("uring", "write", 1), ("uring", "read", 1)]
     {
-        let shape = "--block-size 128K --queue-depth 32 --pattern random";
-        let run = guest.spawn(&format!("aiobench {RUN} {shape} --engine {engine} --op {op}"));
+        let shape = "--size 8M --block-size 128K --queue-depth 32 --pattern random --time 8s";
+        let run = format!("aiobench run /mnt {shape} --engine {engine} --op {op} --format json");
+        let run = guest.spawn(&run);
         guest.wait_until("grep -qs ^io- /proc/[0-9]*/task/*/comm");
-        let median =
-            format!("for _ in $(seq 21); do {in_flight}; sleep 0.05; done | sort -n | sed -n 11p");
-        let seen: u32 = guest.shell(&median).stdout.trim().parse().unwrap();
+        let before = times(&mut guest);
         let row = guest.wait(run).exits(0).says("use more --threads").row();
-        println!("{engine} {op}: the drive had {seen} in flight");
+        let after = times(&mut guest);
+        let spent = |field: usize| after[field] - before[field];
+        let seen = spent(usize::from(op == "write")) / spent(2);
+        println!("{engine} {op}: the drive had {seen:.1} in flight");
         assert_eq!(row["effective_depth"], depth, "{row}");
-        assert!(seen.abs_diff(depth) <= 1 + depth / 4, "{engine} {op}: {seen}");
+        assert!((0.6..1.6).contains(&(seen / f64::from(depth))), "{engine} {op}: {seen}");
     }
 }
