@@ -1,6 +1,6 @@
 //! Limits on a process, as Docker, Kubernetes, Slurm and systemd set them.
 
-use crate::checks::{assert_rate, checkup_by, messages};
+use crate::checks::{assert_rate, checkup_by, messages, one_long_pass};
 use crate::common::{MIB, Ran, codes, doubts};
 use crate::harness::{Drive, Guest, Kernel, Machine};
 
@@ -69,7 +69,7 @@ lab_test!(a_limit_on_io_is_measured_and_named, extra: [Linux6_1, Linux6_12]);
 fn a_limit_on_io_is_measured_and_named(kernel: Kernel) {
     let mut guest = boot(Machine { drives: vec![Drive::at(50)], ..Machine::new(kernel) });
     limit(&mut guest, "io.max", &format!("$(cat /sys/block/nvme0n1/dev) rbps={}", 10 * MIB));
-    let flags = "run /mnt --size 8M --block-size 128K --queue-depth 4 --time 5s";
+    let flags = &format!("run /mnt {} --queue-depth 4", one_long_pass(10.0));
     let row = run(&mut guest, flags).exits(0).row();
     assert_rate(&row, "read_speed", 10.0, 3.0);
     assert!(messages(&row["warnings"], "throttled").contains("reads at 10.0 MiB/s on nvme0n1"));

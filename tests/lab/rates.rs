@@ -22,7 +22,7 @@ fn sectors_of_4k_work_with_each_engine_and_file_system(kernel: Kernel) {
         let dir = &checkup(&mut guest)["dirs"][0];
         assert_eq!([&dir["alignment"], &dir["devices"][0]["logical_sector"]], [4096, 4096]);
         guest.run("run /mnt --size 1M --block-size 512").exits(2).says("4K");
-        assert_runs_at(&mut guest, "read", 20.0, &format!("--engine {engine}"));
+        assert_runs_at(&mut guest, "read", 20.0, &format!("--engine {engine} --threads 4"));
         assert_no_false_alarm(&mut guest, &format!("{file_system:?}"));
     }
 }
@@ -32,9 +32,10 @@ fn a_burst_that_falls_gives_both_speeds(kernel: Kernel) {
     // It may run 160 MiB ahead of its rate, which at 30 MiB/s more takes 5.3 s and 213 MiB.
     let drives = vec![Drive { burst: Some((40, 4)), ..Drive::at(10) }];
     let mut guest = Machine { drives, ..Machine::new(kernel) }.boot();
-    let row = measure(&mut guest, "--size 4M --block-size 128K --time 15s");
-    assert_rate(&row, "read_burst_speed", 40.0, 5.0);
-    assert_rate(&row, "read_steady_speed", 10.0, 3.0);
+    let row = measure(&mut guest, "--size 16M --time 20s");
+    // The drive saves up its rate between the passes, so the bounds are wider.
+    assert_rate(&row, "read_burst_speed", 40.0, 10.0);
+    assert_rate(&row, "read_steady_speed", 10.0, 5.0);
     let fall_mib = row["read_fall_after"].as_f64().unwrap() * 1030.0;
-    assert!((180.0..230.0).contains(&fall_mib), "{row}");
+    assert!((170.0..235.0).contains(&fall_mib), "{row}");
 }

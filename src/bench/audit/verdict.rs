@@ -32,9 +32,11 @@ const MOST_CPU_WAIT_PERCENT: f64 = 40.0;
 const NEAR_A_THROTTLE: f64 = 0.7;
 const OVER_A_THROTTLE: f64 = 1.08;
 const MOST_CPU_THROTTLED: f64 = 0.05;
-/// How many times as long a slow member takes. With a whole pass in the queue at once, its latency
-/// is no further from the others' than its speed is.
+/// How many times as long a slow member is busy, and takes for a request.
 const SLOW_MEMBER: f64 = 1.3;
+/// With fewer requests waiting at each member, latencies differ by chance, and must differ more.
+const DEEP_QUEUE: f64 = 4.0;
+const SLOW_MEMBER_IN_A_SHORT_QUEUE: f64 = 2.0;
 /// Device times come in steps of several milliseconds.
 const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
 
@@ -314,7 +316,9 @@ fn slowest(members: &[&(String, Load)]) -> Option<String> {
         )
     };
     let (latency, busy) = (others(|load| load.latency_us)?, others(|load| load.busy_percent)?);
-    let holds_back = slow.latency_us > SLOW_MEMBER * latency
+    let is_deep = others(|load| load.depth)? >= DEEP_QUEUE;
+    let bound = if is_deep { SLOW_MEMBER } else { SLOW_MEMBER_IN_A_SHORT_QUEUE };
+    let holds_back = slow.latency_us > bound * latency
         && slow.busy_percent > SLOW_MEMBER * busy
         && slow.share_percent < 1.2 * others(|load| load.share_percent)?;
     holds_back.then(|| {

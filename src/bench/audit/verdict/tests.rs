@@ -55,6 +55,9 @@ fn a_slow_member_is_named_when_a_deep_queue_evens_out_the_latencies() {
     let reads = [("nvme0n1", 1000, 20_000, 650), ("nvme1n1", 1000, 28_000, 990)];
     let loads = audit(&evidence(&stacks, &reads), 2000).loads;
     assert!(slowest(&Vec::from_iter(&loads)).unwrap().starts_with("nvme1n1 holds"));
+    let short_queue = [("nvme0n1", 1000, 1000, 410), ("nvme1n1", 1000, 1600, 670)];
+    let loads = audit(&evidence(&stacks, &short_queue), 2000).loads;
+    assert_eq!(slowest(&Vec::from_iter(&loads)), None);
 }
 
 #[test]
