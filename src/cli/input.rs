@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::stdin::{self, Stdin};
 use super::threads;
 use crate::logs::folder::DEFAULT_ROOT;
-use crate::logs::load::{Loaded, load};
+use crate::logs::load::{Loaded, Tally, load};
 use crate::logs::read::STDIN;
 use crate::logs::runs::runs_newest_first;
 use crate::model::prose::counted;
@@ -91,6 +91,7 @@ pub fn load_logs(paths: &[PathBuf]) -> Result<Loaded, Failure> {
         say(format_args!("warning: {problem}"));
     }
     warn_of_strays(&loaded);
+    say_what_was_settled(&loaded);
     if loaded.rows.is_empty() {
         let places: Vec<_> = paths.iter().map(|path| place(path)).collect();
         let places = if paths.is_empty() { format!("{DEFAULT_ROOT}/") } else { places.join(", ") };
@@ -108,6 +109,26 @@ fn warn_of_strays(loaded: &Loaded) {
         say(format_args!(
             "warning: skipped {} files that are not logs in all",
             loaded.strays.len()
+        ));
+    }
+}
+
+fn say_what_was_settled(loaded: &Loaded) {
+    let seen = |tally: &Tally| {
+        let such_as = if tally.count > 1 { ", such as" } else { "" };
+        format!("{}{such_as} in {}", counted(tally.count, "run"), place(&tally.first))
+    };
+    if let Some(copies) = &loaded.copies {
+        say(format_args!(
+            "note: copies of runs that were read already are left out ({})",
+            seen(copies)
+        ));
+    }
+    if let Some(assumed) = &loaded.assumed {
+        say(format_args!(
+            "note: with no args line to tell, t in a name is assumed to be threads and p procs; \
+             DeepSpeed's sweeps before August 2024 meant the opposite ({})",
+            seen(assumed)
         ));
     }
 }

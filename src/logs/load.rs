@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::copies;
 use super::find::{Found, files_under};
+use super::letters::{self, Clue};
+use super::limits::{Allowance, MOST_RUNS_IN_LARGE_FILES};
 use super::name::row_of_name;
-use super::parse::rows_of_bytes;
+use super::parse::{Runs, runs_of_bytes};
 use super::read::Reader;
 use crate::model::row::Row;
 
@@ -25,66 +28,138 @@ pub struct Loaded {
     pub stray_causes: Vec<String>,
     /// What could not be read, and may have held logs.
     pub problems: Vec<String>,
+    /// The runs that were left out, since another row has them.
+    pub copies: Option<Tally>,
+    /// The runs for which nothing tells what `t` and `p` mean in the name.
+    pub assumed: Option<Tally>,
+}
+
+/// How many runs there are of a kind, and the file of the first.
+pub struct Tally {
+    pub count: usize,
+    pub first: PathBuf,
+}
+
+#[derive(Default)]
+struct Loader {
+    loaded: Loaded,
+    /// Each with the place of its row.
+    clues: Vec<(usize, Clue)>,
+    /// Read last and one at a time, which bounds the memory.
+    large_files: Vec<PathBuf>,
 }
 
 /// A path is a file, a folder to search, or `-` for standard input.
 pub fn load(paths: &[PathBuf]) -> Loaded {
-    let Found { files, special_files, problems } = files_under(paths);
-    let mut loaded =
-        Loaded { rows: Vec::with_capacity(files.len()), problems, ..Loaded::default() };
+    let Found { files, pipes, special_files, problems } = files_under(paths);
+    let loaded = Loaded { rows: Vec::with_capacity(files.len()), problems, ..Loaded::default() };
+    let mut loader = Loader { loaded, ..Loader::default() };
     for file in special_files {
-        loaded.add_stray(&file, "it is a pipe, a socket or a device");
+        loader.add_stray(&file, "it is a pipe, a socket or a device");
     }
-    let (new_reader, mut parsed) = (|| Reader::new(files.len() == 1), Vec::new());
+    let (new_reader, mut parsed) = (|| Reader::new(false), Vec::new());
     // On one of the pool's threads, so that none has to be woken for each batch.
     rayon::scope(|_| {
         for batch in files.chunks(BATCH) {
-            let append = || loaded.append(&mut parsed);
-            let parse = || batch.par_chunks(SHARE).map_init(new_reader, Loaded::of).collect();
+            let append = || loader.append(&mut parsed);
+            let parse = || batch.par_chunks(SHARE).map_init(new_reader, Loader::of_small).collect();
             ((), parsed) = rayon::join(append, parse);
         }
     });
-    loaded.append(&mut parsed);
-    loaded
+    loader.append(&mut parsed);
+    let mut reader = Reader::new(files.len() + pipes.len() == 1);
+    let mut left = MOST_RUNS_IN_LARGE_FILES;
+    for file in pipes.into_iter().chain(std::mem::take(&mut loader.large_files)) {
+        let allowance = Allowance { runs: left.max(Allowance::SMALL.runs), ..Allowance::FULL };
+        let runs = runs_of_file(&mut reader, &file, allowance);
+        let count = runs.as_ref().map_or(0, |runs| runs.rows.len());
+        left -= if count > Allowance::SMALL.runs { count } else { 0 };
+        loader.add(&file, runs);
+    }
+    loader.finish()
 }
 
-impl Loaded {
-    fn of(reader: &mut Reader, files: &[PathBuf]) -> Self {
-        let mut loaded = Self { rows: Vec::with_capacity(files.len()), ..Self::default() };
+fn runs_of_file(reader: &mut Reader, file: &Path, allowance: Allowance) -> io::Result<Runs> {
+    runs_of_bytes(file, reader.read_within(file, allowance)?, allowance)
+}
+
+impl Loader {
+    fn of_small(reader: &mut Reader, files: &[PathBuf]) -> Self {
+        let mut loader = Self::default();
+        loader.loaded.rows.reserve_exact(files.len());
         for file in files {
-            match reader.read(file).and_then(|bytes| rows_of_bytes(file, bytes)) {
-                Ok(rows) if rows.is_empty() => {
-                    loaded.add_stray(file, "it holds no result of aiobench, DeepSpeed or fio");
+            match runs_of_file(reader, file, Allowance::SMALL) {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::FileTooLarge | ErrorKind::QuotaExceeded
+                    ) =>
+                {
+                    loader.large_files.push(file.clone());
                 }
-                Ok(rows) => loaded.rows.extend(rows),
-                Err(error) => loaded.add_unreadable(file, &error),
+                runs => loader.add(file, runs),
             }
         }
-        loaded
+        loader
+    }
+
+    fn add(&mut self, file: &Path, runs: io::Result<Runs>) {
+        match runs {
+            Ok(runs) if runs.rows.is_empty() => {
+                self.add_stray(file, "it holds no result of aiobench, DeepSpeed or fio");
+            }
+            Ok(runs) => self.add_rows(runs.rows, runs.clues),
+            Err(error) => self.add_unreadable(file, &error),
+        }
+    }
+
+    fn add_rows(&mut self, rows: Vec<Row>, clues: Vec<(usize, Clue)>) {
+        let before = self.loaded.rows.len();
+        self.clues.extend(clues.into_iter().map(|(place, clue)| (before + place, clue)));
+        self.loaded.rows.extend(rows);
     }
 
     fn append(&mut self, parts: &mut Vec<Self>) {
-        for Self { rows, strays, stray_causes, problems } in parts.drain(..) {
-            self.rows.extend(rows);
-            self.strays.extend(strays);
-            self.stray_causes.extend(stray_causes);
-            self.problems.extend(problems);
+        for Self { loaded, clues, large_files } in parts.drain(..) {
+            self.add_rows(loaded.rows, clues);
+            self.loaded.strays.extend(loaded.strays);
+            self.loaded.stray_causes.extend(loaded.stray_causes);
+            self.loaded.problems.extend(loaded.problems);
+            self.large_files.extend(large_files);
         }
     }
 
     fn add_stray(&mut self, file: &Path, cause: impl ToString) {
-        self.strays.push(file.to_owned());
-        self.stray_causes.push(cause.to_string());
+        self.loaded.strays.push(file.to_owned());
+        self.loaded.stray_causes.push(cause.to_string());
     }
 
     fn add_unreadable(&mut self, file: &Path, error: &io::Error) {
-        if let Some(mut row) = row_of_name(file) {
+        let holds_runs = error.kind() == ErrorKind::QuotaExceeded;
+        if let Some(mut row) = row_of_name(file).or_else(|| holds_runs.then(Row::default)) {
             row.fail(format!("the log cannot be read: {error}"));
-            self.rows.push(Row { file: Some(file.to_owned()), ..row });
+            self.loaded.rows.push(Row { file: Some(file.to_owned()), ..row });
         } else if matches!(error.kind(), ErrorKind::FileTooLarge | ErrorKind::Unsupported) {
             self.add_stray(file, error);
         } else {
-            self.problems.push(format!("cannot read {}: {error}", file.display()));
+            self.loaded.problems.push(format!("cannot read {}: {error}", file.display()));
         }
+    }
+
+    fn finish(self) -> Loaded {
+        let Self { mut loaded, clues, .. } = self;
+        let rows = &mut loaded.rows;
+        let mut assumed = letters::settle(rows, &clues);
+        let copies = copies::find(rows);
+        assumed.retain(|place| copies.binary_search(place).is_err());
+        let tally = |places: &[usize]| {
+            Some(Tally { count: places.len(), first: rows[*places.first()?].file.clone()? })
+        };
+        (loaded.copies, loaded.assumed) = (tally(&copies), tally(&assumed));
+        if !copies.is_empty() {
+            let mut places = 0..;
+            rows.retain(|_| places.next().is_some_and(|at| copies.binary_search(&at).is_err()));
+        }
+        loaded
     }
 }

@@ -1,9 +1,11 @@
 //! Writes, finds and parses logs.
 
 mod clean;
+mod copies;
 pub mod find;
 pub mod folder;
 pub mod ledger;
+mod letters;
 mod limits;
 pub mod load;
 pub mod name;

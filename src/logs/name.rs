@@ -13,7 +13,7 @@ use crate::model::size::Size;
 use crate::model::value::Value;
 
 /// DeepSpeed's words for where the tensor lies.
-const MEMORIES: [&str; 3] = ["cpu", "gpu", "gds"];
+pub(super) const MEMORIES: [&str; 3] = ["cpu", "gpu", "gds"];
 
 /// Such as `read_block_overlap_t4_p1_d32_bs1M_libaio_r2.txt`.
 pub fn log_name(point: &Point, round: u32) -> String {
@@ -34,10 +34,13 @@ fn word_for(axis: &Axis, point: &Point) -> Option<String> {
 /// What a name says, ours or DeepSpeed's. `None` where it lacks an operation or has no number
 /// such as `d32`, and so is not the name of a log.
 pub fn row_of_name(file: &Path) -> Option<Row> {
-    let stem = stem(file)?;
+    row_of_words(words(&stem(file)?))
+}
+
+pub(super) fn row_of_words<'a>(words: impl Iterator<Item = &'a str>) -> Option<Row> {
     let mut row = Row::default();
     let mut folders = None;
-    for word in words(&stem) {
+    for word in words {
         if let Some(count) = count_after("ftd", word) {
             folders = Some(count);
         } else if !take_setting(&mut row, word) && !take_fact(&mut row, word) {

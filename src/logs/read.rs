@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 
 use super::clean::is_binary;
-use super::limits::{LARGEST_LOG, refuse_oversized};
+use super::limits::Allowance;
 use super::name::row_of_name;
 use crate::model::path::folder_and_name;
 
@@ -32,20 +32,24 @@ impl Reader {
     }
 
     pub fn read(&mut self, path: &Path) -> io::Result<&[u8]> {
+        self.read_within(path, Allowance::FULL)
+    }
+
+    pub(super) fn read_within(&mut self, path: &Path, allowance: Allowance) -> io::Result<&[u8]> {
         let mut file = self.open(path)?;
         self.bytes.truncate(FIRST_READ);
         let length = fill(&mut file, &mut self.bytes)?;
         if length < FIRST_READ {
             return Ok(&self.bytes[..length]);
         }
-        refuse_oversized(file.metadata()?.len())?;
+        allowance.check_size(file.metadata()?.len())?;
         if is_binary(&self.bytes) && row_of_name(path).is_none() {
             return Err(io::Error::new(io::ErrorKind::Unsupported, "it is not text"));
         }
         block(&file)?;
         // A pipe has no length to check beforehand.
-        file.take(LARGEST_LOG.0).read_to_end(&mut self.bytes)?;
-        refuse_oversized(self.bytes.len() as u64)?;
+        file.take(allowance.bytes.0).read_to_end(&mut self.bytes)?;
+        allowance.check_size(self.bytes.len() as u64)?;
         Ok(&self.bytes)
     }
 

@@ -2,20 +2,20 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::common::{MIB, Sandbox, codes, works};
+use crate::common::{MIB, codes, works};
 use crate::samples::*;
 
 /// What fio printed, and our rows of it.
 fn run_fio(jobs: &str) -> (String, Vec<Json>) {
     let common = "--output-format=json --size=8M --bs=64k --direct=1 --filename=data";
-    let printed = Sandbox::new().shell(&format!("fio {common} {jobs} 2>&1")).stdout;
+    let printed = fio_prints(&format!("{common} {jobs}"), "");
     let rows = rows(&printed);
     (printed, rows)
 }
 
 #[track_caller]
 fn assert_near(ours: &Json, fios: f64) {
-    assert!((ours.as_f64().unwrap() / fios - 1.0).abs() < 1e-4, "{ours} is not {fios}");
+    assert_within(ours, fios, 1e-4);
 }
 
 #[test]

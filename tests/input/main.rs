@@ -4,7 +4,12 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod copies;
+mod deepspeed;
 mod fio;
+mod fio_jobs;
+mod fio_text;
+mod limits;
 mod messy;
 mod runs;
 mod samples;

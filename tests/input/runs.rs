@@ -23,7 +23,7 @@ fn appended_runs_are_numbered_and_a_crash_takes_no_later_figure() {
 
 #[test]
 fn the_logs_of_all_tools_may_be_joined() {
-    let mut rows = rows([OURS, DEEPSPEED, FIO, OURS].concat());
+    let mut rows = rows([OURS, DEEPSPEED, FIO, &OURS.replace("T09:30", "T09:31")].concat());
     rows.sort_by_key(|row| row["tool"].to_string());
     assert_eq!(field(&rows, "tool"), json!(["aiobench", "aiobench", "deepspeed", "fio"]));
     assert_eq!(field(&rows, "read_speed"), json!([3.125, 3.125, 6.25, 2.0]));

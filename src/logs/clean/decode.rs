@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use flate2::bufread::MultiGzDecoder;
 
-use crate::logs::limits::{LARGEST_LOG, refuse_oversized};
+use crate::logs::limits::Allowance;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 
@@ -20,15 +20,15 @@ const UNREAD: [(usize, &[u8], &str); 7] = [
     (0, b"\0\0\xfe\xff", "it is UTF-32; save it as UTF-8"),
 ];
 
-pub fn decode(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
+pub fn decode(bytes: &[u8], allowance: Allowance) -> io::Result<Cow<'_, str>> {
     if !bytes.starts_with(GZIP) {
         return text_of(bytes);
     }
     let mut unpacked = Vec::new();
-    (MultiGzDecoder::new(bytes).take(LARGEST_LOG.0 + 1).read_to_end(&mut unpacked)).map_err(
+    (MultiGzDecoder::new(bytes).take(allowance.bytes.0 + 1).read_to_end(&mut unpacked)).map_err(
         |error| io::Error::other(format!("its gzip data is cut off or damaged: {error}")),
     )?;
-    refuse_oversized(unpacked.len() as u64)?;
+    allowance.check_size(unpacked.len() as u64)?;
     Ok(text_of(&unpacked)?.into_owned().into())
 }
 

@@ -10,6 +10,8 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use regex_lite::Regex;
 
+use crate::logs::limits::TooMany;
+
 /// The lines of one host, rank or container.
 pub struct Stream<'a> {
     /// Empty for the lines that name none.
@@ -32,11 +34,15 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&piece).expect("a valid pattern")
 });
 
-/// In the order of their first lines.
-pub fn streams<'a>(text: &'a str, landmarks: &[Finder]) -> Vec<Stream<'a>> {
-    let shapes = shapes_in_use(text, landmarks);
+/// In the order of their first lines. The first list of landmarks that the text has any of counts.
+pub fn streams<'a>(
+    text: &'a str,
+    landmarks: [&[Finder]; 2],
+    most: usize,
+) -> Result<Vec<Stream<'a>>, TooMany> {
+    let shapes = landmarks.iter().find_map(|list| shapes_in_use(text, list)).unwrap_or_default();
     if shapes.is_empty() {
-        return vec![Stream { source: String::new(), text: text.into() }];
+        return Ok(vec![Stream { source: String::new(), text: text.into() }]);
     }
     let (mut streams, mut places) = (Vec::<Stream>::new(), HashMap::new());
     for line in text.split_inclusive('\n') {
@@ -47,20 +53,27 @@ pub fn streams<'a>(text: &'a str, landmarks: &[Finder]) -> Vec<Stream<'a>> {
             streams.len() - 1
         });
         streams[place].text.to_mut().push_str(rest);
+        if streams.len() > most {
+            return Err(TooMany);
+        }
     }
-    streams
+    Ok(streams)
 }
 
-fn shapes_in_use(text: &str, landmarks: &[Finder]) -> HashSet<String> {
+fn shapes_in_use(text: &str, landmarks: &[Finder]) -> Option<HashSet<String>> {
     let places = landmarks.iter().flat_map(|landmark| landmark.find_iter(text.as_bytes()));
+    let mut places = places.peekable();
+    places.peek()?;
     let prefixes = places.filter_map(|place| {
         let earliest = place.saturating_sub(LONGEST_PREFIX);
         let line_break = memchr::memrchr(b'\n', &text.as_bytes()[earliest..place]);
         let start = line_break.map(|at| earliest + at + 1).or((earliest == 0).then_some(0))?;
         Some(&text[start..place]).filter(|prefix| !prefix.trim().is_empty())
     });
-    let whole = |prefix| readings(prefix).find(|(_, rest)| rest.trim().is_empty());
-    prefixes.filter_map(whole).map(|(source, _)| shape(&source)).collect()
+    // A terse line of fio has its version before its landmark.
+    let is_all = |rest: &str| matches!(rest.trim().as_bytes(), [] | [b'0'..=b'9']);
+    let whole = |prefix| readings(prefix).find(|(_, rest)| is_all(rest));
+    Some(prefixes.filter_map(whole).map(|(source, _)| shape(&source)).collect())
 }
 
 /// Each way to read the line as a source and the rest, with ever more of it taken as prefix.

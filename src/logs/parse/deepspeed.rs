@@ -3,8 +3,8 @@
 use super::deepspeed_args::{is_benchmark, reads_and_writes, take_args};
 use super::failure::{self, INTERLEAVED};
 use super::python_args::PythonArgs;
-use super::{excerpt, figure_in, split_at_byte};
-use crate::logs::limits::MOST_RUNS;
+use super::{Runs, excerpt, figure_in, split_at_byte};
+use crate::logs::limits::TooMany;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
@@ -24,15 +24,17 @@ const RESULTS: [(&str, &str, &str, &str); 4] = [
 const SPEED: usize = 3;
 
 /// Adds a row for each run.
-pub fn parse(text: &str, rows: &mut Vec<Row>) {
+pub fn parse(text: &str, runs: &mut Runs) -> Result<(), TooMany> {
+    let (most, rows) = (runs.most, &mut runs.rows);
     let mut scan = Scan { text, rows, run: Run::default(), start: 0, first_unfinished: None };
     for (place, line) in telling_lines(text) {
-        if scan.rows.len() > MOST_RUNS {
-            return;
+        if scan.rows.len() > most {
+            return Err(TooMany);
         }
         scan.take(line.trim(), place);
     }
     scan.finish_run(text.len());
+    runs.check(0)
 }
 
 /// The lines that may be a result, an `args` line or a banner, and where each starts. The workers'

@@ -10,6 +10,15 @@ use crate::model::op::Direction;
 use crate::model::point::{Mode, Pages, Pattern, Submit};
 use crate::model::row::Row;
 use crate::model::value::Value;
+use crate::model::warning::Warning;
+
+/// Flags that change what is measured and have no column. They become labels.
+const LABELLED: [&str; 4] = [
+    "include_warmup_time",
+    "slow_bounce_buffer",
+    "use_accelerator_pin_memory",
+    "torch_legacy_save",
+];
 
 /// Other Python programs print an `args` line too, `parse_aio_stats.py` among them.
 pub fn is_benchmark(args: &PythonArgs) -> bool {
@@ -38,7 +47,26 @@ pub fn take_args(row: &mut Row, args: &PythonArgs) {
         *row.setting_mut(axis) = value;
     }
     *row.fact_mut("size") = size("io_size").or(size("write_size").filter(|_| !reads_first)).into();
+    // The latencies are sums over these.
+    let warmup = number("warmup_loops").filter(|_| args.flag("include_warmup_time") == Some(true));
+    let passes = number("loops").map(|loops| u64::from(loops) + u64::from(warmup.unwrap_or(0)));
+    *row.fact_mut("passes") = passes.into();
     take_method(row, args);
+    take_switches(row, args);
+}
+
+fn take_switches(row: &mut Row, args: &PythonArgs) {
+    let is_on = |flag| args.flag(flag) == Some(true);
+    if is_on("validate") {
+        *row.fact_mut("verify") = 1u32.into();
+        let message = "the speed includes validation: with --validate, DeepSpeed reads the file \
+                       again and compares it on the clock";
+        row.warnings.push(Warning::new("includes-validation", message));
+    }
+    if is_on("different_file_each_iteration") {
+        *row.fact_mut("fresh_file") = 1u32.into();
+    }
+    LABELLED.into_iter().filter(|flag| is_on(flag)).for_each(|flag| row.label(flag, "true"));
 }
 
 fn either<T: Into<Value>>(flag: Option<bool>, yes: T, no: T) -> Value {

@@ -1,8 +1,10 @@
 //! Takes from a file's name what its contents leave open, and warns where the two disagree.
 
+use std::cmp::Ordering;
 use std::path::Path;
 
 use super::aiobench;
+use crate::logs::letters::{Clue, clue_in_name};
 use crate::logs::name::counts_folders;
 use crate::model::axis::{Axis, Role};
 use crate::model::point::AXES;
@@ -12,12 +14,22 @@ use crate::model::warning::Warning;
 
 type Settings = [Value; AXES.len()];
 
-pub fn complete(row: &mut Row, named: &Row, file: &Path) {
-    let mut settings = named.settings.clone();
+/// Also says what the row shows about the letters `t` and `p` in a name of DeepSpeed's.
+pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Clue> {
+    let (mut settings, mut clue) = (named.settings.clone(), None);
     if aiobench::wrote(row) {
         adapt_to_our_log(&mut settings, row, file);
+    } else if !row.setting("threads").is_known() && !row.setting("procs").is_known() {
+        if named.setting("threads").is_known() && named.setting("procs").is_known() {
+            clue = if counts_folders(file) { None } else { clue_in_name(named) };
+        }
     } else {
-        settle_t_and_p(&mut settings, row);
+        // Beside `ftd`, a name that agrees with its log says nothing about `t`.
+        clue = clue_in_contents(&settings, row)
+            .filter(|clue| *clue == Clue::TIsProcs || !counts_folders(file));
+    }
+    if clue == Some(Clue::TIsProcs) {
+        settings.swap(place("threads"), place("procs"));
     }
     merge_settings(row, settings);
     for (value, in_name) in row.facts.iter_mut().zip(&named.facts) {
@@ -30,6 +42,7 @@ pub fn complete(row: &mut Row, named: &Row, file: &Path) {
             row.label(word, "");
         }
     }
+    clue
 }
 
 fn merge_settings(row: &mut Row, settings: Settings) {
@@ -67,13 +80,15 @@ fn adapt_to_our_log(named: &mut Settings, row: &Row, file: &Path) {
 }
 
 /// DeepSpeed has used `t` and `p` both ways round; the contents tell which.
-fn settle_t_and_p(named: &mut Settings, row: &Row) {
+fn clue_in_contents(named: &Settings, row: &Row) -> Option<Clue> {
     let (t, p) = (place("threads"), place("procs"));
     let agrees = |word: usize, axis: usize| {
         u8::from(named[word].is_known() && named[word] == row.settings[axis])
     };
-    if agrees(p, t) + agrees(t, p) > agrees(t, t) + agrees(p, p) {
-        named.swap(t, p);
+    match (agrees(p, t) + agrees(t, p)).cmp(&(agrees(t, t) + agrees(p, p))) {
+        Ordering::Greater => Some(Clue::TIsProcs),
+        Ordering::Less => Some(Clue::TIsThreads),
+        Ordering::Equal => None,
     }
 }
 

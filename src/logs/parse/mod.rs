@@ -11,62 +11,93 @@ mod python_args;
 mod sections;
 #[cfg(test)]
 mod tests;
+mod tuples;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
 use super::clean::{self, Stream};
-use super::limits::MOST_RUNS;
+use super::letters::Clue;
+use super::limits::{Allowance, TooMany};
 use super::name::row_of_name;
 use crate::model::row::Row;
 
+/// What one file holds.
+pub struct Runs {
+    pub rows: Vec<Row>,
+    /// Each with the place of its row.
+    pub clues: Vec<(usize, Clue)>,
+    most: usize,
+}
+
+impl Runs {
+    fn check(&self, coming: usize) -> Result<(), TooMany> {
+        if self.rows.len() + coming > self.most { Err(TooMany) } else { Ok(()) }
+    }
+}
+
 /// A row for each run. Empty where neither the contents nor the name is that of a log.
 pub fn rows_of_bytes(file: &Path, bytes: &[u8]) -> io::Result<Vec<Row>> {
-    Ok(rows_of_text(Some(file), &clean::decode(bytes)?))
+    Ok(rows_of_text(Some(file), &clean::decode(bytes, Allowance::FULL)?))
 }
 
 /// As [`rows_of_bytes`], for what is text already.
 pub fn rows_of_text(file: Option<&Path>, text: &str) -> Vec<Row> {
+    let refused =
+        |error: io::Error| Row { file: file.map(Path::to_owned), ..failed(error.to_string()) };
+    runs_of_text(file, text, Allowance::FULL)
+        .map_or_else(|error| vec![refused(error)], |runs| runs.rows)
+}
+
+pub(super) fn runs_of_bytes(file: &Path, bytes: &[u8], allowance: Allowance) -> io::Result<Runs> {
+    runs_of_text(Some(file), &clean::decode(bytes, allowance)?, allowance)
+}
+
+fn runs_of_text(file: Option<&Path>, text: &str, allowance: Allowance) -> io::Result<Runs> {
     let text = clean::plain(text);
-    let mut rows = rows_of_streams(&clean::streams(&text, &*sections::LANDMARKS));
-    if rows.len() > MOST_RUNS {
-        rows = vec![failed(format!("the file holds more than {MOST_RUNS} runs; split it"))];
-    }
+    let mut runs =
+        Runs { rows: Vec::with_capacity(1), clues: Vec::new(), most: allowance.runs_in(&text) };
+    let landmarks = [&sections::LANDMARKS[..], &sections::LANDMARKS_OF_PASTES[..]];
+    clean::streams(&text, landmarks, runs.most)
+        .and_then(|streams| take_streams(&streams, &mut runs))
+        .map_err(|TooMany| allowance.too_many_in(&text))?;
+    let Runs { rows, clues, .. } = &mut runs;
     if let Some((file, named)) = file.and_then(|file| Some((file, row_of_name(file)?))) {
         if rows.is_empty() {
             rows.push(failed(failure::cause(&text)));
         }
-        rows.iter_mut().for_each(|row| from_name::complete(row, &named, file));
+        for (place, row) in rows.iter_mut().enumerate() {
+            clues.extend(from_name::complete(row, &named, file).map(|clue| (place, clue)));
+        }
     }
     if rows.len() > 1 {
-        number_repeats(&mut rows);
+        number_repeats(rows);
     }
     rows.iter_mut().for_each(|row| row.file = file.map(Path::to_owned));
-    rows
+    Ok(runs)
 }
 
-fn rows_of_streams(streams: &[Stream]) -> Vec<Row> {
-    let (mut rows, mut ends) = (Vec::with_capacity(1), Vec::new());
+fn take_streams(streams: &[Stream], runs: &mut Runs) -> Result<(), TooMany> {
+    let mut ends = Vec::new();
     for stream in streams {
-        let before = rows.len();
-        sections::parse(&stream.text, &mut rows);
-        if rows.len() == before && !stream.source.is_empty() {
+        let before = runs.rows.len();
+        sections::parse(&stream.text, runs)?;
+        if runs.rows.len() == before && !stream.source.is_empty() {
             // A rank that died before its first line; one that only chatters is no run.
-            rows.extend(failure::error_line(&stream.text).map(failed));
+            runs.rows.extend(failure::error_line(&stream.text).map(failed));
         }
-        if rows.len() > MOST_RUNS {
-            break;
-        } else if rows.len() > before && streams.len() > 1 {
-            ends.push((&stream.source, before..rows.len()));
+        runs.check(0)?;
+        if runs.rows.len() > before && streams.len() > 1 {
+            ends.push((&stream.source, before..runs.rows.len()));
         }
     }
     if ends.len() > 1 {
         for (source, own) in ends.into_iter().filter(|(source, _)| !source.is_empty()) {
-            rows[own].iter_mut().for_each(|row| row.label("source", source));
+            runs.rows[own].iter_mut().for_each(|row| row.label("source", source));
         }
     }
-    rows
+    Ok(())
 }
 
 /// Only our logs say which repeat they are. The others' are counted in the order of the file.

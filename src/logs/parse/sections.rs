@@ -5,14 +5,18 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::failure::INTERLEAVED;
-use super::{aiobench, deepspeed, failed, fio};
-use crate::logs::limits::{LONGEST_LINE, MOST_RUNS, has_overlong_line};
+use super::{Runs, aiobench, deepspeed, failed, fio, tuples};
+use crate::logs::limits::{LONGEST_LINE, TooMany, has_overlong_line};
 use crate::logs::write::{FORMAT_KEY, LAST_LINE};
 use crate::model::row::Row;
 
 /// Text that starts a line unless a launcher has put something before it.
 pub static LANDMARKS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
     [FORMAT_KEY, fio::FIRST_KEY, deepspeed::ARGS, "E2E ", "Testing "].map(Finder::new)
+});
+/// The same for what is pasted, and not looked for in an ordinary log.
+pub static LANDMARKS_OF_PASTES: LazyLock<[Finder; 4]> = LazyLock::new(|| {
+    [fio::STATUS, fio::TERSE_VERSION, tuples::STARTS[0], tuples::STARTS[1]].map(Finder::new)
 });
 static OUR_END: LazyLock<Finder> = LazyLock::new(|| Finder::new(LAST_LINE));
 
@@ -22,25 +26,24 @@ enum Writer {
     Fio,
 }
 
-/// Adds a row for each run, and stops soon after [`MOST_RUNS`].
-pub fn parse(text: &str, rows: &mut Vec<Row>) {
+/// Adds a row for each run.
+pub fn parse(text: &str, runs: &mut Runs) -> Result<(), TooMany> {
     let starts = starts(text);
-    let first_row = rows.len();
-    let mut reports = fio::Reports::default();
+    let first_row = runs.rows.len();
+    let mut reports = fio::Reports::new(runs.most - first_row);
     let mut between = &text[..starts.first().map_or(text.len(), |(start, _)| *start)];
-    parse_other(between, rows, first_row);
     for (index, (start, writer)) in starts.iter().enumerate() {
+        parse_other(between, runs, first_row, &mut reports)?;
         let end = starts.get(index + 1).map_or(text.len(), |(next, _)| *next);
         let section = &text[*start..end];
         between = match writer {
-            Writer::Fio => reports.parse(between, section, rows),
-            Writer::Aiobench => parse_ours(section, rows),
+            Writer::Fio => reports.take_json(between, section)?,
+            Writer::Aiobench => parse_ours(section, &mut runs.rows),
         };
-        parse_other(between, rows, first_row);
-        if rows.len() > MOST_RUNS {
-            return;
-        }
     }
+    parse_other(between, runs, first_row, &mut reports)?;
+    runs.rows.extend(reports.into_rows()?);
+    Ok(())
 }
 
 fn starts(text: &str) -> Vec<(usize, Writer)> {
@@ -80,10 +83,17 @@ fn end_of_ours(text: &str) -> Option<usize> {
     OUR_END.find_iter(text.as_bytes()).find(starts_line).map(|at| at + LAST_LINE.len())
 }
 
-/// DeepSpeed's logs have no fixed first line, so they may be anywhere else.
-fn parse_other(mut text: &str, rows: &mut Vec<Row>, first_row: usize) {
+/// DeepSpeed's logs and what people paste have no fixed first line, so they may be anywhere else.
+fn parse_other(
+    mut text: &str,
+    runs: &mut Runs,
+    first_row: usize,
+    reports: &mut fio::Reports,
+) -> Result<(), TooMany> {
     // The end of a log of ours has DeepSpeed's lines, and must not pass for a run of its own.
-    while let Some(end) = end_of_ours(text).filter(|_| rows.len() <= MOST_RUNS) {
+    while let Some(end) = end_of_ours(text) {
+        runs.check(0)?;
+        let rows = &mut runs.rows;
         let earlier = &mut rows[first_row..];
         match earlier.iter().rposition(aiobench::is_cut_off) {
             Some(cut) => earlier[cut..].iter_mut().for_each(|row| row.fail(INTERLEAVED)),
@@ -93,12 +103,14 @@ fn parse_other(mut text: &str, rows: &mut Vec<Row>, first_row: usize) {
         }
         text = &text[end..];
     }
-    let before = rows.len();
-    deepspeed::parse(text, rows);
-    if rows.len() > before && has_overlong_line(text) {
-        rows.truncate(before);
-        rows.push(overlong());
+    let before = runs.rows.len();
+    deepspeed::parse(text, runs)?;
+    if runs.rows.len() > before && has_overlong_line(text) {
+        runs.rows.truncate(before);
+        runs.rows.push(overlong());
     }
+    tuples::parse(text, runs)?;
+    reports.take_text(text)
 }
 
 fn overlong() -> Row {

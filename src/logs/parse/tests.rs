@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::{rows_of_bytes, rows_of_text};
 use crate::logs::name::{log_name, row_of_name};
-use crate::logs::write::log_text;
+use crate::logs::write::{LAST_LINE, log_text};
 use crate::model::course::Course;
 use crate::model::engine::Engine;
 use crate::model::fact::FACTS;
@@ -117,7 +117,10 @@ fn read_back(measurement: &Measurement) -> Row {
 #[test]
 fn every_metric_and_fact_reads_back_exactly() {
     let point = Point::default();
-    let row = read_back(&measurement(point, 1));
+    // The sample has no drive, which that fact comes from.
+    let drive = format!("drive.1.request_size = 128K\n{LAST_LINE}");
+    let text = log_text(&measurement(point, 1), "plan").replace(LAST_LINE, &drive);
+    let [row] = rows_of_text(None, &text).try_into().unwrap();
     for (index, metric) in METRICS.iter().enumerate() {
         assert_eq!(
             row.figures.get(point.op.directions()[0], index),
@@ -159,6 +162,56 @@ const SAMPLES: [&str; 3] = [
     include_str!("../../../fixtures/logs/fio/clients.json"),
 ];
 
+const PASTES: [&str; 9] = [
+    include_str!("../../../fixtures/logs/fio/3.41/direct.txt"),
+    include_str!("../../../fixtures/logs/fio/3.41/two-hosts.txt"),
+    include_str!("../../../fixtures/logs/fio/version-2.txt"),
+    include_str!("../../../fixtures/logs/tuples.txt"),
+    include_str!("../../../fixtures/logs/fio/3.41/two-workers.terse"),
+    include_str!("../../../fixtures/logs/fio/3.41/all-formats.txt"),
+    include_str!("../../../fixtures/logs/fio/3.41/later-group.json"),
+    include_str!("../../../fixtures/logs/fio/3.41/merged-in-turn.json"),
+    include_str!("../../../fixtures/logs/fio/3.33/unlike-hosts.json"),
+];
+
+#[test]
+fn fios_normal_output_cut_off_anywhere_gives_its_speed_or_none() {
+    for text in [PASTES[0], PASTES[2]] {
+        let [whole] = speeds(&rows_of_text(None, text)).try_into().unwrap();
+        for length in 0..text.len() {
+            let found = speeds(&rows_of_text(None, &text[..length]));
+            let is_near = |speed: &f64| (speed / whole - 1.0).abs() < 0.005;
+            assert!(found.len() <= 1 && found.iter().all(is_near), "{}", &text[..length]);
+        }
+    }
+}
+
+/// Swaps a number, a word or a line of a real output for another, or for something extreme.
+#[test]
+fn a_mutated_paste_gives_rows_with_a_speed_or_an_error() {
+    const EXTREMES: [&str; 12] =
+        ["", "0", "-1", "1e308", "18446744073709551615", "nan", "é", ";", "(", "\n", "None", "1,5"];
+    let mut chance = fastrand::Rng::with_seed(0xA10);
+    let rounds = std::env::var("MUTATIONS").map_or(300, |count| count.parse().unwrap());
+    for text in PASTES.iter().cycle().take(PASTES.len() * rounds) {
+        let ends =
+            [&['\n'][..], &['\n', ' ', ';', ',', '=', '"', '/', '(', ')']][chance.usize(..2)];
+        let mut pieces: Vec<_> = text.split_inclusive(ends).map(str::to_owned).collect();
+        for _ in 0..chance.usize(1..=1 + pieces.len() / 20) {
+            let [one, other] = [(); 2].map(|()| chance.usize(..pieces.len()));
+            let end = pieces[one].chars().last().unwrap_or(' ');
+            pieces[one] = match chance.bool() {
+                true => pieces[other].clone(),
+                false => format!("{}{end}", EXTREMES[chance.usize(..EXTREMES.len())]),
+            };
+        }
+        let mutated = pieces.concat();
+        for row in rows_of_text(None, &mutated) {
+            assert_eq!(row.is_failed(), speeds(&[row]).is_empty(), "{mutated}");
+        }
+    }
+}
+
 fn speeds(rows: &[Row]) -> Vec<f64> {
     rows.iter().flat_map(|row| Direction::BOTH.map(|way| row.speed(way))).flatten().collect()
 }
@@ -167,10 +220,11 @@ fn speeds(rows: &[Row]) -> Vec<f64> {
 fn a_cut_off_log_of_any_tool_gives_no_wrong_speed_and_hides_no_later_one() {
     for (cut, next) in SAMPLES.iter().flat_map(|cut| SAMPLES.map(|next| (cut, next))) {
         let whole = speeds(&rows_of_text(None, &format!("{cut}{next}")));
-        assert_eq!(whole.len(), 2);
+        let later = speeds(&rows_of_text(None, next));
+        assert_eq!((whole.len(), later.len()), (2, 1));
         for length in 0..cut.len() {
             let found = speeds(&rows_of_text(None, &format!("{}{next}", &cut[..length])));
-            assert!(found == whole || found == whole[1..], "{found:?} from {}", &cut[..length]);
+            assert!(found == whole || found == later, "{found:?} from {}", &cut[..length]);
         }
     }
 }

@@ -1,23 +1,13 @@
-//! The figures of a group of fio jobs, added up as fio does with `group_reporting`.
+//! The figures of fio jobs that ran at the same time, added up as fio does.
 
-use serde_json::Value as Json;
-
+use super::job::{Job, PERCENTILES, Traffic};
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
-use crate::model::size::{GIB, KIB};
+use crate::model::size::GIB;
 
-const PERCENTILES: [(&str, f64); 3] =
-    [("latency_p50", 50.0), ("latency_p99", 99.0), ("latency_p999", 99.9)];
-
-/// What one job did in one direction.
-struct Traffic<'a> {
-    bytes: u64,
-    seconds: f64,
-    json: &'a Json,
-}
-
-pub fn take(row: &mut Row, version: &str, jobs: &[&Json]) -> Result<(), String> {
+/// Each job comes with the seconds by which it started after the first.
+pub fn take(row: &mut Row, jobs: &[(&Job, f64)]) -> Result<(), String> {
     let (mut bytes, mut seconds, mut directions) = (0u64, 0f64, Vec::new());
     // fio counts its reading back as reads. Without a backlog, they come after all the writes.
     let verifies = row.op() == Some(Direction::Write)
@@ -25,12 +15,16 @@ pub fn take(row: &mut Row, version: &str, jobs: &[&Json]) -> Result<(), String> 
         && row.labels.iter().all(|(key, _)| key != "verify_backlog");
     for direction in Direction::BOTH.into_iter().filter(|way| !verifies || *way == Direction::Write)
     {
-        let traffic = traffic(jobs, direction, version)?;
+        let moving =
+            |(job, lag): &(&'_ Job, f64)| Some((job.traffic[direction as usize].clone()?, *lag));
+        let (traffic, lags): (Vec<_>, Vec<_>) = jobs.iter().filter_map(moving).unzip();
         if !traffic.is_empty() {
             let moved = traffic.iter().fold(0u64, |sum, job| sum.saturating_add(job.bytes));
-            let longest = traffic.iter().map(|job| job.seconds).fold(0.0, f64::max);
-            take_direction(row, direction, &traffic, moved as f64 / GIB as f64, longest)?;
-            (bytes, seconds) = (bytes.saturating_add(moved), seconds.max(longest));
+            let ends = traffic.iter().zip(&lags).map(|(job, lag)| lag + job.seconds);
+            let span =
+                ends.fold(0.0, f64::max) - lags.iter().copied().fold(f64::INFINITY, f64::min);
+            take_direction(row, direction, &traffic, moved as f64 / GIB as f64, span)?;
+            (bytes, seconds) = (bytes.saturating_add(moved), seconds.max(span));
             directions.push(direction);
         }
     }
@@ -40,7 +34,7 @@ pub fn take(row: &mut Row, version: &str, jobs: &[&Json]) -> Result<(), String> 
         _ => "mixed".into(),
     };
     let cpu_seconds: Option<f64> =
-        jobs.iter().map(|job| cpu_seconds(job).filter(|_| !verifies)).sum();
+        jobs.iter().map(|(job, _)| job.cpu_seconds.filter(|_| !verifies)).sum();
     for direction in directions {
         set(row, direction, "cpu_per_gib", cpu_seconds.map(|cpu| cpu * GIB as f64 / bytes as f64));
     }
@@ -50,37 +44,6 @@ pub fn take(row: &mut Row, version: &str, jobs: &[&Json]) -> Result<(), String> 
     Ok(())
 }
 
-/// Leaves out the jobs that moved nothing this way.
-fn traffic<'a>(
-    jobs: &[&'a Json],
-    direction: Direction,
-    version: &str,
-) -> Result<Vec<Traffic<'a>>, String> {
-    let of_job = |job: &&'a Json| {
-        let json = &job[direction.word()];
-        if json.is_null() && job["mixed"].is_object() {
-            return Err("fio added reads and writes up; leave out unified_rw_reporting".to_owned());
-        }
-        let damaged = |key| format!("fio's JSON has no usable {key} for a job's {direction}s");
-        let bytes = bytes(json, version).ok_or_else(|| damaged("io_bytes"))?;
-        let seconds = number(&json["runtime"]).ok_or_else(|| damaged("runtime"))? / 1e3;
-        Ok(Traffic { bytes, seconds, json })
-    };
-    let reported =
-        jobs.iter().filter(|job| job.get(direction.word()).or(job.get("mixed")).is_some());
-    reported.map(of_job).filter(|job| !job.as_ref().is_ok_and(|job| job.bytes == 0)).collect()
-}
-
-/// fio 2 counts `io_bytes` in KiB. Later versions count bytes, and add `io_kbytes`.
-fn bytes(json: &Json, version: &str) -> Option<u64> {
-    let count = json["io_bytes"].as_u64()?;
-    let is_in_kib = match json["io_kbytes"].as_u64() {
-        Some(kib) => kib == count,
-        None => version.trim_start_matches("fio-").starts_with("2."),
-    };
-    if is_in_kib { count.checked_mul(KIB) } else { Some(count) }
-}
-
 fn take_direction(
     row: &mut Row,
     direction: Direction,
@@ -88,49 +51,22 @@ fn take_direction(
     gib: f64,
     seconds: f64,
 ) -> Result<(), String> {
-    if seconds < 1e-3 {
+    if !(1e-3..f64::INFINITY).contains(&seconds) {
         return Err("the fio job took under a millisecond, too short to time; give it more".into());
     }
-    let requests = traffic.iter().map(|job| Some(number(&job.json["iops"])? * job.seconds));
-    let longest = traffic.iter().map(|job| latency(job.json, |times| number(&times["max"])));
+    let requests: Option<f64> = traffic.iter().map(|job| job.requests).sum();
+    let longest = traffic.iter().try_fold(0.0, |max, job| Some(job.latency_max?.max(max)));
     set(row, direction, "speed", Some(gib / seconds));
     set(row, direction, "e2e_latency", Some(seconds));
-    set(row, direction, "iops", requests.sum::<Option<f64>>().map(|all| all / seconds));
-    set(
-        row,
-        direction,
-        "latency_max",
-        { longest }.try_fold(0.0, |max, latency| Some(latency?.max(max))),
-    );
+    set(row, direction, "iops", requests.map(|all| all / seconds));
+    set(row, direction, "latency_max", longest);
     // The percentiles of several jobs cannot be merged.
     if let [only] = traffic {
-        for (metric, percent) in PERCENTILES {
-            set(row, direction, metric, latency(only.json, |times| percentile(times, percent)));
+        for ((metric, _), latency) in PERCENTILES.iter().zip(only.percentiles) {
+            set(row, direction, metric, latency);
         }
     }
     Ok(())
-}
-
-/// In microseconds. From submission to completion where fio has it, else completion alone.
-fn latency(json: &Json, of: impl Fn(&Json) -> Option<f64>) -> Option<f64> {
-    let kinds = [("lat_ns", 1e3), ("clat_ns", 1e3), ("lat", 1.0), ("clat", 1.0)];
-    // fio prints 0 for what it was told not to measure.
-    kinds.iter().find_map(|(key, per_us)| Some(of(&json[key]).filter(|time| *time > 0.0)? / per_us))
-}
-
-fn percentile(times: &Json, percent: f64) -> Option<f64> {
-    let mut all = times["percentile"].as_object()?.iter();
-    number(all.find(|(key, _)| key.parse() == Ok(percent))?.1)
-}
-
-/// The percentages are of `job_runtime`, which is the sum over the entry's workers.
-fn cpu_seconds(job: &Json) -> Option<f64> {
-    let percent = number(&job["usr_cpu"])? + number(&job["sys_cpu"])?;
-    Some(percent / 100.0 * number(&job["job_runtime"]).filter(|time| *time > 0.0)? / 1e3)
-}
-
-fn number(json: &Json) -> Option<f64> {
-    json.as_f64().filter(|number| *number >= 0.0)
 }
 
 fn set(row: &mut Row, direction: Direction, metric: &str, figure: Option<f64>) {

@@ -1,128 +1,219 @@
-//! What `fio --output-format=json` prints: a row for each group of jobs.
+//! What fio prints: JSON, terse lines or its normal output, or several of them for one run.
 
+mod amount;
+mod block;
+mod cache;
+mod entry;
 mod figures;
+mod job;
+mod json;
+mod normal;
+mod options;
+mod rows;
 mod settings;
+mod terse;
+mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
+use std::sync::LazyLock;
 
-use serde_json::Value as Json;
+use memchr::memmem::Finder;
 
-use super::{excerpt, failed};
+use self::job::{Format, Job, Report};
+pub use self::normal::STATUS;
+pub use self::terse::VERSION as TERSE_VERSION;
+use self::tree::Node;
+use super::{excerpt, lines};
+use crate::logs::limits::TooMany;
 use crate::model::row::Row;
 use crate::model::warning::Warning;
 
 pub const FIRST_KEY: &str = "\"fio version\"";
 
-/// The reports in one text. With `--status-interval`, one run prints many.
-#[derive(Default)]
-pub struct Reports {
-    previous: Option<Previous>,
-}
+/// The normal output has one of these.
+static SIGNS: LazyLock<[Finder; 2]> = LazyLock::new(|| [": (g", STATUS].map(Finder::new));
+const SIGNAL: &str = "fio: terminating on signal";
 
-struct Previous {
-    /// Milliseconds since 1970.
-    printed: f64,
-    jobs: Vec<Json>,
-    rows: std::ops::Range<usize>,
+/// The reports in one text, each run once.
+pub struct Reports {
+    all: Vec<Report>,
+    /// How many jobs they have, counting one for a report that has none.
+    jobs: usize,
+    most_jobs: usize,
+    /// Outlives a piece of text, since the JSON of a run lies between its head and its report.
+    normal: normal::Reader,
+    /// The terse lines of the latest run.
+    terse: Option<Report>,
+    /// fio's note that the run whose report comes next was stopped.
+    signal: Option<String>,
 }
 
 impl Reports {
+    pub fn new(most_jobs: usize) -> Self {
+        let normal = normal::Reader::default();
+        Self { all: Vec::new(), jobs: 0, most_jobs, normal, terse: None, signal: None }
+    }
+
     /// Takes the report that starts `section`, and returns the text after it.
-    pub fn parse<'a>(&mut self, notes: &str, section: &'a str, rows: &mut Vec<Row>) -> &'a str {
-        let mut documents = serde_json::Deserializer::from_str(section).into_iter::<Json>();
-        match documents.next() {
-            Some(Ok(report)) => {
-                let mut own = rows_of_report(&report);
-                if let Some(note) =
-                    notes.lines().find(|line| line.contains("terminating on signal"))
-                {
-                    own.iter_mut().for_each(|row| row.fail(excerpt(note.trim())));
-                }
-                self.add(&report, own, rows);
-            }
-            Some(Err(error)) if !error.is_eof() => {
-                rows.push(failure(format!("fio's JSON is damaged: {error}")));
-            }
-            _ => rows.push(failure("fio's JSON is cut off")),
+    pub fn take_json<'a>(&mut self, notes: &str, section: &'a str) -> Result<&'a str, TooMany> {
+        self.end_terse()?;
+        self.end_normal()?;
+        if !may_hold_a_report(notes) {
+            self.signal = notes.lines().find_map(signal);
         }
-        // After a broken report this is the whole section, where another log may follow.
-        &section[documents.byte_offset()..]
+        // After a broken report the rest is the whole section, where another log may follow.
+        let (report, length) = match tree::parse(section) {
+            Ok((document, length)) => {
+                (json::report(Node(Some(&document)), self.most_jobs)?, length)
+            }
+            Err(cause) => (Report::failed(Format::Json, cause), 0),
+        };
+        self.add(report)?;
+        Ok(&section[length..])
     }
 
-    fn add(&mut self, report: &Json, mut own: Vec<Row>, rows: &mut Vec<Row>) {
-        let printed = (report["timestamp_ms"].as_f64())
-            .or(report["timestamp"].as_f64().map(|seconds| seconds * 1e3))
-            .unwrap_or(f64::NAN);
-        let options: Vec<_> = jobs(report).map(|job| job["job options"].clone()).collect();
-        let started = printed - 1e3 * seconds_running(report, &own);
-        own.iter_mut()
-            .filter(|_| started.is_finite())
-            .for_each(|row| *row.fact_mut("started") = (started / 1e3).into());
-        if let Some(previous) = self.previous.take()
-            && (previous.rows.end == rows.len() && previous.jobs == options)
-            && (started < previous.printed && previous.printed < printed)
+    /// Takes whatever is not JSON.
+    pub fn take_text(&mut self, text: &str) -> Result<(), TooMany> {
+        if !may_hold_a_report(text) {
+            return Ok(());
+        }
+        // A web page keeps fio's indentation with unbreakable spaces.
+        let text = text.replace('\u{a0}', " ");
+        for line in lines(&text).map(str::trim).filter(|line| !line.is_empty()) {
+            if let Some(line) = terse::report(line) {
+                self.end_normal()?;
+                self.take_terse(line)?;
+                continue;
+            }
+            self.end_terse()?;
+            if let Some(note) = signal(line) {
+                self.end_normal()?;
+                self.signal = Some(note);
+            } else if let Some(report) = self.normal.take(line) {
+                self.add(report)?;
+            }
+            self.check(self.normal.held())?;
+        }
+        Ok(())
+    }
+
+    fn take_terse(&mut self, line: Report) -> Result<(), TooMany> {
+        let apart = match &mut self.terse {
+            Some(open) => terse::join(open, line),
+            None => Some(line),
+        };
+        if apart.is_some() {
+            self.end_terse()?;
+            self.terse = apart;
+        }
+        self.check(self.terse.as_ref().map_or(0, |open| open.jobs.len()))
+    }
+
+    fn end_terse(&mut self) -> Result<(), TooMany> {
+        self.terse.take().map_or(Ok(()), |report| self.add(report))
+    }
+
+    fn end_normal(&mut self) -> Result<(), TooMany> {
+        self.normal.finish().map_or(Ok(()), |report| self.add(report))
+    }
+
+    fn check(&self, jobs: usize) -> Result<(), TooMany> {
+        if jobs > self.most_jobs { Err(TooMany) } else { Ok(()) }
+    }
+
+    fn add(&mut self, mut report: Report) -> Result<(), TooMany> {
+        report.error = self.signal.take().or(report.error);
+        if let Some(fuller) = self.all.last().filter(|last| last.format > report.format)
+            && is_among(&report, &marks(fuller))
         {
-            rows.truncate(previous.rows.start);
-            let message = "fio reported on this run several times; only the last report is used";
-            own.iter_mut()
-                .for_each(|row| row.warnings.push(Warning::new("interim-reports", message)));
+            return Ok(());
         }
-        let places = rows.len()..rows.len() + own.len();
-        self.previous = Some(Previous { printed, jobs: options, rows: places });
-        rows.extend(own);
+        let own = marks(&report);
+        let is_plainer = |last: &mut Report| last.format < report.format && is_among(last, &own);
+        let mut replaced = Vec::from_iter(std::iter::from_fn(|| self.all.pop_if(is_plainer)));
+        let signal = replaced.iter().flat_map(|other| &other.error).find(|e| e.starts_with(SIGNAL));
+        drop(own);
+        report.error = signal.cloned().or(report.error);
+        let interim = self.all.pop_if(|last| is_interim(last, &report));
+        report.follows_interim_reports = interim.is_some();
+        replaced.extend(interim);
+        self.jobs += report.jobs.len().max(1);
+        self.jobs -= replaced.iter().map(|other| other.jobs.len().max(1)).sum::<usize>();
+        self.all.push(report);
+        self.check(self.jobs)
     }
-}
 
-/// At least this long. `elapsed` includes the ramp time, but is rounded up.
-fn seconds_running(report: &Json, rows: &[Row]) -> f64 {
-    let elapsed =
-        jobs(report).filter_map(|job| job["elapsed"].as_f64()).map(|seconds| seconds - 2.0);
-    let timed = rows.iter().filter_map(|row| row.fact("seconds").as_number());
-    elapsed.chain(timed).fold(0.0, f64::max)
-}
-
-fn jobs(report: &Json) -> impl Iterator<Item = &Json> {
-    let of = |key| report[key].as_array().into_iter().flatten();
-    // fio's own sum over the clients would count each byte twice.
-    of("jobs").chain(of("client_stats").filter(|job| job["jobname"] != "All clients"))
-}
-
-fn rows_of_report(report: &Json) -> Vec<Row> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for job in jobs(report) {
-        groups.entry(job["groupid"].as_u64()).or_default().push(job);
-    }
-    if groups.is_empty() {
-        return vec![failure("fio's JSON has no jobs")];
-    }
-    groups.values().map(|jobs| row_of_group(report, jobs)).collect()
-}
-
-fn row_of_group(report: &Json, jobs: &[&Json]) -> Row {
-    let mut row = Row::default();
-    *row.fact_mut("tool") = "fio".into();
-    settings::take(&mut row, &report["global options"], jobs);
-    let version = report["fio version"].as_str().unwrap_or_default();
-    if let Err(cause) = check_errors(jobs).and_then(|()| figures::take(&mut row, version, jobs)) {
-        row.fail(cause);
-    }
-    row
-}
-
-fn check_errors(jobs: &[&Json]) -> Result<(), String> {
-    // With `continue_on_error`, only `first_error` tells.
-    let codes = jobs.iter().flat_map(|job| [&job["error"], &job["first_error"]]);
-    match codes.filter_map(Json::as_i64).find(|code| *code != 0) {
-        Some(code) => {
-            let error = std::io::Error::from_raw_os_error(code.try_into().unwrap_or(i32::MAX));
-            Err(format!("a fio job failed: {error}"))
+    pub fn into_rows(mut self) -> Result<Vec<Row>, TooMany> {
+        self.end_terse()?;
+        self.end_normal()?;
+        // Without the disks' counters, the lines of one run look like those of several.
+        fn lone_line(report: &Report) -> Option<u64> {
+            let is_lone = report.format == Format::Terse && report.identity.is_empty();
+            Some(report.jobs.first().filter(|_| is_lone)?.group)
         }
-        None => Ok(()),
+        let mut rows = Vec::new();
+        let alike = |left: &Report, right: &Report| {
+            lone_line(left).is_some() && lone_line(left) == lone_line(right)
+        };
+        for reports in self.all.chunk_by(alike) {
+            for mut row in reports.iter().flat_map(rows::of_report) {
+                let (code, message) = rows::APART;
+                row.warnings.extend((reports.len() > 1).then(|| Warning::new(code, message)));
+                rows.push(row);
+            }
+        }
+        Ok(rows)
     }
 }
 
-fn failure(cause: impl Into<String>) -> Row {
-    let mut row = failed(cause);
-    *row.fact_mut("tool") = "fio".into();
-    row
+fn may_hold_a_report(text: &str) -> bool {
+    let has = |sign: &Finder| sign.find(text.as_bytes()).is_some();
+    memchr::memchr(b';', text.as_bytes()).is_some() || SIGNS.iter().any(has)
+}
+
+fn signal(line: &str) -> Option<String> {
+    Some(excerpt(line[line.find(SIGNAL)?..].trim_end()))
+}
+
+/// What every format prints alike for a job: its name, its group and its times in milliseconds.
+type Mark = (String, u64, [Option<u64>; 2]);
+
+fn mark(job: &Job) -> Mark {
+    let times =
+        job.traffic.each_ref().map(|way| Some((way.as_ref()?.seconds * 1e3).round() as u64));
+    (job.name.clone(), job.group, times)
+}
+
+fn marks(report: &Report) -> HashSet<Mark> {
+    report.jobs.iter().map(mark).collect()
+}
+
+/// Whether the report says the same as another, as with `--output-format=normal,json`.
+fn is_among(report: &Report, others: &HashSet<Mark>) -> bool {
+    // The normal output leaves out the jobs that moved nothing.
+    let is_there = |job: &Job| others.contains(&mark(job));
+    let (moved, idle): (Vec<_>, Vec<_>) = report.jobs.iter().partition(|job| job.seconds() > 0.0);
+    if moved.is_empty() { idle.into_iter().any(is_there) } else { moved.into_iter().all(is_there) }
+}
+
+/// Whether `--status-interval` printed both for one run.
+fn is_interim(earlier: &Report, later: &Report) -> bool {
+    let mut pairs = earlier.jobs.iter().zip(&later.jobs);
+    earlier.format == later.format
+        && earlier.error.is_none()
+        && match later.format {
+            Format::Json => {
+                let overlap = |([_, first], [started, second]): ([f64; 2], [f64; 2])| {
+                    started < first && first < second
+                };
+                earlier.identity == later.identity
+                    && earlier.span.zip(later.span).is_some_and(overlap)
+            }
+            Format::Normal => later.follows_interim_reports,
+            Format::Terse => {
+                earlier.jobs.len() == later.jobs.len()
+                    && earlier.jobs.iter().any(|job| job.seconds() > 0.0)
+                    && pairs.all(|(earlier, later)| terse::continues(earlier, later))
+            }
+        }
 }

@@ -1,161 +1,150 @@
-//! fio's options as our settings. Where the jobs of a group differ in one, it stays unknown.
+//! What a fio job was asked to do, as our settings. Where jobs differ in one, it stays unknown.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde_json::Value as Json;
+use std::collections::BTreeSet;
 
 use crate::logs::parse::excerpt;
-use crate::model::axis::count;
 use crate::model::engine::Engine;
 use crate::model::op::Direction;
 use crate::model::point::Pattern;
 use crate::model::row::Row;
 use crate::model::size::Size;
 use crate::model::value::Value;
-use crate::model::warning::Warning;
 
-/// Options that change what is measured and have no axis. They become labels.
-const LABELLED: [&str; 9] = [
-    "bsrange",
-    "bssplit",
-    "rwmixread",
-    "rwmixwrite",
-    "rate",
-    "rate_iops",
-    "fsync",
-    "fdatasync",
-    "verify_backlog",
+/// Engines that read and write no storage.
+const WITHOUT_DRIVE: [&str; 17] = [
+    "null",
+    "cpp_null",
+    "cpuio",
+    "exec",
+    "net",
+    "netsplice",
+    "rdma",
+    "page_fault",
+    "falloc",
+    "ftruncate",
+    "e4defrag",
+    "filecreate",
+    "filestat",
+    "filedelete",
+    "dircreate",
+    "dirstat",
+    "dirdelete",
 ];
+/// Engines that go past the page cache whatever `direct` says.
+const WITHOUT_CACHE: [&str; 9] =
+    ["io_uring_cmd", "sg", "libzbc", "dev-dax", "libpmem", "libiscsi", "nbd", "spdk", "spdk_bdev"];
 
-#[derive(Clone, Copy)]
-struct Options<'a> {
-    own: &'a Json,
-    global: &'a Json,
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub op: Option<Direction>,
+    pub pattern: Option<Pattern>,
+    pub engine: Value,
+    pub block_size: Option<Size>,
+    pub depth: Option<u32>,
+    pub size: Option<Size>,
+    pub verifies: bool,
+    pub route: Route,
+    /// Options that change what is measured and have no axis.
+    pub labels: BTreeSet<(&'static str, String)>,
 }
 
-pub fn take(row: &mut Row, global: &Json, jobs: &[&Json]) {
-    let all: Vec<_> = jobs.iter().map(|job| Options { own: &job["job options"], global }).collect();
-    let common = |of: &dyn Fn(Options) -> Value| {
-        let first = of(all[0]);
-        if all.iter().all(|job| of(*job) == first) { first } else { Value::Unknown }
-    };
-    *row.setting_mut("op") = common(&|job| job.direction().into());
-    *row.setting_mut("pattern") = common(&|job| job.pattern().into());
-    *row.setting_mut("engine") = common(&|job| job.engine());
-    *row.setting_mut("block_size") = common(&|job| job.block_size().into());
-    *row.setting_mut("queue_depth") = common(&|job| job.count("iodepth").into());
-    *row.setting_mut("threads") = 1u32.into();
-    *row.setting_mut("procs") = workers(jobs, &all).into();
-    *row.fact_mut("size") = common(&|job| job.get("size").and_then(|text| job.size(text)).into());
-    *row.fact_mut("verify") = common(&|job| job.verifies().then_some(1u32).into());
-    let engine = row.setting("engine").as_text().and_then(|word| word.parse::<Engine>().ok());
-    if engine.is_some_and(|engine| !engine.traits().has_queue) {
-        *row.fact_mut("effective_depth") = 1u32.into();
-    }
-    *row.fact_mut("host") = distinct(jobs.iter().map(|job| job["hostname"].as_str())).into();
-    take_labels(row, jobs, &all);
-    if all.iter().any(|job| job.is_buffered()) {
-        let message = "fio ran without direct=1, so the speed may be that of the page cache";
-        row.warnings.push(Warning::new("buffered-io", message));
-    }
+/// How the requests reached storage. Of several jobs, the latest in this list counts.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    Direct,
+    #[default]
+    Unknown,
+    /// The report has `direct=1` and its opposite, and does not say for which jobs.
+    DirectOrBuffered,
+    Buffered,
+    /// Through this engine or path.
+    NoDrive(String),
 }
 
-fn take_labels(row: &mut Row, jobs: &[&Json], all: &[Options]) {
-    let names = ("job", distinct(jobs.iter().map(|job| job["jobname"].as_str())));
-    let options = LABELLED.map(|key| (key, distinct(all.iter().map(|job| job.get(key)))));
-    let unusual_rw = distinct(all.iter().map(|job| job.get("rw"))).filter(|_| row.op().is_none());
-    for (key, value) in options.into_iter().chain([names, ("rw", unusual_rw)]) {
-        if let Some(value) = value {
-            row.label(key, &value);
+impl Settings {
+    /// Takes the value of `rw`.
+    pub fn take_rw(&mut self, rw: &str) {
+        // After a colon comes a stride, or a count of sequential requests after each random one.
+        let (word, stride) = rw.split_once(':').unwrap_or((rw, ""));
+        self.op = word.trim_start_matches("rand").parse().ok();
+        let pattern = if word.starts_with("rand") { Pattern::Random } else { Pattern::Seq };
+        self.pattern = stride.is_empty().then_some(pattern);
+        if self.op.is_none() || self.pattern.is_none() {
+            // The JSON has the user's spelling, and the other formats fio's.
+            self.labels.insert(("rw", excerpt(&rw.replace("readwrite", "rw"))));
         }
     }
-}
 
-fn distinct<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> Option<String> {
-    let texts: Vec<_> = texts.flatten().collect::<BTreeSet<_>>().into_iter().collect();
-    (!texts.is_empty()).then(|| excerpt(&texts.join(",")))
-}
-
-/// A host has an entry for each worker, or with `group_reporting` one for all of them.
-fn workers(jobs: &[&Json], all: &[Options]) -> Option<u64> {
-    let mut hosts = BTreeMap::<_, Vec<_>>::new();
-    for (job, options) in jobs.iter().zip(all) {
-        hosts.entry((job["hostname"].as_str(), job["port"].as_u64())).or_default().push(options);
-    }
-    let on_host = |entries: &Vec<&Options>| match entries[..] {
-        [only] => only.count("numjobs").map(u64::from),
-        _ => Some(entries.len() as u64),
-    };
-    hosts.values().map(on_host).sum()
-}
-
-impl<'a> Options<'a> {
-    fn get(self, key: &str) -> Option<&'a str> {
-        self.own[key].as_str().or(self.global[key].as_str())
-    }
-
-    /// fio's default holds only if the report lists options at all, which old versions do not.
-    fn get_or(self, key: &str, default: &'a str) -> Option<&'a str> {
-        self.get(key).or((self.own.is_object() || self.global.is_object()).then_some(default))
-    }
-
-    fn count(self, key: &str) -> Option<u32> {
-        count(self.get_or(key, "1")?).ok()
-    }
-
-    fn rw(self) -> Option<&'a str> {
-        self.get_or("rw", "read")?.split(':').next()
-    }
-
-    fn direction(self) -> Option<Direction> {
-        self.rw()?.trim_start_matches("rand").parse().ok()
-    }
-
-    fn pattern(self) -> Option<Pattern> {
-        Some(if self.rw()?.starts_with("rand") { Pattern::Random } else { Pattern::Seq })
-    }
-
-    fn engine(self) -> Value {
-        let Some(name) = self.get_or("ioengine", "psync") else { return Value::Unknown };
+    /// Takes the value of `ioengine`, which may settle the route.
+    pub fn take_engine(&mut self, name: &str) {
+        let name = if ["aio", "linuxaio"].contains(&name) { "libaio" } else { name };
         let ours = Engine::best_first().find(|engine| engine.traits().fio_names.contains(&name));
-        ours.map_or_else(|| excerpt(name).into(), Value::from)
-    }
-
-    /// `bs=4k,8k` gives reads and writes their own size; an empty one is the default.
-    fn block_size(self) -> Option<Size> {
-        if self.get("bsrange").or(self.get("bssplit")).is_some() {
-            return None;
-        }
-        let mut sizes = self.get_or("bs", "")?.split(',');
-        let size = |text: &str| self.size(if text.is_empty() { "4096" } else { text });
-        let read = size(sizes.next()?);
-        let write = sizes.next().map_or(read, size);
-        match self.direction() {
-            Some(Direction::Read) => read,
-            Some(Direction::Write) => write,
-            None => read.filter(|_| read == write),
+        self.engine = ours.map_or_else(|| excerpt(name).into(), Value::from);
+        match name {
+            "mmap" => self.route = Route::Buffered,
+            _ if WITHOUT_CACHE.contains(&name) => self.route = Route::Direct,
+            _ if WITHOUT_DRIVE.contains(&name) => {
+                self.route = Route::NoDrive(format!("ioengine={name}"));
+            }
+            _ => {}
         }
     }
 
-    /// To fio `1M` is 2^20 and `1MiB` is 10^6, and `kb_base=1000` swaps the two.
-    fn size(self, text: &str) -> Option<Size> {
-        let text = text.to_ascii_lowercase();
-        let number = text.trim_end_matches(char::is_alphabetic);
-        let unit = text[number.len()..].trim_end_matches('b');
-        let power = ["", "k", "m", "g", "t"]
-            .iter()
-            .position(|known| *known == unit.trim_end_matches('i'))?;
-        let is_decimal = unit.ends_with('i') != (self.get("kb_base") == Some("1000"));
-        let base: u64 = if is_decimal { 1000 } else { 1024 };
-        number.parse::<u64>().ok()?.checked_mul(base.pow(power as u32)).map(Size)
+    /// Reads and writes may each have their own.
+    pub fn take_block_sizes(&mut self, sizes: [Option<Size>; 2]) {
+        self.block_size = match self.op {
+            Some(direction) => sizes[direction as usize],
+            None => both(sizes[0], sizes[1]),
+        };
     }
 
-    fn verifies(self) -> bool {
-        let asked = self.get("verify").map(|how| !["0", "none"].contains(&how));
-        asked.unwrap_or(self.get("verify_pattern").is_some())
+    /// What they all agree on.
+    pub fn common<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut all = all.into_iter();
+        let mut common = all.next().cloned().unwrap_or_default();
+        all.for_each(|other| common.keep_shared(other));
+        common
     }
 
-    fn is_buffered(self) -> bool {
-        self.get_or("direct", "0") == Some("0") && self.get("buffered") != Some("0")
+    pub fn keep_shared(&mut self, other: &Self) {
+        self.op = both(self.op, other.op);
+        self.pattern = both(self.pattern, other.pattern);
+        self.block_size = both(self.block_size, other.block_size);
+        self.depth = both(self.depth, other.depth);
+        self.size = both(self.size, other.size);
+        self.verifies &= other.verifies;
+        if self.engine != other.engine {
+            self.engine = Value::Unknown;
+        }
+        self.route = self.route.clone().max(other.route.clone());
+        self.labels.extend(other.labels.iter().cloned());
     }
+
+    pub fn add_to(&self, row: &mut Row) {
+        *row.setting_mut("op") = self.op.into();
+        *row.setting_mut("pattern") = self.pattern.into();
+        *row.setting_mut("engine") = self.engine.clone();
+        *row.setting_mut("block_size") = self.block_size.into();
+        *row.setting_mut("queue_depth") = self.depth.into();
+        *row.setting_mut("threads") = 1u32.into();
+        *row.fact_mut("size") = self.size.into();
+        *row.fact_mut("verify") = self.verifies.then_some(1u32).into();
+        let engine = self.engine.as_text().and_then(|word| word.parse::<Engine>().ok());
+        if engine.is_some_and(|engine| !engine.traits().has_queue) {
+            *row.fact_mut("effective_depth") = 1u32.into();
+        }
+        let labels: Vec<_> = self.labels.iter().collect();
+        for same_key in labels.chunk_by(|left, right| left.0 == right.0) {
+            row.label(same_key[0].0, &distinct(same_key.iter().map(|(_, value)| &**value)));
+        }
+    }
+}
+
+fn both<T: PartialEq>(left: Option<T>, right: Option<T>) -> Option<T> {
+    if left == right { left } else { None }
+}
+
+/// Sorted, with commas between them.
+pub fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+    excerpt(&texts.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(","))
 }

@@ -9,7 +9,10 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::Style;
+use crate::analysis::figure::Figure;
+use crate::analysis::line::Line;
 use crate::analysis::order::op;
+use crate::model::metric::Combine;
 use crate::model::path::folder_and_name;
 use crate::model::size::{KIB, MIB};
 use crate::render::{Report, chunks};
@@ -29,7 +32,7 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
             .figures
             .iter()
             .filter(|figure| op(line.first()).as_text() == Some(figure.direction.word()));
-        let figure = own.chain(&query.figures).find_map(|figure| line.figure(*figure));
+        let figure = own.chain(&query.figures).find_map(|figure| as_logged(line, *figure));
         (line.first().file.as_deref().map(key).unwrap_or_default(), figure)
     });
     let mut lines: Vec<_> = logs.collect();
@@ -48,6 +51,15 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
             writeln!(text, "{} = {figure}", python::tuple(&words))
         })
     })
+}
+
+/// DeepSpeed's latencies are sums over the loops, where our other formats have one pass.
+fn as_logged(line: &Line, figure: Figure) -> Option<f64> {
+    let shown = line.figure(figure)?;
+    match figure.metric().combine {
+        Combine::MedianPerPass => line.median(figure.direction, |row| figure.as_logged(row)),
+        _ => Some(shown),
+    }
 }
 
 fn key(file: &Path) -> Vec<Word<'_>> {

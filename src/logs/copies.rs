@@ -1,0 +1,93 @@
+//! Finds the rows that are one run read twice: a log and its copy, its gzip, or a list of results
+//! that was made from it. They would pass for repeats that agree perfectly.
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+
+use super::name::row_of_name;
+use crate::model::fact::FACTS;
+use crate::model::metric::METRICS;
+use crate::model::op::Direction;
+use crate::model::point::AXES;
+use crate::model::row::Row;
+use crate::model::value::Value;
+
+/// Different runs rarely share a speed, so a row meets only the last few that do.
+const MOST_COMPARED: usize = 32;
+
+/// The places, in order, of all but the row that says most about each run.
+pub fn find(rows: &[Row]) -> Vec<usize> {
+    let speed = |row: &Row| row.speed(Direction::Read).or(row.speed(Direction::Write));
+    let keyed = |(place, row)| Some((speed(row)?.to_bits(), place));
+    let mut by_speed: Vec<_> = rows.par_iter().enumerate().filter_map(keyed).collect();
+    by_speed.par_sort_unstable();
+    let mut copies = Vec::new();
+    for alike in by_speed.chunk_by_mut(|left, right| left.0 == right.0).filter(|all| all.len() > 1)
+    {
+        alike.sort_by_cached_key(|(_, place)| {
+            let row = &rows[*place];
+            let is_unnamed = row.file.as_deref().and_then(row_of_name).is_none();
+            (Reverse(detail(row)), is_unnamed, row.labels.len())
+        });
+        let mut kept = Vec::<&Row>::new();
+        for (row, place) in alike.iter().map(|(_, place)| (&rows[*place], *place)) {
+            match kept.iter().rev().take(MOST_COMPARED).any(|fuller| is_copy(row, fuller)) {
+                true => copies.push(place),
+                false => kept.push(row),
+            }
+        }
+    }
+    copies.sort_unstable();
+    copies
+}
+
+fn figures(row: &Row) -> impl Iterator<Item = Option<f64>> {
+    let of = move |way| (0..METRICS.len()).map(move |metric| row.figures.get(way, metric));
+    Direction::BOTH.into_iter().flat_map(of)
+}
+
+fn detail(row: &Row) -> (usize, usize) {
+    let values = row.settings.iter().chain(&row.facts).filter(|value| value.is_known());
+    (figures(row).flatten().count(), values.count())
+}
+
+/// Whether `fuller` says all that `row` does, and that is too much for chance.
+fn is_copy(row: &Row, fuller: &Row) -> bool {
+    let has_many_digits = |figure: f64| format!("{figure:.8e}").parse() != Ok(figure);
+    (has_its_settings(row, fuller) && has_its_facts(row, fuller) && has_its_places(row, fuller))
+        && figures(row).zip(figures(fuller)).all(|(own, other)| own.is_none() || own == other)
+        && (row.fact("started").is_known() || figures(row).flatten().any(has_many_digits))
+}
+
+fn is_within(own: &Value, other: &Value) -> bool {
+    !own.is_known() || own == other
+}
+
+fn has_its_settings(row: &Row, fuller: &Row) -> bool {
+    // Where only a name gives them, the two may have been taken the wrong way round.
+    let is_swapped = !row.setting("engine").is_known()
+        && (row.setting("threads"), row.setting("procs"))
+            == (fuller.setting("procs"), fuller.setting("threads"));
+    AXES.iter().zip(row.settings.iter().zip(&fuller.settings)).all(|(axis, (own, other))| {
+        is_within(own, other) || (is_swapped && ["threads", "procs"].contains(&axis.name))
+    })
+}
+
+fn has_its_facts(row: &Row, fuller: &Row) -> bool {
+    // The other tools' repeats are numbered here, and tuples do not say whose logs they sum up.
+    let says_all = row.origin.is_some();
+    FACTS.iter().zip(row.facts.iter().zip(&fuller.facts)).all(|(fact, (own, other))| {
+        is_within(own, other) || (!says_all && ["round", "tool"].contains(&fact.name))
+    })
+}
+
+fn has_its_places(row: &Row, fuller: &Row) -> bool {
+    // A bare word comes from the file's name, as the `copy` in `log copy.txt` does.
+    let mut labels = row.labels.iter().filter(|(_, value)| !value.is_empty());
+    let rank = |row: &Row| row.membership.as_ref().map(|member| member.rank);
+    labels.all(|label| fuller.labels.binary_search(label).is_ok())
+        && (row.origin.is_none()
+            || (row.origin == fuller.origin && rank(row) == rank(fuller))
+                && row.dir_paths().eq(fuller.dir_paths()))
+}
