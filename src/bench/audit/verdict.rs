@@ -34,9 +34,10 @@ const OVER_A_THROTTLE: f64 = 1.08;
 const MOST_CPU_THROTTLED: f64 = 0.05;
 /// How many times as long a slow member is busy, and takes for a request.
 const SLOW_MEMBER: f64 = 1.3;
-/// With fewer requests waiting at each member, latencies differ by chance, and must differ more.
+/// With fewer requests waiting at each member, or over fewer seconds, latencies differ by chance.
 const DEEP_QUEUE: f64 = 4.0;
-const SLOW_MEMBER_IN_A_SHORT_QUEUE: f64 = 2.0;
+const LONG_POINT: f64 = 2.0;
+const LATENCY_BEYOND_CHANCE: f64 = 2.0;
 /// Device times come in steps of several milliseconds.
 const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
 
@@ -257,11 +258,12 @@ impl Case<'_> {
     }
 
     fn slow_member(&self) -> Option<String> {
-        let is_judged = self.timing.passes.seconds() >= SHORTEST_FOR_BUSY_TIMES;
+        let seconds = self.timing.passes.seconds();
+        let is_judged = seconds >= SHORTEST_FOR_BUSY_TIMES;
         self.setup.survey.targets.iter().filter(|_| is_judged).find_map(|target| {
             let is_member =
                 |(name, _): &&(String, Load)| target.drives.iter().any(|drive| drive.name == *name);
-            slowest(&self.timing.audit.loads.iter().filter(is_member).collect::<Vec<_>>())
+            slowest(&self.timing.audit.loads.iter().filter(is_member).collect::<Vec<_>>(), seconds)
         })
     }
 
@@ -306,7 +308,7 @@ fn lack_of_cpu(cpus: usize, all: f64, thread: f64, waited: f64) -> Option<String
 
 /// The queue piles up on whichever member is a little slower, so a long latency alone proves
 /// nothing. The others must also have stood idle, despite as much work.
-fn slowest(members: &[&(String, Load)]) -> Option<String> {
+fn slowest(members: &[&(String, Load)], seconds: f64) -> Option<String> {
     let (name, slow) =
         members.iter().max_by(|left, right| left.1.latency_us.total_cmp(&right.1.latency_us))?;
     let others = |figure: fn(&Load) -> f64| {
@@ -316,8 +318,8 @@ fn slowest(members: &[&(String, Load)]) -> Option<String> {
         )
     };
     let (latency, busy) = (others(|load| load.latency_us)?, others(|load| load.busy_percent)?);
-    let is_deep = others(|load| load.depth)? >= DEEP_QUEUE;
-    let bound = if is_deep { SLOW_MEMBER } else { SLOW_MEMBER_IN_A_SHORT_QUEUE };
+    let is_even = others(|load| load.depth)? >= DEEP_QUEUE && seconds >= LONG_POINT;
+    let bound = if is_even { SLOW_MEMBER } else { LATENCY_BEYOND_CHANCE };
     let holds_back = slow.latency_us > bound * latency
         && slow.busy_percent > SLOW_MEMBER * busy
         && slow.share_percent < 1.2 * others(|load| load.share_percent)?;

@@ -45,8 +45,8 @@ fn the_member_that_the_others_wait_for_is_named() {
     let (name, load) = &slow.loads[1];
     assert_eq!((name.as_str(), load.share_percent, load.depth), ("nvme1n1", 50.0, 30.0));
     assert_eq!((load.request_size, load.latency_us), (Size(128 * KIB), 3750.0));
-    assert!(slowest(&Vec::from_iter(&slow.loads)).unwrap().starts_with("nvme1n1 holds"));
-    assert_eq!(slowest(&Vec::from_iter(&with_others_busy(970).loads)), None);
+    assert!(slowest(&Vec::from_iter(&slow.loads), 4.0).unwrap().starts_with("nvme1n1 holds"));
+    assert_eq!(slowest(&Vec::from_iter(&with_others_busy(970).loads), 4.0), None);
 }
 
 #[test]
@@ -54,10 +54,11 @@ fn a_slow_member_is_named_when_a_deep_queue_evens_out_the_latencies() {
     let stacks = device("raid", "dm-0");
     let reads = [("nvme0n1", 1000, 20_000, 650), ("nvme1n1", 1000, 28_000, 990)];
     let loads = audit(&evidence(&stacks, &reads), 2000).loads;
-    assert!(slowest(&Vec::from_iter(&loads)).unwrap().starts_with("nvme1n1 holds"));
+    assert!(slowest(&Vec::from_iter(&loads), 4.0).unwrap().starts_with("nvme1n1 holds"));
+    assert_eq!(slowest(&Vec::from_iter(&loads), 0.6), None);
     let short_queue = [("nvme0n1", 1000, 1000, 410), ("nvme1n1", 1000, 1600, 670)];
     let loads = audit(&evidence(&stacks, &short_queue), 2000).loads;
-    assert_eq!(slowest(&Vec::from_iter(&loads)), None);
+    assert_eq!(slowest(&Vec::from_iter(&loads), 4.0), None);
 }
 
 #[test]
