@@ -3,7 +3,7 @@
 use crate::checks::{assert_no_false_alarm, assert_rate, assert_runs_at, checkup, measure};
 use crate::harness::{Drive, FileSystem, Kernel, Machine, Stack};
 
-lab_test!(a_known_rate_is_measured_within_3_percent, core: [Linux6_1, Linux6_12]);
+lab_test!(a_known_rate_is_measured_within_3_percent, core: [Linux6_12], extra: [Linux6_1]);
 fn a_known_rate_is_measured_within_3_percent(kernel: Kernel) {
     let mut guest = Machine { drives: vec![Drive::at(20)], ..Machine::new(kernel) }.boot();
     assert_runs_at(&mut guest, "read", 20.0, "");
