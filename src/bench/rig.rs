@@ -163,6 +163,7 @@ impl Rig {
         Method {
             engine,
             pages: self.binding.as_ref().map_or(point.pages, |binding| binding.pages),
+            huge_page_percent: self.binding.as_ref().and_then(|it| Some(100.0 * it.huge_share?)),
             features: self.binding.iter().flat_map(|binding| binding.features.clone()).collect(),
             fallbacks,
             effective,

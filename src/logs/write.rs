@@ -138,6 +138,7 @@ impl Lines {
         let method = &measurement.method;
         self.put("engine_used", method.engine);
         self.put("pages_used", method.pages);
+        self.put("huge_page_percent", tenths(method.huge_page_percent));
         match method.features.as_slice() {
             [] => self.put("features", "none"),
             features => self.put("features", features.join(" ")),

@@ -47,6 +47,8 @@ pub struct Membership {
 pub struct Method {
     pub engine: Engine,
     pub pages: Pages,
+    /// How much of the tensors is on huge pages, asked for or not.
+    pub huge_page_percent: Option<f64>,
     pub features: Vec<&'static str>,
     /// What was wanted and could not be had. The figure is right, but perhaps not the best.
     pub fallbacks: Vec<Warning>,

@@ -95,6 +95,24 @@ fn registering_adds_no_commands(kernel: Kernel) {
     }
 }
 
+lab_test!(normal_pages_are_what_the_kernel_gives_unasked, extra: [Linux6_1, Linux6_12]);
+fn normal_pages_are_what_the_kernel_gives_unasked(kernel: Kernel) {
+    let mut guest = Machine::new(kernel).boot();
+    for (mode, pages, share, used) in [
+        // The two ends of a buffer that is not aligned stay on small pages.
+        ("always", "normal", 90.0..=100.0, "normal"),
+        ("madvise", "normal", 0.0..=0.0, "normal"),
+        ("madvise", "huge", 100.0..=100.0, "huge"),
+        ("never", "huge", 0.0..=0.0, "normal"),
+    ] {
+        guest.shell(&format!("echo {mode} >/sys/kernel/mm/transparent_hugepage/enabled")).exits(0);
+        let ran = guest.run(&format!("run /mnt --size 32M --loops 1 --pages {pages}")).exits(0);
+        assert!(share.contains(&figure(&ran, "huge_page_percent")), "{mode}: {}", ran.stdout);
+        assert_eq!(ran.log()["pages_used"], used);
+        assert_eq!(ran.log()["features"].contains("transparent-huge-pages"), mode == "always");
+    }
+}
+
 lab_test!(a_drive_that_is_gone_is_called_gone, extra: [Linux6_1, Linux6_12]);
 fn a_drive_that_is_gone_is_called_gone(kernel: Kernel) {
     for file_system in [FileSystem::Ext4, FileSystem::Xfs, FileSystem::Btrfs] {
