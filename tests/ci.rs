@@ -8,7 +8,10 @@ use common::Sandbox;
 #[test]
 fn only_a_listed_test_with_a_reason_may_skip() {
     let sandbox = Sandbox::new();
-    sandbox.write("list", "# a::b is a comment\nslow::* it takes an hour\nno::reason\n");
+    sandbox.write(
+        "list",
+        "# a::b\n*:slow::* it takes an hour\n*:no::reason\nignored:lab it is long\n",
+    );
     let check = |output: String| {
         sandbox.write("output", format!("test fine ... ok\n{output}\n"));
         sandbox.shell(&format!("'{}/.ci/check-skips' list <output", env!("CARGO_MANIFEST_DIR")))
@@ -21,5 +24,7 @@ fn only_a_listed_test_with_a_reason_may_skip() {
             check(did_not_run(name)).exits(1).says(&format!("{name} did not run"));
         }
     }
+    check(ignored("lab")).exits(0);
+    check(skipped("lab")).exits(1);
     check(String::new()).exits(0);
 }

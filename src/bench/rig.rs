@@ -32,8 +32,9 @@ pub struct Setup {
     pub geometry: Geometry,
     /// The most timed passes of a write point.
     pub write_pass_cap: Option<u64>,
-    /// The most that filling the files may write, again after each failed point.
-    pub filling_cap: Option<Size>,
+    /// The most that may be written to fill the files, also after a failed point, and to measure a
+    /// point again.
+    pub spare_writes: Option<Size>,
     /// False where no point ever meets what the files held before.
     pub needs_filling: bool,
     /// Whether other ranks of the job use the same drives, so that their I/O is not foreign.
@@ -125,6 +126,19 @@ impl Rig {
         Ok(measurement)
     }
 
+    /// Sets aside what one more try of this point may write. False if the cap leaves too little.
+    pub fn reserve_another_try(&mut self, point: &Point) -> bool {
+        let Setup { workload, geometry, survey, write_pass_cap, spare_writes, .. } =
+            &mut self.setup;
+        let Some(Size(left)) = spare_writes.as_mut().filter(|_| point.op.writes()) else {
+            return true;
+        };
+        let passes = write_pass_cap.unwrap_or(*workload.pass_range().end());
+        let per_pass = geometry.tensor.0 * u64::from(point.procs) * survey.targets.len() as u64;
+        let bytes = per_pass.saturating_mul(passes.saturating_add(workload.warmup.into()));
+        left.checked_sub(bytes).map(|rest| *left = rest).is_some()
+    }
+
     pub fn share_drives(&mut self) {
         self.setup.shares_drives = true;
     }
@@ -214,7 +228,7 @@ impl Rig {
         };
         let orders: Vec<_> =
             lanes.iter().filter_map(order).filter(|_| self.setup.needs_filling).collect();
-        if let Some(Size(left)) = &mut self.setup.filling_cap {
+        if let Some(Size(left)) = &mut self.setup.spare_writes {
             *left = left.checked_sub(file_size * orders.len() as u64).ok_or_else(|| {
                 Halt::Failed(
                     "--max-write leaves no room to fill the scratch file again after a failed \

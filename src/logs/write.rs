@@ -121,6 +121,7 @@ impl Lines {
         }
         self.put("size", workload.size);
         self.put("file_size", workload.file_size);
+        self.put("file_size_chosen", workload.is_file_size_chosen);
         self.put("warmup", workload.warmup);
         match workload.effort {
             Effort::Loops(loops) => self.put("loops", loops),

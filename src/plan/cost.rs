@@ -22,8 +22,8 @@ pub struct Cost {
     pub most_written: Option<Size>,
     /// The timed passes that `--max-write` leaves to each write point.
     pub write_pass_cap: Option<u64>,
-    /// What `--max-write` leaves for filling the scratch files.
-    pub filling_cap: Option<Size>,
+    /// What `--max-write` leaves for filling the scratch files and for measuring points again.
+    pub spare_writes: Option<Size>,
     /// Write points times rounds.
     pub write_steps: u64,
     pub seconds_at_reference_speed: f64,
@@ -77,7 +77,7 @@ impl Cost {
             least_written: written(fewest),
             most_written: (most < u64::MAX || per_pass == 0).then(|| written(most)),
             write_pass_cap,
-            filling_cap: request.max_write.map(|cap| Size(cap.0 - written(most).0 + filling)),
+            spare_writes: request.max_write.map(|cap| Size(cap.0 - written(most).0 + filling)),
             write_steps,
             seconds_at_reference_speed: seconds_for(filling / dirs)
                 + round_seconds * f64::from(request.rounds),

@@ -55,7 +55,7 @@ fn several_folders_and_workers_each_move_a_tensor_and_get_a_figure() {
 
 #[test]
 fn a_logs_figures_follow_from_its_passes() {
-    let ran = Sandbox::new()
+    let ran = Sandbox::ignoring_other_io()
         .run("run --op write --size 8M --block-size 64K --threads 2 --loops 4")
         .exits(0);
     let log = ran.log();
@@ -84,7 +84,7 @@ fn a_logs_figures_follow_from_its_passes() {
 
 #[test]
 fn a_tensor_of_any_size_arrives_whole_and_its_padding_is_stated() {
-    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(2));
+    let (sandbox, mut random) = (Sandbox::ignoring_other_io(), fastrand::Rng::with_seed(2));
     let random_cases: Vec<_> =
         (0..4).map(|_| (random.u64(1..3 * MIB), random.u32(1..12))).collect();
     for (size, threads) in [(28_824_000, 3), (1, 8), (4097, 2)].into_iter().chain(random_cases) {
@@ -107,16 +107,18 @@ fn a_tensor_of_any_size_arrives_whole_and_its_padding_is_stated() {
 fn verification_follows_the_data_through_shuffled_reads_and_writes_of_a_larger_file() {
     let grid =
         "--threads 1,3 --procs 1,2 --queue-depth 4 --block-size 64K --pages huge,normal --rounds 2";
-    let ran = Sandbox::new()
+    let ran = Sandbox::ignoring_other_io()
         .run(&format!("sweep {grid} --size 1M --file-size 5M --loops 1 --verify --format json"));
     assert_eq!(ran.exits(0).rows().len(), 32);
     // Only with tensors this large do the stretches share their bodies.
-    Sandbox::new().run("run --op write --size 17M --file-size 51M --loops 4 --verify").exits(0);
+    Sandbox::ignoring_other_io()
+        .run("run --op write --size 17M --file-size 51M --loops 4 --verify")
+        .exits(0);
 }
 
 #[test]
 fn time_and_max_write_bound_a_point() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     assert!(
         sandbox.run("run --size 1M --time 50ms --format json").row()["seconds"].as_f64().unwrap()
             >= 0.05

@@ -6,7 +6,7 @@ use crate::common::{MIB, Sandbox, codes};
 
 #[test]
 fn ds_io_has_deepspeeds_defaults_and_does_io_its_way() {
-    let ran = Sandbox::new().run("ds_io --folder . --io_size 2M").exits(0);
+    let ran = Sandbox::ignoring_other_io().run("ds_io --folder . --io_size 2M").exits(0);
     let log = ran.log();
     let keys = [
         "op",
@@ -26,7 +26,7 @@ fn ds_io_has_deepspeeds_defaults_and_does_io_its_way() {
 
 #[test]
 fn each_flag_of_ds_io_has_its_effect() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.shell("mkdir a b");
     for (flags, key, value) in [
         ("--folder a --multi_process 3", "procs", "3"),
@@ -52,7 +52,7 @@ fn each_flag_of_ds_io_has_its_effect() {
 
 #[test]
 fn what_cannot_be_honoured_is_refused_by_name() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.write("uring.json", r#"{"engine": ["uring"]}"#);
     for (arguments, cause, fix) in [
         ("ds_io --folder . --io_size 1M --gpu", "--gpu cannot", "leave it out"),
@@ -79,7 +79,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
 
 #[test]
 fn the_tuner_leaves_its_logs_in_place_and_prints_a_block_that_works() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let ran = sandbox
         .shell("ln -s \"$AIOBENCH\" ds_nvme_tune; ./ds_nvme_tune --nvme_dir . --io_size 1M")
         .exits(0);
@@ -119,7 +119,7 @@ fn the_tuner_leaves_its_logs_in_place_and_prints_a_block_that_works() {
 
 #[test]
 fn the_tuner_takes_a_config_and_a_second_run_loses_no_log() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let log = "logs/_aio_bench_read_logs/read_block_overlap_ftd2_d32_bs128K_p2.txt";
     sandbox.write("sweep.json", r#"{"block_size": ["128K"], "io_parallel": [2]}"#);
     sandbox.write(log, "an old result");
@@ -139,7 +139,7 @@ fn the_tuner_takes_a_config_and_a_second_run_loses_no_log() {
 
 #[test]
 fn a_script_that_sends_both_streams_of_a_linked_ds_io_into_a_log_gets_a_row() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let flags =
         "--folder_to_device_mapping .:0 --multi_process 2 --io_size 1M --read --io_parallel 4";
     sandbox
@@ -157,7 +157,7 @@ fn a_script_that_sends_both_streams_of_a_linked_ds_io_into_a_log_gets_a_row() {
 
 #[test]
 fn the_tuners_flags_win_over_its_config_and_its_fixes_name_no_flag_that_it_lacks() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let tune =
         "ds_nvme_tune --nvme_dir . --sweep_config grid.json --no_write --io_size 1M --verbose";
     sandbox.write("grid.json", r#"{"block_size": ["1M"], "io_size": "2M", "loops": 2}"#);

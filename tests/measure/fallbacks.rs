@@ -123,7 +123,7 @@ fn without_huge_pages_the_row_says_normal() {
                ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, [1, 0, 0, 0])); \
                os.execv(sys.argv[1], sys.argv[1:])";
     need!(works("python3 -c 'import ctypes'"), "Python");
-    let row = Sandbox::new()
+    let row = Sandbox::ignoring_other_io()
         .shell(&format!("python3 -c '{run}' \"$AIOBENCH\" run {SMALL}"))
         .exits(0)
         .row();
@@ -136,9 +136,11 @@ fn without_huge_pages_the_row_says_normal() {
 #[test]
 fn root_gets_registered_buffers_and_files() {
     need!(is_root() && has_io_uring(), "root and io_uring");
-    let features =
-        Sandbox::new().run(&format!("run --threads 2 {SMALL}")).exits(0).row()["features"]
-            .to_string();
+    let features = Sandbox::ignoring_other_io()
+        .run(&format!("run --threads 2 {SMALL}"))
+        .exits(0)
+        .row()["features"]
+        .to_string();
     assert!(
         features.contains("registered-buffers") && features.contains("registered-files"),
         "{features}"
@@ -199,7 +201,7 @@ fn auto_takes_libaio_where_only_shallow_rings_fit_the_locked_memory() {
 #[test]
 fn a_node_is_kept_to_where_memory_policies_are_forbidden() {
     need!(std::path::Path::new("/sys/devices/system/node/node0").exists(), "a kernel with NUMA");
-    let run = || Sandbox::new().run(&format!("run --numa 0 {SMALL}"));
+    let run = || Sandbox::ignoring_other_io().run(&format!("run --numa 0 {SMALL}"));
     filtered([(libc::SYS_mbind, Vec::new())].into(), libc::EPERM, run).exits(0);
 }
 
@@ -208,7 +210,8 @@ fn the_rings_of_both_directions_are_tried_for_a_mixed_point() {
     need!(has_io_uring() && works("strace -qq true 2>/dev/null"), "io_uring and strace");
     let rings = |op| {
         let trace = "strace -fqq -e trace=io_uring_setup \"$AIOBENCH\" run --size 1M --threads 3";
-        let ran = Sandbox::new().shell(&format!("{trace} --op {op} --dry-run")).exits(0);
+        let ran =
+            Sandbox::ignoring_other_io().shell(&format!("{trace} --op {op} --dry-run")).exits(0);
         ran.stderr.matches("io_uring_setup(").count()
     };
     assert_eq!(["read", "mixed"].map(rings), [3, 6]);

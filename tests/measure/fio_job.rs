@@ -23,7 +23,7 @@ fn moved_by_fio(sandbox: &Sandbox, arguments: &str) -> Vec<(u64, u64)> {
 #[test]
 fn fio_moves_the_same_bytes_in_the_same_requests() {
     need!(works("fio --version"), "fio");
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.shell("mkdir 'a b' c");
     let grid = "--threads 2 --procs 2 --queue-depth 4 --block-size 64K --size 2M --loops 3";
     let engines = engines();
@@ -39,7 +39,7 @@ fn fio_moves_the_same_bytes_in_the_same_requests() {
 
 #[test]
 fn printing_measures_nothing_and_a_path_cannot_become_an_option() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let job = sandbox
         .run("run --engine libaio --queue-depth 7 --mode sequential --time 2s --print-fio")
         .exits(0)
@@ -61,7 +61,7 @@ fn printing_measures_nothing_and_a_path_cannot_become_an_option() {
 
 #[test]
 fn what_a_job_leaves_out_is_said_and_no_plan_replaces_results() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.write("results.csv", "kept");
     for only_printing in ["--dry-run", "--print-fio"] {
         let ran = sandbox.run(&format!("run --size 1M {only_printing} --output results.csv"));

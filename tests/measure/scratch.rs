@@ -25,7 +25,7 @@ fn first_sector(file: &File) -> [u8; 512] {
 
 #[test]
 fn the_whole_file_is_written_before_a_read_and_no_sector_repeats() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let run = Running::start(sandbox.command("run --size 2M --file-size 10M --time 1m"));
     let [path] = run.scratch_files().try_into().unwrap();
     // Space that is only reserved counts as a hole too.
@@ -38,7 +38,7 @@ fn the_whole_file_is_written_before_a_read_and_no_sector_repeats() {
 
 #[test]
 fn each_write_brings_new_data() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let run = Running::start(sandbox.command("run --op write --size 1M --time 1m --max-write 20G"));
     let (file, mut seen) = (scratch_file(&run), HashSet::new());
     eventually("five versions", || {
@@ -48,7 +48,7 @@ fn each_write_brings_new_data() {
 
 #[test]
 fn verify_names_a_wrong_and_a_misplaced_block() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     for (is_copy, cause) in [
         (false, "wrong data at offset 8192"),
         (true, "misplaced data at offset 8192: it belongs at offset 0"),
@@ -63,7 +63,7 @@ fn verify_names_a_wrong_and_a_misplaced_block() {
 
 #[test]
 fn verify_names_a_stale_block() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let mut run = Running::start(
         sandbox.command("run --op write --size 1M --time 1m --max-write 20G --verify"),
     );
@@ -80,7 +80,7 @@ fn verify_names_a_stale_block() {
 
 #[test]
 fn a_failed_point_names_its_request_and_the_grid_goes_on() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     for engine in engines() {
         let grid =
             format!("--engine {engine} --op read --threads 1 --queue-depth 1,2 --block-size 1M");
@@ -101,7 +101,7 @@ fn a_failed_point_names_its_request_and_the_grid_goes_on() {
 #[test]
 fn the_space_comes_back_however_the_process_ends() {
     need!(can_mount(), MOUNTING);
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let _mount = Mount::ext4(&sandbox, 512);
     let free = || rustix::fs::statvfs(sandbox.join("m")).unwrap().f_bfree;
     let before = free();
@@ -119,7 +119,7 @@ fn the_space_comes_back_however_the_process_ends() {
 
 #[test]
 fn being_stopped_and_continued_fails_no_request_but_is_flagged() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     for engine in engines() {
         let mut run = Running::start(sandbox.command(&format!(
             "run --engine {engine} --mode sequential --size 8M --time 0.3s --verify"

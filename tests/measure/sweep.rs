@@ -10,7 +10,7 @@ const TWO_POINTS: &str = "--threads 1 --queue-depth 8 --block-size 128K --size 1
 
 #[test]
 fn a_sweep_and_then_a_report_need_no_other_arguments() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.run(&format!("sweep {TWO_POINTS}")).exits(0);
     let sweep = sandbox
         .run(&format!("sweep {QUICK}"))
@@ -38,7 +38,7 @@ fn a_sweep_and_then_a_report_need_no_other_arguments() {
 
 #[test]
 fn logs_are_named_after_their_point_and_round() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let grid = "--op write --threads 2 --queue_depth 4 --block_size 1024M --engine libaio \
                 --pattern seq,random";
     sandbox.run(&format!("sweep {grid} {QUICK} --rounds 2 --log_dir logs")).exits(0);
@@ -49,7 +49,7 @@ fn logs_are_named_after_their_point_and_round() {
 
 #[test]
 fn logs_are_replaced_only_by_force_and_never_through_a_link() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let log = "logs/write_block_overlap_t1_p1_d8_bs128K.txt";
     sandbox.shell(&format!("mkdir logs; echo mine >precious; ln -s ../precious {log}"));
     sandbox.run(&format!("sweep {TWO_POINTS} --log-dir logs")).refuses("already exists", "--force");
@@ -59,7 +59,7 @@ fn logs_are_replaced_only_by_force_and_never_through_a_link() {
 
 #[test]
 fn a_dry_run_tells_the_plan_and_leaves_nothing() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let (ran, _, written) = sandbox.run_counted("sweep --dry-run");
     let plan = ran.exits(0).stdout;
     assert!(plan.contains("72 points") && plan.contains("56.6 GiB to 155.1 GiB"), "{plan}");
@@ -68,7 +68,7 @@ fn a_dry_run_tells_the_plan_and_leaves_nothing() {
 
 #[test]
 fn a_config_is_read_as_editors_save_it_and_flags_win() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let json = r#"{"block_size": ["128K"], "queue_depth": [4, 8],
         "io_parallel": [2], "single_submit": [true]}"#;
     let toml = "block_size = \"128K\" # für NVMe\r\nqueue-depth = [4, 8]\r\nthreads = 2\r\nsubmit \
@@ -89,7 +89,8 @@ fn a_config_is_read_as_editors_save_it_and_flags_win() {
 
 #[test]
 fn a_label_stays_text() {
-    let (sandbox, label) = (Sandbox::new(), "a\nE2E Read Speed = 99 GB/sec\x1b[2J\\n");
+    let (sandbox, label) =
+        (Sandbox::ignoring_other_io(), "a\nE2E Read Speed = 99 GB/sec\x1b[2J\\n");
     let mut command = sandbox.command(&format!("run {QUICK} --log-dir logs --label"));
     let ran =
         crate::common::Ran::from(command.arg(format!("note={label}")).output().unwrap()).exits(0);
@@ -99,7 +100,7 @@ fn a_label_stays_text() {
 
 #[test]
 fn an_interrupted_sweep_keeps_and_prints_what_is_done() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let run =
         Running::start(sandbox.command("sweep --size 1M --time 0.2s --log-dir logs --format json"));
     eventually("a log", || {
@@ -114,7 +115,7 @@ fn an_interrupted_sweep_keeps_and_prints_what_is_done() {
 fn a_terminal_gets_a_bar_with_the_time_left() {
     need!(works("script -qec true /dev/null"), "script, from util-linux");
     let sweep = format!("stty cols 100 rows 30; $AIOBENCH sweep {TWO_POINTS}");
-    let screen = Sandbox::new()
+    let screen = Sandbox::ignoring_other_io()
         .shell(&format!("TERM=xterm script -qec '{sweep}' /dev/null"))
         .exits(0)
         .stdout;
@@ -127,7 +128,7 @@ fn a_terminal_gets_a_bar_with_the_time_left() {
 #[test]
 fn memory_is_the_tensors_plus_fifty_mebibytes() {
     need!(works("/usr/bin/time -f %M true"), "GNU time");
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     let grid = "--threads 1,8 --queue-depth 128 --block-size 128K --pages huge,normal --size 64M \
                 --loops 1";
     sandbox.shell(&format!("/usr/bin/time -o peak -f %M \"$AIOBENCH\" sweep {grid}")).exits(0);
@@ -137,7 +138,7 @@ fn memory_is_the_tensors_plus_fifty_mebibytes() {
 
 #[test]
 fn force_leaves_no_old_round_to_be_taken_for_a_repeat() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     sandbox.run(&format!("sweep {TWO_POINTS} --log-dir logs --rounds 3")).exits(0);
     sandbox
         .run(&format!("sweep {TWO_POINTS} --log-dir logs --force"))
@@ -153,7 +154,7 @@ fn force_leaves_no_old_round_to_be_taken_for_a_repeat() {
 #[test]
 fn the_stated_memory_covers_many_small_workers_and_deep_queues() {
     need!(works("/usr/bin/time -f %M true"), "GNU time");
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     for flags in ["--size 4K --procs 64", "--size 8M --threads 512 --queue-depth 100"] {
         let plan: serde_json::Value = serde_json::from_str(
             &sandbox.run(&format!("run {flags} --dry-run --format json")).stdout,

@@ -134,7 +134,7 @@ fn pages_decides_what_backs_the_tensor() {
         works("grep -qv '\\[never' /sys/kernel/mm/transparent_hugepage/enabled"),
         "transparent huge pages"
     );
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::ignoring_other_io();
     // `normal` gives the kernel no advice either way, as `posix_memalign` gives none.
     for (pages, advice) in [("huge", &["hg"][..]), ("normal", &[])] {
         let run =

@@ -98,5 +98,5 @@ fn another_drive_at_the_same_path_is_refused() {
     sandbox
         .shell(&format!("umount m && sleep 1 && mkfs.ext4 -qF {device} && mount {device} m"))
         .exits(0);
-    sandbox.run(sweep).refuses("it had the drive loop", "start a new run");
+    sandbox.run(sweep).refuses("it had the drive /dev/loop", "start a new run");
 }

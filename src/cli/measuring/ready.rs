@@ -55,7 +55,7 @@ pub fn setup(plan: &Plan, watchdog: &Watchdog) -> Setup {
         workload: plan.request.workload.clone(),
         geometry: plan.geometry,
         write_pass_cap: plan.cost.write_pass_cap,
-        filling_cap: plan.cost.filling_cap,
+        spare_writes: plan.cost.spare_writes,
         needs_filling: plan.request.needs_filling(),
         shares_drives: false,
         is_pinned: cluster::is_launched()

@@ -30,7 +30,6 @@ pub struct Session {
     /// The first failure to save a log, whose figure is in the harvest all the same.
     unsaved: Option<Failure>,
     pub retries: Retries,
-    is_write_capped: bool,
 }
 
 impl Session {
@@ -40,18 +39,8 @@ impl Session {
         let (rig, fingerprint) =
             (Rig::open(setup, &plan.request.points)?, plan.identity().fingerprint());
         let (harvest, halt, unsaved) = Default::default();
-        let (retries, is_write_capped) = (Retries::few(), plan.request.max_write.is_some());
-        Ok(Self {
-            rig,
-            watchdog,
-            fingerprint,
-            is_quiet,
-            harvest,
-            halt,
-            unsaved,
-            retries,
-            is_write_capped,
-        })
+        let retries = Retries::few();
+        Ok(Self { rig, watchdog, fingerprint, is_quiet, harvest, halt, unsaved, retries })
     }
 
     pub fn announce(&self, plan: &Plan, log_dir: Option<&Path>) {
@@ -118,7 +107,7 @@ impl Session {
                 }
             };
             let Some(reason) = self.retries.reason(&measurement.warnings, tries) else { break };
-            if is_cut_short(measurement) || (self.is_write_capped && step.point.op.writes()) {
+            if is_cut_short(measurement) || !self.rig.reserve_another_try(&step.point) {
                 break;
             }
             if !self.is_quiet {

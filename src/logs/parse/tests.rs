@@ -91,6 +91,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
         method: Method {
             engine: if point.engine == Engine::Auto { Engine::Uring } else { point.engine },
             pages: point.pages,
+            huge_page_percent: None,
             features: vec!["registered_files", "single_issuer"],
             fallbacks: vec![Warning::new("unregistered_buffers", "ulimit -l is 64 KiB")],
             effective: Effective {

@@ -165,7 +165,7 @@ fn room_on_disk(dirs: &[PathBuf], ranks: u32) -> Option<Size> {
 
 /// DeepSpeed pads each thread's slice to 1024 bytes only, and the replay to whole sectors.
 fn odd_slices(job: &Training, traffic: &Traffic, plan: &Plan) -> Option<Warning> {
-    let sector = plan.geometry.alignment.0;
+    let sector = plan.survey.sector().0;
     let unit = sector * u64::from(job.point.threads);
     let is_odd = traffic.file_sizes().any(|size| !size.is_multiple_of(unit));
     let message = format!(

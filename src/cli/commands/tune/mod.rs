@@ -19,6 +19,7 @@ use crate::cli::measuring::{log_dir, preview, ready};
 use crate::cli::output::{self, Format, Output};
 use crate::cli::{console, ds_config};
 use crate::model::duration;
+use crate::model::point::Point;
 use crate::plan::Plan;
 use crate::render;
 use crate::tune::Advice;
@@ -49,8 +50,13 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
 
     let watchdog = ready::begin(&wishes.request)?;
     let sizes = Sizes::choose(&wishes, &watchdog)?;
-    let candidates = sizes.candidates(&wishes);
-    let plan = ready::survey(sizes.request(&wishes, &candidates)?)?;
+    let mut candidates = sizes.candidates(&wishes);
+    let plan = ready::survey_what_fits(sizes.request(&wishes, &candidates)?)?;
+    let check = |point: &Point| {
+        wishes.ops.iter().try_for_each(|op| plan.survey.check_writes(&Point { op: *op, ..*point }))
+    };
+    check(&wishes.baseline())?;
+    candidates.retain(|point| check(point).is_ok());
     let is_quiet = matches.get_flag("quiet");
     let session = Session::open(&plan, watchdog, is_quiet)?;
     let folder = log_dir::open_for_trials(matches.get_one("log-dir"), matches.get_flag("force"))?;
