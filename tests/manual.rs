@@ -46,7 +46,9 @@ kubectl() { cat logs/*.txt; }
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|entry| entry.unwrap().path());
-    let all = docs.chain(["README.md", "CONTRIBUTING.md"].map(|name| Path::new(ROOT).join(name)));
+    let all = docs.chain(
+        ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| Path::new(ROOT).join(name)),
+    );
     all.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
@@ -78,12 +80,15 @@ fn fenced(page: &str, kind: &str) -> String {
     page.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
 }
 
-/// Cargo's commands are left out, since they are what runs this test.
+/// The commands that set the tests up and run them are left out.
 #[track_caller]
 fn run_each(sandbox: &Sandbox, text: &str) -> usize {
     let lines = text.lines().map(str::trim);
+    let is_of_the_tests = |line: &str| {
+        ["cargo ", "sudo apt-get ", "scripts/lab.sh"].iter().any(|it| line.starts_with(it))
+    };
     let commands: Vec<_> =
-        lines.filter(|line| !line.is_empty() && !line.starts_with("cargo ")).collect();
+        lines.filter(|line| !line.is_empty() && !is_of_the_tests(line)).collect();
     for command in &commands {
         let ran = sandbox.shell(&format!("{SHRINK}{command}"));
         assert_eq!(ran.code, Some(0), "{command}\n{}", ran.stderr);

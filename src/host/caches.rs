@@ -46,8 +46,8 @@ pub fn behind(dir: &Path, devices: &[Device], ignores_direct_io: bool) -> Vec<Fi
         findings.push(Finding::new(
             "remote-cache",
             format!(
-                "{dir:?} is served from elsewhere ({file_system}), and the server's cache cannot \
-                 be seen"
+                "{dir:?} is served from elsewhere ({}), and the server's cache cannot be seen",
+                if is_remote(&file_system) { &file_system } else { "a disk on the network" }
             ),
             "use a --file-size that is larger than the server's memory, with a --time that covers \
              it",

@@ -10,17 +10,20 @@ pub enum Flaw {
     NotDevice,
     /// The process was suspended on the clock.
     Paused,
+    /// Another tool's output does not show that its I/O was direct.
+    MaybeBuffered,
     /// A cache that cannot be watched may have held the whole file.
     UnseenCache,
     /// Of IOPS alone: the drive got fewer, larger requests than were counted.
     Merged,
 }
 
-const CODES: [(&str, Flaw); 6] = [
+const CODES: [(&str, Flaw); 7] = [
     (NOT_DEVICE, Flaw::NotDevice),
     ("over-link", Flaw::NotDevice),
     ("buffered-io", Flaw::NotDevice),
     ("paused", Flaw::Paused),
+    ("maybe-buffered", Flaw::MaybeBuffered),
     ("remote-cache", Flaw::UnseenCache),
     ("loop-cache", Flaw::UnseenCache),
 ];
@@ -43,6 +46,7 @@ impl Flaw {
         match self {
             Self::NotDevice => "memory answered in place of a drive",
             Self::Paused => "the process was suspended on the clock",
+            Self::MaybeBuffered => "fio's output does not show that a drive answered",
             Self::UnseenCache => "a cache that cannot be watched may have answered",
             Self::Merged => "the kernel merged the requests, so the drive got fewer",
         }
@@ -56,6 +60,7 @@ impl Flaw {
                  folder lies on"
             }
             Self::Paused => "measure again without suspending it",
+            Self::MaybeBuffered => "run fio with direct=1 and --output-format=json",
             Self::UnseenCache => "give a --file-size that is larger than that cache",
             Self::Merged => "measure with --pattern random",
         }

@@ -61,7 +61,8 @@ fn a_write_that_is_verified_is_no_mixed_run() {
             json!({"op": "write", "verify": 1, "bytes": 8 * MIB, "read_speed": null}),
         );
     }
-    assert_eq!(row("--verify=crc32c --verify_backlog=1")["op"], "mixed");
+    let backlog = row("--verify=crc32c --verify_backlog=1");
+    assert_has(&backlog, json!({"op": "mixed", "read_speed": backlog["write_speed"]}));
 }
 
 #[test]

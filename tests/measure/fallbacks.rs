@@ -201,7 +201,7 @@ fn auto_takes_libaio_where_only_shallow_rings_fit_the_locked_memory() {
 #[test]
 fn a_node_is_kept_to_where_memory_policies_are_forbidden() {
     need!(std::path::Path::new("/sys/devices/system/node/node0").exists(), "a kernel with NUMA");
-    let run = || Sandbox::ignoring_other_io().run(&format!("run --numa 0 {SMALL}"));
+    let run = || Sandbox::new().run(&format!("run --numa 0 {SMALL}"));
     filtered([(libc::SYS_mbind, Vec::new())].into(), libc::EPERM, run).exits(0);
 }
 

@@ -6,15 +6,13 @@ use crate::scene::{Scene, field, our_text, stem};
 
 #[test]
 fn a_figure_that_is_not_a_drives_never_wins() {
-    for code in ["not-device", "over-link", "buffered-io", "paused", "remote-cache", "loop-cache"] {
+    for code in
+        "not-device over-link buffered-io maybe-buffered paused remote-cache loop-cache".split(' ')
+    {
         let scene = Scene::new();
         scene.ours(1, 1, 20.0, &format!("warning = {code}: why"));
         let alone = scene.report(&["."]);
-        assert!(
-            alone.out.starts_with("These are ") && !alone.out.contains("best"),
-            "{}",
-            alone.out
-        );
+        assert!(alone.out.starts_with("These ") && !alone.out.contains("best"), "{}", alone.out);
         scene.ours(2, 1, 2.0, "");
         let ran = scene.report(&["."]);
         ran.prints("best read_speed: 2.00 GiB/s at threads=2");

@@ -46,7 +46,8 @@ fn rows_sort_by_number_and_the_other_operation_is_left_out() {
     scene.deepspeed("write_block_overlap_t1_p1_d8_bs1M.txt", "1.5");
     let ran = scene.report(&[".", "--metric", "read_speed"]);
     assert_eq!(ran.table(), ["2 128K 15.00 best", "2 1M 13.00", "16 1M 14.00"]);
-    assert_eq!((ran.code, &*ran.err), (0, ""));
+    ran.ends(0, "t in a name is assumed");
+    assert_eq!(ran.err.lines().count(), 1);
     assert_eq!(scene.report(&["."]).table()[3], "write 1 1M 1.50 best");
 }
 

@@ -199,7 +199,7 @@ fn a_cached_figure_passes_no_gate_and_a_disturbed_one_is_no_baseline() {
         (ran.code.unwrap(), ran.row()["verdict"].as_str().unwrap().to_owned())
     };
     let clean = (1.0, "unstable");
-    for code in ["not-device", "buffered-io", "remote-cache", "loop-cache"] {
+    for code in ["not-device", "buffered-io", "maybe-buffered", "remote-cache", "loop-cache"] {
         assert_eq!(gated(clean, (10.0, code)), (3, "not-device".into()), "{code}");
     }
     assert_eq!(gated((0.2, "paused"), clean), (1, "disturbed".into()));

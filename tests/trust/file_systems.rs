@@ -117,5 +117,8 @@ fn a_file_system_that_another_program_serves_may_have_a_cache() {
                   fuse2fs image m >&2 && { \"$AIOBENCH\" run m --size 2M --loops 2 --format json; \
                   status=$?; umount -l m; exit $status; }";
     let ran = sandbox.shell(script).exits(0).says("--file-size");
-    assert_eq!(doubts(&ran.row()), ["remote-cache"]);
+    // Whether it is also `serial-io` depends on the version of libfuse.
+    let row = ran.row();
+    let caches = doubts(&row).into_iter().filter(|code| *code != "serial-io");
+    assert_eq!(Vec::from_iter(caches), ["remote-cache"]);
 }

@@ -115,7 +115,7 @@ impl Match<'_> {
     }
 
     fn is_cached(&self) -> bool {
-        self.measured().any(|row| matches!(row.flaw(), Some(Flaw::NotDevice | Flaw::UnseenCache)))
+        self.measured().any(|row| row.flaw().is_some_and(|flaw| flaw != Flaw::Paused))
     }
 
     fn is_disturbed(&self) -> bool {

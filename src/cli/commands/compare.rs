@@ -56,13 +56,14 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         let fix = "look at what the runs differ in, and run aiobench doctor";
         return Err(Failure::of_gate(cause, fix));
     }
-    match comparison.overall() {
-        Some(_) => Ok(Status::Done),
-        None => Err(Failure::failed(
-            "no point has a figure in both runs that stands for a drive",
-            "measure the same settings in both, on a drive and without a pause",
-        )),
-    }
+    let (cause, fix) = if comparison.matches.iter().all(|one| one.ratio().is_none()) {
+        ("no point has a figure in both runs", "measure the same settings in both")
+    } else if least.is_some() && comparison.overall().is_none() {
+        ("the gate judged no point, since each was paused in one run", "measure that run again")
+    } else {
+        return Ok(Status::Done);
+    };
+    Err(Failure::failed(cause, fix))
 }
 
 fn regression(comparison: &Comparison, least: f64) -> Option<String> {

@@ -31,6 +31,13 @@ pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
             format!("top {figure} through that cache: {}", summary(ranking, best, context)),
             vec![format!("for the storage behind it, {}", Flaw::UnseenCache.fix())],
         ),
+        Some(flaw @ Flaw::MaybeBuffered) => (
+            format!(
+                "top {figure}, perhaps from the page cache: {}",
+                summary(ranking, best, context)
+            ),
+            vec![format!("for a figure of the drive, {}", flaw.fix())],
+        ),
         Some(flaw) => (
             format!("{figure} is not ranked, since {}", flaw.cause()),
             vec![format!("for a figure of the drive, {}", flaw.fix())],
@@ -48,6 +55,7 @@ pub fn no_drive(rows: &[Row]) -> Option<String> {
     let (flaw, warning) = flaws.next().flatten().filter(|_| flaws.all(|flaw| flaw.is_some()))?;
     let title = match flaw {
         Flaw::UnseenCache => "These are speeds through a cache, not a drive's",
+        Flaw::MaybeBuffered => "These may not be a drive's speeds",
         _ => "These are not a drive's speeds",
     };
     Some(format!("{title}: {}", warning.message))

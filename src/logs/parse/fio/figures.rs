@@ -10,13 +10,18 @@ use crate::model::size::GIB;
 pub fn take(row: &mut Row, jobs: &[(&Job, f64)]) -> Result<(), String> {
     let (mut bytes, mut seconds, mut directions) = (0u64, 0f64, Vec::new());
     // fio counts its reading back as reads. Without a backlog, they come after all the writes.
-    let verifies = row.op() == Some(Direction::Write)
-        && row.fact("verify").is_known()
-        && row.labels.iter().all(|(key, _)| key != "verify_backlog");
+    let reads_back = row.op() == Some(Direction::Write) && row.fact("verify").is_known();
+    let verifies = reads_back && row.labels.iter().all(|(key, _)| key != "verify_backlog");
     for direction in Direction::BOTH.into_iter().filter(|way| !verifies || *way == Direction::Write)
     {
-        let moving =
-            |(job, lag): &(&'_ Job, f64)| Some((job.traffic[direction as usize].clone()?, *lag));
+        let moving = |(job, lag): &(&'_ Job, f64)| {
+            let mut traffic = job.traffic[direction as usize].clone()?;
+            // With a backlog they lie among the writes, but fio 3.33 times only the last batch.
+            if reads_back && !verifies {
+                traffic.seconds = job.seconds();
+            }
+            Some((traffic, *lag))
+        };
         let (traffic, lags): (Vec<_>, Vec<_>) = jobs.iter().filter_map(moving).unzip();
         if !traffic.is_empty() {
             let moved = traffic.iter().fold(0u64, |sum, job| sum.saturating_add(job.bytes));
