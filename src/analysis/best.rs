@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::figure::Figure;
+use super::figure::{Figure, SPEED};
 use super::line::Line;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Better;
@@ -19,6 +19,8 @@ pub struct Contender<'a> {
     pub line: Line<'a>,
     /// The median, which is what a table of summarised repeats shows.
     pub value: f64,
+    /// That of [`Figure::ranked_by`].
+    score: f64,
     /// Half the width of its 95% confidence interval, in percent.
     pub margin: Option<f64>,
     pub flaw: Option<Flaw>,
@@ -37,10 +39,12 @@ pub struct Ranking<'a> {
 impl<'a> Ranking<'a> {
     /// `None` where no point has this figure.
     pub fn of(points: &[Line<'a>], figure: Figure) -> Option<Self> {
+        let speed = Figure { index: *SPEED, ..figure };
         let contender = |line: &Line<'a>| {
             Some(Contender {
                 line: *line,
                 value: line.figure(figure)?,
+                score: line.figure(figure.ranked_by()).or_else(|| line.figure(speed))?,
                 margin: line.margin(figure),
                 flaw: line.flaw(figure),
             })
@@ -51,9 +55,9 @@ impl<'a> Ranking<'a> {
         for point in all.extract_if(.., |point| point.flaw.map(std::cmp::Reverse) != mildest) {
             point.flaw.into_iter().for_each(|flaw| *left_out.entry(flaw).or_default() += 1);
         }
-        all.par_sort_by(|left, right| match figure.metric().better {
-            Better::Higher => right.value.total_cmp(&left.value),
-            Better::Lower => left.value.total_cmp(&right.value),
+        all.par_sort_by(|left, right| match figure.ranked_by().metric().better {
+            Better::Higher => right.score.total_cmp(&left.score),
+            Better::Lower => left.score.total_cmp(&right.score),
         });
         Some(Self { figure, best: all.remove(0), others: all, left_out })
     }
@@ -76,8 +80,8 @@ impl<'a> Ranking<'a> {
 impl Contender<'_> {
     /// Whether the two confidence intervals overlap; `None` where their margins cannot tell.
     fn ties_with(&self, other: &Self) -> Option<bool> {
-        let reach = (self.value * self.margin? + other.value * other.margin?) / 100.0;
-        let (low, high) = (self.value.min(other.value), self.value.max(other.value));
+        let reach = (self.score * self.margin? + other.score * other.margin?) / 100.0;
+        let (low, high) = (self.score.min(other.score), self.score.max(other.score));
         let overlaps = high - low <= reach;
         (!overlaps || low >= high * WIDEST_TIE).then_some(overlaps)
     }

@@ -50,6 +50,16 @@ impl Figure {
         }
     }
 
+    /// The figure that decides which point is best by this one. Passes differ in their bytes, so a
+    /// shorter one need not be faster; the time per byte tells, and that is the speed.
+    pub fn ranked_by(self) -> Self {
+        match self.metric().name {
+            "e2e_latency" => Self { index: *SPEED, ..self },
+            "task_latency" => Self { index: declared("task_speed"), ..self },
+            _ => self,
+        }
+    }
+
     pub fn as_logged(self, row: &Row) -> Option<f64> {
         row.figures.get(self.direction, self.index)
     }

@@ -7,7 +7,7 @@ use super::order::round;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Combine;
 use crate::model::op::Direction;
-use crate::model::row::Row;
+use crate::model::row::{Row, warning_codes};
 use crate::model::stats::{Moments, quantile};
 use crate::model::value::Value;
 
@@ -119,6 +119,12 @@ impl<'a> Line<'a> {
     /// Why this figure does not stand for the drive, if so.
     pub fn flaw(&self, figure: Figure) -> Option<Flaw> {
         self.sources(figure).filter_map(|row| figure.flaw(row)).min()
+    }
+
+    /// Its warnings' codes, and `merged` if these figures have IOPS that the drive did not get.
+    pub fn codes(&self, figures: &[Figure]) -> impl Iterator<Item = &'a str> + use<'a> {
+        let is_merged = figures.iter().any(|figure| self.flaw(*figure) == Some(Flaw::Merged));
+        warning_codes(self.logs()).chain(is_merged.then_some("merged"))
     }
 
     /// The least value of this axis that ran, where that is less than was asked for.

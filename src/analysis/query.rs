@@ -40,8 +40,6 @@ pub struct Query {
     pub pivot: Option<[Column; 2]>,
     conditions: Vec<Condition>,
     sort: Vec<SortKey>,
-    /// Whether listed repeats take their point's place in the order, rather than their own.
-    sorts_points: bool,
     top: Option<usize>,
 }
 
@@ -72,9 +70,9 @@ impl Query {
             if names_figures { question.figures.clone() } else { Figure::both(*SPEED).into() };
         let ways = directions(&figures);
         let first = if ways.len() == 1 || !names_figures || figures[0].index == figures[1].index {
-            figures[0].metric().name.to_owned()
+            figures[0].ranked_by().metric().name.to_owned()
         } else {
-            figures[0].to_string()
+            figures[0].ranked_by().to_string()
         };
         let by_best = question.top.filter(|_| question.sort.is_empty()).map(|_| &first);
         let sort = question.sort.iter().chain(by_best);
@@ -104,7 +102,6 @@ impl Query {
             // Among listed repeats, the top would be the luckiest ones.
             summarises: (question.summarises)
                 .unwrap_or((is_for_people || question.top.is_some()) && !shows_rounds),
-            sorts_points: by_best.is_some(),
             layout: match (pivot.is_some(), names_figures && ways.len() > 1) {
                 (false, true) => Layout::Joined,
                 (false, false) if !is_for_people => Layout::AsLogged,
@@ -161,11 +158,7 @@ impl Query {
         let passes = |line: &Line| {
             self.conditions.iter().all(|condition| !is_on_lines(condition) || condition.holds(line))
         };
-        let mut all = self.points(rows);
-        if self.sorts_points {
-            sorting::sort(&mut all, &self.sort);
-        }
-        for mut point in all {
+        for mut point in self.points(rows) {
             point.point = points.len();
             let before = lines.len();
             if self.summarises {
@@ -175,9 +168,7 @@ impl Query {
             }
             points.extend((lines.len() > before).then_some(point));
         }
-        if !self.sorts_points {
-            sorting::sort(&mut lines, &self.sort);
-        }
+        sorting::sort(&mut lines, &self.sort);
         Answer { rows, points, top: self.top.unwrap_or(usize::MAX).min(lines.len()), lines }
     }
 

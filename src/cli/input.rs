@@ -91,6 +91,9 @@ pub fn load_logs(paths: &[PathBuf]) -> Result<Loaded, Failure> {
         say(format_args!("warning: {problem}"));
     }
     warn_of_strays(&loaded);
+    if loaded.has_tuples {
+        say("note: the tuples are taken as speeds in GiB/s; they lack their logs' warnings");
+    }
     say_what_was_settled(&loaded);
     if loaded.rows.is_empty() {
         let places: Vec<_> = paths.iter().map(|path| place(path)).collect();

@@ -32,6 +32,8 @@ pub struct Loaded {
     pub copies: Option<Tally>,
     /// The runs for which nothing tells what `t` and `p` mean in the name.
     pub assumed: Option<Tally>,
+    /// Whether some rows are tuples, which say neither their metric nor their logs' warnings.
+    pub has_tuples: bool,
 }
 
 /// How many runs there are of a kind, and the file of the first.
@@ -62,7 +64,8 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
     rayon::scope(|_| {
         for batch in files.chunks(BATCH) {
             let append = || loader.append(&mut parsed);
-            let parse = || batch.par_chunks(SHARE).map_init(new_reader, Loader::of_small).collect();
+            let of_small = |reader: &mut _, files: &_| Loader::of_small(reader, files, paths);
+            let parse = || batch.par_chunks(SHARE).map_init(new_reader, of_small).collect();
             ((), parsed) = rayon::join(append, parse);
         }
     });
@@ -74,7 +77,7 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
         let runs = runs_of_file(&mut reader, &file, allowance);
         let count = runs.as_ref().map_or(0, |runs| runs.rows.len());
         left -= if count > Allowance::SMALL.runs { count } else { 0 };
-        loader.add(&file, runs);
+        loader.add(&file, runs, paths);
     }
     loader.finish()
 }
@@ -84,7 +87,7 @@ fn runs_of_file(reader: &mut Reader, file: &Path, allowance: Allowance) -> io::R
 }
 
 impl Loader {
-    fn of_small(reader: &mut Reader, files: &[PathBuf]) -> Self {
+    fn of_small(reader: &mut Reader, files: &[PathBuf], named: &[PathBuf]) -> Self {
         let mut loader = Self::default();
         loader.loaded.rows.reserve_exact(files.len());
         for file in files {
@@ -97,18 +100,28 @@ impl Loader {
                 {
                     loader.large_files.push(file.clone());
                 }
-                runs => loader.add(file, runs),
+                runs => loader.add(file, runs, named),
             }
         }
         loader
     }
 
-    fn add(&mut self, file: &Path, runs: io::Result<Runs>) {
+    fn add(&mut self, file: &Path, runs: io::Result<Runs>, named: &[PathBuf]) {
         match runs {
             Ok(runs) if runs.rows.is_empty() => {
                 self.add_stray(file, "it holds no result of aiobench, DeepSpeed or fio");
             }
-            Ok(runs) => self.add_rows(runs.rows, runs.clues),
+            // A report of any metric may have been saved beside the logs.
+            Ok(runs) if runs.tuples == runs.rows.len() && !named.iter().any(|it| it == file) => {
+                self.add_stray(
+                    file,
+                    "it holds tuples, which are read only from a file that you name",
+                );
+            }
+            Ok(runs) => {
+                self.loaded.has_tuples |= runs.tuples > 0;
+                self.add_rows(runs.rows, runs.clues)
+            }
             Err(error) => self.add_unreadable(file, &error),
         }
     }
@@ -122,6 +135,7 @@ impl Loader {
     fn append(&mut self, parts: &mut Vec<Self>) {
         for Self { loaded, clues, large_files } in parts.drain(..) {
             self.add_rows(loaded.rows, clues);
+            self.loaded.has_tuples |= loaded.has_tuples;
             self.loaded.strays.extend(loaded.strays);
             self.loaded.stray_causes.extend(loaded.stray_causes);
             self.loaded.problems.extend(loaded.problems);

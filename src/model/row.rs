@@ -186,6 +186,11 @@ impl Row {
         Flaw::among(&self.warnings, self.is_file_size_chosen)
     }
 
+    /// A speed through an unseen cache is one, if named so: that may be all the storage there is.
+    pub fn is_an_answer(&self) -> bool {
+        !self.is_failed() && self.flaw().is_none_or(|flaw| flaw == Flaw::UnseenCache)
+    }
+
     /// Whether the drive may be faster than this, since something else held the run up.
     pub fn is_disturbed(&self) -> bool {
         disturbance(&self.warnings).is_some()

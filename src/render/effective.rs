@@ -11,6 +11,10 @@ pub fn text(line: &Line, axis: &str) -> Option<String> {
     Some(format!("{} of {}", line.effective(axis)?, line.first().setting(axis)))
 }
 
+pub fn of_log(log: &Row, axis: &str) -> Option<String> {
+    text(&Line::of(std::slice::from_ref(log)), axis)
+}
+
 /// Such as `queue_depth=13`, for a place that is laid out by the values asked for.
 pub fn notes<'a>(line: &'a Line) -> impl Iterator<Item = String> + 'a {
     AXES.iter().filter_map(|axis| Some(format!("{}={}", axis.name, line.effective(axis.name)?)))

@@ -126,3 +126,17 @@ fn latency_is_per_timed_loop() {
         assert_has(row, json!({"passes": 5, "read_e2e_latency": 0.025}));
     }
 }
+
+#[test]
+fn a_report_of_another_metric_beside_the_logs_is_never_taken_for_speeds() {
+    let sandbox = Sandbox::new();
+    sandbox.write(&format!("logs/{NAME}"), OURS);
+    sandbox.run("report logs --metric read_iops --format deepspeed -o logs/iops.out").exits(0);
+    let ran = sandbox.run("report logs --format json").says("only from a file that you name");
+    assert_eq!(ran.row()["read_speed"], 3.125);
+    sandbox
+        .run("report logs/iops.out")
+        .exits(1)
+        .says("too large for a speed")
+        .says("taken as speeds");
+}

@@ -48,6 +48,12 @@ fn latency_is_ranked_per_pass_and_deepspeeds_lines_keep_their_sum() {
         assert_eq!(field(&scene.rows(&["."]), metric), json!([0.39, 0.15]));
         report("deepspeed").prints("2, 1, 32, 1048576, 'r1') = 0.45\n");
     }
+    // Four workers take longer for a pass, but move four tensors in it.
+    scene.ours(4, 1, 5.2, &format!("procs = 4\n{}", latencies(1, 0.3)));
+    let ran = scene.report(&[".", "--metric", "read_e2e_latency"]);
+    ran.prints("best read_e2e_latency: 0.300 s at threads=4");
+    ran.prints("the least time per byte");
+    assert_eq!(scene.rows(&[".", "--metric", "e2e_latency", "--top", "1"])[0]["procs"], 4);
 }
 
 #[test]
@@ -79,6 +85,10 @@ fn merged_requests_never_win_by_iops_and_show_the_size_that_the_drive_got() {
     let ran = scene.report(&[".", "--metric", "read_iops"]);
     ran.prints("best read_iops: 121002 ");
     ran.prints("385607 (merged to 143K)");
+    for how in ["--pivot=pattern,block_size", "--format=prometheus", "--format=pkb"] {
+        let out = scene.report(&[".", "--metric", "read_iops", how]).out;
+        assert!(out.lines().any(|line| line.contains("seq") && line.contains("merged")), "{out}");
+    }
     let top = scene.rows(&[".", "--metric", "read_iops", "--top", "1"]);
     assert_eq!(field(&top, "drive_request_size"), json!([4100]));
     scene.report(&["."]).prints("best read_speed: 1.47 GiB/s");
@@ -94,7 +104,8 @@ fn top_goes_by_a_points_median_and_not_by_its_luckiest_repeat() {
     let top =
         |more: &[&str]| field(&scene.rows(&[&[".", "--top", "1"], more].concat()), "read_speed");
     assert_eq!([top(&[]), top(&["--sort", "speed"])], [json!([3.0]), json!([3.0])]);
-    assert_eq!(top(&["--repeats", "list"]), json!([3.1]));
+    assert_eq!(top(&["--repeats", "list"]), json!([9.0]));
+    scene.report(&[".", "--top", "1", "--format", "deepspeed"]).prints(") = 3.0\n");
 }
 
 #[test]
@@ -107,6 +118,9 @@ fn tables_and_the_best_point_show_the_depth_that_ran() {
     ran.prints("at threads=8, queue_depth=7 of 32");
     scene.report(&[".", "--pivot", "threads,queue_depth"]).prints("best queue_depth=7");
     scene.report(&[&format!("{}_r1.txt", stem(8))]).prints("queue_depth=7 of 32, block_size");
+    let nodes = scene.report(&[".", "--nodes", "summarise"]);
+    assert!(nodes.table()[1].starts_with("read 8 7 of 32 "), "{}", nodes.out);
+    nodes.prints("threads=8, queue_depth=7 of 32");
 }
 
 #[test]

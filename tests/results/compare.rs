@@ -202,7 +202,9 @@ fn a_cached_figure_passes_no_gate_and_a_disturbed_one_is_no_baseline() {
     for code in ["not-device", "buffered-io", "maybe-buffered", "remote-cache", "loop-cache"] {
         assert_eq!(gated(clean, (10.0, code)), (3, "not-device".into()), "{code}");
     }
-    assert_eq!(gated((0.2, "paused"), clean), (1, "disturbed".into()));
+    for code in ["paused", "foreign-io"] {
+        assert_eq!(gated((0.2, code), clean), (1, "disturbed".into()), "{code}");
+    }
     assert_eq!(gated(clean, (0.2, "foreign-io")), (3, "disturbed".into()));
     assert_eq!(gated(clean, (1.0, "foreign-io")), (0, "disturbed".into()));
 }

@@ -56,6 +56,10 @@ fn memory_gets_its_rows_and_logs_but_no_best_point_advice_or_step_time() {
     let rows = sandbox.run("report --format json").exits(0).rows();
     assert!(rows.len() == 3 && rows.iter().all(|row| row["read_speed"].is_f64()));
 
+    sandbox.write("good.csv", "good");
+    sandbox.run(&format!("{SWEEP} -o good.csv")).exits(1).says("is left as it was");
+    assert_eq!(sandbox.read("good.csv"), "good");
+
     sandbox.write("ds.json", CONFIG);
     let tuned = sandbox.run(&format!("{TUNE} --update ds.json")).exits(1).says("no advice, since");
     assert_eq!((tuned.stdout.as_str(), sandbox.read("ds.json").as_str()), ("", CONFIG));

@@ -28,9 +28,13 @@ fn no_command_writes_its_output_over_a_log() {
         assert_eq!(sandbox.read(log), before);
     }
     for format in ["table", "csv", "json", "markdown", "deepspeed", "html", "pkb", "prometheus"] {
-        let twice = format!("$AIOBENCH report logs --format {format} -o out");
+        let twice = format!("$AIOBENCH report logs --format {format} -o {format}.out");
         sandbox.shell(&format!("{twice} && {twice}")).exits(0);
     }
+    sandbox.run("report other -o deepspeed.out").refuses("overwrite the log", "another");
+    let piped =
+        sandbox.shell("$AIOBENCH report - --format deepspeed -o deepspeed.out <deepspeed.out");
+    piped.refuses("overwrite the log", "another");
     sandbox.write("grid.toml", "threads = 1");
     sandbox.run("sweep --config grid.toml -o grid.toml").refuses("the config", "another");
 }

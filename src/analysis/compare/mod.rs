@@ -105,9 +105,10 @@ impl Match<'_> {
         Some(self.speeds[1]? / self.speeds[0]?)
     }
 
-    /// `None` also where either figure is flawed.
+    /// `None` also where either figure is flawed, or the old one may be too low to show a drop.
     fn sound_ratio(&self) -> Option<f64> {
-        self.ratio().filter(|_| self.measured().all(|row| row.flaw().is_none()))
+        let has_baseline = !self.logs[0].iter().any(|row| row.is_disturbed() && !row.is_failed());
+        self.ratio().filter(|_| has_baseline && self.measured().all(|row| row.flaw().is_none()))
     }
 
     fn measured(&self) -> impl Iterator<Item = &Row> {

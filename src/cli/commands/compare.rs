@@ -59,7 +59,10 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let (cause, fix) = if comparison.matches.iter().all(|one| one.ratio().is_none()) {
         ("no point has a figure in both runs", "measure the same settings in both")
     } else if least.is_some() && comparison.overall().is_none() {
-        ("the gate judged no point, since each was paused in one run", "measure that run again")
+        (
+            "the gate judged no point, since each was disturbed",
+            "measure again when the drive is idle",
+        )
     } else {
         return Ok(Status::Done);
     };

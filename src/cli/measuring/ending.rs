@@ -61,12 +61,10 @@ impl Ending {
     }
 }
 
-/// The failure of a command that has figures, none of which is a drive's. Those through an unseen
-/// cache are an answer, which says so itself: that may be all the storage there is.
+/// The failure of a command that has figures, none of which is a drive's.
 pub fn no_drive(rows: &[Row]) -> Option<Failure> {
-    let flaws = rows.iter().filter(|row| !row.is_failed()).map(Row::flaw);
-    let flaw = flaws.collect::<Option<Vec<_>>>()?.into_iter().max()?;
-    (flaw != Flaw::UnseenCache).then(|| not_of_a_drive(flaw))
+    let flaw = rows.iter().filter(|row| !row.is_failed()).filter_map(Row::flaw).max()?;
+    (!rows.iter().any(Row::is_an_answer)).then(|| not_of_a_drive(flaw))
 }
 
 pub fn not_of_a_drive(flaw: Flaw) -> Failure {

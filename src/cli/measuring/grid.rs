@@ -15,6 +15,7 @@ use crate::cli::console;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::output::{self, Format, Output};
 use crate::logs::name::log_name;
+use crate::model::row::Row;
 use crate::plan::{Request, fio_job};
 
 /// How a dry run's output starts, unlike any results.
@@ -77,7 +78,7 @@ pub fn carry_out(
 fn print(output: &Output, harvest: Harvest) -> Result<(), Failure> {
     match harvest.logs {
         Some(logs) => {
-            let has_figure = harvest.rows.iter().any(|row| !row.is_failed());
+            let has_figure = harvest.rows.iter().any(Row::is_an_answer);
             let printed = output.keeping_old_file_unless(has_figure).text(&logs);
             output::remarks(&harvest.rows);
             printed

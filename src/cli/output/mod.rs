@@ -70,10 +70,12 @@ impl Output {
             })?,
             None => Destination::Stdout,
         };
-        if let Some(log) = destination.old_file().filter(|file| is_log(file)) {
+        let format = choice::from_matches(matches);
+        let is_piped_in = destination.find_among([Path::new("/dev/stdin")].into_iter()).is_some();
+        if let Some(log) = destination.old_file().filter(|file| is_piped_in || is_log(file, format))
+        {
             return Err(overwrites("the log", log));
         }
-        let format = choice::from_matches(matches);
         let dialect = dialect::from_matches(matches, format)?;
         let csv_sums_nodes =
             matches!(matches.try_get_one::<String>("nodes"), Ok(Some(how)) if how != "list");
@@ -125,7 +127,7 @@ impl Output {
         let old = self.destination.old_file().filter(|_| !has_figure);
         if let Some(path) = old {
             console::say(format_args!(
-                "note: {path:?} is left as it was, since there is no figure"
+                "note: {path:?} is left as it was, since there is no figure of a drive"
             ));
         }
         let destination =
@@ -155,9 +157,10 @@ impl Output {
     /// Prints measured reads and writes together. Failed rows do not make this fail.
     pub fn rows(&self, mut rows: Vec<Row>) -> Result<(), Failure> {
         self.redact(&mut rows);
+        let output = self.keeping_old_file_unless(rows.iter().any(Row::is_an_answer));
         let query = self.query(&Question::default(), &rows)?;
         let report = Report { query: &query, answer: query.answer(&mut rows), left_out: &[] };
-        self.write_report(&report, Unsaved::Print)
+        output.write_report(&report, Unsaved::Print)
     }
 
     /// What a question means in this format, for these rows.
@@ -203,10 +206,13 @@ impl Output {
     }
 }
 
-/// The tuples of `--format deepspeed` can be read as logs, but are a report.
-fn is_log(file: &Path) -> bool {
+/// The tuples of `--format deepspeed` can be read as logs, but that format may replace them.
+fn is_log(file: &Path, format: Format) -> bool {
     let mut reader = Reader::new(false);
-    let bytes = reader.read(file).ok().filter(|bytes| !bytes.starts_with(b"("));
+    let bytes = reader
+        .read(file)
+        .ok()
+        .filter(|bytes| format != Format::DEEPSPEED || !bytes.starts_with(b"("));
     let rows = bytes.and_then(|bytes| rows_of_bytes(file, bytes).ok()).unwrap_or_default();
     let is_named_so = row_of_name(file).is_some();
     rows.iter().any(|row| {

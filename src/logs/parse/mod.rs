@@ -28,6 +28,8 @@ pub struct Runs {
     pub rows: Vec<Row>,
     /// Each with the place of its row.
     pub clues: Vec<(usize, Clue)>,
+    /// How many of the rows are tuples of `parse_aio_stats.py`.
+    pub tuples: usize,
     most: usize,
 }
 
@@ -56,8 +58,12 @@ pub(super) fn runs_of_bytes(file: &Path, bytes: &[u8], allowance: Allowance) -> 
 
 fn runs_of_text(file: Option<&Path>, text: &str, allowance: Allowance) -> io::Result<Runs> {
     let text = clean::plain(text);
-    let mut runs =
-        Runs { rows: Vec::with_capacity(1), clues: Vec::new(), most: allowance.runs_in(&text) };
+    let mut runs = Runs {
+        rows: Vec::with_capacity(1),
+        clues: Vec::new(),
+        tuples: 0,
+        most: allowance.runs_in(&text),
+    };
     let landmarks = [&sections::LANDMARKS[..], &sections::LANDMARKS_OF_PASTES[..]];
     clean::streams(&text, landmarks, runs.most)
         .and_then(|streams| take_streams(&streams, &mut runs))

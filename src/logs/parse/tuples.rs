@@ -15,6 +15,7 @@ use crate::logs::limits::TooMany;
 use crate::logs::name::row_of_words;
 use crate::model::metric::Metric;
 use crate::model::row::Row;
+use crate::model::speed::BEYOND_ANY_NODE;
 
 pub const STARTS: [&str; 3] = ["('read', ", "('write', ", "('mixed', "];
 /// A file's name has at most 255 bytes.
@@ -47,6 +48,7 @@ pub fn parse(text: &str, runs: &mut Runs) -> Result<(), TooMany> {
         if row.error.as_deref() != Some(NO_SPEED) || only_op.is_none_or(|op| *op == row.op()) {
             runs.clues.extend(clue.map(|clue| (runs.rows.len(), clue)));
             runs.rows.push(row);
+            runs.tuples += 1;
         }
     }
     Ok(())
@@ -65,6 +67,9 @@ fn row_of_line(line: &str) -> Option<(Row, Option<Clue>)> {
         ("None", _) => row.fail(NO_SPEED),
         (_, None) => row.fail("the tuple of a mixed run does not say which direction it is of"),
         (value, Some(direction)) => match speed(value) {
+            Some(BEYOND_ANY_NODE..) => {
+                row.fail(format!("{value} is too large for a speed in GiB/s"))
+            }
             Some(speed) => {
                 let metric = Metric::index_of("speed").expect("a declared metric");
                 row.figures.set(direction, metric, speed);

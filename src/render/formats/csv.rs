@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use itertools::Itertools;
+
 use super::Style;
 use crate::analysis::catalog;
 use crate::analysis::columns::{Column, spaced};
 use crate::analysis::line::Line;
-use crate::model::row::warning_codes;
 use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
@@ -82,7 +83,7 @@ fn write_grids(
         record.extend([grid.figure.to_string().into(), strip.down.clone()]);
         record.extend(across.iter().map(figure).map(Value::from));
         record.push((logs().filter(|row| row.is_failed()).count() as u64).into());
-        record.push(spaced(warning_codes(logs())));
+        record.push(spaced(own().flat_map(|line| line.codes(&[grid.figure])).unique()));
         record.extend(
             fallbacks.iter().map(|column| own().map(|line| column.flat(line)).max().into()),
         );

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::Style;
 use crate::analysis::columns::spaced;
+use crate::analysis::figure::Figure;
 use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
 use crate::analysis::nodes::Nodes;
-use crate::model::row::warning_codes;
 use crate::model::text::printable;
 use crate::render::{Report, tags};
 
@@ -37,7 +37,7 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
                 "owner": owner,
                 "run_uri": format!("{:08x}", twox_hash::XxHash64::oneshot(0, run) >> 32),
                 "sample_uri": random_uuid(),
-                "labels": labels(tags::of(row, &nodes), line),
+                "labels": labels(tags::of(row, &nodes), line, *figure),
             });
             writeln!(out, "{sample}")?;
         }
@@ -46,8 +46,12 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
 }
 
 /// PerfKit splits them at `|,|` and knows no escape, so a value's bars become broken ones.
-fn labels(mut tags: std::collections::BTreeMap<String, String>, line: &Line) -> String {
-    let codes = spaced(warning_codes(line.logs()));
+fn labels(
+    mut tags: std::collections::BTreeMap<String, String>,
+    line: &Line,
+    figure: Figure,
+) -> String {
+    let codes = spaced(line.codes(&[figure]));
     tags.insert("warnings".into(), printable(codes.as_text().unwrap_or("none")).into());
     tags.iter().map(|(key, value)| format!("|{key}:{}|", value.replace('|', "¦"))).join(",")
 }

@@ -8,7 +8,6 @@ use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
 use crate::analysis::nodes::Nodes;
 use crate::model::metric::Combine;
-use crate::model::row::warning_codes;
 use crate::model::size::GIB;
 use crate::model::text::printable;
 use crate::render::{Report, tags};
@@ -59,7 +58,7 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
         one(labels, date_of(line.first()))
     })?;
     gauge("warning", "1 for each reason to doubt a point's figures.", &|labels, line| {
-        let codes = warning_codes(line.logs());
+        let codes = line.codes(&report.query.figures);
         codes
             .map(|code| (format!("{labels},code=\"{}\"", escaped(&printable(code))), 1.0))
             .collect()

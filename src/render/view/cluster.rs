@@ -16,8 +16,9 @@ use crate::model::op::Direction;
 use crate::model::point::AXES;
 use crate::model::prose::counted;
 use crate::model::stats::quantile;
-use crate::render::Report;
+use crate::model::value::Value;
 use crate::render::cluster::keys;
+use crate::render::{Report, effective};
 
 /// So that a line fits a screen however many there are.
 const OUTLIERS_IN_A_LINE: usize = 2;
@@ -27,10 +28,12 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
     let points: Arc<[_]> = summaries(report.answer.rows, &report.query.figures).into();
     let (mut shared, mut fields) = (Vec::new(), Vec::new());
     for (name, values) in keys(&points).into_iter().filter(|(_, values)| !values.is_empty()) {
-        if name == "op" || !values.iter().all_equal() {
-            fields.push(Field::of_key(name, values));
+        let logs = || points.iter().map(|point| point.example);
+        let ran = || logs().map(|log| effective::of_log(log, name));
+        if name == "op" || !values.iter().all_equal() || !ran().all_equal() {
+            fields.push(Field::of_key(name, values, logs()));
         } else if values[0].is_known() && values[0].as_number() != Some(0.0) {
-            shared.push(format!("{name}={}", values[0]));
+            shared.push(setting(&points[0], name, &values[0]));
         }
     }
     let decimals = most_decimals(
@@ -142,7 +145,11 @@ fn settings_of(points: &[Summary], place: usize) -> String {
         "op" => is_mixed,
         name => is_usual(name) || !values.iter().all_equal(),
     });
-    telling.map(|(name, values)| format!("{name}={}", values[place])).join(", ")
+    telling.map(|(name, values)| setting(&points[place], name, &values[place])).join(", ")
+}
+
+fn setting(point: &Summary, name: &str, asked: &Value) -> String {
+    format!("{name}={}", effective::of_log(point.example, name).unwrap_or(asked.to_string()))
 }
 
 fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {

@@ -1,20 +1,15 @@
 //! What people are shown of a comparison.
 
-use std::slice;
-
 use itertools::Itertools;
 
 use super::figures::{most_decimals, text};
 use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View};
 use crate::analysis::compare::{Comparison, Match, Verdict};
 use crate::analysis::figure::SPEED;
-use crate::analysis::line::Line;
 use crate::model::metric::METRICS;
 use crate::model::prose::counted;
 use crate::model::row::{Row, warning_codes};
-use crate::model::value::Value;
 use crate::render::comparison::keys;
-use crate::render::effective;
 
 const MOST_UNMATCHED: usize = 10;
 
@@ -22,14 +17,7 @@ pub fn of<'a>(comparison: &'a Comparison, least: Option<f64>) -> View<'a> {
     let matches = &comparison.matches;
     let telling =
         keys(matches).into_iter().filter(|(name, all)| *name == "op" || !all.iter().all_equal());
-    let key = |(name, mut values): (&str, Vec<Value>)| {
-        let is_number = values.iter().all(|value| value.as_text().is_none());
-        for (value, one) in values.iter_mut().zip(matches) {
-            let ran = effective::text(&Line::of(slice::from_ref(one.logs[1][0])), name);
-            *value = ran.map_or(value.clone(), Value::from);
-        }
-        Field { is_number, ..Field::of_key(name, values) }
-    };
+    let key = |(name, values)| Field::of_key(name, values, matches.iter().map(|it| it.logs[1][0]));
     let mut fields: Vec<_> = telling.map(key).collect();
     let decimals =
         most_decimals(&METRICS[*SPEED], matches.iter().flat_map(|one| one.speeds).flatten());

@@ -21,6 +21,7 @@ use crate::analysis::columns::Column;
 use crate::analysis::line::Line;
 use crate::analysis::query::Layout;
 use crate::model::metric::Combine;
+use crate::model::row::Row;
 use crate::model::value::Value;
 
 pub struct View<'a> {
@@ -115,10 +116,13 @@ impl<'a> Field<'a> {
         Self { heading, is_number: true, need, shades: Vec::new(), text: Box::new(text) }
     }
 
-    fn of_key(name: &str, values: Vec<Value>) -> Self {
+    /// `logs` has a log for each value, which says whether less than that ran.
+    fn of_key<'b>(name: &str, values: Vec<Value>, logs: impl Iterator<Item = &'b Row>) -> Self {
         let is_number = values.iter().all(|value| value.as_text().is_none());
         let heading: Vec<_> = name.split('_').collect();
-        Self { is_number, ..Self::new(&heading, Need::Key, move |place| shown(&values[place])) }
+        let cell = |(value, log)| effective::of_log(log, name).unwrap_or_else(|| shown(value));
+        let cells: Vec<_> = values.iter().zip(logs).map(cell).collect();
+        Self { is_number, ..Self::new(&heading, Need::Key, move |place| cells[place].clone()) }
     }
 
     fn of_column(column: Column, need: Need, lines: &'a [Line]) -> Self {

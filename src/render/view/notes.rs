@@ -6,6 +6,7 @@ use super::footnotes::Footnotes;
 use crate::analysis::best::Ranking;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
+use crate::model::flaw::Flaw;
 use crate::render::effective;
 
 pub struct Notes<'a> {
@@ -41,7 +42,8 @@ impl<'a> Notes<'a> {
             words.push(format!("{failed} failed"));
         }
         // A grid has no cell for a setting, as a list has.
-        if only.is_some() {
+        if let Some(figure) = only {
+            words.extend((line.flaw(figure) == Some(Flaw::Merged)).then(|| "merged".into()));
             words.extend(effective::notes(line));
         }
         words.extend(self.footnotes.references(line));

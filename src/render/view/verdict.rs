@@ -21,6 +21,7 @@ pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
             format!("best {figure}: {}", summary(ranking, best, context)),
             (warnings(ranking, context).into_iter())
                 .chain(repeats(ranking))
+                .chain(shorter_passes(ranking))
                 .chain(course(ranking))
                 .chain(rivals(ranking))
                 .chain(disturbed(ranking))
@@ -97,6 +98,12 @@ fn repeats(ranking: &Ranking) -> Option<String> {
         (_, 0) => Some(judged),
         (_, failed) => Some(format!("{judged}; {failed} more failed")),
     }
+}
+
+fn shorter_passes(ranking: &Ranking) -> Option<String> {
+    let Ranking { figure, best, others, .. } = ranking;
+    (figure.ranked_by() != *figure && others.iter().any(|other| other.value < best.value))
+        .then(|| "it takes the least time per byte; shorter passes move fewer bytes".to_owned())
 }
 
 fn course(ranking: &Ranking) -> Option<String> {

@@ -54,8 +54,7 @@ pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Question, Fa
         sort: texts("sort"),
         top: matches.get_one("top").copied(),
         pivot: matches.get_one::<String>("pivot").map(|names| two_names(names)).transpose()?,
-        summarises: (matches.get_one::<String>("repeats").map(|how| how != "list"))
-            .or((format == Format::DEEPSPEED).then_some(false)),
+        summarises: matches.get_one::<String>("repeats").map(|how| how != "list"),
         sums_nodes: matches.get_one::<String>("nodes").map(|how| how != "list"),
     };
     check(&question, format).map(|()| question)
