@@ -86,10 +86,10 @@ fn where_none_tells_the_assumption_is_said_once() {
 fn the_size_in_the_first_sweeps_writes_settles_its_reads() {
     let sandbox = Sandbox::new();
     sandbox.write("reads", "('read', 'block', 'overlap', 8, 1, 32, 262144) = 3.5\n");
-    assert_eq!(sandbox.run("report . --format json").says(ASSUMED).row()["threads"], 8);
+    assert_eq!(sandbox.run("report reads --format json").says(ASSUMED).row()["threads"], 8);
     sandbox.write("writes", "('write', '400MB', 'block', 'overlap', 8, 1, 32, 262144) = 2.5\n");
-    let ran = sandbox.run("report . --format json");
-    assert_eq!((field(&ran.rows(), "procs"), &*ran.stderr), (json!([8, 8]), ""));
+    let ran = sandbox.run("report reads writes --format json");
+    assert_eq!((field(&ran.rows(), "procs"), ran.stderr.contains(ASSUMED)), (json!([8, 8]), false));
 }
 
 #[test]

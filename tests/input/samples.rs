@@ -64,7 +64,9 @@ pub fn rows_named(name: &str, contents: impl AsRef<[u8]>) -> Vec<Json> {
 }
 
 pub fn rows(contents: impl AsRef<[u8]>) -> Vec<Json> {
-    rows_named("out", contents)
+    let sandbox = Sandbox::new();
+    sandbox.write("out", contents);
+    sandbox.run("report ./out --format json").rows()
 }
 
 pub fn prefixed(prefix: &str, text: &str) -> String {

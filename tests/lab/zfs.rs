@@ -67,6 +67,8 @@ fn only_writes_are_held_to_the_recordsize(kernel: Kernel) {
 lab_test!(the_default_sweep_gets_an_answer_with_large_records, extra: [Zfs]);
 fn the_default_sweep_gets_an_answer_with_large_records(kernel: Kernel) {
     let mut guest = boot(kernel, "recordsize=1M");
+    let tuned = guest.run("tune /mnt --size 8M --budget 3s --format json").exits(0).json();
+    assert!(tuned["aio"]["block_size"].as_u64().unwrap() >= MIB, "{}", tuned["aio"]);
     let ran = guest.run("sweep /mnt --size 8M --loops 1 --warmup 0 --format json").exits(0);
     let rows = ran.says("12 of the 72 points are left out").says("recordsize=1M").rows();
     let count = |op: &str| rows.iter().filter(|row| row[format!("{op}_speed")].is_f64()).count();
