@@ -259,7 +259,10 @@ impl Case<'_> {
 
     fn slow_member(&self) -> Option<String> {
         let seconds = self.timing.passes.seconds();
-        let is_judged = seconds >= SHORTEST_FOR_BUSY_TIMES;
+        let workload = &self.setup.workload;
+        // The journal's commits all go to the member that holds it, however healthy that is.
+        let commits = self.point.op.writes() && (workload.fsync || workload.fresh_file);
+        let is_judged = seconds >= SHORTEST_FOR_BUSY_TIMES && !commits;
         self.setup.survey.targets.iter().filter(|_| is_judged).find_map(|target| {
             let is_member =
                 |(name, _): &&(String, Load)| target.drives.iter().any(|drive| drive.name == *name);
