@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 /// More than a file system keeps in an inode, so that a full disk shows.
 const PROBE: [u8; 8192] = [b'\n'; 8192];
 
-/// Finds out now what would make [`file`] fail later.
+/// Finds out now what would make [`file()`] fail later.
 pub fn check(path: &Path) -> io::Result<()> {
     let mut draft = draft_for(path)?;
     draft.as_file_mut().write_all(&PROBE)?;
