@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
 
@@ -39,14 +39,11 @@ pub struct Job(usize);
 impl Guest {
     pub(super) fn start(mut qemu: Command, sandbox: Sandbox, turn: File, drives: &[Drive]) -> Self {
         qemu.stderr(File::create(sandbox.join("qemu.log")).unwrap());
-        let mut qemu = qemu.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(qemu.stdout.take().unwrap()).lines();
-        let (sender, answers) = channel();
-        thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        let (process, answers) = launch(&mut qemu);
         let mut guest = Self {
             drives: Vec::new(),
             time_limit: Duration::from_secs(300),
-            qemu,
+            qemu: process,
             answers,
             started: 0,
             finished: HashMap::new(),
@@ -54,7 +51,13 @@ impl Guest {
             sandbox,
             _turn: turn,
         };
-        assert_eq!(guest.answer(), "ready");
+        // A booting kernel patches its own code, and QEMU's threads now and then run a half-patched
+        // instruction. Nothing under test has started by then.
+        if let Err(RecvTimeoutError::Disconnected) = guest.answers.recv_timeout(guest.time_limit) {
+            guest.qemu.wait().unwrap();
+            (guest.qemu, guest.answers) = launch(&mut qemu);
+            assert_eq!(guest.answer(), "ready");
+        }
         fs::remove_file(guest.sandbox.join("initrd")).unwrap();
         let paths: usize = drives.iter().map(|drive| drive.paths).sum();
         guest.wait_until(&format!("[ $(ls -d /sys/class/nvme/*/nvme*n1 | wc -l) = {paths} ]"));
@@ -165,6 +168,14 @@ impl Guest {
             assert_eq!(reply.unwrap().trim(), r#"{"return": {}}"#);
         }
     }
+}
+
+fn launch(qemu: &mut Command) -> (Child, Receiver<String>) {
+    let mut process = qemu.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(process.stdout.take().unwrap()).lines();
+    let (sender, answers) = channel();
+    thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
+    (process, answers)
 }
 
 impl Drop for Guest {
