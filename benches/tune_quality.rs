@@ -5,13 +5,13 @@
 
 #[path = "../src/model/mod.rs"]
 mod model;
-#[path = "../src/tune/simulated.rs"]
+#[path = "../src/commands/tune/search/simulated.rs"]
 mod simulated;
-#[path = "../src/tune/mod.rs"]
+#[path = "../src/commands/tune/search/mod.rs"]
 mod tune;
 
 use rayon::prelude::*;
-use tune::{Course, Sample, candidates, search};
+use tune::{Objective, Sample, candidates, search};
 
 fn main() {
     let drives = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(0u64);

@@ -32,7 +32,7 @@ def simulated(drives: int) -> list[str]:
     row = [f"{share:.1%}" for share in (hits, statistics.mean(shortfalls), max(shortfalls))]
     return [
         "## `tune` on simulated drives\n",
-        f"{drives} seeded drives (`src/tune/simulated.rs`) with knees, plateaus, cliffs, drift and"
+        f"{drives} seeded drives (`simulated.rs`) with knees, plateaus, cliffs, drift and"
         " 10% noise per pass. The search gets a tenth of the passes that its 1188 candidates take"
         " at three loops. Its constants were chosen on other seeds of the same simulator.",
         *table(["picks within 3% of the true best", "mean shortfall", "worst"], [row]),

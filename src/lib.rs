@@ -8,9 +8,9 @@
 compile_error!("aiobench measures Linux's O_DIRECT, io_uring and native AIO; build it on Linux");
 
 mod analysis;
-mod bench;
 mod cli;
 mod cluster;
+mod commands;
 mod deepspeed;
 #[allow(unsafe_code)]
 mod engine;
@@ -18,12 +18,12 @@ mod engine;
 pub mod fuzzing;
 mod host;
 mod logs;
+mod measure;
 mod model;
+mod output;
 mod plan;
-mod render;
 #[allow(unsafe_code)]
 mod sys;
-mod tune;
 
 pub use self::cli::run;
 

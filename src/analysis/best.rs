@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::figure::{Figure, SPEED};
+use super::figure::Figure;
 use super::line::Line;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Better;
+use crate::model::metric::Metric;
 use crate::model::row::Row;
 
 /// One stalled pass makes a margin so wide that a far worse point overlaps the best. That shows
@@ -39,7 +40,7 @@ pub struct Ranking<'a> {
 impl<'a> Ranking<'a> {
     /// `None` where no point has this figure.
     pub fn of(points: &[Line<'a>], figure: Figure) -> Option<Self> {
-        let speed = Figure { index: *SPEED, ..figure };
+        let speed = Figure { metric: Metric::Speed, ..figure };
         let contender = |line: &Line<'a>| {
             Some(Contender {
                 line: *line,
@@ -55,7 +56,7 @@ impl<'a> Ranking<'a> {
         for point in all.extract_if(.., |point| point.flaw.map(std::cmp::Reverse) != mildest) {
             point.flaw.into_iter().for_each(|flaw| *left_out.entry(flaw).or_default() += 1);
         }
-        all.par_sort_by(|left, right| match figure.ranked_by().metric().better {
+        all.par_sort_by(|left, right| match figure.ranked_by().metric.better {
             Better::Higher => right.score.total_cmp(&left.score),
             Better::Lower => left.score.total_cmp(&right.score),
         });

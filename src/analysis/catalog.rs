@@ -17,7 +17,7 @@ const MOST_LABEL_COLUMNS: usize = 200;
 pub fn find(name: &str, rows: &[Row], directions: &[Direction]) -> Result<Column, Mistake> {
     let typed = name.trim();
     let usual = typed.replace('-', "_").to_lowercase();
-    let metrics = (0..METRICS.len()).map(|index| Column::of_metric(index, directions.to_vec()));
+    let metrics = METRICS.into_iter().map(|index| Column::of_metric(index, directions.to_vec()));
     let mut fixed: Vec<_> = (columns::all().into_iter().chain(metrics))
         .chain(columns::of_merged_lines(&Figure::all().collect::<Vec<_>>()))
         .chain([Column::plain("folder", Kind::Text, |line| path_text(line.first().folder()))])
@@ -47,7 +47,7 @@ fn no_such_column(typed: &str, labels: &[&str]) -> Mistake {
 }
 
 pub fn metric_choices() -> String {
-    let names: Vec<_> = METRICS.iter().map(|metric| metric.name).collect();
+    let names: Vec<_> = METRICS.into_iter().map(|metric| metric.name).collect();
     format!("{}, alone or with a direction, as in read_speed and write_speed", names.join(", "))
 }
 

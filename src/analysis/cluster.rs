@@ -6,11 +6,11 @@ use super::figure::Figure;
 use super::history::date_of;
 use super::nodes::Nodes;
 use super::order::round;
+use crate::model::axis::AXES;
 use crate::model::axis::{self, Axis};
 use crate::model::fact::{self, Fact};
 use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
-use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::size::GIB;
 use crate::model::stats::quantile;
@@ -61,7 +61,7 @@ pub fn is_of_many_nodes(rows: &[Row]) -> bool {
     ranks.next().is_some_and(|first| ranks.any(|rank| rank != first))
         || rows
             .iter()
-            .filter_map(|row| row.fact("host").as_text())
+            .filter_map(|row| row.fact(Fact::Host).as_text())
             .any(|host| hosts.insert(host) && hosts.len() >= MANY_HOSTS)
 }
 
@@ -70,9 +70,9 @@ pub fn summaries<'a>(rows: &'a [Row], figures: &[Figure]) -> Vec<Summary<'a>> {
     let mut points = BTreeMap::<_, Vec<&Row>>::new();
     for row in rows {
         // A node that fell back to another engine still took part in the same point.
-        let is_asked = |axis: &Axis| row.membership.is_none() || axis.role == axis::Role::Shape;
-        let settings = AXES.iter().zip(&row.settings).filter(|(axis, _)| is_asked(axis));
-        let facts = Fact::names(fact::Role::Workload).map(|name| row.fact(name));
+        let is_asked = |axis: Axis| row.membership.is_none() || axis.role == axis::Role::Shape;
+        let settings = AXES.into_iter().zip(&row.settings).filter(|(axis, _)| is_asked(*axis));
+        let facts = Fact::with_role(fact::Role::Workload).map(|name| row.fact(name));
         let key: Vec<_> = settings.map(|(_, value)| value).chain(facts).collect();
         let asked = row.membership.as_ref().map(|member| member.point);
         let ways = Direction::BOTH
@@ -190,7 +190,7 @@ fn total<'a>(logs: impl Iterator<Item = &'a Row>) -> Option<f64> {
     let mut rounds = BTreeMap::<&Value, BTreeMap<u32, (f64, f64)>>::new();
     for row in logs {
         let member = row.membership.as_ref()?;
-        let bytes = row.fact("bytes").as_number()? / row.directions().len() as f64;
+        let bytes = row.fact(Fact::Bytes).as_number()? / row.directions().len() as f64;
         // A rank counts once, even if its log was copied to a second place.
         rounds.entry(round(row)).or_default().insert(member.rank, (bytes, member.span_seconds?));
     }

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::figure::{Figure, SPEED};
+use super::figure::Figure;
 use super::line::Line;
+use crate::model::axis::AXES;
 use crate::model::axis::Axis;
 use crate::model::fact::{FACTS, Fact, Role};
-use crate::model::metric::{Better, METRICS};
+use crate::model::metric::Better;
+use crate::model::metric::Metric;
 use crate::model::op::Direction;
-use crate::model::point::AXES;
 use crate::model::row::{Dir, Row};
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -23,8 +24,8 @@ pub struct Column {
 
 #[derive(Clone, Copy)]
 pub enum Kind {
-    Axis(&'static Axis),
-    Fact(&'static Fact),
+    Axis(Axis),
+    Fact(Fact),
     /// A number that is worked out from all of a line's logs.
     Measured(Better),
     Text,
@@ -54,12 +55,12 @@ pub const DIR_FIELDS: &[DirField] = &[
 
 /// The columns that every line has.
 pub fn all() -> Vec<Column> {
-    let axes = AXES.iter().enumerate().map(|(index, axis)| {
-        Column::agreed(axis.name, Kind::Axis(axis), move |row| row.settings[index].clone())
+    let axes = AXES.into_iter().map(|axis| {
+        Column::agreed(axis.name, Kind::Axis(axis), move |row| row.setting(axis).clone())
     });
-    let facts = FACTS.iter().enumerate().map(|(index, fact)| {
-        Column::agreed(fact.name, Kind::Fact(fact), move |row| row.facts[index].clone())
-    });
+    let facts = FACTS
+        .into_iter()
+        .map(|fact| Column::agreed(fact.name, Kind::Fact(fact), move |row| row.fact(fact).clone()));
     let others = [
         Column::list("dirs", |line| Cell::Dirs(*line)),
         Column::agreed("device", Kind::Text, |row| distinct(row, |dir| &dir.device)),
@@ -79,7 +80,7 @@ pub fn all() -> Vec<Column> {
 
 /// What a line of several logs has besides.
 pub fn of_merged_lines(figures: &[Figure]) -> Vec<Column> {
-    let repeats = Figure::both(*SPEED).map(|speed| {
+    let repeats = Figure::both(Metric::Speed).map(|speed| {
         let (name, kind) = (format!("{}_repeats", speed.direction), Kind::Measured(Better::Higher));
         Column::plain(name, kind, move |line| (line.count(speed) as u64).into())
     });
@@ -119,14 +120,17 @@ impl Column {
     }
 
     fn of_figure(figure: Figure) -> Self {
-        let kind = Kind::Measured(figure.metric().better);
+        let kind = Kind::Measured(figure.metric.better);
         Self::plain(figure.to_string(), kind, move |line| line.figure(figure).into())
     }
 
     /// A metric in the first of these directions that a line has.
-    pub fn of_metric(index: usize, directions: Vec<Direction>) -> Self {
-        Self::plain(METRICS[index].name, Kind::Measured(METRICS[index].better), move |line| {
-            directions.iter().find_map(|&direction| line.figure(Figure { direction, index })).into()
+    pub fn of_metric(metric: Metric, directions: Vec<Direction>) -> Self {
+        Self::plain(metric.name, Kind::Measured(metric.better), move |line| {
+            directions
+                .iter()
+                .find_map(|&direction| line.figure(Figure { direction, metric }))
+                .into()
         })
     }
 

@@ -67,8 +67,7 @@ impl Condition {
             let fix = || wrong(format!("give a number, such as {example}"));
             let is_size = name.ends_with("size") || name == "bytes";
             // Where fractions are usual, as in GiB/s, three decimals are just that.
-            let is_whole =
-                is_size || Figure::named(name).iter().any(|it| it.metric().decimals == 0);
+            let is_whole = is_size || Figure::named(name).iter().any(|it| it.metric.decimals == 0);
             refuse_ambiguous(text, |_| is_whole)
                 .map_err(|cause| Mistake { cause, fix: "write it one of those ways".into() })?;
             (if is_size { amount(text) } else { number(text) }).map(Value::Real).ok_or_else(fix)

@@ -1,6 +1,7 @@
 //! Where a point's speed changed from run to run.
 
 use crate::model::date;
+use crate::model::fact::Fact;
 use crate::model::row::Row;
 use crate::model::stats::noise_of_steps;
 
@@ -28,7 +29,7 @@ pub fn date_of(row: &Row) -> Option<f64> {
             windows.find_map(|day| format!("{day}T00:00:00Z").parse::<jiff::Timestamp>().ok())?;
         Some(midnight.as_second() as f64)
     };
-    row.fact("started")
+    row.fact(Fact::Started)
         .as_number()
         .or_else(|| row.folder()?.iter().rev().find_map(|name| day(name.to_str()?)))
         .filter(|date| *date <= date::latest_possible().as_second() as f64)
@@ -61,7 +62,7 @@ pub fn changes(series: &[Vec<f64>]) -> Vec<Vec<Change>> {
     logarithms.iter().map(of_one).collect()
 }
 
-/// Looks for the stretch that differs most from the rest, so that a dip that ended is found too.
+/// Looks for the region that differs most from the rest, so that a dip that ended is found too.
 fn split(part: &[f64], offset: usize, noise: f64, edges: &mut Vec<usize>) {
     let (count, all) = (part.len(), part.iter().sum::<f64>());
     let mut best = (SURE, None);

@@ -2,10 +2,12 @@
 
 use std::slice;
 
-use super::figure::{Figure, MARGIN, SPEED};
+use super::figure::Figure;
 use super::order::round;
+use crate::model::axis::Axis;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Combine;
+use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::{Row, warning_codes};
 use crate::model::stats::{Moments, quantile};
@@ -86,8 +88,10 @@ impl<'a> Line<'a> {
         match (self.own, self.joined) {
             _ if self.facing.is_some_and(|way| way != figure.direction) => None,
             ([only], []) => figure.of(only),
-            _ if figure.index == *MARGIN => self.margin(Figure { index: *SPEED, ..figure }),
-            _ if figure.metric().combine == Combine::Largest => each().reduce(f64::max),
+            _ if figure.metric == Metric::Margin => {
+                self.margin(Figure { metric: Metric::Speed, ..figure })
+            }
+            _ if figure.metric.combine == Combine::Largest => each().reduce(f64::max),
             _ => quantile(each(), 0.5),
         }
     }
@@ -101,7 +105,7 @@ impl<'a> Line<'a> {
         match (self.own, self.joined) {
             ([only], []) => number_of(only),
             _ => quantile(
-                self.sources(Figure { direction, index: *SPEED }).filter_map(number_of),
+                self.sources(Figure { direction, metric: Metric::Speed }).filter_map(number_of),
                 0.5,
             ),
         }
@@ -128,7 +132,7 @@ impl<'a> Line<'a> {
     }
 
     /// The least value of this axis that ran, where that is less than was asked for.
-    pub fn effective(&self, axis: &str) -> Option<&'a Value> {
+    pub fn effective(&self, axis: Axis) -> Option<&'a Value> {
         self.logs().filter_map(|row| row.effective(axis)).min()
     }
 
@@ -144,7 +148,7 @@ impl<'a> Line<'a> {
 
     /// Half the width of the figure's 95% confidence interval, in percent.
     pub fn margin(&self, figure: Figure) -> Option<f64> {
-        if figure.metric().combine == Combine::Largest {
+        if figure.metric.combine == Combine::Largest {
             return None;
         }
         let between = self.moments(figure).margin_percent().filter(|margin| margin.is_finite());
@@ -158,7 +162,7 @@ impl<'a> Line<'a> {
 
     /// The repeats' margin, were the noise within each run all that there is.
     fn margin_within(&self, figure: Figure) -> Option<f64> {
-        let (count, margin) = (self.count(figure), Figure { index: *MARGIN, ..figure });
+        let (count, margin) = (self.count(figure), Figure { metric: Metric::Margin, ..figure });
         let squares =
             self.sources(figure).map(|row| Some(margin.of(row)?.powi(2))).sum::<Option<f64>>()?;
         (count > 0 && figure.follows_the_passes()).then(|| squares.sqrt() / count as f64)
@@ -170,11 +174,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::model::fact::Fact;
 
     fn repeats(mut rounds: Vec<u32>) -> Vec<Row> {
         rounds.sort_unstable();
         let mut rows = vec![Row::default(); rounds.len()];
-        rows.iter_mut().zip(rounds).for_each(|(row, round)| *row.fact_mut("round") = round.into());
+        rows.iter_mut()
+            .zip(rounds)
+            .for_each(|(row, round)| *row.fact_mut(Fact::Round) = round.into());
         rows
     }
 

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::cluster::run_of;
 use super::columns::label_text;
+use crate::model::fact::Fact;
 use crate::model::row::Row;
 
 /// By job, if any, and host.
@@ -23,7 +24,7 @@ impl<'a> Nodes<'a> {
         let mut hosts = BTreeMap::<_, Host>::new();
         // A log that was cut off may lack its DIRs and labels.
         for row in rows.iter().filter(|row| !row.is_failed() || row.membership.is_some()) {
-            let Some(name) = row.fact("host").as_text() else { continue };
+            let Some(name) = row.fact(Fact::Host).as_text() else { continue };
             let host = hosts.entry((run_of(row), name)).or_default();
             host.ranks.extend(rank_of(row));
             host.dirs.insert(row.dir_paths().collect());
@@ -35,13 +36,13 @@ impl<'a> Nodes<'a> {
     /// Its place among its host's ranks, if there are several. Unlike the rank, it lasts from job
     /// to job.
     pub fn local_rank(&self, row: &Row) -> Option<usize> {
-        let ranks = &self.0.get(&(run_of(row), row.fact("host").as_text()?))?.ranks;
+        let ranks = &self.0.get(&(run_of(row), row.fact(Fact::Host).as_text()?))?.ranks;
         (ranks.len() > 1).then(|| ranks.range(..rank_of(row).unwrap_or(0)).count())
     }
 
     /// The host, and what else it takes.
     pub fn name(&self, row: &Row) -> String {
-        let Some(name) = row.fact("host").as_text() else {
+        let Some(name) = row.fact(Fact::Host).as_text() else {
             return row.folder().map_or("unknown".into(), |folder| folder.display().to_string());
         };
         let Some(host) = self.0.get(&(run_of(row), name)) else { return name.to_owned() };

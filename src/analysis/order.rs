@@ -1,7 +1,6 @@
 //! The order of rows, which also brings the repeats of a point together.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use rayon::prelude::*;
 
@@ -11,9 +10,6 @@ use crate::model::fact::{FACTS, Fact};
 use crate::model::path::folder_and_name;
 use crate::model::row::Row;
 use crate::model::value::Value;
-
-static OP: LazyLock<usize> = LazyLock::new(|| Axis::index_of("op").expect("a declared axis"));
-static ROUND: LazyLock<usize> = LazyLock::new(|| Fact::index_of("round").expect("a declared fact"));
 
 pub fn sort(rows: &mut [Row]) {
     rows.par_sort_by_cached_key(|row| {
@@ -29,7 +25,7 @@ pub fn sort(rows: &mut [Row]) {
 
 /// The other axes, then all else that makes two runs measure different things.
 pub(super) fn push_all_but_op(key: &mut Key, row: &Row) {
-    let axes = row.settings.iter().enumerate().filter(|(index, _)| *index != *OP);
+    let axes = row.settings.iter().enumerate().filter(|(index, _)| *index != Axis::Op as usize);
     axes.map(|(_, value)| value).chain(identity(row)).for_each(|value| key.push(value));
     row.dir_paths().for_each(|path| key.push_text(path));
     key.end_list();
@@ -50,11 +46,11 @@ pub fn are_repeats(left: &Row, right: &Row) -> bool {
 }
 
 pub fn op(row: &Row) -> &Value {
-    &row.settings[*OP]
+    &row.settings[Axis::Op as usize]
 }
 
 pub fn round(row: &Row) -> &Value {
-    &row.facts[*ROUND]
+    &row.facts[Fact::Round as usize]
 }
 
 /// Logs in different folders may come from different drives or days, so they are not repeats.
@@ -64,6 +60,6 @@ fn series(row: &Row) -> Option<&Path> {
 }
 
 fn identity(row: &Row) -> impl Iterator<Item = &Value> {
-    let facts = FACTS.iter().zip(&row.facts);
+    let facts = FACTS.into_iter().zip(&row.facts);
     facts.filter(|(fact, _)| fact.is_identity()).map(|(_, value)| value)
 }

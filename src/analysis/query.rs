@@ -7,11 +7,12 @@ use rayon::prelude::*;
 
 use super::columns::{Column, Kind};
 use super::condition::Condition;
-use super::figure::{Figure, SPEED};
+use super::figure::Figure;
 use super::join::join;
 use super::line::Line;
 use super::sorting::{self, SortKey};
 use super::{Mistake, cluster, order, pivot};
+use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 
@@ -66,11 +67,14 @@ pub struct Answer<'a> {
 impl Query {
     pub fn new(question: &Question, is_for_people: bool, rows: &[Row]) -> Result<Self, Mistake> {
         let names_figures = !question.figures.is_empty();
-        let figures =
-            if names_figures { question.figures.clone() } else { Figure::both(*SPEED).into() };
+        let figures = if names_figures {
+            question.figures.clone()
+        } else {
+            Figure::both(Metric::Speed).into()
+        };
         let ways = directions(&figures);
-        let first = if ways.len() == 1 || !names_figures || figures[0].index == figures[1].index {
-            figures[0].ranked_by().metric().name.to_owned()
+        let first = if ways.len() == 1 || !names_figures || figures[0].metric == figures[1].metric {
+            figures[0].ranked_by().metric.name.to_owned()
         } else {
             figures[0].ranked_by().to_string()
         };
@@ -94,7 +98,7 @@ impl Query {
             || question.top.is_some()
             || !question.sort.is_empty()
             || question.summarises == Some(false)
-            || figures.iter().any(|figure| figure.index != *SPEED)
+            || figures.iter().any(|figure| figure.metric != Metric::Speed)
             || tests_figures;
         Ok(Self {
             conditions,

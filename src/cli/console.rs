@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{FileType, fstat};
 
-use super::failure::Failure;
+use crate::commands::failure::Failure;
 use crate::model::text::printable;
 use crate::model::warning::Warning;
 

@@ -1,22 +1,14 @@
 //! The command line. Only this module prints.
 
-mod arg;
-mod commands;
-mod console;
-mod ds_config;
-mod failure;
-mod input;
-mod measuring;
-mod output;
-mod stdin;
-mod threads;
+pub mod console;
+pub mod output;
 mod usage;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use self::commands::drop_in;
+use crate::commands::{self, drop_in};
 
 /// Runs the `aiobench` command line. The first argument is the program's name.
 ///

@@ -3,7 +3,7 @@
 use clap::Command;
 use clap::error::{ContextKind, ContextValue};
 
-use super::failure::Status;
+use crate::commands::failure::Status;
 use crate::model::text::printable;
 
 /// What fio, DeepSpeed and launchers call our flags. By spelling alone, clap suggests wrong ones.

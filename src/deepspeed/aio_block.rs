@@ -4,12 +4,20 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value as Json, json};
 
+use crate::model::axis::Axis;
 use crate::model::engine::Engine;
 use crate::model::point::{Mode, Pages, Point, Submit};
 
 /// The axes that the block sets, then those that DeepSpeed leaves no choice in.
-pub const AXIS_NAMES: [&str; 7] =
-    ["threads", "queue_depth", "block_size", "submit", "mode", "engine", "pages"];
+pub const TUNED_AXES: [Axis; 7] = [
+    Axis::Threads,
+    Axis::QueueDepth,
+    Axis::BlockSize,
+    Axis::Submit,
+    Axis::Mode,
+    Axis::Engine,
+    Axis::Pages,
+];
 
 /// With real booleans: the runtime takes the string `"false"` for true.
 pub fn of(point: &Point) -> Json {

@@ -6,10 +6,12 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::name::row_of_name;
+use crate::model::axis::AXES;
+use crate::model::axis::Axis;
 use crate::model::fact::FACTS;
+use crate::model::fact::Fact;
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
-use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::value::Value;
 
@@ -43,7 +45,7 @@ pub fn find(rows: &[Row]) -> Vec<usize> {
 }
 
 fn figures(row: &Row) -> impl Iterator<Item = Option<f64>> {
-    let of = move |way| (0..METRICS.len()).map(move |metric| row.figures.get(way, metric));
+    let of = move |way| METRICS.into_iter().map(move |metric| row.figures.get(way, metric));
     Direction::BOTH.into_iter().flat_map(of)
 }
 
@@ -57,7 +59,7 @@ fn is_copy(row: &Row, fuller: &Row) -> bool {
     let has_many_digits = |figure: f64| format!("{figure:.8e}").parse() != Ok(figure);
     (has_its_settings(row, fuller) && has_its_facts(row, fuller) && has_its_places(row, fuller))
         && figures(row).zip(figures(fuller)).all(|(own, other)| own.is_none() || own == other)
-        && (row.fact("started").is_known() || figures(row).flatten().any(has_many_digits))
+        && (row.fact(Fact::Started).is_known() || figures(row).flatten().any(has_many_digits))
 }
 
 fn is_within(own: &Value, other: &Value) -> bool {
@@ -66,10 +68,10 @@ fn is_within(own: &Value, other: &Value) -> bool {
 
 fn has_its_settings(row: &Row, fuller: &Row) -> bool {
     // Where only a name gives them, the two may have been taken the wrong way round.
-    let is_swapped = !row.setting("engine").is_known()
-        && (row.setting("threads"), row.setting("procs"))
-            == (fuller.setting("procs"), fuller.setting("threads"));
-    AXES.iter().zip(row.settings.iter().zip(&fuller.settings)).all(|(axis, (own, other))| {
+    let is_swapped = !row.setting(Axis::Engine).is_known()
+        && (row.setting(Axis::Threads), row.setting(Axis::Procs))
+            == (fuller.setting(Axis::Procs), fuller.setting(Axis::Threads));
+    AXES.into_iter().zip(row.settings.iter().zip(&fuller.settings)).all(|(axis, (own, other))| {
         is_within(own, other) || (is_swapped && ["threads", "procs"].contains(&axis.name))
     })
 }
@@ -77,7 +79,7 @@ fn has_its_settings(row: &Row, fuller: &Row) -> bool {
 fn has_its_facts(row: &Row, fuller: &Row) -> bool {
     // The other tools' repeats are numbered here, and tuples do not say whose logs they sum up.
     let says_all = row.origin.is_some();
-    FACTS.iter().zip(row.facts.iter().zip(&fuller.facts)).all(|(fact, (own, other))| {
+    FACTS.into_iter().zip(row.facts.iter().zip(&fuller.facts)).all(|(fact, (own, other))| {
         is_within(own, other) || (!says_all && ["round", "tool"].contains(&fact.name))
     })
 }

@@ -3,6 +3,8 @@
 
 use std::collections::HashMap;
 
+use crate::model::axis::Axis;
+use crate::model::fact::Fact;
 use crate::model::row::Row;
 
 /// What a row says about the two letters.
@@ -17,18 +19,18 @@ pub enum Clue {
 /// For a name with both letters, where there is nothing else to go by.
 pub fn clue_in_name(named: &Row) -> Option<Clue> {
     // Only the first sweep put the size in a name, and only the later ones the kind of memory.
-    if named.fact("size").is_known() {
+    if named.fact(Fact::Size).is_known() {
         Some(Clue::TIsProcs)
     } else if named.labels.iter().any(|(word, _)| super::name::MEMORIES.contains(&&**word)) {
         Some(Clue::TIsThreads)
     } else {
-        (named.setting("threads") != named.setting("procs")).then_some(Clue::Assumed)
+        (named.setting(Axis::Threads) != named.setting(Axis::Procs)).then_some(Clue::Assumed)
     }
 }
 
 pub fn swap(row: &mut Row) {
-    let threads = std::mem::take(row.setting_mut("threads"));
-    *row.setting_mut("threads") = std::mem::replace(row.setting_mut("procs"), threads);
+    let threads = std::mem::take(row.setting_mut(Axis::Threads));
+    *row.setting_mut(Axis::Threads) = std::mem::replace(row.setting_mut(Axis::Procs), threads);
 }
 
 /// Gives each assumed row the meaning that the rest of its folder agrees on. Returns the places

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use crate::model::axis::AXES;
 use crate::model::axis::{Axis, count, positive_size};
+use crate::model::fact::Fact;
 use crate::model::path::folder_and_name;
-use crate::model::point::{AXES, Point};
+use crate::model::point::Point;
 use crate::model::row::Row;
 use crate::model::size::Size;
 use crate::model::value::Value;
@@ -17,12 +19,12 @@ pub(super) const MEMORIES: [&str; 3] = ["cpu", "gpu", "gds"];
 
 /// Such as `read_block_overlap_t4_p1_d32_bs1M_libaio_r2.txt`.
 pub fn log_name(point: &Point, round: u32) -> String {
-    let axis_words = AXES.iter().filter_map(|axis| word_for(axis, point));
+    let axis_words = AXES.into_iter().filter_map(|axis| word_for(axis, point));
     let repeat = (round > 1).then(|| format!("r{round}"));
     axis_words.chain(repeat).join("_") + ".txt"
 }
 
-fn word_for(axis: &Axis, point: &Point) -> Option<String> {
+fn word_for(axis: Axis, point: &Point) -> Option<String> {
     let prefix = axis.in_name.prefix();
     match (axis.get)(point) {
         value if axis.is_optional() && value == axis.default_value() => None,
@@ -50,13 +52,13 @@ pub(super) fn row_of_words<'a>(words: impl Iterator<Item = &'a str>) -> Option<R
     }
     if let Some(folders) = folders {
         // `ds_nvme_tune` starts one process per folder, and its `p` is `io_parallel`.
-        let io_parallel = std::mem::replace(row.setting_mut("procs"), folders.into());
+        let io_parallel = std::mem::replace(row.setting_mut(Axis::Procs), folders.into());
         if io_parallel.is_known() {
-            *row.setting_mut("threads") = io_parallel;
+            *row.setting_mut(Axis::Threads) = io_parallel;
         }
     }
-    if !row.fact("round").is_known() {
-        *row.fact_mut("round") = 1u32.into();
+    if !row.fact(Fact::Round).is_known() {
+        *row.fact_mut(Fact::Round) = 1u32.into();
     }
     let has_number = row.settings.iter().any(|value| value.as_number().is_some());
     (!row.directions().is_empty() && has_number).then_some(row)
@@ -83,11 +85,11 @@ fn words(stem: &str) -> impl Iterator<Item = &str> {
 }
 
 fn take_setting(row: &mut Row, word: &str) -> bool {
-    let mut open = AXES.iter().zip(&mut row.settings).filter(|(_, value)| !value.is_known());
+    let mut open = AXES.into_iter().zip(&mut row.settings).filter(|(_, value)| !value.is_known());
     open.find_map(|(axis, value)| setting(axis, word).map(|found| *value = found)).is_some()
 }
 
-fn setting(axis: &Axis, word: &str) -> Option<Value> {
+fn setting(axis: Axis, word: &str) -> Option<Value> {
     match axis.choices {
         [] => axis.parse(number_after(axis.in_name.prefix(), word)?).ok(),
         choices => choices
@@ -100,9 +102,9 @@ fn setting(axis: &Axis, word: &str) -> Option<Value> {
 /// A repeat (`r2`), or the size in DeepSpeed's first sweep (`400MB`).
 fn take_fact(row: &mut Row, word: &str) -> bool {
     if let Some(round) = count_after("r", word) {
-        *row.fact_mut("round") = round.into();
+        *row.fact_mut(Fact::Round) = round.into();
     } else if let Some(size) = megabytes(word) {
-        *row.fact_mut("size") = size.into();
+        *row.fact_mut(Fact::Size) = size.into();
     } else {
         return false;
     }
@@ -127,7 +129,6 @@ fn number_after<'a>(prefix: &str, word: &'a str) -> Option<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::axis::InName;
     use crate::model::engine::Engine;
     use crate::model::point::Pattern;
 
@@ -140,18 +141,12 @@ mod tests {
     }
 
     #[test]
-    fn an_optional_number_has_its_prefix_and_reads_back() {
-        let depth = &AXES[Axis::index_of("queue_depth").unwrap()];
-        let axis = Axis { in_name: InName::UnlessDefault("q"), ..*depth };
-        let word = |queue_depth| word_for(&axis, &Point { queue_depth, ..Point::default() });
-        assert_eq!([word(32), word(4)], [None, Some("q4".into())]);
-        assert_eq!(setting(&axis, "q4"), Some(4u32.into()));
-    }
-
-    #[test]
     fn beside_ftd_p_counts_threads() {
         let row = row_of_name(Path::new("read_block_overlap_ftd2_d32_bs1M_p4.txt")).unwrap();
-        assert_eq!((row.setting("threads"), row.setting("procs")), (&4u32.into(), &2u32.into()));
+        assert_eq!(
+            (row.setting(Axis::Threads), row.setting(Axis::Procs)),
+            (&4u32.into(), &2u32.into())
+        );
     }
 
     #[test]

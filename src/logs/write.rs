@@ -5,13 +5,13 @@ use std::fmt::Display;
 use itertools::Itertools;
 
 use crate::model::audit::Audit;
+use crate::model::axis::AXES;
 use crate::model::measurement::{Measurement, Timing};
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
-use crate::model::point::AXES;
+use crate::model::run_options::RunLength;
 use crate::model::text::escape;
 use crate::model::value::Value;
-use crate::model::workload::Effort;
 
 /// The key of the first line, whose value is the format's version.
 pub const FORMAT_KEY: &str = "aiobench_log_format";
@@ -123,10 +123,10 @@ impl Lines {
         self.put("file_size", workload.file_size);
         self.put("file_size_chosen", workload.is_file_size_chosen);
         self.put("warmup", workload.warmup);
-        match workload.effort {
-            Effort::Loops(loops) => self.put("loops", loops),
-            Effort::Time(time) => self.put("time", time.as_secs_f64()),
-            Effort::Auto => self.put("loops", "auto"),
+        match workload.length {
+            RunLength::Loops(loops) => self.put("loops", loops),
+            RunLength::Time(time) => self.put("time", time.as_secs_f64()),
+            RunLength::Auto => self.put("loops", "auto"),
         }
         workload.switches().iter().for_each(|(name, is_on)| self.put(name, is_on));
         self.put("round", measurement.round);

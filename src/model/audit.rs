@@ -9,7 +9,7 @@ const MOST_TEMPERATURES: usize = 1024;
 pub struct Audit {
     /// What the process sent to or fetched from storage, the way that the point goes.
     pub process_bytes: Option<u64>,
-    /// How much of the stretch that was moved last is in the page cache.
+    /// How much of the region that was moved last is in the page cache.
     pub cached_percent: Option<f64>,
     /// What the devices moved beyond the point's own bytes.
     pub foreign_bytes: Option<u64>,

@@ -1,9 +1,10 @@
 //! What a log says about its run besides the axes and the metrics, declared once. The parser and
 //! the columns walk [`FACTS`].
 
+use super::declare::declare;
 use super::value::Value;
 
-pub struct Fact {
+pub struct FactSpec {
     /// The log key and column.
     pub name: &'static str,
     pub role: Role,
@@ -21,48 +22,50 @@ pub enum Role {
     Outcome,
 }
 
-pub const FACTS: &[Fact] = &[
-    Fact { name: "size", role: Role::Workload, parse: size },
-    Fact { name: "file_size", role: Role::Workload, parse: size },
-    Fact { name: "fsync", role: Role::Workload, parse: switch },
-    Fact { name: "fresh_file", role: Role::Workload, parse: switch },
-    Fact { name: "verify", role: Role::Workload, parse: switch },
-    // In seconds; unknown where passes were counted.
-    Fact { name: "time", role: Role::Workload, parse: real },
-    Fact { name: "host", role: Role::Origin, parse: |text| Some(text.to_owned().into()) },
-    // The program that measured: aiobench, deepspeed or fio.
-    Fact { name: "tool", role: Role::Origin, parse: |text| Some(text.to_owned().into()) },
-    // In Unix seconds.
-    Fact { name: "started", role: Role::Detail, parse: moment },
-    Fact { name: "round", role: Role::Detail, parse: count },
-    Fact { name: "effective_threads", role: Role::Detail, parse: count },
-    Fact { name: "effective_depth", role: Role::Detail, parse: count },
-    Fact { name: "effective_block_size", role: Role::Detail, parse: size },
-    Fact { name: "padding", role: Role::Detail, parse: count },
-    Fact { name: "regime", role: Role::Outcome, parse: regime },
-    Fact { name: "passes", role: Role::Outcome, parse: count },
-    Fact { name: "bytes", role: Role::Outcome, parse: count },
-    Fact { name: "seconds", role: Role::Outcome, parse: real },
-    Fact { name: "cpu_seconds", role: Role::Outcome, parse: real },
-    // The mean size of the requests at the drive that got the largest.
-    Fact { name: "drive_request_size", role: Role::Outcome, parse: size },
-];
+declare!(Fact: FactSpec in FACTS {
+    Size => fact("size", Role::Workload, size),
+    FileSize => fact("file_size", Role::Workload, size),
+    Fsync => fact("fsync", Role::Workload, switch),
+    FreshFile => fact("fresh_file", Role::Workload, switch),
+    Verify => fact("verify", Role::Workload, switch),
+    /// In seconds; unknown where passes were counted.
+    Time => fact("time", Role::Workload, real),
+    Host => fact("host", Role::Origin, text),
+    /// The program that measured: aiobench, deepspeed or fio.
+    Tool => fact("tool", Role::Origin, text),
+    /// In Unix seconds.
+    Started => fact("started", Role::Detail, moment),
+    Round => fact("round", Role::Detail, count),
+    EffectiveThreads => fact("effective_threads", Role::Detail, count),
+    EffectiveDepth => fact("effective_depth", Role::Detail, count),
+    EffectiveBlockSize => fact("effective_block_size", Role::Detail, size),
+    Padding => fact("padding", Role::Detail, count),
+    Regime => fact("regime", Role::Outcome, regime),
+    Passes => fact("passes", Role::Outcome, count),
+    Bytes => fact("bytes", Role::Outcome, count),
+    Seconds => fact("seconds", Role::Outcome, real),
+    CpuSeconds => fact("cpu_seconds", Role::Outcome, real),
+    /// The mean size of the requests at the drive that got the largest.
+    DriveRequestSize => fact("drive_request_size", Role::Outcome, size),
+});
+
+const fn fact(name: &'static str, role: Role, parse: fn(&str) -> Option<Value>) -> FactSpec {
+    FactSpec { name, role, parse }
+}
 
 impl Fact {
-    pub fn names(role: Role) -> impl Iterator<Item = &'static str> {
-        FACTS.iter().filter(move |fact| fact.role == role).map(|fact| fact.name)
+    pub fn with_role(role: Role) -> impl Iterator<Item = Self> {
+        FACTS.into_iter().filter(move |fact| fact.role == role)
     }
 
     /// Rows that differ in such a fact are never repeats of one point.
     pub fn is_identity(&self) -> bool {
         matches!(self.role, Role::Workload | Role::Origin)
     }
+}
 
-    /// The place in [`FACTS`] of the fact with this name.
-    #[inline(always)]
-    pub fn index_of(name: &str) -> Option<usize> {
-        FACTS.iter().position(|fact| fact.name == name)
-    }
+fn text(text: &str) -> Option<Value> {
+    Some(text.to_owned().into())
 }
 
 fn size(text: &str) -> Option<Value> {

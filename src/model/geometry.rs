@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::engine::Engine;
 use super::point::Point;
+use super::run_options::RunOptions;
 use super::size::Size;
-use super::workload::Workload;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
@@ -13,7 +13,7 @@ pub struct Geometry {
     /// Padded to the alignment.
     pub tensor: Size,
     /// How many tensors the file holds.
-    pub stretches: u64,
+    pub regions: u64,
 }
 
 /// What a point's settings come to on a given tensor.
@@ -25,13 +25,13 @@ pub struct Effective {
 }
 
 impl Geometry {
-    pub fn new(workload: &Workload, alignment: Size) -> Self {
+    pub fn new(workload: &RunOptions, alignment: Size) -> Self {
         let tensor = workload.size.round_up(alignment);
-        Self { alignment, tensor, stretches: (workload.file_size.0 / tensor.0).max(1) }
+        Self { alignment, tensor, regions: (workload.file_size.0 / tensor.0).max(1) }
     }
 
     pub fn file_size(&self) -> Size {
-        Size(self.tensor.0.saturating_mul(self.stretches))
+        Size(self.tensor.0.saturating_mul(self.regions))
     }
 
     /// Contiguous, and as equal as the alignment allows. A tiny tensor has fewer than `threads`.
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_short_slice_limits_the_depth() {
-        let geometry = Geometry { alignment: Size(512), tensor: Size(400 * MIB), stretches: 1 };
+        let geometry = Geometry { alignment: Size(512), tensor: Size(400 * MIB), regions: 1 };
         let point = Point { threads: 8, block_size: Size(8 * MIB), ..Point::default() };
         assert_eq!(geometry.effective(&point, Engine::Uring).depth, 7);
         assert_eq!(geometry.effective(&point, Engine::Sync).depth, 1);
@@ -90,7 +90,7 @@ mod tests {
 
     #[test]
     fn padding_never_makes_the_file_larger_than_asked() {
-        let workload = Workload { file_size: Size(MIB), ..Workload::of_size(100) };
+        let workload = RunOptions { file_size: Size(MIB), ..RunOptions::of_size(100) };
         assert_eq!(Geometry::new(&workload, Size(512)).file_size(), Size(MIB));
     }
 
@@ -106,7 +106,7 @@ mod tests {
             let geometry = Geometry {
                 alignment: Size(alignment as u64),
                 tensor: Size(len as u64),
-                stretches: 1,
+                regions: 1,
             };
             let slices = geometry.slices(threads);
             prop_assert_eq!(slices.len() as u64, sectors.min(threads.into()));

@@ -1,17 +1,17 @@
 //! Everything that aiobench knows about one point that it measured.
 
 use super::audit::Audit;
-use super::course::{Course, SUSTAINED_SECONDS};
 use super::engine::Engine;
 use super::geometry::Effective;
 use super::op::{Direction, Op};
 use super::passes::Passes;
 use super::point::{Pages, Point};
+use super::run_options::RunOptions;
 use super::size::{GIB, Size};
 use super::stats::Moments;
+use super::steady_state::{SUSTAINED_SECONDS, SteadyState};
 use super::target::{Machine, Target};
 use super::warning::Warning;
-use super::workload::Workload;
 
 #[derive(Clone, Debug)]
 pub struct Measurement {
@@ -19,7 +19,7 @@ pub struct Measurement {
     /// Counted from 1.
     pub round: u32,
     pub started: jiff::Timestamp,
-    pub workload: Workload,
+    pub workload: RunOptions,
     pub machine: Machine,
     pub membership: Option<Membership>,
     pub targets: Vec<Target>,
@@ -75,7 +75,7 @@ pub struct Timing {
     pub cpu_seconds: Option<f64>,
     pub latency: Latency,
     /// Only for a point that ran by the clock.
-    pub course: Option<Course>,
+    pub steady_state: Option<SteadyState>,
     pub audit: Audit,
     /// For a point that goes both ways, each direction by itself, in the order of the operation's.
     pub sides: Vec<Timing>,

@@ -1,10 +1,11 @@
 //! Each figure of a measurement, declared once. Logs and columns walk [`METRICS`], and put the
 //! direction in front of the name: `read_speed`, `write_iops`.
 
+use super::declare::declare;
 use super::measurement::Timing;
 use super::size::GIB;
 
-pub struct Metric {
+pub struct MetricSpec {
     pub name: &'static str,
     pub unit: &'static str,
     /// Digits after the point in a table.
@@ -29,10 +30,10 @@ pub enum Combine {
     Largest,
 }
 
-pub const METRICS: &[Metric] = &[
-    speed("speed", |timing| Some(timing.speed())),
-    speed("task_speed", |timing| Some(timing.task_speed())),
-    Metric {
+declare!(Metric: MetricSpec in METRICS {
+    Speed => speed("speed", |timing| Some(timing.speed())),
+    TaskSpeed => speed("task_speed", |timing| Some(timing.task_speed())),
+    E2eLatency => MetricSpec {
         name: "e2e_latency",
         unit: "s",
         decimals: 3,
@@ -40,7 +41,7 @@ pub const METRICS: &[Metric] = &[
         combine: Combine::MedianPerPass,
         of: |timing| Some(timing.passes.seconds()),
     },
-    Metric {
+    TaskLatency => MetricSpec {
         name: "task_latency",
         unit: "s",
         decimals: 3,
@@ -48,7 +49,7 @@ pub const METRICS: &[Metric] = &[
         combine: Combine::MedianPerPass,
         of: |timing| Some(timing.task_seconds),
     },
-    Metric {
+    Iops => MetricSpec {
         name: "iops",
         unit: "1/s",
         decimals: 0,
@@ -56,14 +57,14 @@ pub const METRICS: &[Metric] = &[
         combine: Combine::Median,
         of: |timing| Some(timing.requests as f64 / timing.passes.seconds()),
     },
-    latency("latency_p50", |timing| Some(timing.latency.p50_us)),
-    latency("latency_p99", |timing| Some(timing.latency.p99_us)),
-    latency("latency_p999", |timing| Some(timing.latency.p999_us)),
-    Metric {
+    LatencyP50 => latency("latency_p50", |timing| Some(timing.latency.p50_us)),
+    LatencyP99 => latency("latency_p99", |timing| Some(timing.latency.p99_us)),
+    LatencyP999 => latency("latency_p999", |timing| Some(timing.latency.p999_us)),
+    LatencyMax => MetricSpec {
         combine: Combine::Largest,
         ..latency("latency_max", |timing| Some(timing.latency.max_us))
     },
-    Metric {
+    CpuPerGib => MetricSpec {
         name: "cpu_per_gib",
         unit: "s/GiB",
         decimals: 4,
@@ -71,24 +72,24 @@ pub const METRICS: &[Metric] = &[
         combine: Combine::Median,
         of: |timing| Some(timing.cpu_seconds? * GIB as f64 / timing.passes.bytes() as f64),
     },
-    // The standard deviation of the passes' lengths, over their mean.
-    percent("spread", |timing| timing.passes.lengths().spread_percent()),
-    // Half the width of the speed's 95% confidence interval.
-    percent("margin", |timing| timing.passes.margin_percent()),
-    speed("burst_speed", |timing| Some(timing.course?.burst_speed)),
-    speed("steady_speed", |timing| timing.course?.steady_speed),
-    Metric {
+    /// The standard deviation of the passes' lengths, over their mean.
+    Spread => percent("spread", |timing| timing.passes.lengths().spread_percent()),
+    /// Half the width of the speed's 95% confidence interval.
+    Margin => percent("margin", |timing| timing.passes.margin_percent()),
+    BurstSpeed => speed("burst_speed", |timing| Some(timing.steady_state?.burst_speed)),
+    SteadySpeed => speed("steady_speed", |timing| timing.steady_state?.steady_speed),
+    FallAfter => MetricSpec {
         name: "fall_after",
         unit: "GiB",
         decimals: 1,
         better: Better::Higher,
         combine: Combine::Median,
-        of: |timing| timing.course?.fall_after_gib,
+        of: |timing| timing.steady_state?.fall_after_gib,
     },
-];
+});
 
-const fn speed(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric {
+const fn speed(name: &'static str, of: fn(&Timing) -> Option<f64>) -> MetricSpec {
+    MetricSpec {
         name,
         unit: "GiB/s",
         decimals: 2,
@@ -98,18 +99,17 @@ const fn speed(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
     }
 }
 
-const fn latency(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "us", decimals: 0, better: Better::Lower, combine: Combine::Median, of }
-}
-
-const fn percent(name: &'static str, of: fn(&Timing) -> Option<f64>) -> Metric {
-    Metric { name, unit: "%", decimals: 1, better: Better::Lower, combine: Combine::Median, of }
-}
-
-impl Metric {
-    /// The place in [`METRICS`] of the metric with this name, given without its direction.
-    #[inline(always)]
-    pub fn index_of(name: &str) -> Option<usize> {
-        METRICS.iter().position(|metric| metric.name == name)
+const fn latency(name: &'static str, of: fn(&Timing) -> Option<f64>) -> MetricSpec {
+    MetricSpec {
+        name,
+        unit: "us",
+        decimals: 0,
+        better: Better::Lower,
+        combine: Combine::Median,
+        of,
     }
+}
+
+const fn percent(name: &'static str, of: fn(&Timing) -> Option<f64>) -> MetricSpec {
+    MetricSpec { name, unit: "%", decimals: 1, better: Better::Lower, combine: Combine::Median, of }
 }

@@ -3,8 +3,8 @@
 pub mod audit;
 pub mod axis;
 pub mod checkup;
-pub mod course;
 pub mod date;
+mod declare;
 pub mod duration;
 pub mod engine;
 pub mod fact;
@@ -22,17 +22,17 @@ pub mod prose;
 pub mod redact;
 pub mod refusal;
 pub mod row;
+pub mod run_options;
 pub mod size;
 pub mod speed;
 pub mod stats;
-pub mod survey;
+pub mod steady_state;
+pub mod storage;
 pub mod target;
 pub mod text;
-pub mod traffic;
 pub mod value;
 pub mod warning;
 mod words;
-pub mod workload;
 
 /// The same cases on every run, so that a failure can be repeated.
 #[cfg(test)]

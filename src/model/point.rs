@@ -1,11 +1,8 @@
-//! The settings of one measurement. Each is declared here alone: flags, config files, grids, log
-//! names, logs and columns all walk [`AXES`].
+//! The settings of one measurement.
 
-use super::axis::{Axis, InName, Role, count, positive_size};
 use super::engine::Engine;
 use super::op::Op;
 use super::size::{MIB, Size};
-use super::value::Value;
 use super::words::words;
 
 words!(Submit { Block = "block", Single = "single" });
@@ -37,7 +34,7 @@ impl Poll {
     }
 }
 
-/// Each field is an axis, declared in [`AXES`].
+/// Each field is an axis, declared in `axis.rs`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Point {
     pub op: Op,
@@ -51,14 +48,11 @@ pub struct Point {
     pub pages: Pages,
     pub pattern: Pattern,
     pub poll: Poll,
+    /// Bytes per second for each worker; 0 is as fast as the drive goes.
+    pub rate: Size,
 }
 
 impl Point {
-    /// The name is written in the code, so an undeclared one is a bug.
-    pub fn setting(&self, axis: &str) -> Value {
-        (AXES[Axis::index_of(axis).expect("a declared axis")].get)(self)
-    }
-
     /// For one tensor, if that is large enough.
     pub fn bytes_in_flight(&self) -> u64 {
         self.block_size.0.saturating_mul(u64::from(self.threads) * u64::from(self.queue_depth))
@@ -85,127 +79,15 @@ impl Default for Point {
             pages: Pages::Huge,
             pattern: Pattern::Seq,
             poll: Poll::None,
+            rate: Size(0),
         }
     }
 }
 
-/// In the order of a log's name, which is also the sort order.
-pub const AXES: &[Axis] = &[
-    Axis {
-        name: "op",
-        role: Role::Shape,
-        help: "Operation; mixed reads one tensor while it writes another",
-        choices: Op::WORDS,
-        sweep_default: Some("read,write"),
-        in_name: InName::Always(""),
-        get: |point| point.op.into(),
-        set: |point, text| text.parse().map(|op| point.op = op),
-    },
-    Axis {
-        name: "submit",
-        role: Role::Shape,
-        help: "Many requests per system call (block), or one (single)",
-        choices: Submit::WORDS,
-        sweep_default: None,
-        in_name: InName::Always(""),
-        get: |point| point.submit.into(),
-        set: |point, text| text.parse().map(|submit| point.submit = submit),
-    },
-    Axis {
-        name: "mode",
-        role: Role::Shape,
-        help: "Refill the queue on each completion (overlap), or after each batch (sequential)",
-        choices: Mode::WORDS,
-        sweep_default: None,
-        in_name: InName::Always(""),
-        get: |point| point.mode.into(),
-        set: |point, text| text.parse().map(|mode| point.mode = mode),
-    },
-    Axis {
-        name: "threads",
-        role: Role::Shape,
-        help: "I/O threads that share one tensor, each with its own queue",
-        choices: &[],
-        sweep_default: Some("1,2,4,8"),
-        in_name: InName::Always("t"),
-        get: |point| point.threads.into(),
-        set: |point, text| count(text).map(|threads| point.threads = threads),
-    },
-    Axis {
-        name: "procs",
-        role: Role::Shape,
-        help: "Independent workers per DIR, each with its own tensor and file",
-        choices: &[],
-        sweep_default: None,
-        in_name: InName::Always("p"),
-        get: |point| point.procs.into(),
-        set: |point, text| count(text).map(|procs| point.procs = procs),
-    },
-    Axis {
-        name: "queue_depth",
-        role: Role::Shape,
-        help: "Requests in flight per thread",
-        choices: &[],
-        sweep_default: Some("8,32,128"),
-        in_name: InName::Always("d"),
-        get: |point| point.queue_depth.into(),
-        set: |point, text| count(text).map(|depth| point.queue_depth = depth),
-    },
-    Axis {
-        name: "block_size",
-        role: Role::Shape,
-        help: "Bytes per request",
-        choices: &[],
-        sweep_default: Some("128K,1M,8M"),
-        in_name: InName::Always("bs"),
-        get: |point| point.block_size.into(),
-        set: |point, text| positive_size(text).map(|size| point.block_size = size),
-    },
-    Axis {
-        name: "engine",
-        role: Role::Method,
-        help: "Kernel interface; auto takes the first of the others that works",
-        choices: Engine::WORDS,
-        sweep_default: None,
-        in_name: InName::UnlessDefault(""),
-        get: |point| point.engine.into(),
-        set: |point, text| text.parse().map(|engine| point.engine = engine),
-    },
-    Axis {
-        name: "pages",
-        role: Role::Method,
-        help: "Ask for huge pages behind the tensor, or take what malloc would get (normal)",
-        choices: Pages::WORDS,
-        sweep_default: None,
-        in_name: InName::UnlessDefault(""),
-        get: |point| point.pages.into(),
-        set: |point, text| text.parse().map(|pages| point.pages = pages),
-    },
-    Axis {
-        name: "pattern",
-        role: Role::Shape,
-        help: "Order of the blocks; random still moves each once per pass",
-        choices: Pattern::WORDS,
-        sweep_default: None,
-        in_name: InName::UnlessDefault(""),
-        get: |point| point.pattern.into(),
-        set: |point, text| text.parse().map(|pattern| point.pattern = pattern),
-    },
-    Axis {
-        name: "poll",
-        role: Role::Method,
-        help: "io_uring's polling: of submissions by a kernel thread, of the device, or of both",
-        choices: Poll::WORDS,
-        sweep_default: None,
-        in_name: InName::UnlessDefault(""),
-        get: |point| point.poll.into(),
-        set: |point, text| text.parse().map(|poll| point.poll = poll),
-    },
-];
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::axis::AXES;
 
     #[test]
     fn every_default_and_choice_reads_back() {
@@ -233,7 +115,7 @@ mod tests {
 
     #[test]
     fn added_words_are_text_to_deepspeeds_parser() {
-        let optional = AXES.iter().filter(|axis| axis.is_optional());
+        let optional = AXES.into_iter().filter(|axis| axis.is_optional());
         for word in optional.flat_map(|axis| axis.choices) {
             assert!(!word.starts_with(['t', 'd', 'p']) && !word.starts_with("bs"));
             assert!(!word.is_empty() && !word.contains(['_', '.']));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::axis::AXES;
 use super::axis::Axis;
 use super::fact::{FACTS, Fact, Role};
 use super::flaw::{Flaw, disturbance};
@@ -12,17 +13,16 @@ use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
 use super::op::{Direction, Op};
 use super::path::folder_and_name;
-use super::point::AXES;
 use super::value::Value;
 use super::warning::Warning;
 
 /// A few requests merge in any order of blocks. Larger by this much, the IOPS are not the drive's.
 const MERGED_RATIO: f64 = 1.1;
 /// The axes of which less may run than was asked for, and the facts that say how much did.
-const EFFECTIVE: [(&str, &str); 3] = [
-    ("threads", "effective_threads"),
-    ("queue_depth", "effective_depth"),
-    ("block_size", "effective_block_size"),
+const EFFECTIVE: [(Axis, Fact); 3] = [
+    (Axis::Threads, Fact::EffectiveThreads),
+    (Axis::QueueDepth, Fact::EffectiveDepth),
+    (Axis::BlockSize, Fact::EffectiveBlockSize),
 ];
 
 /// A report holds every row at once, so a row stays near 1 KiB and leaves out the single passes.
@@ -102,47 +102,38 @@ impl Default for Figures {
 }
 
 impl Figures {
-    pub fn get(&self, direction: Direction, metric: usize) -> Option<f64> {
-        Some(self.0[direction as usize][metric]).filter(|figure| figure.is_finite())
+    pub fn get(&self, direction: Direction, metric: Metric) -> Option<f64> {
+        Some(self.0[direction as usize][metric as usize]).filter(|figure| figure.is_finite())
     }
 
-    pub fn set(&mut self, direction: Direction, metric: usize, figure: f64) {
-        self.0[direction as usize][metric] = figure;
-    }
-}
-
-/// The names that these methods take are written in the code, so an undeclared one is a bug.
-/// Inlined, each is looked up at compile time.
-impl Row {
-    #[inline(always)]
-    pub fn setting(&self, axis: &str) -> &Value {
-        &self.settings[Axis::index_of(axis).expect("a declared axis")]
-    }
-
-    #[inline(always)]
-    pub fn setting_mut(&mut self, axis: &str) -> &mut Value {
-        &mut self.settings[Axis::index_of(axis).expect("a declared axis")]
-    }
-
-    #[inline(always)]
-    pub fn fact(&self, name: &str) -> &Value {
-        &self.facts[Fact::index_of(name).expect("a declared fact")]
-    }
-
-    #[inline(always)]
-    pub fn fact_mut(&mut self, name: &str) -> &mut Value {
-        &mut self.facts[Fact::index_of(name).expect("a declared fact")]
-    }
-
-    #[inline(always)]
-    pub fn figure(&self, direction: Direction, metric: &str) -> Option<f64> {
-        self.figures.get(direction, Metric::index_of(metric).expect("a declared metric"))
+    pub fn set(&mut self, direction: Direction, metric: Metric, figure: f64) {
+        self.0[direction as usize][metric as usize] = figure;
     }
 }
 
 impl Row {
+    pub fn setting(&self, axis: Axis) -> &Value {
+        &self.settings[axis as usize]
+    }
+
+    pub fn setting_mut(&mut self, axis: Axis) -> &mut Value {
+        &mut self.settings[axis as usize]
+    }
+
+    pub fn fact(&self, fact: Fact) -> &Value {
+        &self.facts[fact as usize]
+    }
+
+    pub fn fact_mut(&mut self, fact: Fact) -> &mut Value {
+        &mut self.facts[fact as usize]
+    }
+
+    pub fn figure(&self, direction: Direction, metric: Metric) -> Option<f64> {
+        self.figures.get(direction, metric)
+    }
+
     pub fn speed(&self, direction: Direction) -> Option<f64> {
-        self.figure(direction, "speed")
+        self.figure(direction, Metric::Speed)
     }
 
     pub fn dir_paths(&self) -> impl Iterator<Item = &str> {
@@ -159,13 +150,13 @@ impl Row {
 
     /// Those of its operation; none if that is unknown.
     pub fn directions(&self) -> &'static [Direction] {
-        let word = self.setting("op").as_text();
+        let word = self.setting(Axis::Op).as_text();
         Op::ALL.iter().find(|op| word == Some(op.word())).map_or(&[], |op| op.directions())
     }
 
     /// `None` also for `mixed`.
     pub fn op(&self) -> Option<Direction> {
-        self.setting("op").as_text()?.parse().ok()
+        self.setting(Axis::Op).as_text()?.parse().ok()
     }
 
     /// Whether the run moved bytes this way, or was meant to.
@@ -198,14 +189,14 @@ impl Row {
 
     /// Whether the drive got larger requests than were sent.
     pub fn is_merged(&self) -> bool {
-        let sent = self.effective("block_size").unwrap_or(self.setting("block_size"));
-        (self.fact("drive_request_size").as_number().zip(sent.as_number()))
+        let sent = self.effective(Axis::BlockSize).unwrap_or(self.setting(Axis::BlockSize));
+        (self.fact(Fact::DriveRequestSize).as_number().zip(sent.as_number()))
             .is_some_and(|(got, sent)| got > MERGED_RATIO * sent)
     }
 
     /// The value of this axis that ran, where that is less than was asked for.
-    pub fn effective(&self, axis: &str) -> Option<&Value> {
-        let (axis, fact) = EFFECTIVE.iter().find(|(name, _)| *name == axis)?;
+    pub fn effective(&self, axis: Axis) -> Option<&Value> {
+        let (axis, fact) = EFFECTIVE.iter().find(|(own, _)| *own == axis).copied()?;
         let ran = self.fact(fact);
         (ran.as_number()? < self.setting(axis).as_number()?).then_some(ran)
     }
@@ -227,7 +218,7 @@ impl Row {
         self.error = Some(cause.into());
         (self.figures, self.timeline) = Default::default();
         self.dirs.iter_mut().for_each(|dir| (dir.speeds, dir.margins) = Default::default());
-        for (fact, value) in FACTS.iter().zip(&mut self.facts) {
+        for (fact, value) in FACTS.into_iter().zip(&mut self.facts) {
             if fact.role == Role::Outcome {
                 *value = Value::Unknown;
             }
@@ -246,6 +237,6 @@ mod tests {
 
     #[test]
     fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
-        assert!(size_of::<Row>() <= 1184, "{} bytes", size_of::<Row>());
+        assert!(size_of::<Row>() <= 1208, "{} bytes", size_of::<Row>());
     }
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value as Json};
 
 use super::settings::{OPTIONS, Settings};
-use crate::model::point::AXES;
+use crate::model::axis::AXES;
 use crate::model::refusal::Refusal;
 use crate::model::text::decoded;
 
@@ -78,7 +78,8 @@ fn meaning(key: &str, is_json: bool, table: &Map<String, Json>) -> Result<Meanin
             )),
         };
     }
-    let ours = || AXES.iter().map(|axis| axis.name).chain(OPTIONS.iter().map(|option| option.name));
+    let ours =
+        || AXES.into_iter().map(|axis| axis.name).chain(OPTIONS.iter().map(|option| option.name));
     let theirs = DEEPSPEED_KEYS.iter().find(|(theirs, ..)| key == *theirs);
     (theirs.map(|(_, name, switch)| (*name, *switch)))
         .or_else(|| ours().find(|name| *name == key).map(|name| (name, None)))

@@ -103,7 +103,7 @@ fn memory(request: &Request, geometry: &Geometry, dirs: u64, huge_page: Option<S
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::point::AXES;
+    use crate::model::axis::AXES;
     use crate::model::size::MIB;
 
     fn cost(pairs: &[(&'static str, &str)]) -> Result<Cost, Refusal> {
@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn the_default_sweep_takes_about_a_minute() {
         let defaults: Vec<_> =
-            AXES.iter().filter_map(|axis| Some((axis.name, axis.sweep_default?))).collect();
+            AXES.into_iter().filter_map(|axis| Some((axis.name, axis.sweep_default?))).collect();
         let cost = cost(&defaults).unwrap();
         assert!((50.0..70.0).contains(&cost.seconds_at_reference_speed), "{cost:?}");
         assert_eq!(cost.least_written, Size((1 + 36 * 4) * 400 * MIB));
@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn max_write_shortens_open_ended_points_but_refuses_a_fixed_count() {
         let capped =
-            |effort| cost(&[("op", "write"), ("size", "1M"), ("max_write", "4.5M"), effort]);
+            |length| cost(&[("op", "write"), ("size", "1M"), ("max_write", "4.5M"), length]);
         let timed = capped(("time", "1h")).unwrap();
         assert_eq!((timed.write_pass_cap, timed.most_written), (Some(2), Some(Size(4 * MIB))));
         assert_eq!(capped(("loops", "2")).unwrap().write_pass_cap, None);

@@ -9,8 +9,8 @@ use crate::model::geometry::Geometry;
 use crate::model::op::Direction;
 use crate::model::point::{Mode, Pages, Pattern, Point, Submit};
 use crate::model::refusal::Refusal;
+use crate::model::run_options::RunLength;
 use crate::model::target::Target;
-use crate::model::workload::Effort;
 
 const HEAD: &str = "\
 ; Run it with: fio --output-format=json FILE
@@ -148,12 +148,12 @@ fn options(plan: &Plan, point: &Point, direction: Direction) -> Vec<String> {
     );
     let per_pass = plan.geometry.slices(point.threads)[0].len() as u64 / effective.block_size.0;
     add(is_write && workload.fsync, &[&format!("fsync={}", per_pass.max(1))]);
-    options.push(match workload.effort {
-        Effort::Loops(loops) => {
-            format!("loops={}", u64::from(loops).div_ceil(plan.geometry.stretches))
+    options.push(match workload.length {
+        RunLength::Loops(loops) => {
+            format!("loops={}", u64::from(loops).div_ceil(plan.geometry.regions))
         }
-        Effort::Time(time) => format!("time_based=1\nruntime={}ms", time.as_millis().max(1)),
-        Effort::Auto => "time_based=1\nruntime=1s".into(),
+        RunLength::Time(time) => format!("time_based=1\nruntime={}ms", time.as_millis().max(1)),
+        RunLength::Auto => "time_based=1\nruntime=1s".into(),
     });
     options
 }

@@ -7,11 +7,11 @@ use itertools::Itertools;
 
 use super::{Plan, Request};
 use crate::host;
-use crate::model::point::AXES;
+use crate::model::axis::AXES;
+use crate::model::run_options::RunLength;
 use crate::model::target::Target;
 use crate::model::text::escape;
 use crate::model::value::Value;
-use crate::model::workload::Effort;
 
 /// A line such as `--size 400M` for each thing that shapes the figures.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +52,7 @@ fn storage(target: &Target) -> String {
 impl Request {
     /// The values of each axis, such as `--threads 1,2`.
     pub fn grid_as_flags(&self) -> impl Iterator<Item = String> {
-        AXES.iter().map(|axis| {
+        AXES.into_iter().map(|axis| {
             let values: BTreeSet<_> = self.points.iter().map(axis.get).collect();
             let values: Vec<_> = values.iter().map(ToString::to_string).collect();
             format!("--{} {}", axis.flag(), values.join(","))
@@ -67,10 +67,10 @@ impl Request {
             format!("{} DIRs", self.dirs.len()),
         ];
         lines.extend(self.grid_as_flags());
-        let (loops, time) = match workload.effort {
-            Effort::Loops(loops) => (Some(loops), None),
-            Effort::Time(time) => (None, Some(time.as_secs_f64())),
-            Effort::Auto => (None, None),
+        let (loops, time) = match workload.length {
+            RunLength::Loops(loops) => (Some(loops), None),
+            RunLength::Time(time) => (None, Some(time.as_secs_f64())),
+            RunLength::Auto => (None, None),
         };
         let values: [(_, Value); 7] = [
             ("size", workload.size.into()),

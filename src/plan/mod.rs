@@ -16,11 +16,11 @@ pub use self::settings::{OPTIONS, PlanOption, SWITCH, Settings};
 use crate::model::geometry::Geometry;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
-use crate::model::survey::Survey;
+use crate::model::storage::StorageInfo;
 
 pub struct Plan {
     pub request: Request,
-    pub survey: Survey,
+    pub survey: StorageInfo,
     pub geometry: Geometry,
     pub cost: Cost,
 }
@@ -33,7 +33,7 @@ pub struct Step {
 }
 
 impl Plan {
-    pub fn new(request: Request, mut survey: Survey) -> Result<Self, Refusal> {
+    pub fn new(request: Request, mut survey: StorageInfo) -> Result<Self, Refusal> {
         placement::assign(&request, &mut survey.targets)?;
         let geometry = Geometry::new(&request.workload, survey.alignment());
         let cost = Cost::of(&request, &geometry, survey.targets.len() as u64)?;

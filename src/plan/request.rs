@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use super::Step;
 use super::settings::Settings;
+use crate::model::axis::AXES;
 use crate::model::axis::{self, Axis, count, positive_size};
 use crate::model::duration;
 use crate::model::op::Op;
 use crate::model::placement::Numa;
-use crate::model::point::{AXES, Point};
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
+use crate::model::run_options::{DEFAULT_SIZE, RunLength, RunOptions};
 use crate::model::size::{GIB, Size, TIB};
-use crate::model::workload::{DEFAULT_SIZE, Effort, Workload};
 
 const LONGEST_WAIT_FOR_STEADY: Duration = Duration::from_secs(600);
 const MOST_POINTS: u64 = 100_000;
@@ -31,7 +32,7 @@ pub struct Request {
     /// In sorted order; at least one.
     pub points: Vec<Point>,
     pub rounds: u32,
-    pub workload: Workload,
+    pub workload: RunOptions,
     pub max_write: Option<Size>,
     pub timeout: Option<Duration>,
 }
@@ -45,11 +46,11 @@ impl Request {
     ) -> Result<Self, Refusal> {
         let rounds = settings.parse("rounds", count)?.unwrap_or(1);
         let size = settings.parse("size", positive_size)?.unwrap_or(DEFAULT_SIZE);
-        let workload = Workload {
+        let workload = RunOptions {
             size,
             file_size: settings.parse("file_size", positive_size)?.unwrap_or(size),
             is_file_size_chosen: settings.has("file_size"),
-            effort: effort(settings)?,
+            length: length(settings)?,
             warmup: settings.parse("warmup", count_or_zero)?.unwrap_or(1),
             verify: settings.is_on("verify")?,
             fsync: settings.is_on("fsync")?,
@@ -102,7 +103,7 @@ impl Request {
     }
 
     pub fn check_limits(&self) -> Result<(), Refusal> {
-        let Workload { size, file_size, .. } = self.workload;
+        let RunOptions { size, file_size, .. } = self.workload;
         if file_size < size {
             return Err(Refusal::FileSmallerThanTensor { file_size, size });
         }
@@ -129,7 +130,7 @@ fn count_or_zero(text: &str) -> Result<u32, String> {
         .map_err(|_| format!("{text:?} is not a whole number from 0 to {}", u32::MAX))
 }
 
-fn effort(settings: &Settings) -> Result<Effort, Refusal> {
+fn length(settings: &Settings) -> Result<RunLength, Refusal> {
     let is_steady = settings.is_on("steady")?;
     let loops = settings.parse("loops", |text| match (settings.has("time"), is_steady) {
         (true, _) => Err("give either loops or time, not both".into()),
@@ -138,7 +139,7 @@ fn effort(settings: &Settings) -> Result<Effort, Refusal> {
     })?;
     let time =
         settings.parse("time", duration::parse)?.or(is_steady.then_some(LONGEST_WAIT_FOR_STEADY));
-    Ok(loops.map(Effort::Loops).or(time.map(Effort::Time)).unwrap_or(Effort::Auto))
+    Ok(loops.map(RunLength::Loops).or(time.map(RunLength::Time)).unwrap_or(RunLength::Auto))
 }
 
 /// Every combination. `1M,1024K` is one value.
@@ -154,12 +155,13 @@ fn grid(settings: &Settings, rounds: u32) -> Result<Vec<Point>, Refusal> {
         .iter()
         .fold(u64::from(rounds), |steps, (_, values)| steps.saturating_mul(values.len() as u64));
     at_most("points x --rounds", steps, MOST_POINTS)?;
-    let with = |mut point: Point, axis: &Axis, text: String| {
+    let with = |mut point: Point, axis: Axis, text: String| {
         (axis.set)(&mut point, &text).expect("an axis reads its own values");
         point
     };
     Ok(lists.iter().fold(vec![Point::default()], |points, (axis, values)| {
-        let variants = |point| values.iter().map(move |value| with(point, axis, value.to_string()));
+        let variants =
+            |point| values.iter().map(move |value| with(point, *axis, value.to_string()));
         points.into_iter().flat_map(variants).collect()
     }))
 }

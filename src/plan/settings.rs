@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::model::point::{AXES, Point};
+use crate::model::axis::AXES;
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 
 /// A setting that holds for every point. Flags and config files both take each of these.
@@ -20,7 +21,7 @@ pub const OPTIONS: &[PlanOption] = &[
     PlanOption {
         name: "file_size",
         value_name: "SIZE",
-        help: "The file per worker; each pass takes its next stretch [default: --size]",
+        help: "The file per worker; each pass takes its next region [default: --size]",
     },
     PlanOption {
         name: "loops",

@@ -48,9 +48,9 @@ pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
 fn telling_columns() -> impl Iterator<Item = &'static str> {
     chain!(
         ["tool", "host", "dirs", "device", "file_system"],
-        Axis::names(axis::Role::Method),
+        Axis::with_role(axis::Role::Method).map(|each| each.name),
         ["features", "fallbacks"],
-        Fact::names(fact::Role::Workload),
+        Fact::with_role(fact::Role::Workload).map(|each| each.name),
         ["labels"],
     )
 }

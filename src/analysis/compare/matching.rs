@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::{Match, Verdict};
 use crate::analysis::columns::{label_text, spaced};
 use crate::analysis::figure::Figure;
+use crate::model::axis::AXES;
 use crate::model::axis::{self, Axis};
 use crate::model::fact::FACTS;
 use crate::model::op::Direction;
-use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::value::Value;
 
@@ -68,8 +68,10 @@ fn grouped<'a>(
 
 /// A word that a tool does not log, as fio does not `submit`, is taken at its default.
 fn shape(row: &Row) -> Vec<Value> {
-    let axes = AXES.iter().zip(&row.settings).filter(|(axis, _)| axis.role == axis::Role::Shape);
-    let is_assumed = |axis: &Axis| axis.name != "op" && !axis.choices.is_empty();
+    let axes =
+        AXES.into_iter().zip(&row.settings).filter(|(axis, _)| axis.role == axis::Role::Shape);
+    let is_assumed =
+        |axis: Axis| axis.is_optional() || (axis != Axis::Op && !axis.choices.is_empty());
     axes.map(|(axis, value)| {
         if !value.is_known() && is_assumed(axis) { axis.default_value() } else { value.clone() }
     })
@@ -78,8 +80,8 @@ fn shape(row: &Row) -> Vec<Value> {
 
 /// What may differ between two runs of one point, as the machine may.
 fn circumstances(row: &Row) -> Vec<Value> {
-    let method = Axis::names(axis::Role::Method).map(|name| row.setting(name));
-    let facts = FACTS.iter().filter(|fact| fact.is_identity()).map(|fact| row.fact(fact.name));
+    let method = Axis::with_role(axis::Role::Method).map(|name| row.setting(name));
+    let facts = FACTS.into_iter().filter(|fact| fact.is_identity()).map(|fact| row.fact(fact));
     let dirs = spaced(row.dir_paths());
     let labels = spaced(row.labels.iter().map(label_text));
     method.chain(facts).cloned().chain([dirs, labels]).collect()

@@ -152,7 +152,9 @@ impl Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::figure::{MARGIN, SPEED};
+    use crate::model::axis::Axis;
+    use crate::model::fact::Fact;
+    use crate::model::metric::Metric;
 
     /// 72 points. Each log has three passes; `between` is the noise that they share.
     fn run(
@@ -173,10 +175,13 @@ mod tests {
                     * (1.0 + between * normal()),
             );
             let passes: Moments = (0..3).map(|_| level * (1.0 + within * normal())).collect();
-            (*row.setting_mut("op"), *row.setting_mut("threads"), *row.fact_mut("passes")) =
-                ("read".into(), point.into(), 3u32.into());
-            row.figures.set(Direction::Read, *SPEED, passes.mean());
-            row.figures.set(Direction::Read, *MARGIN, passes.margin_percent().unwrap());
+            (
+                *row.setting_mut(Axis::Op),
+                *row.setting_mut(Axis::Threads),
+                *row.fact_mut(Fact::Passes),
+            ) = ("read".into(), point.into(), 3u32.into());
+            row.figures.set(Direction::Read, Metric::Speed, passes.mean());
+            row.figures.set(Direction::Read, Metric::Margin, passes.margin_percent().unwrap());
             row
         };
         (0..72).flat_map(|point| (0..rounds).map(move |round| (point, round))).map(log).collect()
@@ -188,7 +193,7 @@ mod tests {
         let mut fails = || {
             let [old, new] =
                 [1.0, drop].map(|drop| run(rounds, between, within, drop, &mut random));
-            let comparison = Comparison::of(&old, &new, &Figure::both(*SPEED));
+            let comparison = Comparison::of(&old, &new, &Figure::both(Metric::Speed));
             comparison
                 .matches
                 .iter()
@@ -218,14 +223,17 @@ mod tests {
             for (place, row) in (0..).zip(&mut new) {
                 let speed =
                     row.speed(Direction::Read).unwrap() * (1.0 - f64::from(place / rounds) / 144.0);
-                row.figures.set(Direction::Read, *SPEED, speed);
+                row.figures.set(Direction::Read, Metric::Speed, speed);
             }
-            let comparison = Comparison::of(&old, &new, &Figure::both(*SPEED));
+            let comparison = Comparison::of(&old, &new, &Figure::both(Metric::Speed));
             assert!(
                 comparison.broad_drop(0.9).is_some_and(|(_, ratio)| (ratio - 0.74).abs() < 0.02)
             );
             assert!(rounds == 1 || comparison.matches[70].fails_below(0.9));
-            assert_eq!(Comparison::of(&old, &same, &Figure::both(*SPEED)).broad_drop(0.9), None);
+            assert_eq!(
+                Comparison::of(&old, &same, &Figure::both(Metric::Speed)).broad_drop(0.9),
+                None
+            );
         }
     }
 

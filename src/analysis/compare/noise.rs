@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Match;
+use crate::model::fact::Fact;
+use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::stats::{Moments, quantile, student};
@@ -80,12 +82,12 @@ fn own(logs: &[&Row], direction: Direction) -> Option<(u64, Noise)> {
         ));
     }
     let only = logs.iter().find(|row| row.speed(direction).is_some())?;
-    let freedom =
-        (only.fact("passes").as_number().unwrap_or(f64::INFINITY) - 1.0).min(MOST_FREEDOM_WITHIN);
+    let freedom = (only.fact(Fact::Passes).as_number().unwrap_or(f64::INFINITY) - 1.0)
+        .min(MOST_FREEDOM_WITHIN);
     Some((
         1,
         Noise {
-            error: only.figure(direction, "margin")? / 100.0 / student(freedom, 0.975)?,
+            error: only.figure(direction, Metric::Margin)? / 100.0 / student(freedom, 0.975)?,
             freedom,
         },
     ))

@@ -7,9 +7,9 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches};
 use itertools::Itertools;
 
-use crate::cli::arg::flag;
 use crate::cli::console;
-use crate::render::formats::Format;
+use crate::commands::arg::flag;
+use crate::output::formats::Format;
 
 const SPREADSHEETS: [&str; 3] = ["xlsx", "xls", "ods"];
 

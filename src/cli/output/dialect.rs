@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use clap::{Arg, ArgMatches};
 
 use super::{Destination, Fill};
-use crate::cli::arg::{flag, switch};
-use crate::cli::failure::Failure;
-use crate::render::formats::csv::{DELIMITERS, Dialect};
-use crate::render::formats::{Format, Style};
+use crate::commands::arg::{flag, switch};
+use crate::commands::failure::Failure;
+use crate::output::formats::csv::{DELIMITERS, Dialect};
+use crate::output::formats::{Format, Style};
 
 pub fn args() -> [Arg; 3] {
     [

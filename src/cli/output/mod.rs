@@ -14,20 +14,21 @@ use clap::{Arg, ArgMatches};
 
 pub use self::destination::Destination;
 pub use self::remarks::remarks;
-use super::arg::path_flag;
 use super::console;
-use super::failure::{Failure, fix_for_writing};
 use crate::analysis::compare::Comparison;
 use crate::analysis::query::{Query, Question};
+use crate::commands::arg::path_flag;
+use crate::commands::failure::{Failure, fix_for_writing};
 use crate::logs::name::row_of_name;
 use crate::logs::parse::rows_of_bytes;
 use crate::logs::read::Reader;
+use crate::model::fact::Fact;
 use crate::model::redact::redact;
 use crate::model::row::Row;
-use crate::render::Report;
-use crate::render::comparison::Gated;
-pub use crate::render::formats::Format;
-use crate::render::formats::Style;
+use crate::output::Report;
+use crate::output::comparison::Gated;
+pub use crate::output::formats::Format;
+use crate::output::formats::Style;
 
 /// The first format is the default.
 pub fn args(formats: &[Format]) -> Vec<Arg> {
@@ -216,7 +217,7 @@ fn is_log(file: &Path, format: Format) -> bool {
     let rows = bytes.and_then(|bytes| rows_of_bytes(file, bytes).ok()).unwrap_or_default();
     let is_named_so = row_of_name(file).is_some();
     rows.iter().any(|row| {
-        row.fact("tool").is_known() && (is_named_so || !row.is_failed() || row.origin.is_some())
+        row.fact(Fact::Tool).is_known() && (is_named_so || !row.is_failed() || row.origin.is_some())
     })
 }
 

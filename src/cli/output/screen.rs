@@ -7,7 +7,7 @@ use rustix::termios::tcgetwinsize;
 
 use super::destination::Destination;
 use crate::cluster;
-use crate::render::formats::table::Screen;
+use crate::output::formats::table::Screen;
 
 pub fn of(destination: &Destination) -> Screen {
     // Open MPI makes it a terminal even where its own output is a file.

@@ -4,9 +4,9 @@ use crate::host::sysfs::Sysfs;
 use crate::host::throttle::Groups;
 use crate::host::{self, limits, memory};
 use crate::model::checkup::{Facts, Finding};
+use crate::model::run_options::DEFAULT_SIZE;
 use crate::model::size::{MIB, Size};
 use crate::model::value::Value;
-use crate::model::workload::DEFAULT_SIZE;
 
 pub fn examine(findings: &mut Vec<Finding>) -> Facts {
     let (machine, quota) = (host::machine(), Groups::own().cpu_quota());

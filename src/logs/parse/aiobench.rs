@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use super::background::Background;
 use super::{excerpt, failed, figure_in, lines, split_at_byte};
 use crate::logs::write::{FORMAT_VERSION, LAST_LINE};
+use crate::model::axis::AXES;
 use crate::model::axis::Axis;
 use crate::model::engine::Engine;
-use crate::model::fact::{FACTS, Fact};
+use crate::model::fact::Fact;
 use crate::model::measurement::Membership;
-use crate::model::metric::{METRICS, Metric};
+use crate::model::metric::Metric;
 use crate::model::op::Direction;
-use crate::model::point::{AXES, Pages};
+use crate::model::point::Pages;
 use crate::model::row::{Dir, Row};
 use crate::model::size::Size;
 use crate::model::text::unescape;
@@ -39,12 +40,12 @@ pub fn parse(log: &str) -> Row {
         )),
         None => failed(CUT_OFF),
     };
-    *row.fact_mut("tool") = TOOL.into();
+    *row.fact_mut(Fact::Tool) = TOOL.into();
     row
 }
 
 pub fn wrote(row: &Row) -> bool {
-    row.fact("tool").as_text() == Some(TOOL)
+    row.fact(Fact::Tool).as_text() == Some(TOOL)
 }
 
 pub fn is_cut_off(row: &Row) -> bool {
@@ -106,7 +107,7 @@ impl Reader {
             ("pages_used", _) => self.pages_used = Some(value.parse().ok()?),
             ("file_size_chosen", _) => self.is_file_size_chosen = Some(value.parse().ok()?),
             (_, Some(("drive", key))) if key.ends_with(".request_size") => {
-                let (largest, own) = (row.fact_mut("drive_request_size"), value.parse().ok());
+                let (largest, own) = (row.fact_mut(Fact::DriveRequestSize), value.parse().ok());
                 if own.map(|Size(bytes)| bytes as f64) > largest.as_number() {
                     *largest = own.into();
                 }
@@ -129,10 +130,11 @@ impl Reader {
             // A log from before an axis existed was measured at that axis's default.
             assume_unnamed_defaults(&mut row);
         }
-        *row.setting_mut("engine") = self.engine_used.filter(|used| *used != Engine::Auto).into();
-        *row.setting_mut("pages") = self.pages_used.into();
+        *row.setting_mut(Axis::Engine) =
+            self.engine_used.filter(|used| *used != Engine::Auto).into();
+        *row.setting_mut(Axis::Pages) = self.pages_used.into();
         // Where a log does not say, only a file larger than its tensor shows a choice.
-        let is_larger = row.fact("file_size").as_number() > row.fact("size").as_number();
+        let is_larger = row.fact(Fact::FileSize).as_number() > row.fact(Fact::Size).as_number();
         row.is_file_size_chosen = self.is_file_size_chosen.unwrap_or(is_larger);
         row.dirs.shrink_to_fit();
         let has_speed = !row.directions().is_empty()
@@ -147,7 +149,7 @@ impl Reader {
 }
 
 fn assume_unnamed_defaults(row: &mut Row) {
-    for (axis, value) in AXES.iter().zip(&mut row.settings) {
+    for (axis, value) in AXES.into_iter().zip(&mut row.settings) {
         if axis.is_optional() && *value == Value::Unknown {
             *value = axis.default_value();
         }
@@ -155,14 +157,14 @@ fn assume_unnamed_defaults(row: &mut Row) {
 }
 
 fn take_declared(row: &mut Row, key: &str, value: &str) -> Option<()> {
-    if let Some(axis) = Axis::index_of(key) {
-        row.settings[axis] = AXES[axis].parse(value).ok()?;
-    } else if let Some(fact) = Fact::index_of(key) {
-        row.facts[fact] = (FACTS[fact].parse)(value)?;
+    if let Some(axis) = Axis::named(key) {
+        *row.setting_mut(axis) = axis.parse(value).ok()?;
+    } else if let Some(fact) = Fact::named(key) {
+        *row.fact_mut(fact) = (fact.parse)(value)?;
     } else if let Some((direction, name)) = directed(key)
-        && let Some(metric) = Metric::index_of(name)
+        && let Some(metric) = Metric::named(name)
     {
-        row.figures.set(direction, metric, figure_in(METRICS[metric].unit, value)?);
+        row.figures.set(direction, metric, figure_in(metric.unit, value)?);
     }
     Some(())
 }

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::thread::LocalKey;
 
-use crate::model::course::windows;
 use crate::model::passes::Pass;
 use crate::model::row::{ORIGIN_KEYS, Origin, Row, Timeline};
+use crate::model::steady_state::windows;
 
 /// As many as a chart can show.
 const MOST_READINGS: usize = 200;

@@ -5,6 +5,8 @@ use super::failure::{self, INTERLEAVED};
 use super::python_args::PythonArgs;
 use super::{Runs, excerpt, figure_in, split_at_byte};
 use crate::logs::limits::TooMany;
+use crate::model::axis::Axis;
+use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
@@ -135,8 +137,8 @@ fn from_args_on(line: &str) -> Option<&str> {
 impl Run<'_> {
     fn row(&self, text: &str) -> Row {
         let mut row = Row::default();
-        *row.fact_mut("tool") = "deepspeed".into();
-        *row.setting_mut("op") = self.direction.into();
+        *row.fact_mut(Fact::Tool) = "deepspeed".into();
+        *row.setting_mut(Axis::Op) = self.direction.into();
         if let Some(args) = &self.args {
             take_args(&mut row, args);
         }
@@ -177,7 +179,7 @@ impl<'a> ResultLine<'a> {
 
     fn add_to(&self, row: &mut Row) {
         let (_, _, metric, unit) = RESULTS[self.kind];
-        if let Some((figure, metric)) = self.figure.zip(Metric::index_of(metric)) {
+        if let Some((figure, metric)) = self.figure.zip(Metric::named(metric)) {
             row.figures.set(self.direction, metric, figure);
         } else {
             let message = format!("left out, as not a figure in {unit}: {}", excerpt(self.line));

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use super::excerpt;
 use super::python_args::PythonArgs;
+use crate::model::axis::Axis;
 use crate::model::axis::{count, positive_size};
 use crate::model::engine::Engine;
+use crate::model::fact::Fact;
 use crate::model::op::Direction;
 use crate::model::point::{Mode, Pages, Pattern, Submit};
 use crate::model::row::Row;
@@ -35,22 +37,23 @@ pub fn take_args(row: &mut Row, args: &PythonArgs) {
     let reads_first = reads == Some(true) && row.op() != Some(Direction::Write);
     let overlaps = args.flag("overlap_events").or(args.flag("sequential_requests").map(|is| !is));
     for (axis, value) in [
-        ("op", row.op().map_or(either(reads, Direction::Read, Direction::Write), Value::from)),
-        ("submit", either(args.flag("single_submit"), Submit::Single, Submit::Block)),
-        ("mode", either(overlaps, Mode::Overlap, Mode::Sequential)),
-        ("threads", threads.into()),
-        ("procs", mapped_processes(args).or(procs).into()),
-        ("queue_depth", number("queue_depth").into()),
-        ("block_size", size("block_size").into()),
-        ("pattern", Pattern::Seq.into()),
+        (Axis::Op, row.op().map_or(either(reads, Direction::Read, Direction::Write), Value::from)),
+        (Axis::Submit, either(args.flag("single_submit"), Submit::Single, Submit::Block)),
+        (Axis::Mode, either(overlaps, Mode::Overlap, Mode::Sequential)),
+        (Axis::Threads, threads.into()),
+        (Axis::Procs, mapped_processes(args).or(procs).into()),
+        (Axis::QueueDepth, number("queue_depth").into()),
+        (Axis::BlockSize, size("block_size").into()),
+        (Axis::Pattern, Pattern::Seq.into()),
     ] {
         *row.setting_mut(axis) = value;
     }
-    *row.fact_mut("size") = size("io_size").or(size("write_size").filter(|_| !reads_first)).into();
+    *row.fact_mut(Fact::Size) =
+        size("io_size").or(size("write_size").filter(|_| !reads_first)).into();
     // The latencies are sums over these.
     let warmup = number("warmup_loops").filter(|_| args.flag("include_warmup_time") == Some(true));
     let passes = number("loops").map(|loops| u64::from(loops) + u64::from(warmup.unwrap_or(0)));
-    *row.fact_mut("passes") = passes.into();
+    *row.fact_mut(Fact::Passes) = passes.into();
     take_method(row, args);
     take_switches(row, args);
 }
@@ -58,13 +61,13 @@ pub fn take_args(row: &mut Row, args: &PythonArgs) {
 fn take_switches(row: &mut Row, args: &PythonArgs) {
     let is_on = |flag| args.flag(flag) == Some(true);
     if is_on("validate") {
-        *row.fact_mut("verify") = 1u32.into();
+        *row.fact_mut(Fact::Verify) = 1u32.into();
         let message = "the speed includes validation: with --validate, DeepSpeed reads the file \
                        again and compares it on the clock";
         row.warnings.push(Warning::new("includes-validation", message));
     }
     if is_on("different_file_each_iteration") {
-        *row.fact_mut("fresh_file") = 1u32.into();
+        *row.fact_mut(Fact::FreshFile) = 1u32.into();
     }
     LABELLED.into_iter().filter(|flag| is_on(flag)).for_each(|flag| row.label(flag, "true"));
 }
@@ -83,9 +86,9 @@ fn take_method(row: &mut Row, args: &PythonArgs) {
     if on_gpu {
         row.label("gpu", "");
     } else if engine == Engine::Libaio.into() {
-        *row.setting_mut("pages") = Pages::Normal.into();
+        *row.setting_mut(Axis::Pages) = Pages::Normal.into();
     }
-    *row.setting_mut("engine") = engine;
+    *row.setting_mut(Axis::Engine) = engine;
 }
 
 /// One per device in the mapping, whatever `multi_process` says.

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::aiobench;
 use crate::logs::letters::{Clue, clue_in_name};
 use crate::logs::name::counts_folders;
+use crate::model::axis::AXES;
 use crate::model::axis::{Axis, Role};
-use crate::model::point::AXES;
 use crate::model::row::Row;
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -19,8 +19,8 @@ pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Clue> {
     let (mut settings, mut clue) = (named.settings.clone(), None);
     if aiobench::wrote(row) {
         adapt_to_our_log(&mut settings, row, file);
-    } else if !row.setting("threads").is_known() && !row.setting("procs").is_known() {
-        if named.setting("threads").is_known() && named.setting("procs").is_known() {
+    } else if !row.setting(Axis::Threads).is_known() && !row.setting(Axis::Procs).is_known() {
+        if named.setting(Axis::Threads).is_known() && named.setting(Axis::Procs).is_known() {
             clue = if counts_folders(file) { None } else { clue_in_name(named) };
         }
     } else {
@@ -29,7 +29,7 @@ pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Clue> {
             .filter(|clue| *clue == Clue::TIsProcs || !counts_folders(file));
     }
     if clue == Some(Clue::TIsProcs) {
-        settings.swap(place("threads"), place("procs"));
+        settings.swap(Axis::Threads as usize, Axis::Procs as usize);
     }
     merge_settings(row, settings);
     for (value, in_name) in row.facts.iter_mut().zip(&named.facts) {
@@ -47,7 +47,7 @@ pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Clue> {
 
 fn merge_settings(row: &mut Row, settings: Settings) {
     let mut conflicts = Vec::new();
-    for ((axis, value), in_name) in AXES.iter().zip(&mut row.settings).zip(settings) {
+    for ((axis, value), in_name) in AXES.into_iter().zip(&mut row.settings).zip(settings) {
         if !value.is_known() {
             *value = in_name;
         } else if in_name.is_known() && in_name != *value {
@@ -62,17 +62,20 @@ fn merge_settings(row: &mut Row, settings: Settings) {
 
 fn adapt_to_our_log(named: &mut Settings, row: &Row, file: &Path) {
     // The name has what was asked for and the row what was used. A fallback explains a difference.
-    for (axis, in_name) in AXES.iter().zip(named.iter_mut()) {
+    for (axis, in_name) in AXES.into_iter().zip(named.iter_mut()) {
         let may_fall_back = axis.role == Role::Method;
         if may_fall_back && (!row.fallbacks.is_empty() || *in_name == axis.default_value()) {
             *in_name = Value::Unknown;
         }
     }
-    let procs = &mut named[place("procs")];
+    let procs = &mut named[Axis::Procs as usize];
     // Our `procs` is per folder.
-    if procs != row.setting("procs") && row.setting("procs").is_known() && counts_folders(file) {
+    if procs != row.setting(Axis::Procs)
+        && row.setting(Axis::Procs).is_known()
+        && counts_folders(file)
+    {
         let folders = row.dirs.len() as f64;
-        let in_all = row.setting("procs").as_number().map(|each| each * folders);
+        let in_all = row.setting(Axis::Procs).as_number().map(|each| each * folders);
         if [Some(folders), in_all].contains(&procs.as_number()) {
             *procs = Value::Unknown;
         }
@@ -81,7 +84,7 @@ fn adapt_to_our_log(named: &mut Settings, row: &Row, file: &Path) {
 
 /// DeepSpeed has used `t` and `p` both ways round; the contents tell which.
 fn clue_in_contents(named: &Settings, row: &Row) -> Option<Clue> {
-    let (t, p) = (place("threads"), place("procs"));
+    let (t, p) = (Axis::Threads as usize, Axis::Procs as usize);
     let agrees = |word: usize, axis: usize| {
         u8::from(named[word].is_known() && named[word] == row.settings[axis])
     };
@@ -90,9 +93,4 @@ fn clue_in_contents(named: &Settings, row: &Row) -> Option<Clue> {
         Ordering::Less => Some(Clue::TIsThreads),
         Ordering::Equal => None,
     }
-}
-
-#[inline(always)]
-fn place(axis: &str) -> usize {
-    Axis::index_of(axis).expect("a declared axis")
 }

@@ -21,6 +21,7 @@ use super::clean::{self, Stream};
 use super::letters::Clue;
 use super::limits::{Allowance, TooMany};
 use super::name::row_of_name;
+use crate::model::fact::Fact;
 use crate::model::row::Row;
 
 /// What one file holds.
@@ -110,10 +111,10 @@ fn take_streams(streams: &[Stream], runs: &mut Runs) -> Result<(), TooMany> {
 fn number_repeats(rows: &mut [Row]) {
     let mut counts = BTreeMap::new();
     for row in rows.iter_mut().filter(|row| !aiobench::wrote(row)) {
-        let point = (row.settings.clone(), row.fact("tool").clone(), row.labels.clone());
-        let count = counts.entry((point, row.fact("size").clone())).or_insert(0u32);
+        let point = (row.settings.clone(), row.fact(Fact::Tool).clone(), row.labels.clone());
+        let count = counts.entry((point, row.fact(Fact::Size).clone())).or_insert(0u32);
         *count += 1;
-        *row.fact_mut("round") = (*count).into();
+        *row.fact_mut(Fact::Round) = (*count).into();
     }
 }
 

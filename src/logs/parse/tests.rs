@@ -7,27 +7,30 @@ use proptest::prelude::*;
 use super::{rows_of_bytes, rows_of_text};
 use crate::logs::name::{log_name, row_of_name};
 use crate::logs::write::{LAST_LINE, log_text};
-use crate::model::course::Course;
+use crate::model::axis::AXES;
+use crate::model::axis::Axis;
 use crate::model::engine::Engine;
 use crate::model::fact::FACTS;
+use crate::model::fact::Fact;
 use crate::model::geometry::Effective;
 use crate::model::measurement::{Latency, Measurement, Method, Timing};
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
 use crate::model::passes::{Pass, Passes};
-use crate::model::point::{AXES, Pages, Point};
+use crate::model::point::{Pages, Point};
 use crate::model::row::Row;
+use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::size::{MIB, Size};
+use crate::model::steady_state::SteadyState;
 use crate::model::target::{Machine, Target};
 use crate::model::value::Value;
 use crate::model::warning::Warning;
-use crate::model::workload::{Effort, Workload};
 
 /// Walks [`AXES`], so that a new axis is covered without a change here.
 fn any_point() -> impl Strategy<Value = Point> {
     prop::collection::vec((1..2048u32, 0..21u32), AXES.len()).prop_map(|draws| {
         let mut point = Point::default();
-        for (axis, (number, shift)) in AXES.iter().zip(draws) {
+        for (axis, (number, shift)) in AXES.into_iter().zip(draws) {
             let text = match axis.choices {
                 [] => (number << shift).to_string(),
                 words => words[number as usize % words.len()].to_owned(),
@@ -49,7 +52,7 @@ fn timing() -> Timing {
         span_seconds: 0.0,
         task_seconds: 0.74,
         target_seconds: [0.6, 0.745].map(|all| [all / 3.0; 3].into_iter().collect()).into(),
-        course: Some(Course {
+        steady_state: Some(SteadyState {
             burst_speed: 4.0,
             steady_speed: Some(2.0),
             fall_after_gib: Some(1.5),
@@ -77,10 +80,10 @@ fn measurement(point: Point, round: u32) -> Measurement {
         point,
         round,
         started: "2026-01-31T09:30:00.25Z".parse().unwrap(),
-        workload: Workload {
-            effort: Effort::Time(std::time::Duration::from_millis(700)),
+        workload: RunOptions {
+            length: RunLength::Time(std::time::Duration::from_millis(700)),
             labels: vec![("rack".into(), "b7".into())],
-            ..Workload::of_size(size.0)
+            ..RunOptions::of_size(size.0)
         },
         machine: Machine {
             host: "node1".into(),
@@ -122,15 +125,15 @@ fn every_metric_and_fact_reads_back_exactly() {
     let drive = format!("drive.1.request_size = 128K\n{LAST_LINE}");
     let text = log_text(&measurement(point, 1), "plan").replace(LAST_LINE, &drive);
     let [row] = rows_of_text(None, &text).try_into().unwrap();
-    for (index, metric) in METRICS.iter().enumerate() {
+    for metric in METRICS {
         assert_eq!(
-            row.figures.get(point.op.directions()[0], index),
+            row.figures.get(point.op.directions()[0], metric),
             (metric.of)(&timing()),
             "{}",
             metric.name
         );
     }
-    for (fact, value) in FACTS.iter().zip(&row.facts) {
+    for (fact, value) in FACTS.into_iter().zip(&row.facts) {
         assert!(value.is_known(), "{}", fact.name);
     }
     let speeds = row.dirs.iter().map(|dir| dir.speeds[point.op.directions()[0] as usize].unwrap());
@@ -142,7 +145,10 @@ fn engine_and_pages_are_the_ones_used() {
     let mut measurement = measurement(Point::default(), 1);
     (measurement.method.engine, measurement.method.pages) = (Engine::Sync, Pages::Normal);
     let row = read_back(&measurement);
-    assert_eq!((row.setting("engine"), row.setting("pages")), (&"sync".into(), &"normal".into()));
+    assert_eq!(
+        (row.setting(Axis::Engine), row.setting(Axis::Pages)),
+        (&"sync".into(), &"normal".into())
+    );
     assert_eq!(row.warnings, []);
 }
 
@@ -153,7 +159,7 @@ fn a_log_cut_off_anywhere_has_no_figure_and_no_wrong_setting() {
     for length in 0..text.trim_end().len() {
         let [row] = rows_of_text(Some(Path::new(&name)), &text[..length]).try_into().unwrap();
         assert!(row.is_failed() && row.speed(point.op.directions()[0]).is_none(), "{length}");
-        assert_eq!(row.setting("threads"), &16u32.into(), "{length}");
+        assert_eq!(row.setting(Axis::Threads), &16u32.into(), "{length}");
     }
 }
 
@@ -236,12 +242,12 @@ proptest! {
     #[test]
     fn every_axis_reads_back_from_a_name(point in any_point(), round in 1..20u32) {
         let row = row_of_name(Path::new(&log_name(&point, round))).unwrap();
-        for (axis, found) in AXES.iter().zip(&row.settings) {
+        for (axis, found) in AXES.into_iter().zip(&row.settings) {
             let value = (axis.get)(&point);
             let unsaid = axis.is_optional() && value == axis.default_value();
             prop_assert_eq!(found, if unsaid { &Value::Unknown } else { &value });
         }
-        prop_assert_eq!(row.fact("round"), &round.into());
+        prop_assert_eq!(row.fact(Fact::Round), &round.into());
         prop_assert!(row.labels.is_empty());
     }
 
@@ -251,8 +257,8 @@ proptest! {
         let used = Point { engine: measurement.method.engine, ..point };
         let unnamed = rows_of_text(None, &log_text(&measurement, "plan")).remove(0);
         for row in [read_back(&measurement), unnamed] {
-            prop_assert!(AXES.iter().map(|axis| (axis.get)(&used)).eq(row.settings.clone()));
-            prop_assert_eq!(row.fact("round"), &round.into());
+            prop_assert!(AXES.into_iter().map(|axis| (axis.get)(&used)).eq(row.settings.clone()));
+            prop_assert_eq!(row.fact(Fact::Round), &round.into());
             prop_assert_eq!((row.error, row.warnings), (None, vec![]));
         }
     }

@@ -13,6 +13,7 @@ use super::{Runs, excerpt, failed, lines};
 use crate::logs::letters::{Clue, clue_in_name, swap};
 use crate::logs::limits::TooMany;
 use crate::logs::name::row_of_words;
+use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::row::Row;
 use crate::model::speed::BEYOND_ANY_NODE;
@@ -61,7 +62,7 @@ fn row_of_line(line: &str) -> Option<(Row, Option<Clue>)> {
     let parts = line[1..].rsplit_once(") =").filter(|_| line.len() <= LONGEST_TUPLE);
     let named = parts.and_then(|(key, _)| row_of_key(key));
     let (mut row, clue) = named.unwrap_or_else(|| (failed(damaged()), None));
-    *row.fact_mut("tool") = "deepspeed".into();
+    *row.fact_mut(Fact::Tool) = "deepspeed".into();
     match (parts.map_or("", |(_, value)| value.trim()), row.op()) {
         _ if row.is_failed() => {}
         ("None", _) => row.fail(NO_SPEED),
@@ -71,7 +72,7 @@ fn row_of_line(line: &str) -> Option<(Row, Option<Clue>)> {
                 row.fail(format!("{value} is too large for a speed in GiB/s"))
             }
             Some(speed) => {
-                let metric = Metric::index_of("speed").expect("a declared metric");
+                let metric = Metric::named("speed").expect("a declared metric");
                 row.figures.set(direction, metric, speed);
             }
             None => row.fail(damaged()),

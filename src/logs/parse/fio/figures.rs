@@ -1,6 +1,8 @@
 //! The figures of fio jobs that ran at the same time, added up as fio does.
 
 use super::job::{Job, PERCENTILES, Traffic};
+use crate::model::axis::Axis;
+use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
@@ -10,7 +12,7 @@ use crate::model::size::GIB;
 pub fn take(row: &mut Row, jobs: &[(&Job, f64)]) -> Result<(), String> {
     let (mut bytes, mut seconds, mut directions) = (0u64, 0f64, Vec::new());
     // fio counts its reading back as reads. Without a backlog, they come after all the writes.
-    let reads_back = row.op() == Some(Direction::Write) && row.fact("verify").is_known();
+    let reads_back = row.op() == Some(Direction::Write) && row.fact(Fact::Verify).is_known();
     let verifies = reads_back && row.labels.iter().all(|(key, _)| key != "verify_backlog");
     for direction in Direction::BOTH.into_iter().filter(|way| !verifies || *way == Direction::Write)
     {
@@ -33,7 +35,7 @@ pub fn take(row: &mut Row, jobs: &[(&Job, f64)]) -> Result<(), String> {
             directions.push(direction);
         }
     }
-    *row.setting_mut("op") = match directions[..] {
+    *row.setting_mut(Axis::Op) = match directions[..] {
         [] => return Err("fio reports no bytes read or written".into()),
         [only] => only.into(),
         _ => "mixed".into(),
@@ -43,9 +45,9 @@ pub fn take(row: &mut Row, jobs: &[(&Job, f64)]) -> Result<(), String> {
     for direction in directions {
         set(row, direction, "cpu_per_gib", cpu_seconds.map(|cpu| cpu * GIB as f64 / bytes as f64));
     }
-    *row.fact_mut("bytes") = bytes.into();
-    *row.fact_mut("seconds") = seconds.into();
-    *row.fact_mut("cpu_seconds") = cpu_seconds.filter(|cpu| cpu.is_finite()).into();
+    *row.fact_mut(Fact::Bytes) = bytes.into();
+    *row.fact_mut(Fact::Seconds) = seconds.into();
+    *row.fact_mut(Fact::CpuSeconds) = cpu_seconds.filter(|cpu| cpu.is_finite()).into();
     Ok(())
 }
 
@@ -75,6 +77,6 @@ fn take_direction(
 }
 
 fn set(row: &mut Row, direction: Direction, metric: &str, figure: Option<f64>) {
-    let metric = Metric::index_of(metric).expect("a declared metric");
+    let metric = Metric::named(metric).expect("a declared metric");
     row.figures.set(direction, metric, figure.unwrap_or(f64::NAN));
 }

@@ -6,6 +6,8 @@ use super::cache::Counters;
 use super::figures;
 use super::job::{Job, Report, Start};
 use super::settings::{Settings, distinct};
+use crate::model::axis::Axis;
+use crate::model::fact::Fact;
 use crate::model::row::Row;
 use crate::model::warning::Warning;
 
@@ -50,8 +52,8 @@ pub fn of_report(report: &Report) -> Vec<Row> {
         rows.push(Row::default());
     }
     for row in &mut rows {
-        *row.fact_mut("tool") = "fio".into();
-        *row.fact_mut("started") = report.span.map(|[started, _]| started).into();
+        *row.fact_mut(Fact::Tool) = "fio".into();
+        *row.fact_mut(Fact::Started) = report.span.map(|[started, _]| started).into();
         report.error.as_ref().inspect(|cause| row.fail(*cause));
     }
     rows
@@ -91,10 +93,10 @@ fn row_of(together: &Together, counters: &Counters) -> Row {
     let jobs = || together.iter().map(|(job, _)| *job);
     let (mut row, settings) = (Row::default(), Settings::common(jobs().map(|job| &job.settings)));
     settings.add_to(&mut row);
-    *row.setting_mut("procs") =
+    *row.setting_mut(Axis::Procs) =
         jobs().try_fold(0u64, |all, job| all.checked_add(job.workers?)).into();
     let hosts = distinct(jobs().filter_map(|job| job.host.as_deref()));
-    *row.fact_mut("host") = (!hosts.is_empty()).then_some(hosts).into();
+    *row.fact_mut(Fact::Host) = (!hosts.is_empty()).then_some(hosts).into();
     let names = distinct(jobs().map(|job| &*job.name));
     if !names.is_empty() {
         row.label("job", &names);

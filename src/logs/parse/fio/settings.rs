@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::logs::parse::excerpt;
+use crate::model::axis::Axis;
 use crate::model::engine::Engine;
+use crate::model::fact::Fact;
 use crate::model::op::Direction;
 use crate::model::point::Pattern;
 use crate::model::row::Row;
@@ -121,17 +123,17 @@ impl Settings {
     }
 
     pub fn add_to(&self, row: &mut Row) {
-        *row.setting_mut("op") = self.op.into();
-        *row.setting_mut("pattern") = self.pattern.into();
-        *row.setting_mut("engine") = self.engine.clone();
-        *row.setting_mut("block_size") = self.block_size.into();
-        *row.setting_mut("queue_depth") = self.depth.into();
-        *row.setting_mut("threads") = 1u32.into();
-        *row.fact_mut("size") = self.size.into();
-        *row.fact_mut("verify") = self.verifies.then_some(1u32).into();
+        *row.setting_mut(Axis::Op) = self.op.into();
+        *row.setting_mut(Axis::Pattern) = self.pattern.into();
+        *row.setting_mut(Axis::Engine) = self.engine.clone();
+        *row.setting_mut(Axis::BlockSize) = self.block_size.into();
+        *row.setting_mut(Axis::QueueDepth) = self.depth.into();
+        *row.setting_mut(Axis::Threads) = 1u32.into();
+        *row.fact_mut(Fact::Size) = self.size.into();
+        *row.fact_mut(Fact::Verify) = self.verifies.then_some(1u32).into();
         let engine = self.engine.as_text().and_then(|word| word.parse::<Engine>().ok());
         if engine.is_some_and(|engine| !engine.traits().has_queue) {
-            *row.fact_mut("effective_depth") = 1u32.into();
+            *row.fact_mut(Fact::EffectiveDepth) = 1u32.into();
         }
         let labels: Vec<_> = self.labels.iter().collect();
         for same_key in labels.chunk_by(|left, right| left.0 == right.0) {

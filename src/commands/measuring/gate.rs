@@ -1,0 +1,131 @@
+//! `--min-read` and `--min-write`: a node's health check.
+
+use std::collections::BTreeMap;
+
+use clap::{Arg, ArgMatches};
+
+use crate::analysis::columns::dir_speed;
+use crate::analysis::figure::Figure;
+use crate::analysis::line::Line;
+use crate::analysis::nodes::Nodes;
+use crate::analysis::order;
+use crate::cli::console;
+use crate::commands::failure::Failure;
+use crate::model::flaw::Flaw;
+use crate::model::metric::Metric;
+use crate::model::op::Direction;
+use crate::model::point::Point;
+use crate::model::prose::first_few;
+use crate::model::row::Row;
+use crate::model::size::GIB;
+use crate::model::speed;
+
+const MOST_NAMED: usize = 10;
+
+/// The least speeds, in GiB/s.
+pub struct Gate(Vec<(Direction, f64)>);
+
+pub fn args() -> [Arg; 2] {
+    Direction::BOTH.map(|way| {
+        let help = format!(
+            "Exit with 3 unless each DIR {way}s this fast at its best point, such as 6.5GB/s \
+             (decimal) or 6GiB/s"
+        );
+        Arg::new(format!("min-{way}"))
+            .long(format!("min-{way}"))
+            .value_name("SPEED")
+            .value_parser(speed::parse)
+            .help(help)
+            .help_heading("Gates")
+    })
+}
+
+impl Gate {
+    pub fn from_matches(matches: &ArgMatches, points: &[Point]) -> Result<Self, Failure> {
+        let given = Direction::BOTH
+            .into_iter()
+            .filter_map(|way| Some((way, *matches.get_one(&format!("min-{way}"))?)));
+        let gate = Self(given.collect());
+        match gate
+            .0
+            .iter()
+            .find(|(way, _)| points.iter().all(|point| !point.op.directions().contains(way)))
+        {
+            Some((way, _)) => Err(Failure::refused(
+                format!("--min-{way} is given, but no point is a {way}"),
+                format!("add {way} to --op"),
+            )),
+            None => Ok(gate),
+        }
+    }
+
+    /// Each DIR of each rank must pass by itself. Says what passed, too.
+    pub fn check(&self, rows: &mut [Row]) -> Result<(), Failure> {
+        order::sort(rows);
+        let (mut misses, mut fix) = (Vec::new(), "run aiobench doctor there");
+        for &(direction, least) in &self.0 {
+            let target = format!("--min-{direction} {}", both_ways(least));
+            let mut passes = Vec::new();
+            for (place, best) in best_of_each_dir(rows, direction) {
+                let speed = format!("{place} {direction}s at {}", both_ways(best.speed));
+                match best.flaw {
+                    None if best.speed >= least => passes.push(speed),
+                    None if best.is_disturbed => {
+                        misses.push(format!("{speed} beside other I/O, below {target}"));
+                        fix = "measure again when the drive is idle";
+                    }
+                    None => misses.push(format!("{speed}, below {target}")),
+                    Some(flaw) => {
+                        let cause = flaw.cause();
+                        misses.push(format!("{speed}, but cannot pass {target}, since {cause}"));
+                        fix = flaw.fix();
+                    }
+                }
+            }
+            if !passes.is_empty() {
+                console::say(format_args!(
+                    "passed {target}: {}",
+                    first_few(passes, MOST_NAMED, "; ")
+                ));
+            }
+            if least >= speed::BEYOND_ANY_NODE {
+                fix = "a bare number is GiB/s; write a data sheet's figure as in 7000MB/s";
+            }
+        }
+        match misses.is_empty() {
+            true => Ok(()),
+            false => Err(Failure::of_gate(first_few(misses, MOST_NAMED, "; "), fix)),
+        }
+    }
+}
+
+struct Best {
+    speed: f64,
+    flaw: Option<Flaw>,
+    is_disturbed: bool,
+}
+
+/// By node and DIR, the slowest first. A flawed figure stands only where there is no other.
+fn best_of_each_dir(sorted: &[Row], direction: Direction) -> Vec<(String, Best)> {
+    let (figure, nodes) = (Figure { direction, metric: Metric::Speed }, Nodes::of(sorted));
+    let rank = |best: &Best| (best.flaw.is_none(), best.speed);
+    let mut all = BTreeMap::<_, Best>::new();
+    for line in sorted.chunk_by(order::are_repeats).map(Line::of) {
+        let Some(row) = line.sources(figure).next() else { continue };
+        for (index, path) in row.dir_paths().enumerate() {
+            let Some(speed) = dir_speed(&line, index, direction) else { continue };
+            let own = Best { speed, flaw: line.flaw(figure), is_disturbed: row.is_disturbed() };
+            let key = (format!("{} {path}", nodes.name(row)), row.folder(), index);
+            if all.get(&key).is_none_or(|best| rank(&own) > rank(best)) {
+                all.insert(key, own);
+            }
+        }
+    }
+    let mut all: Vec<_> = all.into_iter().map(|((place, ..), best)| (place, best)).collect();
+    all.sort_by(|left, right| left.1.speed.total_cmp(&right.1.speed));
+    all
+}
+
+fn both_ways(gib_per_second: f64) -> String {
+    format!("{gib_per_second:.3} GiB/s ({:.3} GB/s)", gib_per_second * GIB as f64 / 1e9)
+}

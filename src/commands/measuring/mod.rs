@@ -1,0 +1,15 @@
+//! What the commands that measure have in common.
+
+pub mod cluster;
+pub mod ending;
+pub mod flags;
+pub mod gate;
+pub mod grid;
+pub mod log_dir;
+pub mod preview;
+pub mod progress;
+pub mod ready;
+pub mod results;
+pub mod retries;
+pub mod session;
+pub mod watchdog;

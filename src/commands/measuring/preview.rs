@@ -1,0 +1,102 @@
+//! Tells what a plan will do, and what that costs.
+
+use crate::logs::name::log_name;
+use crate::model::axis::AXES;
+use crate::model::duration;
+use crate::model::run_options::RunLength;
+use crate::model::size::Size;
+use crate::model::text::printable;
+use crate::output::json_text::{self, of_value};
+use crate::plan::{Cost, Plan};
+
+pub fn storage(plan: &Plan) -> Vec<String> {
+    let mut lines = Vec::new();
+    for target in &plan.survey.targets {
+        let device = target.device.as_deref().unwrap_or("an unknown device");
+        let file_system = target.file_system.as_deref().unwrap_or("unknown file system");
+        let node = target
+            .place
+            .node
+            .map(|node| format!(", workers on NUMA node {node}"))
+            .unwrap_or_default();
+        lines.push(format!("storage: {} on {device} ({file_system}){node}", target.path.display()));
+    }
+    lines
+}
+
+pub fn summary(plan: &Plan) -> Vec<String> {
+    let (request, cost, mut lines) = (&plan.request, &plan.cost, storage(plan));
+    let points = match (request.points.len(), request.rounds) {
+        (1, 1) => "1 point".to_owned(),
+        (points, 1) => format!("{points} points"),
+        (1, rounds) => format!("1 point in {rounds} rounds"),
+        (points, rounds) => format!("{points} points in {rounds} rounds"),
+    };
+    let padding = match plan.geometry.tensor.0 - request.workload.size.0 {
+        0 => String::new(),
+        bytes => format!(" plus {bytes} bytes of padding"),
+    };
+    let time = duration::rounded(cost.seconds_at_reference_speed);
+    let (size, speed) = (request.workload.size, Cost::REFERENCE_SPEED);
+    lines.push(format!(
+        "plan:    {points} with a tensor of {size}{padding}, about {time} at {speed} GiB/s"
+    ));
+    let disk = Size(cost.disk_per_dir.0 * plan.survey.targets.len() as u64);
+    lines.push(format!(
+        "needs:   {} of memory, {} of disk space",
+        cost.memory.rounded(),
+        disk.rounded()
+    ));
+    lines.push(format!("writes:  {}", written(plan)));
+    if request.workload.verify {
+        lines.push("verify:  the drive rests during each check, which can raise its speeds".into());
+    }
+    lines
+}
+
+fn written(plan: &Plan) -> String {
+    let least = plan.cost.least_written;
+    let hint = if plan.request.max_write.is_some() { "" } else { " (--max-write caps this)" };
+    match (plan.cost.most_written, plan.request.workload.length) {
+        (Some(most), _) if most == least => least.rounded(),
+        (Some(most), _) => {
+            format!("{} to {}, more on a faster drive{hint}", least.rounded(), most.rounded())
+        }
+        (None, length) => {
+            let seconds = if let RunLength::Time(time) = length { time.as_secs_f64() } else { 0.0 };
+            let time = duration::rounded(seconds * plan.cost.write_steps as f64);
+            format!("at least {}, and as much as the drive takes in {time}{hint}", least.rounded())
+        }
+    }
+}
+
+/// For `--dry-run`: the summary, the grid and each point by the name of its log.
+pub fn text(plan: &Plan) -> String {
+    let points = &plan.request.points;
+    let mut lines = summary(plan);
+    lines.push(String::new());
+    lines.extend(plan.request.grid_as_flags());
+    lines.push(String::new());
+    lines.extend(
+        (1..=plan.request.rounds)
+            .flat_map(|round| points.iter().map(move |point| log_name(point, round))),
+    );
+    lines.iter().map(|line| format!("{}\n", printable(line))).collect()
+}
+
+pub fn json(plan: &Plan) -> String {
+    let cost = &plan.cost;
+    let point = |point| {
+        AXES.into_iter().map(|axis| (axis.name.to_owned(), of_value((axis.get)(point)))).collect()
+    };
+    let points: Vec<serde_json::Map<_, _>> = plan.request.points.iter().map(point).collect();
+    let plan = serde_json::json!({
+        "points": points,
+        "rounds": plan.request.rounds,
+        "memory_bytes": cost.memory.0,
+        "disk_bytes_per_dir": cost.disk_per_dir.0,
+        "least_written_bytes": cost.least_written.0,
+        "most_written_bytes": cost.most_written.map(|most| most.0),
+    });
+    json_text::text(serde_json::json!({"rows": [], "plan": plan}))
+}

@@ -1,0 +1,89 @@
+//! How much of a step is replayed, and whether this node has room for that.
+
+use super::training::Training;
+use crate::commands::failure::Failure;
+use crate::commands::swap::needs::{Needs, Node};
+use crate::commands::swap::traffic::Traffic;
+use crate::host::memory;
+use crate::measure::replay;
+use crate::model::op::Direction;
+use crate::model::point::Point;
+use crate::model::size::{GIB, MIB, Size};
+use crate::model::warning::Warning;
+use crate::plan::Request;
+
+const DEFAULT_SAMPLE: u64 = 4 * GIB;
+/// A step that moves more than this runs once by default, to spare time and the drive.
+const LONG_STEP: u64 = 64 * GIB;
+const DEFAULT_STEPS: u32 = 3;
+/// Leaves room for the logs of whatever else runs there.
+const USABLE_DISK: f64 = 0.9;
+
+pub fn steps(job: &Training, played: &Traffic) -> u32 {
+    let is_long = played.moved_bytes().saturating_mul(job.ranks.into()) > LONG_STEP;
+    job.steps.unwrap_or(if is_long { 1 } else { DEFAULT_STEPS })
+}
+
+/// `None` where the whole step is replayed.
+pub fn sample(job: &Training, traffic: &Traffic, needs: &Needs, node: &Node) -> Option<Traffic> {
+    let room = node.free_disk.map_or(u64::MAX, |free| (free.0 as f64 * USABLE_DISK) as u64);
+    let is_too_big =
+        needs.disk.0 > room || needs.problems.iter().any(|problem| problem.code == "locked-memory");
+    let cap = job.request.max_write.map_or(u64::MAX, |cap| cap.0);
+
+    let needs_sample = is_too_big || written(job, traffic, steps(job, traffic)).0 > cap;
+    let fitting = || {
+        DEFAULT_SAMPLE
+            .min(room / 2)
+            .min(cap / (u64::from(job.steps.unwrap_or(DEFAULT_STEPS)) + 2))
+            .min(traffic.moved_bytes() / 2 * node.ranks)
+    };
+    let bytes = job.sample.map(|size| size.0).or_else(|| needs_sample.then(fitting))? / node.ranks;
+    (bytes < traffic.moved_bytes()).then(|| traffic.sample(bytes.max(MIB)))
+}
+
+pub fn small_sample(job: &Training, whole: &Traffic, played: &Traffic) -> Option<Warning> {
+    let largest = played.file_sizes().max()?;
+    (largest < job.point.bytes_in_flight().min(whole.file_sizes().max()? / 2)).then(|| {
+        let message = format!(
+            "the sample's files of up to {} cannot fill the queue, so the time may be far too \
+             long; raise --sample or --max-write",
+            Size(largest).rounded()
+        );
+        Warning::new("small-sample", message)
+    })
+}
+
+pub fn written(job: &Training, played: &Traffic, steps: u32) -> Size {
+    let filling = if played.starts_empty { 0 } else { played.disk_bytes };
+    let per_rank =
+        played.bytes(Direction::Write).saturating_mul(steps.into()).saturating_add(filling);
+    Size(per_rank.saturating_mul(job.ranks.into()))
+}
+
+/// Stands in for the replay in the checks of engines, alignment, threads and AIO slots.
+pub fn request(job: &Training, played: &Traffic) -> Request {
+    let procs =
+        job.ranks.div_ceil(job.request.dirs.len() as u32) * played.largest_files().len() as u32;
+    Request { points: vec![Point { procs, ..job.point }], max_write: None, ..job.request.clone() }
+}
+
+pub fn check_room(job: &Training, played: &Traffic, steps: u32) -> Result<(), Failure> {
+    let needed = Size(replay::memory_needed(played, &job.point).0.saturating_mul(job.ranks.into()));
+    if let Some((available, limiter)) = memory::available().filter(|(room, _)| needed > *room) {
+        let cause = format!(
+            "the replay's buffers need {} of memory, but {limiter} leaves {}",
+            needed.rounded(),
+            available.rounded()
+        );
+        return Err(Failure::refused(cause, "give a smaller --sample, such as 1G"));
+    }
+    let writes = written(job, played, steps);
+    match job.request.max_write.filter(|cap| writes > *cap) {
+        Some(cap) => Err(Failure::refused(
+            format!("this would write {}, over --max-write {cap}", writes.rounded()),
+            "raise it, or lower --sample or --steps",
+        )),
+        None => Ok(()),
+    }
+}

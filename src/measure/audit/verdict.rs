@@ -1,0 +1,339 @@
+//! Weighs what the counters saw against what a point claims.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
+
+use super::evidence::Evidence;
+use crate::host::block::{Device, distinct};
+use crate::host::caches::is_remote;
+use crate::host::throttle::{Throttle, Unit};
+use crate::measure::runner::Setup;
+use crate::model::audit::Load;
+use crate::model::measurement::Timing;
+use crate::model::op::Direction;
+use crate::model::point::{Point, Poll};
+use crate::model::size::{GIB, KIB, MIB, Size};
+use crate::model::stats::{Moments, quantile};
+use crate::model::target::Target;
+use crate::model::warning::{NOT_DEVICE, Warning};
+
+/// The bounds are listed in `docs/warnings.md`.
+const LEAST_COUNTED: f64 = 0.9;
+const MOST_CACHED_PERCENT: f64 = 25.0;
+const MOST_FOREIGN: f64 = 0.05;
+const FOREIGN_FLOOR: u64 = 4 * MIB;
+/// What a file system may write of its own for each flush or allocation.
+const JOURNAL_PER_PASS: u64 = 256 * KIB;
+/// What one that copies on write may add to each request.
+const METADATA_PER_COPY: u64 = 4 * KIB;
+const MOST_SPREAD_PERCENT: f64 = 10.0;
+const MOST_CPU_PERCENT: f64 = 90.0;
+const MOST_CPU_WAIT_PERCENT: f64 = 40.0;
+const NEAR_A_THROTTLE: f64 = 0.7;
+const OVER_A_THROTTLE: f64 = 1.08;
+const MOST_CPU_THROTTLED: f64 = 0.05;
+/// How many times as long a slow member is busy, and takes for a request.
+const SLOW_MEMBER: f64 = 1.3;
+/// With fewer requests waiting at each member, or over fewer seconds, latencies differ by chance.
+const DEEP_QUEUE: f64 = 4.0;
+const LONG_POINT: f64 = 2.0;
+const LATENCY_BEYOND_CHANCE: f64 = 2.0;
+/// Device times come in steps of several milliseconds.
+const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
+
+/// What was measured, and how.
+pub struct Claim<'a> {
+    pub setup: &'a Setup,
+    pub point: &'a Point,
+    /// How many the process may use.
+    pub cpus: usize,
+    pub timing: &'a Timing,
+}
+
+struct Case<'a> {
+    evidence: &'a Evidence<'a>,
+    setup: &'a Setup,
+    point: &'a Point,
+    cpus: usize,
+    timing: &'a Timing,
+}
+
+impl Evidence<'_> {
+    /// Those that the survey has not given already.
+    pub fn warnings(&self, claim: &Claim) -> Vec<Warning> {
+        let Claim { setup, point, cpus, timing } = *claim;
+        let case = Case { evidence: self, setup, point, cpus, timing };
+        [
+            ("paused", case.paused()),
+            (NOT_DEVICE, case.not_device()),
+            ("over-link", case.over_link()),
+            ("throttled", case.throttled()),
+            ("foreign-io", case.foreign_io()),
+            ("raid-busy", case.raid_busy()),
+            ("cpu-bound", case.cpu_bound()),
+            ("pinned", case.pinned()),
+            ("slow-member", case.slow_member()),
+            ("hot-drive", case.hot_drive()),
+            ("unstable", case.unstable()),
+        ]
+        .into_iter()
+        .filter(|(code, _)| setup.survey.warnings.iter().all(|known| known.code != *code))
+        .filter_map(|(code, message)| Some(Warning::new(code, message?)))
+        .collect()
+    }
+}
+
+impl Case<'_> {
+    fn ways(&self) -> &[Direction] {
+        self.point.op.directions()
+    }
+
+    fn paused(&self) -> Option<String> {
+        let message = "the process was suspended meanwhile, so the speed may be far too low";
+        self.setup.continued.load(Ordering::Relaxed).then(|| message.into())
+    }
+
+    fn not_device(&self) -> Option<String> {
+        let (audit, bytes) = (&self.timing.audit, self.timing.passes.bytes() as f64);
+        if let Some(cached) = audit.cached_percent.filter(|cached| *cached > MOST_CACHED_PERCENT) {
+            return Some(format!(
+                "{cached:.0}% of the file is in the page cache despite O_DIRECT, so this is not a \
+                 drive's speed"
+            ));
+        }
+        // Network file systems need not keep the process's counters.
+        let mut file_systems =
+            self.setup.survey.targets.iter().filter_map(|target| target.file_system.as_deref());
+        let counted = audit.process_bytes.filter(|_| !file_systems.any(is_remote))?;
+        let seen = counted.max(
+            self.evidence
+                .metered_bytes(self.ways())
+                .filter(|_| counted == 0 && audit.foreign_bytes.is_some())
+                .unwrap_or(0),
+        );
+        let share = seen as f64 / bytes;
+        (share < LEAST_COUNTED).then(|| {
+            format!(
+                "the kernel saw only {:.0}% of the bytes go to or come from storage, so this is \
+                 not a drive's speed",
+                100.0 * share
+            )
+        })
+    }
+
+    fn over_link(&self) -> Option<String> {
+        let mut targets = self
+            .evidence
+            .stacks
+            .iter()
+            .zip(&self.setup.survey.targets)
+            .zip(self.timing.target_speeds());
+        targets.find_map(|((tops, target), speed)| {
+            let ends = distinct(tops.iter().flat_map(Device::ends));
+            let link = |end: &&Device| Some(end.links()?.current.bytes_per_second() / GIB as f64);
+            let ceiling = ends.iter().map(link).sum::<Option<f64>>().filter(|sum| *sum > 0.0)?;
+            (speed > ceiling).then(|| {
+                format!(
+                    "{speed:.2} GiB/s in {:?} is more than the {ceiling:.2} GiB/s that PCIe can \
+                     carry there, so a cache answered",
+                    target.path
+                )
+            })
+        })
+    }
+
+    fn throttled(&self) -> Option<String> {
+        let memory = self.evidence.went_over_memory_high.then(|| {
+            "a cgroup went over its memory.high, so the kernel may have held the process back"
+                .into()
+        });
+        let causes = [self.io_limit(), self.cpu_quota(), memory];
+        causes.into_iter().flatten().reduce(|first, next| format!("{first}; {next}"))
+    }
+
+    fn io_limit(&self) -> Option<String> {
+        let seconds = self.timing.passes.seconds();
+        let binds = |throttle: &Throttle| {
+            let has_number = |device: &&Device| {
+                device.value::<String>("dev").as_ref() == Some(&throttle.device_number)
+            };
+            let mut stacks = self.evidence.stacks.iter().enumerate();
+            let (target, device) = stacks.find_map(|(at, tops)| {
+                Some((at, tops.iter().flat_map(Device::everything).find(has_number)?))
+            })?;
+            // A folder that is done early waits for the others.
+            let seconds = self.timing.target_seconds.get(target).map_or(seconds, Moments::sum);
+            let counted =
+                self.evidence.flow(device, &[throttle.direction]).filter(|flow| flow.requests > 0);
+            let own_share = (self.evidence.stacks.len() * self.ways().len()) as u64;
+            let (bytes, requests) = counted
+                .map_or((self.timing.passes.bytes() / own_share, 0), |flow| {
+                    (flow.bytes, flow.requests)
+                });
+            // A throttle counts requests before they are merged.
+            let used = if throttle.unit == Unit::Bytes {
+                bytes
+            } else {
+                requests.max(self.timing.requests / own_share)
+            };
+            let load = used as f64 / seconds / throttle.per_second as f64;
+            let saved_up = if load > OVER_A_THROTTLE {
+                " (exceeded with what it saved up between passes)"
+            } else {
+                ""
+            };
+            (load >= NEAR_A_THROTTLE && self.ways().contains(&throttle.direction))
+                .then(|| format!("{throttle} on {}{saved_up}", device.name))
+        };
+        let binding: Vec<_> = BTreeSet::from_iter(self.evidence.throttles.iter().filter_map(binds))
+            .into_iter()
+            .collect();
+        (!binding.is_empty()).then(|| {
+            format!("a cgroup caps {}, so this is not the drive's own speed", binding.join(" and "))
+        })
+    }
+
+    fn cpu_quota(&self) -> Option<String> {
+        let waited = self.evidence.cpu_throttled_seconds;
+        (waited > MOST_CPU_THROTTLED * self.timing.passes.seconds())
+            .then(|| format!("a cgroup's CPU quota held the process back for {waited:.2} s"))
+    }
+
+    fn raid_busy(&self) -> Option<String> {
+        let (array, action) = self.evidence.busy_array.as_ref()?;
+        Some(format!(
+            "{array} was busy with a {action} meanwhile; measure again when that has ended"
+        ))
+    }
+
+    fn foreign_io(&self) -> Option<String> {
+        let (workload, passes) = (&self.setup.workload, &self.timing.passes);
+        let files = self.setup.survey.targets.len() as u64 * u64::from(self.point.procs);
+        let journal = if workload.fsync || workload.fresh_file {
+            JOURNAL_PER_PASS * passes.count() * files
+        } else {
+            0
+        };
+        let copies =
+            self.point.op.writes() && self.setup.survey.targets.iter().any(Target::copies_on_write);
+        let metadata = if copies { METADATA_PER_COPY * self.timing.requests } else { 0 };
+        let bound =
+            FOREIGN_FLOOR.max((MOST_FOREIGN * passes.bytes() as f64) as u64) + journal + metadata;
+        let foreign = Size(self.timing.audit.foreign_bytes.filter(|bytes| *bytes > bound)?);
+        Some(format!(
+            "something else moved {} on the device meanwhile, beside our {}; measure again when \
+             it is idle",
+            foreign.rounded(),
+            Size(passes.bytes()).rounded()
+        ))
+    }
+
+    fn cpu_bound(&self) -> Option<String> {
+        let (thread, cpus) = (self.timing.audit.busiest_thread_percent, self.cpus);
+        let all = 100.0 * self.timing.cpu_seconds.unwrap_or(0.0)
+            / self.timing.passes.seconds()
+            / cpus as f64;
+        // The time that a quota withholds counts as waiting too, and is no other program's fault.
+        let waited = self
+            .timing
+            .audit
+            .cpu_wait_percent
+            .filter(|_| self.cpu_quota().is_none())
+            .unwrap_or(0.0);
+        // Polling keeps a CPU busy whether or not there is work.
+        lack_of_cpu(cpus, all, thread, waited).filter(|_| self.point.poll == Poll::None)
+    }
+
+    fn pinned(&self) -> Option<String> {
+        let threads = self.setup.survey.targets.len() as u64
+            * self.point.lanes()
+            * u64::from(self.point.threads);
+        let cpus = self.cpus as u64;
+        (self.setup.is_pinned && cpus < threads).then(|| {
+            format!(
+                "the launcher has pinned this rank to {cpus} of the CPUs, fewer than its \
+                 {threads} threads; use mpirun --bind-to none, or srun -c {threads}"
+            )
+        })
+    }
+
+    fn slow_member(&self) -> Option<String> {
+        let seconds = self.timing.passes.seconds();
+        let workload = &self.setup.workload;
+        // The journal's commits all go to the member that holds it, however healthy that is.
+        let commits = self.point.op.writes() && (workload.fsync || workload.fresh_file);
+        let is_judged = seconds >= SHORTEST_FOR_BUSY_TIMES && !commits;
+        self.setup.survey.targets.iter().filter(|_| is_judged).find_map(|target| {
+            let is_member =
+                |(name, _): &&(String, Load)| target.drives.iter().any(|drive| drive.name == *name);
+            slowest(&self.timing.audit.loads.iter().filter(is_member).collect::<Vec<_>>(), seconds)
+        })
+    }
+
+    fn hot_drive(&self) -> Option<String> {
+        let (drive, limit) = self.evidence.overheated?;
+        Some(format!(
+            "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down to \
+             cool"
+        ))
+    }
+
+    fn unstable(&self) -> Option<String> {
+        let spread = self
+            .timing
+            .passes
+            .lengths()
+            .spread_percent()
+            .filter(|spread| *spread > MOST_SPREAD_PERCENT)?;
+        Some(format!(
+            "the passes differ by {spread:.1}%, and over {MOST_SPREAD_PERCENT}% is unsteady; go by \
+             the margin, or by the median of several rounds"
+        ))
+    }
+}
+
+/// In percent of the time: how busy all CPUs and the busiest thread were, and the longest wait.
+fn lack_of_cpu(cpus: usize, all: f64, thread: f64, waited: f64) -> Option<String> {
+    let (what, fix) = if all > MOST_CPU_PERCENT {
+        (format!("all {cpus} usable CPUs were busy"), "allow more CPUs, or use larger blocks")
+    } else if thread > MOST_CPU_PERCENT {
+        ("an I/O thread was busy all the time".into(), "use more threads or larger blocks")
+    } else if waited > MOST_CPU_WAIT_PERCENT && thread + waited > MOST_CPU_PERCENT {
+        (
+            format!("an I/O thread waited for a CPU {waited:.0}% of the time"),
+            "stop other programs, or use fewer threads",
+        )
+    } else {
+        return None;
+    };
+    Some(format!("{what}, so the drive may be faster; {fix}"))
+}
+
+/// The queue piles up on whichever member is a little slower, so a long latency alone proves
+/// nothing. The others must also have stood idle, despite as much work.
+fn slowest(members: &[&(String, Load)], seconds: f64) -> Option<String> {
+    let (name, slow) =
+        members.iter().max_by(|left, right| left.1.latency_us.total_cmp(&right.1.latency_us))?;
+    let others = |figure: fn(&Load) -> f64| {
+        quantile(
+            members.iter().filter(|(other, _)| other != name).map(|(_, load)| figure(load)),
+            0.5,
+        )
+    };
+    let (latency, busy) = (others(|load| load.latency_us)?, others(|load| load.busy_percent)?);
+    let is_even = others(|load| load.depth)? >= DEEP_QUEUE && seconds >= LONG_POINT;
+    let bound = if is_even { SLOW_MEMBER } else { LATENCY_BEYOND_CHANCE };
+    let holds_back = slow.latency_us > bound * latency
+        && slow.busy_percent > SLOW_MEMBER * busy
+        && slow.share_percent < 1.2 * others(|load| load.share_percent)?;
+    holds_back.then(|| {
+        format!(
+            "{name} holds the other drives back: it was busy {:.0}% of the time against their \
+             {busy:.0}%, and took {:.0} us per request against their {latency:.0}",
+            slow.busy_percent, slow.latency_us
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,183 @@
+//! One header row, one value per cell, plain numbers, and text that no spreadsheet runs.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use itertools::Itertools;
+
+use super::Style;
+use crate::analysis::catalog;
+use crate::analysis::columns::{Column, spaced};
+use crate::analysis::line::Line;
+use crate::model::size::Size;
+use crate::model::text::printable;
+use crate::model::value::Value;
+use crate::output::context::Context;
+use crate::output::{Report, chunks, cluster};
+
+/// All that a spreadsheet may split cells at, whichever of them the file was written with.
+pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    pub delimiter: u8,
+    pub has_decimal_comma: bool,
+    pub has_bom: bool,
+}
+
+pub fn write(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+    let dialect = style.dialect;
+    dialect.write_mark(out)?;
+    if style.csv_sums_nodes {
+        return dialect.write(cluster::records(&report.summaries()), out);
+    } else if let Some(axes) = &report.query.pivot {
+        return write_grids(report, axes, dialect, out);
+    }
+    let (columns, lines) = (single_valued(report), report.answer.shown());
+    dialect.write([columns.iter().map(|column| column.name.clone().into())], out)?;
+    chunks::write(lines.len(), out, |places, text| {
+        dialect.write(
+            lines[places].iter().map(|line| columns.iter().map(|column| column.flat(line))),
+            text,
+        )
+    })
+}
+
+/// Each list gives way to a column per item, and those come last so that the others keep their
+/// places. Only `warnings` stays a list.
+fn single_valued(report: &Report) -> Vec<Column> {
+    const LISTS: [&str; 7] =
+        ["dirs", "device", "file_system", "labels", "features", "fallbacks", "files"];
+    let rows = report.answer.rows;
+    (report.columns().into_iter().filter(|column| !LISTS.contains(&&*column.name)))
+        .chain(catalog::per_dir(rows))
+        .chain(catalog::per_label(rows))
+        .chain(catalog::per_feature(rows))
+        .chain(catalog::per_fallback(rows))
+        .collect()
+}
+
+/// The grids lie one below the other under one header, with columns in front to tell them apart.
+fn write_grids(
+    report: &Report,
+    axes: &[Column; 2],
+    dialect: Dialect,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (others, grids) = Context::of(report).into_grids(report, axes);
+    let (lines, fallbacks) = (report.answer.shown(), catalog::per_fallback(report.answer.rows));
+    let across: BTreeSet<_> = grids.iter().flat_map(|grid| &grid.across).collect();
+    let header = (others.iter().map(|column| column.name.clone()))
+        .chain(["metric".to_owned(), axes[0].name.clone()])
+        .chain(across.iter().map(|value| format!("{}={value}", axes[1].name)))
+        .chain(["failed_logs".to_owned(), "warnings".to_owned()])
+        .chain(fallbacks.iter().map(|column| column.name.clone()));
+    dialect.write([header.map(Value::from)], out)?;
+    let strips = grids.iter().flat_map(|grid| grid.strips.iter().map(move |strip| (grid, strip)));
+    let records = strips.map(|(grid, strip)| {
+        let own = || strip.cells.values().map(|place| &lines[*place]);
+        let logs = || own().flat_map(Line::logs);
+        let figure = |value: &&Value| lines[*strip.cells.get(*value)?].figure(grid.figure);
+        let mut record = grid.others.clone();
+        record.extend([grid.figure.to_string().into(), strip.down.clone()]);
+        record.extend(across.iter().map(figure).map(Value::from));
+        record.push((logs().filter(|row| row.is_failed()).count() as u64).into());
+        record.push(spaced(own().flat_map(|line| line.codes(&[grid.figure])).unique()));
+        record.extend(
+            fallbacks.iter().map(|column| own().map(|line| column.flat(line)).max().into()),
+        );
+        record
+    });
+    dialect.write(records, out)
+}
+
+impl Dialect {
+    /// Comes once, before the header.
+    pub fn write_mark(self, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(if self.has_bom { "\u{feff}" } else { "" }.as_bytes())
+    }
+
+    pub fn write(
+        self,
+        records: impl IntoIterator<Item = impl IntoIterator<Item = Value>>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let mut writer = csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(out);
+        let (mut field, mut fields) = (Vec::new(), csv::ByteRecord::new());
+        for record in records {
+            fields.clear();
+            for value in record {
+                field.clear();
+                self.spell(value, &mut field)?;
+                fields.push_field(&field);
+            }
+            writer.write_byte_record(&fields).map_err(io_error)?;
+        }
+        writer.flush()
+    }
+
+    fn spell(self, value: Value, field: &mut Vec<u8>) -> io::Result<()> {
+        match value {
+            Value::Bytes(Size(count)) | Value::Count(count) => write!(field, "{count}")?,
+            Value::Real(real) => {
+                write!(field, "{real}")?;
+                if self.has_decimal_comma {
+                    field.iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b',');
+                }
+            }
+            Value::Text(text) => defuse(&printable(&text), field),
+            Value::Unknown => {}
+        }
+        Ok(())
+    }
+}
+
+/// Puts `'` wherever a formula could start, even in a file that is opened with another delimiter.
+fn defuse(text: &str, field: &mut Vec<u8>) {
+    if text.bytes().all(|byte| byte.is_ascii() && !FORMULA_STARTS.contains(&byte.into())) {
+        return field.extend(text.as_bytes());
+    }
+    for part in text.split_inclusive(DELIMITERS) {
+        let start = part.trim_start_matches(|sign: char| sign.is_whitespace() || sign == '"');
+        field.extend(start.starts_with(FORMULA_STARTS).then_some(b'\''));
+        field.extend(part.as_bytes());
+    }
+}
+
+/// The crate's own conversion would hide that a pipe was closed.
+fn io_error(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::model::seeded_cases(512))]
+        #[test]
+        fn no_cell_is_a_formula_whatever_delimiter_opens_the_file(
+            text in "[-=+@,;|\"\t\r\n a]{0,8}",
+            written in 0..DELIMITERS.len(),
+            opened in 0..DELIMITERS.len(),
+        ) {
+            let delimiter = DELIMITERS[written] as u8;
+            let dialect = Dialect { delimiter, has_decimal_comma: false, has_bom: false };
+            let mut file = Vec::new();
+            dialect.write([[text.clone(), text].map(Value::from)], &mut file).unwrap();
+            let mut reader = csv::ReaderBuilder::new();
+            reader.has_headers(false).delimiter(DELIMITERS[opened] as u8);
+            for record in reader.from_reader(&file[..]).records() {
+                prop_assert!(
+                    record.unwrap().iter().all(|cell| !cell.trim().starts_with(FORMULA_STARTS))
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Each node's speed at each point, for the page's map of a cluster.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde_json::{Value as Json, json};
+
+use crate::analysis::cluster::Node;
+use crate::model::axis::Axis;
+use crate::model::text::printable;
+use crate::model::value::Value;
+use crate::output::Report;
+use crate::output::cluster::keys;
+
+/// The nodes come with the slowest first, since the page has room for only some of a thousand.
+pub fn of(report: &Report) -> Json {
+    let points = Some(report)
+        .filter(|report| report.query.sums_nodes)
+        .map(Report::summaries)
+        .unwrap_or_default();
+    let mut nodes = BTreeMap::<_, Vec<Option<f64>>>::new();
+    for (place, point) in points.iter().enumerate() {
+        let median = point.median().unwrap_or(f64::NAN);
+        for Node { name, speed } in &point.speeds {
+            nodes.entry(name).or_insert_with(|| vec![None; points.len()])[place] =
+                Some((100.0 * speed / median).round());
+        }
+    }
+    let mut nodes: Vec<_> = nodes.into_iter().collect();
+    nodes.sort_by_cached_key(|(_, shares)| {
+        shares.iter().map(|share| share.unwrap_or(0.0).min(100.0) as u64).sum::<u64>()
+    });
+    let mut varying = keys(&points);
+    varying.retain(|(name, values)| *name == "op" || !values.iter().all_equal());
+    let name = |place: usize| {
+        let words = varying.iter().map(|(name, values)| word(name, &values[place]));
+        printable(&words.format(" ").to_string()).into_owned()
+    };
+    json!({
+        "points": (0..points.len()).map(name).collect::<Json>(),
+        "names": nodes.iter().map(|(name, _)| printable(name)).collect::<Json>(),
+        "percents": nodes.iter().map(|(_, shares)| json!(shares)).collect::<Json>(),
+    })
+}
+
+/// A bare count says nothing, so it gets its letter as in a log's name.
+fn word(key: &str, value: &Value) -> String {
+    match (Axis::named(key).map(|axis| axis.in_name.prefix()), value) {
+        (Some(prefix), Value::Count(count)) => format!("{prefix}{count}"),
+        _ => value.to_string(),
+    }
+}

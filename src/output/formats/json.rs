@@ -1,0 +1,158 @@
+//! `{"schema": 1, "rows": [...]}`, streamed with one row on each line.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use serde_json::{Value as Json, json};
+
+use super::Style;
+use crate::analysis::columns::{self, Cell, Column, DIR_FIELDS};
+use crate::analysis::line::Line;
+use crate::analysis::pivot::{Grid, Strip};
+use crate::model::text::printable;
+use crate::model::value::Value;
+use crate::output::context::Context;
+use crate::output::json_text::{SCHEMA, of_value, safe_on_a_terminal};
+use crate::output::{Report, chunks, cluster};
+
+pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+    let (columns, lines) = (report.columns(), report.answer.shown());
+    let keys: Vec<_> = columns.iter().map(|column| format!("{}:", json!(column.name))).collect();
+    write!(out, "{{\"schema\": {SCHEMA}, \"rows\": [")?;
+    chunks::write(lines.len(), out, |mut places, text| {
+        places.try_for_each(|place| {
+            text.extend(if place == 0 { "\n" } else { ",\n" }.as_bytes());
+            enclose(*b"{}", keys.iter().zip(&columns), text, |(key, column), text| {
+                text.extend_from_slice(key.as_bytes());
+                write_cell(column.cell(&lines[place]), text)
+            })
+        })
+    })?;
+    if let Some(axes) = &report.query.pivot {
+        let (others, grids) = Context::of(report).into_grids(report, axes);
+        write_next_list(
+            "grids",
+            grids.iter().map(|grid| of_grid(grid, axes, &others, lines)),
+            out,
+        )?;
+    }
+    if report.query.sums_nodes {
+        write_next_list("cluster", cluster::json(&report.summaries()), out)?;
+    }
+    writeln!(out, "\n]}}")
+}
+
+/// Closes the list before it, and leaves its own open.
+fn write_next_list(
+    key: &str,
+    items: impl IntoIterator<Item = Json>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let lines = items.into_iter().map(|item| format!("\n{}", safe_on_a_terminal(item.to_string())));
+    write!(out, "\n], \"{key}\": [{}", lines.format(","))
+}
+
+fn write_cell(cell: Cell, out: &mut Vec<u8>) -> io::Result<()> {
+    match cell {
+        Cell::One(value) => write_value(value, out),
+        Cell::Words(words) => enclose(*b"[]", words, out, |word, out| write_text(&word, out)),
+        Cell::Labels(labels) => {
+            write_object(labels.iter().map(|(key, value)| (&**key, value.clone().into())), out)
+        }
+        Cell::Remarks(remarks) => enclose(*b"[]", remarks, out, |remark, out| {
+            write_object(
+                [
+                    ("code", Value::Text(remark.code.clone())),
+                    ("message", remark.message.clone().into()),
+                ],
+                out,
+            )
+        }),
+        Cell::Dirs(line) => enclose(*b"[]", 0..line.first().dirs.len(), out, |index, out| {
+            write_object(DIR_FIELDS.iter().map(|(name, get)| (*name, get(&line, index))), out)
+        }),
+    }
+}
+
+fn write_object<'a>(
+    fields: impl IntoIterator<Item = (&'a str, Value)>,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    enclose(*b"{}", fields, out, |(key, value), out| {
+        write_text(key, out)?;
+        out.push(b':');
+        write_value(value, out)
+    })
+}
+
+/// Building a tree for each row would take several times as long.
+fn enclose<T>(
+    [open, close]: [u8; 2],
+    items: impl IntoIterator<Item = T>,
+    out: &mut Vec<u8>,
+    write: impl Fn(T, &mut Vec<u8>) -> io::Result<()>,
+) -> io::Result<()> {
+    out.push(open);
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write(item, out)?;
+    }
+    out.push(close);
+    Ok(())
+}
+
+fn write_value(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
+    match value {
+        Value::Text(text) => write_text(&text, out),
+        Value::Unknown => out.write_all(b"null"),
+        other => Ok(serde_json::to_writer(out, &of_value(other))?),
+    }
+}
+
+fn write_text(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
+    if let Cow::Borrowed(_) = printable(text) {
+        return Ok(serde_json::to_writer(out, text)?);
+    }
+    out.write_all(safe_on_a_terminal(json!(text).to_string()).as_bytes())
+}
+
+fn of_grid(grid: &Grid, axes: &[Column; 2], others: &[Column], lines: &[Line]) -> Json {
+    let table = |cell: &dyn Fn(usize) -> Json| -> Json {
+        let strip = |strip: &Strip| -> Json {
+            grid.across
+                .iter()
+                .map(|value| strip.cells.get(value).map(|place| cell(*place)))
+                .collect()
+        };
+        grid.strips.iter().map(strip).collect()
+    };
+    let values = |values: Vec<Value>| values.into_iter().map(of_value).collect::<Json>();
+    let names = others.iter().map(|column| &*column.name);
+    json!({
+        "metric": grid.figure.to_string(),
+        "where": names.zip(grid.others.iter().cloned().map(of_value)).collect::<Json>(),
+        "down": {
+            "name": axes[0].name,
+            "values": values(grid.strips.iter().map(|strip| strip.down.clone()).collect()),
+        },
+        "across": {"name": axes[1].name, "values": values(grid.across.clone())},
+        "cells": table(&|place| lines[place].figure(grid.figure).into()),
+        "row_indexes": table(&Json::from),
+    })
+}
+
+/// A row for a document that is built whole.
+pub fn of_line(line: &Line) -> Json {
+    static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(columns::all);
+    let cell = |column: &Column| {
+        let mut text = Vec::new();
+        write_cell(column.cell(line), &mut text)
+            .ok()
+            .and_then(|()| serde_json::from_slice::<Json>(&text).ok())
+    };
+    COLUMNS.iter().map(|column| (column.name.as_str(), cell(column))).collect()
+}

@@ -1,0 +1,210 @@
+//! What people are shown of many nodes: a line per point, and the slow nodes by name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::figures::{most_decimals, text, with_unit};
+use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View};
+use crate::analysis::cluster::{Summary, summaries};
+use crate::model::axis::Axis;
+use crate::model::flaw::Flaw;
+use crate::model::metric::Metric;
+use crate::model::op::Direction;
+use crate::model::prose::counted;
+use crate::model::stats::quantile;
+use crate::model::value::Value;
+use crate::output::cluster::keys;
+use crate::output::{Report, effective};
+
+/// So that a line fits a screen however many there are.
+const OUTLIERS_IN_A_LINE: usize = 2;
+const MOST_NAMED: usize = 10;
+
+pub fn of<'a>(report: &'a Report) -> View<'a> {
+    let points: Arc<[_]> = summaries(report.answer.rows, &report.query.figures).into();
+    let (mut shared, mut fields) = (Vec::new(), Vec::new());
+    for (name, values) in keys(&points).into_iter().filter(|(_, values)| !values.is_empty()) {
+        let logs = || points.iter().map(|point| point.example);
+        let ran = || logs().map(|log| effective::of_log(log, name));
+        if name == "op" || !values.iter().all_equal() || !ran().all_equal() {
+            fields.push(Field::of_key(name, values, logs()));
+        } else if values[0].is_known() && values[0].as_number() != Some(0.0) {
+            shared.push(setting(&points[0], name, &values[0]));
+        }
+    }
+    let decimals = most_decimals(
+        Metric::Speed,
+        points.iter().filter_map(|point| Some(point.slowest()?.speed)),
+    );
+    let mut add =
+        |heading: &[&str], is_number, cell: Box<dyn Fn(&Summary) -> String + Sync + 'a>| {
+            let points = Arc::clone(&points);
+            fields.push(Field {
+                is_number,
+                ..Field::new(heading, Need::Asked, move |place| cell(&points[place]))
+            });
+        };
+    let speed = move |figure: fn(&Summary) -> Option<f64>| {
+        Box::new(move |point: &Summary| {
+            text(figure(point), decimals, || point.speeds.is_empty() && point.left_out.is_empty())
+        })
+    };
+    add(&["nodes"], true, Box::new(attendance));
+    add(&["total", "GiB/s"], true, speed(|point| point.total));
+    add(&["median", "GiB/s"], true, speed(|point| point.median()));
+    add(&["slowest", "GiB/s"], true, speed(|point| Some(point.slowest()?.speed)));
+    add(
+        &["slowest", "node"],
+        false,
+        Box::new(|point| point.slowest().map_or(NO_VALUE.into(), |node| node.name.clone())),
+    );
+    add(&["outliers"], false, Box::new(outliers));
+    let above =
+        Vec::from_iter((!shared.is_empty()).then(|| format!("All rows: {}", shared.join(", "))));
+    View {
+        above,
+        below: findings(&points),
+        sheets: vec![Sheet { title: None, fields, length: points.len() }],
+    }
+}
+
+/// Below the table, and at the top of the page.
+pub fn findings(points: &[Summary]) -> Vec<Paragraph> {
+    let best = Direction::BOTH.into_iter().filter_map(|way| best(points, way));
+    let older = points.iter().any(|point| point.has_older_runs).then(|| Paragraph {
+        lead: "of each point, only a node's newest run counts; --nodes list has all".into(),
+        details: Vec::new(),
+    });
+    best.chain(
+        [slow_nodes(points), left_out_nodes(points), failed_nodes(points), older]
+            .into_iter()
+            .flatten(),
+    )
+    .collect()
+}
+
+fn attendance(point: &Summary) -> String {
+    match point.speeds.len() {
+        all if all == point.expected => all.to_string(),
+        some => format!("{some}/{}", point.expected),
+    }
+}
+
+fn outliers(point: &Summary) -> String {
+    let named = point.outlying().iter().take(OUTLIERS_IN_A_LINE).map(|node| node.name.clone());
+    let more = point.outlying().len().saturating_sub(OUTLIERS_IN_A_LINE);
+    named.chain((more > 0).then(|| format!("+{more}"))).join(" ")
+}
+
+fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
+    let has_figures = |point: &Summary| point.direction == direction && !point.speeds.is_empty();
+    let measured = || points.iter().enumerate().filter(|(_, point)| has_figures(point));
+    let is_through_a_cache = measured().all(|(_, point)| point.is_through_a_cache);
+    let own = || measured().filter(|(_, point)| point.is_through_a_cache == is_through_a_cache);
+    let has_total = own().any(|(_, point)| point.total.is_some());
+    let speed = |point: &Summary| if has_total { point.total } else { point.median() };
+    let (place, speed) = own()
+        .filter_map(|(place, point)| Some((place, speed(point)?)))
+        .max_by(|left, right| left.1.total_cmp(&right.1))?;
+    let (best, settings) = (&points[place], settings_of(points, place));
+    let kind = if has_total { "total" } else { "median" };
+    let warned = (!best.codes.is_empty()).then(|| {
+        format!(
+            "it has a warning on some nodes: {}",
+            Vec::from_iter(best.codes.iter().copied()).join(", ")
+        )
+    });
+    let apart = (!has_total).then(|| {
+        "there is no total, since the nodes did not start together, or had --verify or --fresh-file"
+            .to_owned()
+    });
+    let title = match is_through_a_cache {
+        true => format!("top {kind} {direction}_speed through a cache"),
+        false => format!("best {kind} {direction}_speed"),
+    };
+    let behind = is_through_a_cache
+        .then(|| format!("for the storage behind it, {}", Flaw::UnseenCache.fix()));
+    Some(Paragraph {
+        lead: format!("{title}: {} at {settings}", with_unit(Metric::Speed, speed)),
+        details: behind.into_iter().chain(warned).chain(apart).collect(),
+    })
+}
+
+/// Those that a sweep varies by default, the engine, and all else that varies here.
+fn settings_of(points: &[Summary], place: usize) -> String {
+    let is_usual = |name| {
+        name == "engine" || Axis::named(name).is_some_and(|axis| axis.sweep_default.is_some())
+    };
+    let is_mixed = points[place].example.directions().len() > 1;
+    let telling = keys(points).into_iter().filter(|(name, values)| match *name {
+        "op" => is_mixed,
+        name => is_usual(name) || !values.iter().all_equal(),
+    });
+    telling.map(|(name, values)| setting(&points[place], name, &values[place])).join(", ")
+}
+
+fn setting(point: &Summary, name: &str, asked: &Value) -> String {
+    format!("{name}={}", effective::of_log(point.example, name).unwrap_or(asked.to_string()))
+}
+
+fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
+    let (mut shares, mut disturbed) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, usize>::new());
+    for (point, median) in points.iter().filter_map(|point| Some((point, point.median()?))) {
+        for node in point.outlying() {
+            shares.entry(&node.name).or_default().push(node.speed / median);
+            *disturbed.entry(&node.name).or_default() +=
+                usize::from(point.disturbed.contains(&node.name));
+        }
+    }
+    let mut nodes: Vec<_> = shares
+        .into_iter()
+        .filter_map(|(name, all)| Some((all.len(), quantile(all, 0.5)?, name)))
+        .collect();
+    nodes.sort_by(|left, right| right.0.cmp(&left.0).then(left.1.total_cmp(&right.1)));
+    let line = |(count, share, name): &(usize, f64, &String)| {
+        let excuse = match disturbed[name] {
+            0 => String::new(),
+            some => format!("; in {some} it shared its drive with other I/O"),
+        };
+        format!(
+            "{name}: an outlier in {count} of {}, there at {:.0}% of the median{excuse}",
+            counted(points.len(), "point"),
+            100.0 * share
+        )
+    };
+    listed("slow", nodes.iter().map(line).collect())
+}
+
+fn left_out_nodes(points: &[Summary]) -> Option<Paragraph> {
+    let mut nodes = BTreeMap::<_, (usize, Flaw)>::new();
+    for (name, flaw) in points.iter().flat_map(|point| &point.left_out) {
+        let (count, gravest) = nodes.entry(name).or_insert((0, *flaw));
+        (*count, *gravest) = (*count + 1, *flaw.min(gravest));
+    }
+    let line = |(name, (count, flaw)): (&String, (usize, Flaw))| {
+        let all = counted(points.len(), "point");
+        format!("{name}: left out of {count} of {all}, since {}", flaw.cause())
+    };
+    let mut paragraph = listed("uncounted", nodes.into_iter().map(line).collect())?;
+    paragraph.details.push("aiobench report --nodes list shows what they measured".into());
+    Some(paragraph)
+}
+
+fn failed_nodes(points: &[Summary]) -> Option<Paragraph> {
+    listed(
+        "failed",
+        BTreeSet::from_iter(points.iter().flat_map(|point| point.failed.iter().cloned()))
+            .into_iter()
+            .collect(),
+    )
+}
+
+fn listed(kind: &str, mut details: Vec<String>) -> Option<Paragraph> {
+    let lead = format!("{}:", counted(details.len(), &format!("{kind} node")));
+    if details.len() > MOST_NAMED {
+        details.splice(MOST_NAMED.., ["... (--format json has all)".to_owned()]);
+    }
+    (!details.is_empty()).then_some(Paragraph { lead, details })
+}

@@ -1,0 +1,174 @@
+//! Names the best point, with all that should temper a reader's trust in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Paragraph;
+use super::figures::{plus_or_minus, with_unit};
+use crate::analysis::best::{Contender, Ranking};
+use crate::model::fact::Fact;
+use crate::model::flaw::Flaw;
+use crate::model::metric::Combine;
+use crate::model::metric::Metric;
+use crate::model::op::Direction;
+use crate::model::prose::counted;
+use crate::model::row::Row;
+use crate::model::size::{GIB, Size};
+use crate::output::context::Context;
+
+pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
+    let (best, figure) = (&ranking.best, ranking.figure);
+    let (lead, details) = match best.flaw {
+        None => (
+            format!("best {figure}: {}", summary(ranking, best, context)),
+            (warnings(ranking, context).into_iter())
+                .chain(repeats(ranking))
+                .chain(shorter_passes(ranking))
+                .chain(course(ranking))
+                .chain(rivals(ranking))
+                .chain(disturbed(ranking))
+                .chain(unequal_fallbacks(ranking))
+                .collect(),
+        ),
+        Some(Flaw::UnseenCache) => (
+            format!("top {figure} through that cache: {}", summary(ranking, best, context)),
+            vec![format!("for the storage behind it, {}", Flaw::UnseenCache.fix())],
+        ),
+        Some(flaw @ Flaw::MaybeBuffered) => (
+            format!(
+                "top {figure}, perhaps from the page cache: {}",
+                summary(ranking, best, context)
+            ),
+            vec![format!("for a figure of the drive, {}", flaw.fix())],
+        ),
+        Some(flaw) => (
+            format!("{figure} is not ranked, since {}", flaw.cause()),
+            vec![format!("for a figure of the drive, {}", flaw.fix())],
+        ),
+    };
+    let left_out = ranking.left_out.iter().map(|(flaw, count)| {
+        format!("this leaves out {} in which {}", counted(*count, "point"), flaw.cause())
+    });
+    Paragraph { lead, details: details.into_iter().chain(left_out).collect() }
+}
+
+/// The answer's first line, where no figure is a drive's: what they are, and how to get one.
+pub fn no_drive(rows: &[Row]) -> Option<String> {
+    let mut flaws = rows.iter().filter(|row| !row.is_failed()).map(Row::flaw_and_warning);
+    let (flaw, warning) = flaws.next().flatten().filter(|_| flaws.all(|flaw| flaw.is_some()))?;
+    let title = match flaw {
+        Flaw::UnseenCache => "These are speeds through a cache, not a drive's",
+        Flaw::MaybeBuffered => "These may not be a drive's speeds",
+        _ => "These are not a drive's speeds",
+    };
+    Some(format!("{title}: {}", warning.message))
+}
+
+fn summary(ranking: &Ranking, point: &Contender, context: &Context) -> String {
+    let margin = plus_or_minus(point.margin);
+    format!(
+        "{}{margin} at {}",
+        with_unit(ranking.figure.metric, point.value),
+        context.describe(&point.line.side(ranking.figure.direction))
+    )
+}
+
+fn warnings(ranking: &Ranking, context: &Context) -> Vec<String> {
+    let warnings = ranking.logs(&ranking.best).flat_map(|row| &row.warnings);
+    let by_code: BTreeMap<_, _> =
+        warnings.map(|warning| (&warning.code, &warning.message)).collect();
+    let mut lines: Vec<_> =
+        by_code.iter().map(|(code, text)| format!("it has a warning ({code}): {text}")).collect();
+    if !lines.is_empty()
+        && let Some(clean) = ranking
+            .others
+            .iter()
+            .find(|other| ranking.logs(other).all(|row| row.warnings.is_empty()))
+    {
+        let best = if ranking.figure.metric.unit == "GiB/s" { "fastest" } else { "best" };
+        lines.push(format!("{best} without a warning: {}", summary(ranking, clean, context)));
+    }
+    lines
+}
+
+fn repeats(ranking: &Ranking) -> Option<String> {
+    let (line, figure) = (ranking.best.line, ranking.figure);
+    let how = if figure.metric.combine == Combine::Largest { "largest" } else { "median" };
+    let judged = format!("the {how} of {}", counted(line.count(figure), "repeat"));
+    match (line.count(figure), line.going(figure.direction).filter(|row| row.is_failed()).count()) {
+        (1, 0) => None,
+        (_, 0) => Some(judged),
+        (_, failed) => Some(format!("{judged}; {failed} more failed")),
+    }
+}
+
+fn shorter_passes(ranking: &Ranking) -> Option<String> {
+    let Ranking { figure, best, others, .. } = ranking;
+    (figure.ranked_by() != *figure && others.iter().any(|other| other.value < best.value))
+        .then(|| "it takes the least time per byte; shorter passes move fewer bytes".to_owned())
+}
+
+fn course(ranking: &Ranking) -> Option<String> {
+    let (line, direction) = (ranking.best.line, ranking.figure.direction);
+    let median = |metric| line.median(direction, |row| row.figure(direction, metric));
+    if let Some(gib) = median(Metric::FallAfter) {
+        let [burst, steady] = [median(Metric::BurstSpeed)?, median(Metric::SteadySpeed)?]
+            .map(|speed| with_unit(Metric::Speed, speed));
+        return Some(format!(
+            "it fell from {burst} to {steady} after {}",
+            Size((gib * GIB as f64) as u64).rounded()
+        ));
+    }
+    let is_burst = |row: &Row| row.fact(Fact::Regime).as_text() == Some("burst");
+    (direction == Direction::Write && ranking.logs(&ranking.best).any(is_burst)).then(|| {
+        "it is a burst figure: aiobench run with these settings, --op write, --time 5m and a \
+         --file-size beyond the drive's cache shows what is left once that is full"
+            .to_owned()
+    })
+}
+
+fn rivals(ranking: &Ranking) -> Vec<String> {
+    if ranking.others.is_empty() {
+        return Vec::new();
+    }
+    if ranking.best.margin.is_none() {
+        return vec!["its margin is unknown, so its lead may be noise".to_owned()];
+    }
+    let others = |count| counted(count, "other point");
+    let mut lines = Vec::new();
+    let (ties, undecided) = (ranking.ties().count(), ranking.undecided());
+    if ties > 0 {
+        lines.push(format!("it ties with {}: the 95% margins overlap", others(ties)));
+    }
+    if undecided > 0 {
+        lines.push(format!(
+            "its lead over {} with no usable margin may be noise",
+            others(undecided)
+        ));
+    }
+    if lines.is_empty() {
+        lines.push("it leads every other point by more than the 95% margins".to_owned());
+    }
+    lines
+}
+
+fn unequal_fallbacks(ranking: &Ranking) -> Option<String> {
+    fn codes(row: &Row) -> BTreeSet<&str> {
+        row.fallbacks.iter().map(|fallback| &*fallback.code).collect()
+    }
+    let first = codes(ranking.logs(&ranking.best).next()?);
+    let mut rows =
+        ranking.others.iter().chain([&ranking.best]).flat_map(|point| ranking.logs(point));
+    rows.any(|row| codes(row) != first)
+        .then(|| "the rows ran with different fallbacks, so not on equal terms".to_owned())
+}
+
+/// Other I/O only lowers a speed, so a disturbed point can win, but cannot be said to have lost.
+fn disturbed(ranking: &Ranking) -> Option<String> {
+    let losers = ranking.others.iter().filter(|point| ranking.logs(point).any(Row::is_disturbed));
+    Some(losers.count()).filter(|count| *count > 0).map(|count| {
+        format!(
+            "{} shared the drive with other I/O, and may be better",
+            counted(count, "other point")
+        )
+    })
+}
