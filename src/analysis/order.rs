@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use super::key::Key;
 use crate::model::axis::Axis;
 use crate::model::fact::{FACTS, Fact};
-use crate::model::path::folder_and_name;
 use crate::model::row::Row;
 use crate::model::value::Value;
 
@@ -18,7 +17,7 @@ pub fn sort(rows: &mut [Row]) {
         push_all_but_op(&mut key, row);
         key.push_path(series(row));
         key.push(round(row));
-        key.push_path(row.file.as_deref().and_then(|file| folder_and_name(file).1).map(Path::new));
+        key.push_path(row.file.as_deref().and_then(Path::file_name).map(Path::new));
         key
     });
 }

@@ -10,8 +10,8 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError};
@@ -20,6 +20,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::link::{Channel, Shared};
+use crate::sys::atomic_file;
 
 const CALL: &str = "call";
 const LOCK: &str = "lock";
@@ -347,12 +348,7 @@ fn hellos(names: &HashSet<String>) -> impl Iterator<Item = Hello> {
 
 /// The file appears whole or not at all.
 fn put(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
-    draft.write_all(bytes)?;
-    // NFS sends the data only now.
-    draft.into_temp_path().persist(folder.join(name)).map_err(|failure| failure.error)
+    Ok(atomic_file::stage(folder, bytes)?.persist(folder.join(name))?)
 }
 
 fn fetch(folder: &Path, name: &str) -> Option<Vec<u8>> {

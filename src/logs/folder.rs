@@ -1,16 +1,16 @@
 //! The folder that a command's logs go into.
 
-use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+pub use super::runs::BOOKKEEPING;
 use super::runs::new_dated_folder;
+use crate::sys::atomic_file;
 
 /// Holds a folder per run, unless `--log-dir` says otherwise.
 pub const DEFAULT_ROOT: &str = "aiobench-logs";
-/// Holds all that is not a log, since DeepSpeed's parser reads every file beside the logs.
-pub const BOOKKEEPING: &str = ".aiobench";
 /// Among the bookkeeping. Each run that writes in the folder holds a shared lock on it.
 const LOCK: &str = "lock";
 
@@ -31,7 +31,7 @@ impl LogFolder {
         rustix::fs::access(path, rustix::fs::Access::WRITE_OK)?;
         let folder =
             Self { path: path.to_owned(), lock: open_to_lock(&path.join(BOOKKEEPING).join(LOCK))? };
-        folder.draft("probe")?;
+        atomic_file::stage(&path.join(BOOKKEEPING), b"probe")?;
         // Where there are no locks, the second of two runs fails at a log that exists.
         let _ = folder.lock.lock_shared();
         Ok(folder)
@@ -61,7 +61,8 @@ impl LogFolder {
     /// The file appears whole or not at all, and never in place of another.
     pub fn save(&self, name: impl AsRef<Path>, text: &str) -> io::Result<PathBuf> {
         let path = self.path.join(name);
-        self.draft(text)?.persist_noclobber(&path)?;
+        atomic_file::stage(&self.path.join(BOOKKEEPING), text.as_bytes())?
+            .persist_noclobber(&path)?;
         Ok(path)
     }
 
@@ -75,14 +76,6 @@ impl LogFolder {
         let archive = new_dated_folder(&self.path.join(BOOKKEEPING).join("replaced"))?;
         taken.iter().try_for_each(|name| fs::rename(self.path.join(name), archive.join(name)))?;
         Ok(Some(archive))
-    }
-
-    fn draft(&self, text: &str) -> io::Result<tempfile::NamedTempFile> {
-        let mut draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(self.path.join(BOOKKEEPING))?;
-        draft.as_file_mut().write_all(text.as_bytes())?;
-        Ok(draft)
     }
 }
 

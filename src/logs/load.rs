@@ -18,6 +18,7 @@ use crate::model::row::Row;
 const BATCH: usize = 1024;
 /// Files that one thread takes at a time.
 const SHARE: usize = 32;
+const NOT_A_LOG: &str = "it holds no result of aiobench, DeepSpeed or fio, so it is not a log";
 
 #[derive(Default)]
 pub struct Loaded {
@@ -109,7 +110,7 @@ impl Loader {
     fn add(&mut self, file: &Path, runs: io::Result<Runs>, named: &[PathBuf]) {
         match runs {
             Ok(runs) if runs.rows.is_empty() => {
-                self.add_stray(file, "it holds no result of aiobench, DeepSpeed or fio");
+                self.add_stray(file, NOT_A_LOG);
             }
             // A report of any metric may have been saved beside the logs.
             Ok(runs) if runs.tuples == runs.rows.len() && !named.iter().any(|it| it == file) => {
@@ -153,7 +154,7 @@ impl Loader {
         if let Some(mut row) = row_of_name(file).or_else(|| holds_runs.then(Row::default)) {
             row.fail(format!("the log cannot be read: {error}"));
             self.loaded.rows.push(Row { file: Some(file.to_owned()), ..row });
-        } else if matches!(error.kind(), ErrorKind::FileTooLarge | ErrorKind::Unsupported) {
+        } else if error.kind() == ErrorKind::FileTooLarge {
             self.add_stray(file, error);
         } else {
             self.loaded.problems.push(format!("cannot read {}: {error}", file.display()));

@@ -8,7 +8,6 @@ use itertools::Itertools;
 use crate::model::axis::AXES;
 use crate::model::axis::{Axis, count, positive_size};
 use crate::model::fact::Fact;
-use crate::model::path::folder_and_name;
 use crate::model::point::Point;
 use crate::model::row::Row;
 use crate::model::size::Size;
@@ -72,7 +71,7 @@ pub fn counts_folders(file: &Path) -> bool {
 /// The name without its extensions, such as `.txt.gz`; the dot in `bs1.5M` starts none. `None`
 /// for a hidden file: macOS and editors keep theirs beside a log, under nearly the same name.
 fn stem(file: &Path) -> Option<Cow<'_, str>> {
-    let name = folder_and_name(file).1?.as_encoded_bytes();
+    let name = file.file_name()?.as_encoded_bytes();
     let extension = memchr::memchr_iter(b'.', name)
         .find(|dot| name.get(dot + 1).is_some_and(u8::is_ascii_alphabetic));
     let stem = &name[..extension.unwrap_or(name.len())];

@@ -1,4 +1,4 @@
-//! The bytes of one file, with few system calls for a log and little time for anything else.
+//! The bytes of one file, with few system calls.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -7,10 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::clean::is_binary;
 use super::limits::Allowance;
-use super::name::row_of_name;
-use crate::model::path::folder_and_name;
 
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
@@ -43,9 +40,6 @@ impl Reader {
             return Ok(&self.bytes[..length]);
         }
         allowance.check_size(file.metadata()?.len())?;
-        if is_binary(&self.bytes) && row_of_name(path).is_none() {
-            return Err(io::Error::new(io::ErrorKind::Unsupported, "it is not text"));
-        }
         block(&file)?;
         // A pipe has no length to check beforehand.
         file.take(allowance.bytes.0).read_to_end(&mut self.bytes)?;
@@ -57,10 +51,9 @@ impl Reader {
         if path.as_os_str() == STDIN {
             return Ok(io::stdin().as_fd().try_clone_to_owned()?.into());
         }
-        let patience = if self.waits_for_writer { OFlags::empty() } else { OFlags::NONBLOCK };
-        let flags = OFlags::RDONLY | OFlags::CLOEXEC | patience;
-        let (folder, name) = folder_and_name(path);
-        let file = match folder.and_then(|folder| self.enter(folder)).zip(name) {
+        let blocking = if self.waits_for_writer { OFlags::empty() } else { OFlags::NONBLOCK };
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | blocking;
+        let file = match path.parent().and_then(|folder| self.enter(folder)).zip(path.file_name()) {
             Some((folder, name)) => rustix::fs::openat(folder, name, flags, Mode::empty()),
             None => rustix::fs::open(path, flags, Mode::empty()),
         };

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::folder::BOOKKEEPING;
 use crate::model::date;
 
+/// Holds all that is not a log, since DeepSpeed's parser reads every file beside the logs.
+pub const BOOKKEEPING: &str = ".aiobench";
 /// Such as `2026-01-31T09-30-00.250Z`. The names sort by time.
 const DATED_NAME: &str = "%Y-%m-%dT%H-%M-%S%.3fZ";
 

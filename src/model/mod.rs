@@ -15,7 +15,6 @@ pub mod metric;
 pub mod number;
 pub mod op;
 pub mod passes;
-pub mod path;
 pub mod placement;
 pub mod point;
 pub mod prose;

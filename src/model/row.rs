@@ -12,7 +12,6 @@ use super::flaw::{Flaw, disturbance};
 use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
 use super::op::{Direction, Op};
-use super::path::folder_and_name;
 use super::value::Value;
 use super::warning::Warning;
 
@@ -202,7 +201,7 @@ impl Row {
     }
 
     pub fn folder(&self) -> Option<&Path> {
-        folder_and_name(self.file.as_deref()?).0
+        self.file.as_deref()?.parent()
     }
 
     /// Adds a label, or gives it a new value.

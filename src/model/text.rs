@@ -1,20 +1,22 @@
-//! Keeps text from users, file names and logs from acting as anything but text.
+//! Decodes files as text, and escapes text that is shown on a terminal or written to a log.
 
 use std::borrow::Cow;
 use std::io::Read;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::size::Size;
 
-/// What an editor on any system saved, with no byte order mark and only line feeds.
-pub fn decoded(saved: impl Read, most_bytes: u64) -> Result<String, String> {
+/// UTF-8, or UTF-16 if a byte order mark says so. Invalid bytes become U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Reads and decodes a text file of at most `most_bytes`. Its lines end in LF.
+pub fn decoded(file: impl Read, most_bytes: u64) -> Result<String, String> {
     let mut bytes = Vec::new();
-    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(saved);
-    decoder.take(most_bytes + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    file.take(most_bytes + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     match bytes.len() as u64 > most_bytes {
         true => Err(format!("it is larger than {}", Size(most_bytes).rounded())),
-        false => Ok(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n")),
+        false => Ok(decode(&bytes).replace("\r\n", "\n").replace('\r', "\n")),
     }
 }
 

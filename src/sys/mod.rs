@@ -1,6 +1,7 @@
 //! Wrappers over the system calls that no crate covers.
 
 pub mod aio;
+pub mod atomic_file;
 pub mod huge_pages;
 pub mod inherited;
 pub mod numa;

@@ -57,13 +57,23 @@ fn strays_are_named_hide_nothing_and_fail_only_under_strict() {
     sandbox.shell(&format!("cd logs; {strays}; ln -s /dev/zero zero; ln -s . loop")).exits(0);
     for paths in ["logs", "logs/* logs/.D*"] {
         let mut ran = sandbox.shell(&format!("timeout 60 $AIOBENCH report {paths} --format json"));
-        for name in [".DS_Store", "big.pt", "small.pt\": it is not text", "pipe", "zero", "loop"] {
+        let small = "small.pt\": it holds no result";
+        for name in [".DS_Store", "big.pt", small, "pipe", "zero", "loop"] {
             ran = ran.says(name);
         }
         assert_eq!(ran.exits(0).row()["read_speed"], 3.125);
     }
     let strict = sandbox.run("report logs --strict --format json").exits(1).says("skipped files");
     assert_eq!(strict.row()["read_speed"], 3.125);
+}
+
+#[test]
+fn an_archive_is_not_a_log_even_if_it_holds_logs() {
+    let sandbox = with_an_earlier_run();
+    sandbox.shell("tar -cf logs.tar log && tar -czf logs.tar.gz log").exits(0);
+    for archive in ["logs.tar", "logs.tar.gz"] {
+        sandbox.run(&format!("report {archive}")).exits(1).says("not a log");
+    }
 }
 
 #[test]

@@ -4,6 +4,6 @@ mod decode;
 mod prefix;
 mod terminal;
 
-pub use self::decode::{decode, is_binary};
+pub use self::decode::decode;
 pub use self::prefix::{Stream, streams};
 pub use self::terminal::plain;

@@ -1,5 +1,9 @@
 //! The logs of DeepSpeed's `ds_io` and `ds_nvme_tune`, and of the scripts before them.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::deepspeed_args::{is_benchmark, reads_and_writes, take_args};
 use super::failure::{self, INTERLEAVED};
 use super::python_args::PythonArgs;
@@ -13,6 +17,7 @@ use crate::model::row::Row;
 use crate::model::warning::Warning;
 
 pub const ARGS: &str = "args = Namespace(";
+pub static ARGS_FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(ARGS));
 const BANNERS: [&str; 2] =
     ["Testing deepspeed_aio python frontend", "Testing DeepNVMe python frontend"];
 
@@ -130,8 +135,7 @@ impl<'a> Scan<'a> {
 }
 
 fn from_args_on(line: &str) -> Option<&str> {
-    let [_, _, args, ..] = &*super::sections::LANDMARKS;
-    args.find(line.as_bytes()).map(|at| &line[at..])
+    ARGS_FINDER.find(line.as_bytes()).map(|at| &line[at..])
 }
 
 impl Run<'_> {

@@ -58,7 +58,10 @@ pub(super) fn runs_of_bytes(file: &Path, bytes: &[u8], allowance: Allowance) -> 
 }
 
 fn runs_of_text(file: Option<&Path>, text: &str, allowance: Allowance) -> io::Result<Runs> {
-    let text = clean::plain(text);
+    let named = file.and_then(|file| Some((file, row_of_name(file)?)));
+    // Archives and tensors have a NUL in their first line. Under a log's name, it is damage.
+    let is_binary = named.is_none() && lines(text).next().is_some_and(|line| line.contains('\0'));
+    let text = clean::plain(if is_binary { "" } else { text });
     let mut runs = Runs {
         rows: Vec::with_capacity(1),
         clues: Vec::new(),
@@ -70,7 +73,7 @@ fn runs_of_text(file: Option<&Path>, text: &str, allowance: Allowance) -> io::Re
         .and_then(|streams| take_streams(&streams, &mut runs))
         .map_err(|TooMany| allowance.too_many_in(&text))?;
     let Runs { rows, clues, .. } = &mut runs;
-    if let Some((file, named)) = file.and_then(|file| Some((file, row_of_name(file)?))) {
+    if let Some((file, named)) = named {
         if rows.is_empty() {
             rows.push(failed(failure::cause(&text)));
         }

@@ -71,8 +71,7 @@ fn opening_brace(before: &str) -> Option<usize> {
 
 /// Returns the text after the log.
 fn parse_ours<'a>(section: &'a str, rows: &mut Vec<Row>) -> &'a str {
-    let [_, _, deepspeeds_args, ..] = &*LANDMARKS;
-    let end = end_of_ours(section).or_else(|| deepspeeds_args.find(section.as_bytes()));
+    let end = end_of_ours(section).or_else(|| deepspeed::ARGS_FINDER.find(section.as_bytes()));
     let (log, rest) = section.split_at(end.unwrap_or(section.len()));
     rows.push(if has_overlong_line(log) { overlong() } else { aiobench::parse(log) });
     rest

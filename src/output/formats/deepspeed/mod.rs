@@ -13,7 +13,6 @@ use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::analysis::order::op;
 use crate::model::metric::Combine;
-use crate::model::path::folder_and_name;
 use crate::model::size::{KIB, MIB};
 use crate::output::{Report, chunks};
 
@@ -63,7 +62,7 @@ fn as_logged(line: &Line, figure: Figure) -> Option<f64> {
 }
 
 fn key(file: &Path) -> Vec<Word<'_>> {
-    let name = folder_and_name(file).1.unwrap_or_default().as_bytes();
+    let name = file.file_name().unwrap_or_default().as_bytes();
     // To Python, leading dots never start an extension.
     let dots = name.iter().take_while(|byte| **byte == b'.').count();
     let extension = name.iter().rposition(|byte| *byte == b'.').filter(|dot| *dot > dots);
