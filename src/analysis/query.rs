@@ -38,6 +38,8 @@ pub struct Query {
     pub layout: Layout,
     /// Whether a table has a line per point, rather than per point and node.
     pub sums_nodes: bool,
+    /// CSV keeps a row per log unless the user asked for the sums.
+    pub asks_to_sum_nodes: bool,
     pub pivot: Option<[Column; 2]>,
     conditions: Vec<Condition>,
     sort: Vec<SortKey>,
@@ -115,6 +117,7 @@ impl Query {
             sums_nodes: question
                 .sums_nodes
                 .unwrap_or_else(|| !asks_for_rows && cluster::is_of_many_nodes(rows)),
+            asks_to_sum_nodes: question.sums_nodes == Some(true),
             figures,
             names_figures,
             pivot,
@@ -158,6 +161,11 @@ impl Query {
 
     pub fn answer<'a>(&self, rows: &'a mut [Row]) -> Answer<'a> {
         order::sort(rows);
+        self.answer_in_order(rows)
+    }
+
+    /// Only neighbours in `rows` count as repeats of a point.
+    pub fn answer_in_order<'a>(&self, rows: &'a [Row]) -> Answer<'a> {
         let (mut points, mut lines) = (Vec::new(), Vec::new());
         let passes = |line: &Line| {
             self.conditions.iter().all(|condition| !is_on_lines(condition) || condition.holds(line))

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::block::{Device, Kind};
 use super::mount;
-use crate::model::checkup::Finding;
+use crate::model::finding::Finding;
 use crate::model::warning::NOT_DEVICE;
 
 const REMOTE_FILE_SYSTEMS: [&str; 15] = [

@@ -8,6 +8,7 @@ mod declare;
 pub mod duration;
 pub mod engine;
 pub mod fact;
+pub mod finding;
 pub mod flaw;
 pub mod geometry;
 pub mod measurement;

@@ -8,7 +8,7 @@ pub const NOT_DEVICE: &str = "not-device";
 pub const CUT_SHORT: &str = "cut-short";
 
 /// Scripts match on the code, which never changes; the message is for people.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct Warning {
     pub code: Cow<'static, str>,
     pub message: String,

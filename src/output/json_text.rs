@@ -1,30 +1,12 @@
 //! JSON that is small enough to be built whole, and what all JSON output shares.
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
-use crate::model::checkup::Finding;
 use crate::model::text::printable;
 use crate::model::value::Value;
-use crate::model::warning::Warning;
 
 /// Rises when a field goes or changes its meaning, not when one is added.
 pub(super) const SCHEMA: u32 = 1;
-
-pub fn of_warnings(warnings: &[Warning]) -> Json {
-    warnings
-        .iter()
-        .map(|warning| json!({"code": warning.code, "message": warning.message}))
-        .collect()
-}
-
-pub fn of_findings(findings: &[Finding]) -> Json {
-    findings
-        .iter()
-        .map(
-            |finding| json!({"code": finding.code, "message": finding.message, "fix": finding.fix}),
-        )
-        .collect()
-}
 
 pub fn of_value(value: Value) -> Json {
     match value {

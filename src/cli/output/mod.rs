@@ -1,68 +1,39 @@
-//! `--format` and `--output`, for every command that prints results.
+//! Writes a document to `--output` or standard output, and its warnings to standard error.
 
-mod choice;
 mod destination;
-mod dialect;
-mod remarks;
+mod legacy;
 mod replace;
 mod screen;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
-use clap::{Arg, ArgMatches};
+use std::path::Path;
 
 pub use self::destination::Destination;
-pub use self::remarks::remarks;
+pub use self::legacy::{args, remarks};
 use super::console;
-use crate::analysis::compare::Comparison;
-use crate::analysis::query::{Query, Question};
-use crate::commands::arg::path_flag;
 use crate::commands::failure::{Failure, fix_for_writing};
 use crate::logs::name::row_of_name;
 use crate::logs::parse::rows_of_bytes;
 use crate::logs::read::Reader;
 use crate::model::fact::Fact;
-use crate::model::redact::redact;
-use crate::model::row::Row;
-use crate::output::Report;
-use crate::output::comparison::Gated;
-pub use crate::output::formats::Format;
+pub use crate::output::Format;
 use crate::output::formats::Style;
+use crate::output::{Document, OutputArgs, Replaces};
 
-/// The first format is the default.
-pub fn args(formats: &[Format]) -> Vec<Arg> {
-    let output = path_flag("output", "FILE")
-        .short('o')
-        .help("Write the results to FILE instead of standard output");
-    let mut args = vec![choice::arg(formats), output];
-    if formats.contains(&Format::CSV) {
-        args.extend(dialect::args());
-    }
-    args
-}
+/// How a dry run's text and JSON start, unlike any results.
+const PLAN_AS_TEXT: &str = "storage: ";
+const PLAN_AS_JSON: &str = "{\n  \"schema\": 1,\n  \"rows\": [],\n  \"plan\"";
 
+#[derive(Clone)]
 pub struct Output {
     style: Style,
     destination: Destination,
 }
 
-/// It may be called again, to write the same results elsewhere.
-type Fill<'a> = &'a dyn Fn(&Style, &mut dyn Write) -> io::Result<()>;
-
-/// What becomes of results that `--output` cannot take.
-#[derive(Clone, Copy, PartialEq)]
-enum Unsaved {
-    /// They took a measurement, which must not be lost.
-    Print,
-    /// They can be made again from the logs.
-    Drop,
-}
-
 impl Output {
     /// Refuses an `--output` that cannot be written, before any work is spent on it.
-    pub fn from_matches(matches: &ArgMatches) -> Result<Self, Failure> {
-        let destination = match matches.get_one::<PathBuf>("output") {
+    pub fn open(args: &OutputArgs) -> Result<Self, Failure> {
+        let destination = match &args.path {
             Some(path) => Destination::at(path).map_err(|error| {
                 Failure::refused(
                     format!("--output {path:?} cannot be written: {error}"),
@@ -71,19 +42,19 @@ impl Output {
             })?,
             None => Destination::Stdout,
         };
-        let format = choice::from_matches(matches);
+        let (format, warning) = args.format();
+        warning.iter().for_each(|warning| console::say(format_args!("warning: {warning}")));
         let is_piped_in = destination.find_among([Path::new("/dev/stdin")].into_iter()).is_some();
         if let Some(log) = destination.old_file().filter(|file| is_piped_in || is_log(file, format))
         {
             return Err(overwrites("the log", log));
         }
-        let dialect = dialect::from_matches(matches, format)?;
-        let csv_sums_nodes =
-            matches!(matches.try_get_one::<String>("nodes"), Ok(Some(how)) if how != "list");
-        Ok(Self {
-            style: Style { format, dialect, csv_sums_nodes, screen: screen::of(&destination) },
-            destination,
-        })
+        if format != Format::CSV && args.has_csv_flags() {
+            let cause = "--delimiter, --decimal-comma and --bom apply only to CSV";
+            return Err(Failure::refused(cause, "add --format csv"));
+        }
+        let style = Style { format, dialect: args.dialect(), screen: screen::of(&destination) };
+        Ok(Self { style, destination })
     }
 
     pub fn format(&self) -> Format {
@@ -102,108 +73,91 @@ impl Output {
         }
     }
 
-    /// Takes out of the rows what this format must not reveal.
-    pub fn redact<'a>(&self, rows: impl IntoIterator<Item = &'a mut Row>) {
-        if self.format().is_passed_on {
-            redact(rows);
-        }
-    }
-
-    /// For a result whose only forms are text and JSON.
-    pub fn text_or_json<T>(
-        &self,
-        result: &T,
-        text: fn(&T) -> String,
-        json: fn(&T) -> String,
-    ) -> Result<(), Failure> {
-        self.text(&if self.format() == Format::JSON { json(result) } else { text(result) })
-    }
-
-    pub fn text(&self, text: &str) -> Result<(), Failure> {
-        self.write(Unsaved::Print, &|_, out| out.write_all(text.as_bytes()))
-    }
-
-    /// Itself, or standard output where a result with no figure would replace a file.
-    pub fn keeping_old_file_unless(&self, has_figure: bool) -> Self {
-        let old = self.destination.old_file().filter(|_| !has_figure);
-        if let Some(path) = old {
-            console::say(format_args!(
-                "note: {path:?} is left as it was, since there is no figure of a drive"
-            ));
-        }
-        let destination =
-            if old.is_some() { Destination::Stdout } else { self.destination.clone() };
-        Self { style: self.style, destination }
-    }
-
-    /// For a dry run, whose plan replaces only an earlier plan: one that starts with `head`.
-    pub fn keeping_old_file_unless_it_starts(&self, head: &str) -> Self {
-        let starts =
-            |file| Reader::new(false).read(file).is_ok_and(|old| old.starts_with(head.as_bytes()));
-        self.keeping_old_file_unless(self.destination.old_file().is_none_or(starts))
-    }
-
-    /// For plain text, which must not replace a file that is named as another format.
-    pub fn instead_of_results(&self, text: &str) -> Result<(), Failure> {
-        if self.format().extension.is_none() {
-            return self.text(text);
-        }
-        console::say(format_args!(
-            "note: this has no {} form, so it goes to standard output as text",
-            self.format().word
-        ));
-        console::print(text)
-    }
-
-    /// Prints measured reads and writes together. Failed rows do not make this fail.
-    pub fn rows(&self, mut rows: Vec<Row>) -> Result<(), Failure> {
-        self.redact(&mut rows);
-        let output = self.keeping_old_file_unless(rows.iter().any(Row::is_an_answer));
-        let query = self.query(&Question::default(), &rows)?;
-        let report = Report { query: &query, answer: query.answer(&mut rows), left_out: &[] };
-        output.write_report(&report, Unsaved::Print)
-    }
-
-    /// What a question means in this format, for these rows.
-    pub fn query(&self, question: &Question, rows: &[Row]) -> Result<Query, Failure> {
-        Query::new(question, self.format().is_for_people, rows)
-            .map_err(|mistake| Failure::refused(mistake.cause, mistake.fix))
-    }
-
-    pub fn report(&self, report: &Report) -> Result<(), Failure> {
-        self.write_report(report, Unsaved::Drop)
-    }
-
-    /// Prints the results, then their warnings and failures on standard error.
-    fn write_report(&self, report: &Report, unsaved: Unsaved) -> Result<(), Failure> {
-        // A monitor that kept the last good file would never learn that the drive has failed.
-        let is_news = self.format() == Format::PROMETHEUS && !report.answer.lines.is_empty();
-        let written = (self.keeping_old_file_unless(report.has_figure() || is_news))
-            .write(unsaved, &|style, out| (style.format.write)(report, style, out));
-        remarks(report.answer.rows);
+    pub fn write(&self, document: Document) -> Result<(), Failure> {
+        console::warn(&document.warnings);
+        let written =
+            if document.is_empty() { Ok(()) } else { self.for_document(&document).save(&document) };
+        document.remarks.iter().for_each(console::say);
+        // The process is about to end, and freeing each row would take a tenth of its time.
+        std::mem::forget(document);
         written
     }
 
-    pub fn comparison(&self, comparison: &Comparison, least: Option<f64>) -> Result<(), Failure> {
-        let write = self.format().write_comparison.expect("compare offers no other");
-        (self.keeping_old_file_unless(!comparison.matches.is_empty()))
-            .write(Unsaved::Drop, &|style, out| write(&Gated { comparison, least }, style, out))
+    /// Itself, or standard output where the document must not go into the file.
+    fn for_document(&self, document: &Document) -> Self {
+        let mut style = self.style;
+        if !document.has_form(style.format) {
+            console::say(format_args!(
+                "note: this has no {} form, so it goes to standard output as text",
+                style.format.name
+            ));
+            style.format = Format::TABLE;
+        } else if let Some(old) = self.destination.old_file()
+            && !self.may_replace(old, document.replaces)
+        {
+            console::say(format_args!(
+                "note: {old:?} is left as it was, since there is no figure of a drive"
+            ));
+        } else {
+            return self.clone();
+        }
+        Self { style, destination: Destination::Stdout }
     }
 
-    fn write(&self, unsaved: Unsaved, fill: Fill) -> Result<(), Failure> {
-        let error = match dialect::write(&self.destination, &self.style, fill) {
+    fn may_replace(&self, old: &Path, replaces: Replaces) -> bool {
+        let plan = if self.format() == Format::JSON { PLAN_AS_JSON } else { PLAN_AS_TEXT };
+        match replaces {
+            Replaces::Any => true,
+            Replaces::None => false,
+            Replaces::Plan => {
+                Reader::new(false).read(old).is_ok_and(|old| old.starts_with(plan.as_bytes()))
+            }
+        }
+    }
+
+    /// A measurement that the file cannot take goes to standard output, so that it is not lost.
+    fn save(&self, document: &Document) -> Result<(), Failure> {
+        let error = match self.render(document) {
             // A reader such as `head` has all that it wants.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => error,
             _ => return Ok(()),
         };
-        let is_printed = unsaved == Unsaved::Print
+        let is_printed = !document.is_from_logs
             && !matches!(self.destination, Destination::Stdout)
-            && Destination::Stdout.write(|out| fill(&self.style, out)).is_ok();
+            && Destination::Stdout.write(|out| self.style.write(document, out)).is_ok();
         let instead = if is_printed { "; they are on standard output instead" } else { "" };
         Err(Failure::failed(
             format!("cannot write the results to {}: {error}{instead}", self.destination),
             fix_for_writing(&error, "--output"),
         ))
+    }
+
+    /// Excel garbles CSV that is not ASCII unless it starts with a byte order mark. Other programs
+    /// may trip over the mark, so a file is written without it first, and again only if need be.
+    fn render(&self, document: &Document) -> io::Result<()> {
+        let (mut style, destination) = (self.style, &self.destination);
+        let is_file = matches!(destination, Destination::File(_));
+        if style.format == Format::CSV && is_file && !style.dialect.has_bom {
+            match destination.write(|out| style.write(document, &mut OnlyAscii(out))) {
+                Err(error) if error.kind() == NOT_ASCII => style.dialect.has_bom = true,
+                written => return written,
+            }
+        }
+        destination.write(|out| style.write(document, out))
+    }
+}
+
+const NOT_ASCII: io::ErrorKind = io::ErrorKind::InvalidData;
+
+struct OnlyAscii<'a>(&'a mut dyn Write);
+
+impl Write for OnlyAscii<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.is_ascii() { self.0.write(bytes) } else { Err(NOT_ASCII.into()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

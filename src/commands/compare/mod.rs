@@ -1,5 +1,7 @@
 //! `aiobench compare`: says what got slower or faster, beyond the noise.
 
+mod summary;
+
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
@@ -11,6 +13,7 @@ use crate::commands::arg::flag;
 use crate::commands::failure::{Failure, Status};
 use crate::commands::input::{existing, load_logs};
 use crate::model::prose::counted;
+use crate::model::redact::redact;
 use crate::model::row::Row;
 
 const EXAMPLES: &str = "\
@@ -33,7 +36,7 @@ pub fn command() -> Command {
                 .value_parser(["speed", "read_speed", "write_speed"])
                 .help("Which speeds to compare"),
         ])
-        .args(output::args(&Format::all_that(|format| format.write_comparison.is_some())))
+        .args(output::args(&[Format::TABLE]))
         .after_help(EXAMPLES)
 }
 
@@ -43,15 +46,17 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         ["OLD", "NEW"].map(|name| existing(matches.get_one(name).expect("it is required")));
     let [old, new] = [old?, new?].map(|path| load_logs(&[path]));
     let (mut old, mut new) = (old?.rows, new?.rows);
-    output.redact(old.iter_mut().chain(&mut new));
+    if output.format().is_redacted {
+        redact(old.iter_mut().chain(&mut new));
+    }
     output.spare("the log", old.iter().chain(&new).filter_map(|row| row.file.as_deref()))?;
     let figures = Figure::named(matches.get_one::<String>("metric").expect("it has a default"));
     let (comparison, least) =
         (Comparison::of(&old, &new, &figures), matches.get_one("fail-below").copied());
-    output.comparison(&comparison, least)?;
-    output::remarks(
-        &old.iter().chain(&new).filter(|row| row.is_failed()).cloned().collect::<Vec<Row>>(),
-    );
+    let mut document = summary::document(&comparison, least, output.format());
+    let failed: Vec<Row> = old.iter().chain(&new).filter(|row| row.is_failed()).cloned().collect();
+    document.remarks = crate::output::remarks(&failed);
+    output.write(document)?;
     if let Some(cause) = least.and_then(|least| regression(&comparison, least)) {
         let fix = "look at what the runs differ in, and run aiobench doctor";
         return Err(Failure::of_gate(cause, fix));

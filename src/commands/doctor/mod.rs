@@ -74,7 +74,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     }
     // Folders may share a drive.
     let checkup = Checkup { machine, dirs, findings: findings.into_iter().unique().collect() };
-    output.text_or_json(&checkup, summary::text, summary::json)?;
+    output.write(summary::document(&checkup))?;
     if checkup.findings.iter().any(|finding| finding.code == NO_ANSWER) {
         watchdog::leave_despite_the_kernel(Status::Done);
     }

@@ -1,61 +1,62 @@
-//! What `doctor` prints: a tree of facts, then each finding with its fix.
+//! The document of `doctor`: a tree of facts, then each finding with its fix.
 
-use serde_json::{Map, Value as Json, json};
+use serde::Serialize;
+use serde::ser::{SerializeMap, Serializer};
 
 use crate::model::checkup::{Checkup, Facts, Layer};
 use crate::model::size::{GIB, Size};
-use crate::model::text::printable;
 use crate::model::value::Value;
-use crate::output::json_text::{self, of_findings, of_value};
+use crate::output::Document;
+use crate::output::block::{Labelled, Tree};
 
-pub fn text(checkup: &Checkup) -> String {
-    let mut lines = vec!["machine".to_owned()];
-    lines.extend(fact_lines(&checkup.machine, "  "));
-    for dir in &checkup.dirs {
-        lines.push(String::new());
-        add_layer(dir, "", &mut lines);
+pub fn document(checkup: &Checkup) -> Document {
+    let Checkup { machine, dirs, findings } = checkup;
+    let mut document = Document::default().tree(tree("machine".into(), machine, &[]));
+    for dir in dirs {
+        document = document.tree(tree(dir.name.clone(), &dir.facts, &dir.below));
     }
-    lines.push(String::new());
-    for finding in &checkup.findings {
-        lines.push(format!("finding: {} [{}]", finding.message, finding.code));
-        lines.push(format!("    fix: {}", finding.fix));
-    }
-    lines.extend(checkup.findings.is_empty().then(|| "no findings".to_owned()));
-    lines.iter().map(|line| format!("{}\n", printable(line))).collect()
+    document
+        .facts(findings.iter().map(|finding| Labelled::of_finding("finding", finding)))
+        .text(findings.is_empty().then_some("no findings"))
+        .section("machine", &Object(machine))
+        .section("dirs", &Vec::from_iter(dirs.iter().map(|dir| Named("path", dir))))
+        .section("findings", findings)
 }
 
-fn add_layer(layer: &Layer, indent: &str, lines: &mut Vec<String>) {
-    lines.push(format!("{indent}{}{}", if indent.is_empty() { "" } else { "on " }, layer.name));
-    let inner = format!("{indent}  ");
-    lines.extend(fact_lines(&layer.facts, &inner));
-    layer.below.iter().for_each(|lower| add_layer(lower, &inner, lines));
-}
-
-fn fact_lines(facts: &Facts, indent: &str) -> impl Iterator<Item = String> {
-    facts.iter().map(move |(name, value)| {
+fn tree(title: String, facts: &Facts, below: &[Layer]) -> Tree {
+    let property = |(name, value): &(&str, Value)| {
         let shown = match value {
             Value::Bytes(size) if *size >= Size(GIB) => size.rounded(),
             other => other.to_string(),
         };
-        format!("{indent}{:21}{shown}", name.replace('_', " "))
-    })
+        (name.replace('_', " "), shown)
+    };
+    let child = |layer: &Layer| tree(format!("on {}", layer.name), &layer.facts, &layer.below);
+    Tree {
+        title,
+        properties: facts.iter().map(property).collect(),
+        children: below.iter().map(child).collect(),
+    }
 }
 
-pub fn json(checkup: &Checkup) -> String {
-    json_text::text(json!({
-        "machine": object(&checkup.machine),
-        "dirs": checkup.dirs.iter().map(|dir| layer(dir, "path")).collect::<Json>(),
-        "findings": of_findings(&checkup.findings),
-    }))
+struct Object<'a>(&'a Facts);
+
+/// A layer, and the key of its name.
+struct Named<'a>(&'static str, &'a Layer);
+
+impl Serialize for Object<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
 }
 
-fn object(facts: &Facts) -> Map<String, Json> {
-    facts.iter().map(|(name, value)| ((*name).to_owned(), of_value(value.clone()))).collect()
-}
-
-fn layer(own: &Layer, name_key: &str) -> Json {
-    let mut fields = Map::from_iter([(name_key.to_owned(), own.name.clone().into())]);
-    fields.extend(object(&own.facts));
-    fields.insert("devices".into(), own.below.iter().map(|lower| layer(lower, "name")).collect());
-    fields.into()
+impl Serialize for Named<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Self(key, layer), mut map) = (self, serializer.serialize_map(None)?);
+        map.serialize_entry(key, &layer.name)?;
+        layer.facts.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        let devices = layer.below.iter().map(|lower| Named("name", lower));
+        map.serialize_entry("devices", &Vec::from_iter(devices))?;
+        map.end()
+    }
 }

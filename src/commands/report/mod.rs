@@ -4,13 +4,14 @@ mod question;
 
 use clap::{ArgMatches, Command};
 
+use crate::analysis::query::Query;
 use crate::cli::output::{self, Format, Output};
 use crate::commands::failure::{Failure, Status};
 use crate::commands::input;
 use crate::logs::load::Loaded;
 use crate::model::prose::counted;
 use crate::model::row::Row;
-use crate::output::Report;
+use crate::output::{Document, Report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,21 +37,14 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let strict = input::strict_verdict(matches, &loaded);
     let Loaded { mut rows, strays: mut left_out, .. } = loaded;
     output.spare("the log", rows.iter().filter_map(|row| row.file.as_deref()))?;
-    let query = output.query(&question, &rows)?;
+    let query = Query::new(&question, output.format().is_for_people, &rows)
+        .map_err(|mistake| Failure::refused(mistake.cause, mistake.fix))?;
     left_out.extend(rows.extract_if(.., |row| !query.concerns(row)).filter_map(|row| row.file));
     let has_direction = !rows.is_empty();
     rows.retain(|row| query.admits(row));
-    output.redact(&mut rows);
-    let report = Report { query: &query, answer: query.answer(&mut rows), left_out: &left_out };
-    // Programs still get a document that they can read.
-    if !report.answer.lines.is_empty() || !output.format().is_for_people {
-        output.report(&report)?;
-    } else {
-        output::remarks(report.answer.rows);
-    }
-    let outcome = check_usable(&report, has_direction);
-    // The process is about to end, and freeing each row would take a tenth of its time.
-    std::mem::forget(rows);
+    let document = Document::of_report(query, rows, left_out, output.format());
+    let outcome = check_usable(document.report().expect("it is one"), has_direction);
+    output.write(document)?;
     outcome.and_then(|status| strict.map(|()| status))
 }
 

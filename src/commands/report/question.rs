@@ -84,7 +84,7 @@ fn check(question: &Question, format: Format) -> Result<(), Failure> {
         (question.sums_nodes == Some(true) && !format.sums_nodes, "--nodes summarise"),
     ];
     if let Some((_, flag)) = unplaced.iter().find(|(is_so, _)| *is_so) {
-        let cause = format!("--format {} has no place for {flag}", format.word);
+        let cause = format!("--format {} has no place for {flag}", format.name);
         return Err(Failure::refused(cause, format!("leave out {flag}")));
     }
     let is_speed = |figure: &Figure| figure.metric == Metric::Speed;

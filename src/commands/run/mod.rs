@@ -14,7 +14,7 @@ Examples:
   aiobench run /nvme --op write --threads 4 --block-size 8M --time 10s --verify";
 
 pub fn command() -> Command {
-    let of_rows = Format::all_that(|format| format.follows_measuring);
+    let of_rows = vec![Format::TABLE];
     Command::new("run")
         .about("Measure one point and print its log")
         .args(flags::args(Scope::Point))

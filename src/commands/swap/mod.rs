@@ -142,10 +142,8 @@ fn replay(
 }
 
 fn print(forecast: &Forecast, output: &Output) -> Result<Status, Failure> {
-    console::warn(&forecast.warnings);
+    output.write(summary::document(forecast))?;
     let flaw = forecast.voiding_flaw();
-    let output = output.keeping_old_file_unless(flaw.is_none());
-    output.text_or_json(forecast, summary::text, summary::json)?;
     flaw.map_or(Ok(Status::Done), |(flaw, _)| Err(ending::not_of_a_drive(flaw)))
 }
 

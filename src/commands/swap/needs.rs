@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::swapper::{FULL, HALF, Offload, Swapper};
 use crate::deepspeed::config::Config;
-use crate::model::checkup::Finding;
+use crate::model::finding::Finding;
 use crate::model::size::Size;
 
 /// The rest is for the processes themselves and for the page tables.

@@ -1,99 +1,145 @@
-//! What `swap` prints.
+//! The document of `swap`.
 
-use comfy_table::{CellAlignment, Table, TableStyle};
 use itertools::Itertools;
-use serde_json::{Value as Json, json};
+use serde::Serialize;
+use serde_json::Value as Json;
 
 use crate::commands::swap::forecast::Forecast;
 use crate::commands::swap::swapper::{Offload, Swapper};
 use crate::commands::swap::traffic::Phase;
 use crate::deepspeed::aio_block;
+use crate::model::finding::Finding;
 use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::size::{GIB, Size};
-use crate::model::text::printable;
-use crate::output::json_text::{self, of_findings, of_warnings};
+use crate::output::Document;
+use crate::output::block::{Labelled, Priority, Table, TableColumn};
 use crate::output::view::plus_or_minus;
 
-pub fn text(forecast: &Forecast) -> String {
-    let Forecast { swapper, ranks, .. } = forecast;
-    let Swapper { world_size, tensors, config, .. } = swapper;
-    let groups = counted(swapper.sub_groups().len(), "sub-group");
-    let folders = forecast.folders.iter().map(|dir| printable(&dir.to_string_lossy()).into_owned());
-    let settings = aio_block::TUNED_AXES.map(|axis| format!("{axis}={}", axis.of(&config.aio)));
-    let mut lines = vec![
-        format!(
-            "model:    {} parameters in {}",
-            swapper.parameters(),
-            counted(tensors.len(), "tensor")
-        ),
-        format!(
-            "job:      {ranks} of {world_size} ranks on this node, each with {groups}; {}",
-            title(swapper)
-        ),
-        format!("aio:      {}", settings.join(" ")),
-        format!("folder:   {}", folders.format(", ")),
-        String::new(),
-    ];
-    if let Some((_, warning)) = forecast.voiding_flaw() {
-        let cause = printable(&warning.message);
-        lines.splice(..0, [format!("There is no step time: {cause}"), String::new()]);
-    }
-    lines.extend(table(forecast));
-    lines.extend(outcome(forecast));
-    lines.push(String::new());
-    lines.extend(verdict(forecast));
-    lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+#[derive(Serialize)]
+struct StepSection {
+    read_bytes: u64,
+    write_bytes: u64,
+    seconds: Option<f64>,
+    margin: Option<f64>,
+    compute_seconds: f64,
+    io_seconds: Option<f64>,
+    tb_written_per_day: Option<f64>,
+    estimate: bool,
+    sampled_bytes: Option<u64>,
+    steps: usize,
+    phases: Vec<PhaseSection>,
 }
 
-pub fn json(forecast: &Forecast) -> String {
-    let (Forecast { swapper, needs, .. }, seconds) = (forecast, forecast.seconds());
-    let compute_seconds = forecast.traffic.compute_seconds();
-    let phase = |phase: &Phase| {
-        json!({
-            "name": phase.name,
-            "op": phase.direction.word(),
-            "bytes": forecast.for_the_node(phase.bytes),
-            "io_seconds": forecast.io_seconds(phase),
-        })
+#[derive(Serialize)]
+struct PhaseSection {
+    name: &'static str,
+    op: &'static str,
+    bytes: u64,
+    io_seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct JobSection {
+    parameters: u64,
+    tensors: usize,
+    ranks: u32,
+    world_size: u64,
+    sub_groups: usize,
+    workload: String,
+    aio: Json,
+}
+
+#[derive(Serialize)]
+struct NeedsSection<'a> {
+    will_run: bool,
+    disk_judged: bool,
+    disk_bytes: u64,
+    locked_memory_bytes: u64,
+    buffer_count: u64,
+    buffer_size: u64,
+    sub_group_size: Option<u64>,
+    problems: &'a [Finding],
+}
+
+pub fn document(forecast: &Forecast) -> Document {
+    let Forecast { swapper, needs, .. } = forecast;
+    let (step, flaw) = (step(forecast), forecast.voiding_flaw());
+    let job = JobSection {
+        parameters: swapper.parameters(),
+        tensors: swapper.tensors.len(),
+        ranks: forecast.ranks,
+        world_size: swapper.world_size,
+        sub_groups: swapper.sub_groups().len(),
+        workload: title(swapper),
+        aio: aio_block::of(&swapper.config.aio),
     };
-    json_text::text(json!({
-        "rows": [],
-        "step": {
-            "read_bytes": forecast.bytes(Direction::Read),
-            "write_bytes": forecast.bytes(Direction::Write),
-            "seconds": seconds,
-            "margin": forecast.steps().margin_percent(),
-            "compute_seconds": compute_seconds,
-            "io_seconds": seconds.map(|whole| (whole - compute_seconds).max(0.0)),
-            "tb_written_per_day": forecast.terabytes_per_day(),
-            "estimate": forecast.sampled.is_some(),
-            "sampled_bytes": forecast.sampled.map(|size| size.0),
-            "steps": forecast.times.len(),
-            "phases": forecast.traffic.phases().iter().map(phase).collect::<Json>(),
-        },
-        "job": {
-            "parameters": swapper.parameters(),
-            "tensors": swapper.tensors.len(),
-            "ranks": forecast.ranks,
-            "world_size": swapper.world_size,
-            "sub_groups": swapper.sub_groups().len(),
-            "workload": title(swapper),
-            "aio": aio_block::of(&swapper.config.aio),
-        },
-        "needs": {
-            "will_run": needs.problems.is_empty(),
-            "disk_judged": forecast.is_disk_judged,
-            "disk_bytes": needs.disk.0,
-            "locked_memory_bytes": needs.locked_memory.0,
-            "buffer_count": needs.buffer_count,
-            "buffer_size": needs.buffer_size,
-            "sub_group_size": needs.sub_group_size,
-            "problems": of_findings(&needs.problems),
-        },
-        "warnings": of_warnings(&forecast.warnings),
-    }))
+    let needs = NeedsSection {
+        will_run: needs.problems.is_empty(),
+        disk_judged: forecast.is_disk_judged,
+        disk_bytes: needs.disk.0,
+        locked_memory_bytes: needs.locked_memory.0,
+        buffer_count: needs.buffer_count,
+        buffer_size: needs.buffer_size,
+        sub_group_size: needs.sub_group_size,
+        problems: &needs.problems,
+    };
+    let document = Document::default()
+        .text(flaw.map(|(_, warning)| format!("There is no step time: {}", warning.message)))
+        .facts(setup(forecast, &job));
+    let document = match step.phases.is_empty() {
+        true => document.text(["Nothing is swapped: DeepSpeed keeps all of this in memory."]),
+        false => document.table(table(forecast, &step.phases)),
+    };
+    document
+        .facts(outcome(forecast))
+        .facts(verdict(forecast))
+        .section("step", &step)
+        .section("job", &job)
+        .section("needs", &needs)
+        .section("warnings", &forecast.warnings)
+        .warn(&forecast.warnings)
+        .with_figure(flaw.is_none())
+}
+
+fn step(forecast: &Forecast) -> StepSection {
+    let (seconds, compute_seconds) = (forecast.seconds(), forecast.traffic.compute_seconds());
+    let phase = |phase: &Phase| PhaseSection {
+        name: phase.name,
+        op: phase.direction.word(),
+        bytes: forecast.for_the_node(phase.bytes),
+        io_seconds: forecast.io_seconds(phase),
+    };
+    StepSection {
+        read_bytes: forecast.bytes(Direction::Read),
+        write_bytes: forecast.bytes(Direction::Write),
+        seconds,
+        margin: forecast.steps().margin_percent(),
+        compute_seconds,
+        io_seconds: seconds.map(|whole| (whole - compute_seconds).max(0.0)),
+        tb_written_per_day: forecast.terabytes_per_day(),
+        estimate: forecast.sampled.is_some(),
+        sampled_bytes: forecast.sampled.map(|size| size.0),
+        steps: forecast.times.len(),
+        phases: forecast.traffic.phases().iter().map(phase).collect(),
+    }
+}
+
+fn setup(forecast: &Forecast, job: &JobSection) -> [Labelled; 4] {
+    let JobSection { parameters, ranks, world_size, workload, .. } = job;
+    let (tensors, groups) = (counted(job.tensors, "tensor"), counted(job.sub_groups, "sub-group"));
+    let aio = &forecast.swapper.config.aio;
+    let settings = aio_block::TUNED_AXES.map(|axis| format!("{axis}={}", axis.of(aio)));
+    [
+        Labelled::new("model", format!("{parameters} parameters in {tensors}")),
+        Labelled::new(
+            "job",
+            format!("{ranks} of {world_size} ranks on this node, each with {groups}; {workload}"),
+        ),
+        Labelled::new("aio", settings.join(" ")),
+        Labelled::new("folder", forecast.folders.iter().map(|dir| dir.display()).join(", ")),
+    ]
 }
 
 fn title(Swapper { workload, config, .. }: &Swapper) -> String {
@@ -108,43 +154,32 @@ fn title(Swapper { workload, config, .. }: &Swapper) -> String {
     format!("{what}{}", if is_pipelined { ", pipelined" } else { "" })
 }
 
-fn table(forecast: &Forecast) -> Vec<String> {
-    let phases = forecast.traffic.phases();
-    if phases.is_empty() {
-        return vec!["Nothing is swapped: DeepSpeed keeps all of this in memory.".into()];
+fn table(forecast: &Forecast, phases: &[PhaseSection]) -> Table<'static> {
+    let column = |heading, priority, cell: &dyn Fn(&PhaseSection) -> String| {
+        TableColumn::of_cells(&[heading], priority, phases.iter().map(cell))
+    };
+    let mut columns = vec![
+        column("phase", Priority::Key, &|phase| phase.name.into()).of_text(),
+        column("bytes", Priority::Normal, &|phase| Size(phase.bytes).rounded()),
+    ];
+    if !forecast.sound_times().is_empty() {
+        let seconds = |phase: &PhaseSection| phase.io_seconds.unwrap_or(f64::NAN);
+        columns.extend([
+            column("I/O s", Priority::Normal, &|phase| spelled(forecast, seconds(phase))),
+            column("GiB/s", Priority::Normal, &|phase| {
+                format!("{:.2}", phase.bytes as f64 / GIB as f64 / seconds(phase))
+            }),
+        ]);
     }
-    let mut table = Table::new();
-    let columns = if forecast.sound_times().is_empty() { 2 } else { 4 };
-    table
-        .force_no_tty()
-        .load_style(TableStyle::new())
-        .add_row(&["phase", "bytes", "I/O s", "GiB/s"][..columns]);
-    for phase in &phases {
-        let (bytes, seconds) =
-            (forecast.for_the_node(phase.bytes), forecast.io_seconds(phase).unwrap_or(f64::NAN));
-        let cells = [
-            phase.name.into(),
-            Size(bytes).rounded(),
-            spelled(forecast, seconds),
-            format!("{:.2}", bytes as f64 / GIB as f64 / seconds),
-        ];
-        table.add_row(&cells[..columns]);
-    }
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 2)).set_cell_alignment(if index == 0 {
-            CellAlignment::Left
-        } else {
-            CellAlignment::Right
-        });
-    }
-    table.lines().chain([String::new()]).collect()
+    Table { title: None, columns, length: phases.len() }
 }
 
-fn outcome(forecast: &Forecast) -> Vec<String> {
+fn outcome(forecast: &Forecast) -> Vec<Labelled> {
     let [read, written] = Direction::BOTH.map(|way| Size(forecast.bytes(way)).rounded());
-    let mut lines = vec![format!("per step: {read} read and {written} written on this node")];
+    let mut facts =
+        vec![Labelled::new("per step", format!("{read} read and {written} written on this node"))];
     let Some(seconds) = forecast.seconds().filter(|_| !forecast.times.is_empty()) else {
-        return lines;
+        return facts;
     };
     let margin = plus_or_minus(forecast.steps().margin_percent());
     let compute = Some(forecast.traffic.compute_seconds()).filter(|seconds| *seconds > 0.0);
@@ -156,16 +191,15 @@ fn outcome(forecast: &Forecast) -> Vec<String> {
     let through = if is_cached { " through a cache that cannot be watched" } else { "" };
     let about = if forecast.sampled.is_some() { "about " } else { "" };
     let seconds = spelled(forecast, seconds);
-    lines.push(format!("time:     {about}{seconds} s{margin} per step{through}, {compute}{codes}"));
-    lines.extend(caveats(forecast).map(|caveat| format!("          {caveat}")));
-    let wear = forecast.terabytes_per_day().filter(|terabytes| *terabytes > 0.0);
-    lines.extend(wear.map(|terabytes| {
-        format!(
-            "wear:     {terabytes:.1} TB written per day, if step follows step with no time \
-                 on the GPUs"
-        )
-    }));
-    lines
+    let time = format!("{about}{seconds} s{margin} per step{through}, {compute}{codes}");
+    facts.push(Labelled::new("time", time).with_details(caveats(forecast)));
+    if let Some(terabytes) = forecast.terabytes_per_day().filter(|terabytes| *terabytes > 0.0) {
+        let wear = format!(
+            "{terabytes:.1} TB written per day, if step follows step with no time on the GPUs"
+        );
+        facts.push(Labelled::new("wear", wear));
+    }
+    facts
 }
 
 /// An estimate is good for two digits at best.
@@ -194,51 +228,36 @@ fn caveats(forecast: &Forecast) -> impl Iterator<Item = String> {
     [sample, margin, ranks].into_iter().flatten()
 }
 
-fn verdict(forecast: &Forecast) -> Vec<String> {
+fn verdict(forecast: &Forecast) -> Vec<Labelled> {
     let (needs, workload) = (&forecast.needs, forecast.swapper.workload);
-    let mut lines = vec![format!(
-        "needs:    {} of disk space and {} of locked memory on this node",
-        needs.disk.rounded(),
-        needs.locked_memory.rounded()
-    )];
+    let [disk, memory] = [needs.disk, needs.locked_memory].map(Size::rounded);
+    let room = format!("{disk} of disk space and {memory} of locked memory on this node");
+    let mut facts = vec![Labelled::new("needs", room)];
     if workload != Offload::Checkpoint {
-        let group = needs
-            .sub_group_size
-            .map_or("no sub_group_size is small enough by itself".into(), |size| {
-                format!("sub_group_size {size}")
-            });
-        lines.push(format!(
-            "fits:     {group}, offload_optimizer.buffer_count {}, offload_param.buffer_size \
-                 {}",
+        let group = match needs.sub_group_size {
+            Some(size) => format!("sub_group_size {size}"),
+            None => "no sub_group_size is small enough by itself".into(),
+        };
+        let fits = format!(
+            "{group}, offload_optimizer.buffer_count {}, offload_param.buffer_size {}",
             needs.buffer_count, needs.buffer_size
-        ));
+        );
+        let size = forecast.swapper.config.parameter_buffer_size;
+        let abort = (workload == Offload::Optimizer && needs.buffer_size > size).then(|| {
+            format!("with offload_param on NVMe, DeepSpeed would abort at a buffer_size of {size}")
+        });
+        facts.push(Labelled::new("fits", fits).with_details(abort));
     }
-    let size = forecast.swapper.config.parameter_buffer_size;
-    if workload == Offload::Optimizer && needs.buffer_size > size {
-        lines.push(format!(
-            "          with offload_param on NVMe, DeepSpeed would abort at a buffer_size of \
-                 {size}"
-        ));
-    }
-    lines.push(format!(
-        "verdict:  it will {}run on this node{}",
-        if needs.problems.is_empty() { "" } else { "not " },
-        if needs.problems.is_empty() && !forecast.is_disk_judged {
-            ", if its disk has room"
-        } else {
-            ""
-        }
-    ));
-    if !forecast.is_disk_judged {
-        lines.push("          the disk was not judged, since nvme_path is not on this node".into());
-    }
-    for problem in &needs.problems {
-        lines.extend([
-            format!("problem:  {} [{}]", problem.message, problem.code),
-            format!("    fix:  {}", problem.fix),
-        ]);
-    }
-    lines
+    let verdict = match (needs.problems.is_empty(), forecast.is_disk_judged) {
+        (true, true) => "it will run on this node",
+        (true, false) => "it will run on this node, if its disk has room",
+        (false, _) => "it will not run on this node",
+    };
+    let unjudged = (!forecast.is_disk_judged)
+        .then(|| "the disk was not judged, since nvme_path is not on this node".into());
+    facts.push(Labelled::new("verdict", verdict).with_details(unjudged));
+    facts.extend(needs.problems.iter().map(|problem| Labelled::of_finding("problem", problem)));
+    facts
 }
 
 fn two_digits(figure: f64) -> String {

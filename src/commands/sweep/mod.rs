@@ -20,7 +20,7 @@ pub fn command() -> Command {
             "Measure every point of a grid, write a log for each, and print the table and the best",
         )
         .args(flags::args(Scope::Grid))
-        .args(output::args(&Format::all_that(|format| format.follows_measuring)))
+        .args(output::args(&vec![Format::TABLE]))
         .after_help(EXAMPLES)
 }
 

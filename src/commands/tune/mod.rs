@@ -86,9 +86,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         rows: &results.rows,
         finals: finals.as_ref(),
     };
-    let output = output.keeping_old_file_unless(finals.is_some());
-    let printed = output.text_or_json(&advice, summary::text, summary::json);
-    output::remarks(advice.rows);
+    let printed = output.write(summary::document(&advice, output.format()));
     let finished = match (&finals, wishes.update) {
         (Some(finals), Some(path)) => ds_config::update(path, &finals.point),
         (None, _) if ending.is_complete() => Err(spoiled.unwrap_or_else(|| {

@@ -1,5 +1,6 @@
-//! What `tune` prints.
+//! The document of `tune`.
 
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::analysis::figure::Figure;
@@ -13,52 +14,64 @@ use crate::model::point::Point;
 use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::model::size::MIB;
+use crate::output::block::Paragraph;
 use crate::output::formats::json::of_line;
-use crate::output::json_text::{self, of_warnings};
 use crate::output::view::{plus_or_minus, with_unit};
+use crate::output::{Document, Format};
 
-pub fn text(advice: &Advice) -> String {
-    let Some(finals) = advice.finals else { return String::new() };
+#[derive(Serialize)]
+struct GainSection {
+    ratio: f64,
+    low: f64,
+    high: f64,
+    is_real: bool,
+}
+
+pub fn document(advice: &Advice, format: Format) -> Document {
+    let finals = advice.finals;
+    let row = |places: fn(&Finals) -> &Vec<usize>| {
+        finals.map(|finals| summed(&advice.pick(places(finals))))
+    };
+    let gain = finals.and_then(|finals| finals.gain).map(|gain| GainSection {
+        ratio: gain.ratio,
+        low: gain.low,
+        high: gain.high,
+        is_real: gain.is_real(),
+    });
+    (finals.map(|finals| for_people(advice, finals)).unwrap_or_default())
+        .with_figure(finals.is_some())
+        .attach_rows(advice.rows.to_vec(), format)
+        .section("objective", &advice.objective)
+        .section("best", &row(|finals| &finals.rows))
+        .section("baseline", &row(|finals| &finals.baseline_rows))
+        .section("ceiling", &row(|finals| &finals.ceiling_rows))
+        .section("gain", &gain)
+        .section("aio", &finals.map(|finals| aio_block::of(&finals.point)))
+        .section("warnings", &advice.warnings)
+}
+
+fn for_people(advice: &Advice, finals: &Finals) -> Document {
     let baseline = if advice.is_users_config { "your config" } else { "DeepSpeed's defaults" };
-    let mut lines = vec![format!(
-        "For {}, objective {}: tried {} in {}.\n",
+    let headline = format!(
+        "For {}, objective {}: tried {} in {}.",
         counted(advice.ranks as usize, "rank"),
         advice.objective,
         counted(advice.tried, "setting"),
         counted(advice.rows.len(), "log")
-    )];
-    lines.extend(standing("best", &advice.pick(&finals.rows)));
-    if finals.gain.is_some() {
-        lines.extend(standing(baseline, &advice.pick(&finals.baseline_rows)));
-    }
-    lines.extend(standing("the drive's ceiling", &advice.pick(&finals.ceiling_rows)));
-    lines.push(format!("\n{}", gain_over(baseline, finals.gain)));
-    lines.extend(side_effect(&finals.point));
-    format!("{}\n\n{:#}\n", lines.join("\n"), json!({"aio": aio_block::of(&finals.point)}))
+    );
+    let results = [
+        Some(("best", &finals.rows)),
+        finals.gain.map(|_| (baseline, &finals.baseline_rows)),
+        Some(("the drive's ceiling", &finals.ceiling_rows)),
+    ];
+    Document::default()
+        .text([headline])
+        .text(results.into_iter().flatten().map(|(title, rows)| speeds(title, &advice.pick(rows))))
+        .text([gain_over(baseline, finals.gain)].into_iter().chain(side_effect(&finals.point)))
+        .code(format!("{:#}", json!({"aio": aio_block::of(&finals.point)})))
 }
 
-pub fn json(advice: &Advice) -> String {
-    let summary = |places: fn(&Finals) -> &Vec<usize>| {
-        advice.finals.map(|finals| summed(&advice.pick(places(finals))))
-    };
-    let gain = advice.finals.and_then(|finals| finals.gain);
-    json_text::text(json!({
-        "rows": advice.rows.chunks(1).map(|row| of_line(&Line::of(row))).collect::<Json>(),
-        "objective": advice.objective,
-        "best": summary(|finals| &finals.rows),
-        "baseline": summary(|finals| &finals.baseline_rows),
-        "ceiling": summary(|finals| &finals.ceiling_rows),
-        "gain": gain.map(|gain| json!({
-            "ratio": gain.ratio,
-            "low": gain.low,
-            "high": gain.high,
-            "is_real": gain.is_real(),
-        })),
-        "aio": advice.finals.map(|finals| aio_block::of(&finals.point)),
-        "warnings": of_warnings(&advice.warnings),
-    }))
-}
-
+/// One row for all these repeats.
 fn summed(rows: &[Row]) -> Json {
     let mut summary = of_line(&Line::of(rows));
     let sum = |fact| rows.iter().map(|row| row.fact(fact).as_number()).sum::<Option<f64>>();
@@ -72,7 +85,7 @@ fn summed(rows: &[Row]) -> Json {
 }
 
 /// A line with the speeds, and one with the settings.
-fn standing(title: &str, rows: &[Row]) -> [String; 2] {
+fn speeds(title: &str, rows: &[Row]) -> Paragraph {
     let (line, first) = (Line::of(rows), &rows[0]);
     let speed = |figure: Figure| {
         let margin = plus_or_minus(line.margin(figure));
@@ -96,10 +109,10 @@ fn standing(title: &str, rows: &[Row]) -> [String; 2] {
         String::new()
     };
     let settings = aio_block::TUNED_AXES.map(|axis| format!("{axis}={}", first.setting(axis)));
-    [
-        format!("{title}: {}{regime}{}", speeds.join(", "), String::from_iter(codes)),
-        format!("  {}", settings.join(" ")),
-    ]
+    Paragraph {
+        lead: format!("{title}: {}{regime}{}", speeds.join(", "), String::from_iter(codes)),
+        details: vec![settings.join(" ")],
+    }
 }
 
 fn gain_over(baseline: &str, gain: Option<Gain>) -> String {

@@ -1,9 +1,11 @@
 //! One header row, one value per cell, plain numbers, and text that no spreadsheet runs.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use itertools::Itertools;
+use serde_json::Value as Json;
 
 use super::Style;
 use crate::analysis::catalog;
@@ -13,7 +15,7 @@ use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
 use crate::output::context::Context;
-use crate::output::{Report, chunks, cluster};
+use crate::output::{Document, Record, Report, chunks, cluster};
 
 /// All that a spreadsheet may split cells at, whichever of them the file was written with.
 pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
@@ -26,10 +28,43 @@ pub struct Dialect {
     pub has_bom: bool,
 }
 
-pub fn write(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(document: &Document, style: &Style, out: &mut dyn Write) -> io::Result<()> {
     let dialect = style.dialect;
-    dialect.write_mark(out)?;
-    if style.csv_sums_nodes {
+    out.write_all(if dialect.has_bom { "\u{feff}" } else { "" }.as_bytes())?;
+    match (&document.records, document.report()) {
+        (Some(records), _) => write_records(records, dialect, out),
+        (None, Some(report)) => write_report(report, dialect, out),
+        (None, None) => {
+            let mut records = Vec::new();
+            for (name, section) in &document.sections {
+                flatten(name.clone(), section, &mut records);
+            }
+            write_records(&records, dialect, out)
+        }
+    }
+}
+
+fn write_records(records: &[Record], dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
+    let header = records.first().map(|first| first.iter().map(|(name, _)| Value::from(*name)));
+    dialect.write(header, out)?;
+    dialect.write(records.iter().map(|cells| cells.iter().map(|(_, value)| value.clone())), out)
+}
+
+/// A record for each value, named by its path, such as `dirs.0.alignment`.
+fn flatten(path: String, json: &Json, records: &mut Vec<Record>) {
+    let mut nested = |key: &dyn Display, json| flatten(format!("{path}.{key}"), json, records);
+    let value = match json {
+        Json::Object(fields) => return fields.iter().for_each(|(key, json)| nested(key, json)),
+        Json::Array(items) => return (0..).zip(items).for_each(|(key, json)| nested(&key, json)),
+        Json::Number(number) => number.as_u64().map_or(number.as_f64().into(), Value::from),
+        Json::Bool(is_so) => u32::from(*is_so).into(),
+        other => other.as_str().map(str::to_owned).into(),
+    };
+    records.push(vec![("field", path.into()), ("value", value)]);
+}
+
+fn write_report(report: &Report, dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
+    if report.query.asks_to_sum_nodes {
         return dialect.write(cluster::records(&report.summaries()), out);
     } else if let Some(axes) = &report.query.pivot {
         return write_grids(report, axes, dialect, out);
@@ -93,12 +128,7 @@ fn write_grids(
 }
 
 impl Dialect {
-    /// Comes once, before the header.
-    pub fn write_mark(self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(if self.has_bom { "\u{feff}" } else { "" }.as_bytes())
-    }
-
-    pub fn write(
+    fn write(
         self,
         records: impl IntoIterator<Item = impl IntoIterator<Item = Value>>,
         out: &mut dyn Write,

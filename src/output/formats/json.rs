@@ -5,19 +5,47 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use serde::{Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
 use super::Style;
 use crate::analysis::columns::{self, Cell, Column, DIR_FIELDS};
 use crate::analysis::line::Line;
 use crate::analysis::pivot::{Grid, Strip};
+use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
 use crate::output::context::Context;
 use crate::output::json_text::{SCHEMA, of_value, safe_on_a_terminal};
-use crate::output::{Report, chunks, cluster};
+use crate::output::{Document, Report, chunks, cluster};
 
-pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(document: &Document, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+    let Some(report) = document.report() else {
+        let records =
+            document.records.iter().flatten().map(|cells| {
+                cells.iter().map(|(name, value)| (*name, json!(value))).collect::<Json>()
+            });
+        write!(out, "{{\n  \"schema\": {SCHEMA}")?;
+        write_section("rows", &records.collect(), out)?;
+        return write_sections(document, out);
+    };
+    write_report(report, out)?;
+    if document.sections.is_empty() { writeln!(out, "}}") } else { write_sections(document, out) }
+}
+
+/// Closes the document too.
+fn write_sections(document: &Document, out: &mut dyn Write) -> io::Result<()> {
+    document.sections.iter().try_for_each(|(name, json)| write_section(name, json, out))?;
+    writeln!(out, "\n}}")
+}
+
+fn write_section(name: &str, json: &Json, out: &mut dyn Write) -> io::Result<()> {
+    let text = format!("{json:#}");
+    let lines = text.split('\n').map(|line| safe_on_a_terminal(line.to_owned()));
+    write!(out, ",\n  \"{name}\": {}", lines.format("\n  "))
+}
+
+fn write_report(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (columns, lines) = (report.columns(), report.answer.shown());
     let keys: Vec<_> = columns.iter().map(|column| format!("{}:", json!(column.name))).collect();
     write!(out, "{{\"schema\": {SCHEMA}, \"rows\": [")?;
@@ -41,7 +69,7 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
     if report.query.sums_nodes {
         write_next_list("cluster", cluster::json(&report.summaries()), out)?;
     }
-    writeln!(out, "\n]}}")
+    write!(out, "\n]")
 }
 
 /// Closes the list before it, and leaves its own open.
@@ -109,7 +137,7 @@ fn write_value(value: Value, out: &mut Vec<u8>) -> io::Result<()> {
     match value {
         Value::Text(text) => write_text(&text, out),
         Value::Unknown => out.write_all(b"null"),
-        other => Ok(serde_json::to_writer(out, &of_value(other))?),
+        other => Ok(serde_json::to_writer(out, &other)?),
     }
 }
 
@@ -145,7 +173,18 @@ fn of_grid(grid: &Grid, axes: &[Column; 2], others: &[Column], lines: &[Line]) -
     })
 }
 
-/// A row for a document that is built whole.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Count(count) | Self::Bytes(Size(count)) => serializer.serialize_u64(*count),
+            Self::Real(real) => serializer.serialize_f64(*real),
+            Self::Text(text) => serializer.serialize_str(text),
+            Self::Unknown => serializer.serialize_none(),
+        }
+    }
+}
+
+/// A row, for use in a section.
 pub fn of_line(line: &Line) -> Json {
     static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(columns::all);
     let cell = |column: &Column| {

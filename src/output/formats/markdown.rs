@@ -1,4 +1,4 @@
-//! The terminal's table, for a ticket or a wiki.
+//! What the terminal shows, for a ticket or a wiki.
 
 use std::io::{self, Write};
 
@@ -6,42 +6,63 @@ use itertools::Itertools;
 
 use super::Style;
 use crate::model::text::printable;
-use crate::output::view::{Sheet, View};
-use crate::output::{Report, chunks};
+use crate::output::block::{Block, Table, Tree};
+use crate::output::{Document, chunks, view};
 
-pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
-    write_view(&View::of(report), out)
-}
-
-pub fn write_view(view: &View, out: &mut dyn Write) -> io::Result<()> {
-    for line in &view.above {
-        writeln!(out, "{}\n", escape(line))?;
-    }
-    for (index, sheet) in view.sheets.iter().enumerate() {
+pub fn write(document: &Document, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+    let of_report = view::blocks(document);
+    for (index, block) in document.blocks.iter().chain(&of_report).enumerate() {
         if index > 0 {
             writeln!(out)?;
         }
-        write_sheet(sheet, out)?;
-    }
-    for paragraph in &view.below {
-        writeln!(out, "\n{}", escape(&paragraph.lead))?;
-        for detail in &paragraph.details {
-            writeln!(out, "- {}", escape(detail))?;
-        }
+        write_block(block, out)?;
     }
     Ok(())
 }
 
-fn write_sheet(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    if let Some(title) = &sheet.title {
+fn write_block(block: &Block, out: &mut dyn Write) -> io::Result<()> {
+    match block {
+        Block::Text(paragraphs) => {
+            for (index, paragraph) in paragraphs.iter().enumerate() {
+                let gap = if index > 0 { "\n" } else { "" };
+                writeln!(out, "{gap}{}", escape(&paragraph.lead))?;
+                paragraph.details.iter().try_for_each(|detail| write_item(0, detail, out))?;
+            }
+            Ok(())
+        }
+        Block::Facts(facts) => facts.iter().try_for_each(|fact| {
+            writeln!(out, "- **{}:** {}", fact.label, escape(&fact.text))?;
+            fact.details.iter().try_for_each(|detail| write_item(1, detail, out))?;
+            fact.fix.iter().try_for_each(|fix| write_item(1, &format!("fix: {fix}"), out))
+        }),
+        Block::Table(table) => write_table(table, out),
+        Block::Tree(tree) => write_tree(tree, 0, out),
+        Block::Code(code) => writeln!(out, "```\n{code}\n```"),
+    }
+}
+
+fn write_item(depth: usize, text: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{}- {}", "  ".repeat(depth), escape(text))
+}
+
+fn write_tree(tree: &Tree, depth: usize, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{}- **{}**", "  ".repeat(depth), escape(&tree.title))?;
+    for (name, value) in &tree.properties {
+        write_item(depth + 1, &format!("{name}: {value}"), out)?;
+    }
+    tree.children.iter().try_for_each(|child| write_tree(child, depth + 1, out))
+}
+
+fn write_table(table: &Table, out: &mut dyn Write) -> io::Result<()> {
+    if let Some(title) = &table.title {
         writeln!(out, "{}\n", escape(title))?;
     }
-    let fields = || sheet.fields.iter();
-    write_line(fields().map(|field| escape(&field.heading.join(" "))), out)?;
-    write_line(fields().map(|field| if field.is_number { "---:" } else { "---" }.into()), out)?;
-    chunks::write(sheet.length, out, |mut places, text| {
+    let columns = || table.columns.iter();
+    write_line(columns().map(|column| escape(&column.heading.join(" "))), out)?;
+    write_line(columns().map(|column| if column.is_number { "---:" } else { "---" }.into()), out)?;
+    chunks::write(table.length, out, |mut places, text| {
         places.try_for_each(|place| {
-            write_line(fields().map(|field| escape(&field.text(place))), text)
+            write_line(columns().map(|column| escape(&column.cell(place))), text)
         })
     })
 }

@@ -4,19 +4,18 @@ pub mod csv;
 mod deepspeed;
 mod html;
 pub mod json;
-pub(super) mod markdown;
+mod markdown;
 mod pkb;
 mod prometheus;
 pub mod table;
 
 use std::io::{self, Write};
 
-use super::Report;
-use super::comparison::{self, Gated};
+use super::{Document, Report};
 
 #[derive(Clone, Copy)]
 pub struct Format {
-    pub word: &'static str,
+    pub name: &'static str,
     /// An `--output` that ends in it needs no `--format`.
     pub extension: Option<&'static str>,
     /// Repeats are then summarised, unless the user says otherwise.
@@ -25,17 +24,17 @@ pub struct Format {
     pub has_grids: bool,
     /// Whether it can give a point's nodes as one line.
     pub sums_nodes: bool,
-    /// Whether `run` and `sweep` offer it too, and not only `report`.
-    pub follows_measuring: bool,
-    /// Whether it is made for other people, and so names no serial number or server.
-    pub is_passed_on: bool,
-    pub write: Writer,
-    /// `compare` offers those that have one.
-    pub write_comparison: Option<ComparisonWriter>,
+    /// Whether it is made to be passed on, and so names no serial number or server.
+    pub is_redacted: bool,
+    writer: Writer,
 }
 
-type Writer = fn(&Report, &Style, &mut dyn Write) -> io::Result<()>;
-type ComparisonWriter = fn(&Gated, &Style, &mut dyn Write) -> io::Result<()>;
+#[derive(Clone, Copy)]
+enum Writer {
+    Document(fn(&Document, &Style, &mut dyn Write) -> io::Result<()>),
+    /// An export of saved logs, which only `report` offers.
+    Logs(fn(&Report, &mut dyn Write) -> io::Result<()>),
+}
 
 /// A format, and the choices within it.
 #[derive(Clone, Copy)]
@@ -43,103 +42,83 @@ pub struct Style {
     pub format: Format,
     pub dialect: csv::Dialect,
     pub screen: table::Screen,
-    /// CSV keeps a row per log unless this was asked for.
-    pub csv_sums_nodes: bool,
 }
 
 impl Format {
-    /// Those of `report`.
     pub const ALL: &[Self] = &[
         Self::TABLE,
         Self::CSV,
         Self::JSON,
         Self::MARKDOWN,
         Self::DEEPSPEED,
-        Self::new("html", html::write).in_files("html").for_people().summing_nodes(),
-        Self::new("pkb", pkb::write),
+        Self::HTML,
+        Self::export("pkb", None, pkb::write),
         Self::PROMETHEUS,
     ];
-    pub const TABLE: Self = Self::new("table", table::write)
-        .revealing_all()
-        .for_people()
-        .with_grids()
-        .summing_nodes()
-        .after_measuring()
-        .comparing(comparison::table);
-    pub const CSV: Self = Self::new("csv", csv::write)
-        .in_files("csv")
-        .with_grids()
-        .summing_nodes()
-        .after_measuring()
-        .comparing(comparison::csv);
-    pub const JSON: Self = Self::new("json", json::write)
-        .revealing_all()
-        .in_files("json")
-        .with_grids()
-        .summing_nodes()
-        .after_measuring()
-        .comparing(comparison::json);
-    const MARKDOWN: Self = Self::new("markdown", markdown::write)
-        .in_files("md")
-        .for_people()
-        .with_grids()
-        .summing_nodes()
-        .after_measuring()
-        .comparing(comparison::markdown);
-    pub const PROMETHEUS: Self = Self::new("prometheus", prometheus::write).in_files("prom");
-    pub const DEEPSPEED: Self = Self::new("deepspeed", deepspeed::write);
-    /// A log's own text, which only `run` has. Rows cannot be turned back into it, and get a table.
-    pub const LOG: Self = Self { word: "log", ..Self::TABLE };
+    pub const TABLE: Self = Self {
+        name: "table",
+        extension: None,
+        is_for_people: true,
+        has_grids: true,
+        sums_nodes: true,
+        is_redacted: false,
+        writer: Writer::Document(table::write),
+    };
+    /// The logs' own text, which `run` adds to its document.
+    pub const LOG: Self = Self { name: "log", ..Self::TABLE };
+    pub const CSV: Self = Self { is_for_people: false, ..Self::file("csv", "csv", csv::write) };
+    pub const JSON: Self = Self {
+        is_for_people: false,
+        is_redacted: false,
+        ..Self::file("json", "json", json::write)
+    };
+    const MARKDOWN: Self = Self::file("markdown", "md", markdown::write);
+    const HTML: Self = Self { has_grids: false, ..Self::file("html", "html", html::write) };
+    pub const PROMETHEUS: Self = Self::export("prometheus", Some("prom"), prometheus::write);
+    pub const DEEPSPEED: Self = Self::export("deepspeed", None, deepspeed::write);
 
-    pub fn all_that(is_offered: fn(&Self) -> bool) -> Vec<Self> {
-        Self::ALL.iter().copied().filter(is_offered).collect()
+    const fn file(
+        name: &'static str,
+        extension: &'static str,
+        write: fn(&Document, &Style, &mut dyn Write) -> io::Result<()>,
+    ) -> Self {
+        let (extension, writer) = (Some(extension), Writer::Document(write));
+        Self { name, extension, is_redacted: true, writer, ..Self::TABLE }
     }
 
-    const fn new(word: &'static str, write: Writer) -> Self {
+    const fn export(
+        name: &'static str,
+        extension: Option<&'static str>,
+        write: fn(&Report, &mut dyn Write) -> io::Result<()>,
+    ) -> Self {
         Self {
-            word,
-            extension: None,
+            name,
+            extension,
             is_for_people: false,
             has_grids: false,
             sums_nodes: false,
-            follows_measuring: false,
-            is_passed_on: true,
-            write,
-            write_comparison: None,
+            is_redacted: true,
+            writer: Writer::Logs(write),
         }
     }
 
-    const fn in_files(self, extension: &'static str) -> Self {
-        Self { extension: Some(extension), ..self }
+    /// Those that render any document.
+    pub(super) fn general() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|format| matches!(format.writer, Writer::Document(_)))
     }
+}
 
-    const fn for_people(self) -> Self {
-        Self { is_for_people: true, ..self }
-    }
-
-    const fn revealing_all(self) -> Self {
-        Self { is_passed_on: false, ..self }
-    }
-
-    const fn after_measuring(self) -> Self {
-        Self { follows_measuring: true, ..self }
-    }
-
-    const fn comparing(self, write: ComparisonWriter) -> Self {
-        Self { write_comparison: Some(write), ..self }
-    }
-
-    const fn summing_nodes(self) -> Self {
-        Self { sums_nodes: true, ..self }
-    }
-
-    const fn with_grids(self) -> Self {
-        Self { has_grids: true, ..self }
+impl Style {
+    pub fn write(&self, document: &Document, out: &mut dyn Write) -> io::Result<()> {
+        match self.format.writer {
+            Writer::Document(write) => write(document, self, out),
+            Writer::Logs(write) => document.report().map_or(Ok(()), |report| write(report, out)),
+        }
     }
 }
 
 impl PartialEq for Format {
     fn eq(&self, other: &Self) -> bool {
-        self.word == other.word
+        self.name == other.name
     }
 }

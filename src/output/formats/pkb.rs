@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::Style;
 use crate::analysis::columns::spaced;
 use crate::analysis::figure::Figure;
 use crate::analysis::history::date_of;
@@ -14,7 +13,7 @@ use crate::analysis::nodes::Nodes;
 use crate::model::text::printable;
 use crate::output::{Report, tags};
 
-pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let owner = std::env::var("USER").unwrap_or_else(|_| "unknown".into());
     let now = jiff::Timestamp::now().as_millisecond() as f64 / 1e3;
     let nodes = Nodes::of(report.answer.rows);

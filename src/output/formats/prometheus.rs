@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::Style;
 use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
 use crate::analysis::nodes::Nodes;
@@ -27,7 +26,7 @@ const UNITS: [(&str, &str, f64); 7] = [
 /// From a point's labels, each sample's labels and value.
 type Samples<'a> = &'a dyn Fn(&str, &Line) -> Vec<(String, f64)>;
 
-pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let points = newest_of_each(report);
     let mut gauge = |name: &str, help: &str, samples: Samples| {
         let mut all = points.iter().flat_map(|(labels, line)| samples(labels, line)).peekable();

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::figures::{most_decimals, text, with_unit};
-use super::{Field, NO_VALUE, Need, Paragraph, Sheet, View};
+use super::figures::{figure_text, most_decimals, with_unit};
+use super::{NO_VALUE, Parts, key_column};
 use crate::analysis::cluster::{Summary, summaries};
 use crate::model::axis::Axis;
 use crate::model::flaw::Flaw;
@@ -15,6 +15,7 @@ use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::stats::quantile;
 use crate::model::value::Value;
+use crate::output::block::{Paragraph, Priority, Table, TableColumn};
 use crate::output::cluster::keys;
 use crate::output::{Report, effective};
 
@@ -22,14 +23,14 @@ use crate::output::{Report, effective};
 const OUTLIERS_IN_A_LINE: usize = 2;
 const MOST_NAMED: usize = 10;
 
-pub fn of<'a>(report: &'a Report) -> View<'a> {
+pub fn of<'a>(report: &'a Report) -> Parts<'a> {
     let points: Arc<[_]> = summaries(report.answer.rows, &report.query.figures).into();
-    let (mut shared, mut fields) = (Vec::new(), Vec::new());
+    let (mut shared, mut columns) = (Vec::new(), Vec::new());
     for (name, values) in keys(&points).into_iter().filter(|(_, values)| !values.is_empty()) {
         let logs = || points.iter().map(|point| point.example);
         let ran = || logs().map(|log| effective::of_log(log, name));
         if name == "op" || !values.iter().all_equal() || !ran().all_equal() {
-            fields.push(Field::of_key(name, values, logs()));
+            columns.push(key_column(name, &values, logs()));
         } else if values[0].is_known() && values[0].as_number() != Some(0.0) {
             shared.push(setting(&points[0], name, &values[0]));
         }
@@ -39,16 +40,16 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
         points.iter().filter_map(|point| Some(point.slowest()?.speed)),
     );
     let mut add =
-        |heading: &[&str], is_number, cell: Box<dyn Fn(&Summary) -> String + Sync + 'a>| {
+        |heading: &[&str], is_number, cell: Box<dyn Fn(&Summary) -> String + Send + Sync + 'a>| {
             let points = Arc::clone(&points);
-            fields.push(Field {
-                is_number,
-                ..Field::new(heading, Need::Asked, move |place| cell(&points[place]))
-            });
+            let cell = move |place: usize| cell(&points[place]);
+            columns.push(TableColumn::new(heading, Priority::Normal, cell).aligned(is_number));
         };
     let speed = move |figure: fn(&Summary) -> Option<f64>| {
         Box::new(move |point: &Summary| {
-            text(figure(point), decimals, || point.speeds.is_empty() && point.left_out.is_empty())
+            figure_text(figure(point), decimals, || {
+                point.speeds.is_empty() && point.left_out.is_empty()
+            })
         })
     };
     add(&["nodes"], true, Box::new(attendance));
@@ -63,11 +64,7 @@ pub fn of<'a>(report: &'a Report) -> View<'a> {
     add(&["outliers"], false, Box::new(outliers));
     let above =
         Vec::from_iter((!shared.is_empty()).then(|| format!("All rows: {}", shared.join(", "))));
-    View {
-        above,
-        below: findings(&points),
-        sheets: vec![Sheet { title: None, fields, length: points.len() }],
-    }
+    (above, vec![Table { title: None, columns, length: points.len() }], findings(&points))
 }
 
 /// Below the table, and at the top of the page.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Field, NO_VALUE, Need};
+use super::NO_VALUE;
 use crate::analysis::catalog::most_dirs;
 use crate::analysis::columns::dir_speed;
 use crate::analysis::figure::Figure;
@@ -15,6 +15,7 @@ use crate::model::op::Direction;
 use crate::model::size::{KIB, Size};
 use crate::model::stats::quantile;
 use crate::output::Report;
+use crate::output::block::{Priority, TableColumn};
 
 /// What is shown beside a lone speed, the most important first.
 const BESIDE_SPEED: [Metric; 4] =
@@ -31,14 +32,14 @@ struct Wanted {
     metric: Metric,
 }
 
-pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
+pub fn columns<'a>(report: &'a Report) -> Vec<TableColumn<'a>> {
     let (lines, asked, has_repeats) = (report.answer.shown(), asked(report), has_repeats(report));
-    let mut fields = Vec::new();
+    let mut columns = Vec::new();
     for (place, wanted) in asked.iter().enumerate() {
         let leads = asked[..place].iter().all(|earlier| earlier.direction != wanted.direction);
-        fields.push(wanted.field(lines, Need::Asked, leads));
+        columns.push(wanted.column(lines, Priority::Normal, leads));
         if leads && has_repeats {
-            fields.extend(wanted.repeats(lines));
+            columns.extend(wanted.repeats(lines));
         }
     }
     if let [speed] = asked[..]
@@ -48,16 +49,16 @@ pub fn fields<'a>(report: &'a Report) -> Vec<Field<'a>> {
         let is_known = |wanted: &Wanted| lines.par_iter().any(|line| wanted.of(line).is_some());
         if is_known(&wanted(Metric::SteadySpeed)) {
             let known = OF_A_LONG_RUN.map(wanted).into_iter().filter(is_known);
-            fields.extend(known.map(|part| part.field(lines, Need::Asked, false)));
+            columns.extend(known.map(|part| part.column(lines, Priority::Normal, false)));
         }
         let known = BESIDE_SPEED.map(wanted).into_iter().filter(is_known);
-        fields.extend(known.map(|extra| extra.field(lines, Need::Extra, false)));
+        columns.extend(known.map(|extra| extra.column(lines, Priority::Extra, false)));
     }
     let dirs = Some(most_dirs(report.answer.rows)).filter(|count| *count > 1).unwrap_or(0);
     for speed in asked.iter().filter(|wanted| wanted.metric == Metric::Speed) {
-        fields.extend((0..dirs).map(|dir| speed.of_dir(dir, lines)));
+        columns.extend((0..dirs).map(|dir| speed.of_dir(dir, lines)));
     }
-    fields
+    columns
 }
 
 pub fn has_repeats(report: &Report) -> bool {
@@ -92,14 +93,20 @@ impl Wanted {
         line.going(way).next().is_some() && line.going(way).all(|row| row.is_failed())
     }
 
-    fn field<'a>(self, lines: &'a [Line], need: Need, says_failed: bool) -> Field<'a> {
+    fn column<'a>(
+        self,
+        lines: &'a [Line],
+        priority: Priority,
+        says_failed: bool,
+    ) -> TableColumn<'a> {
         let metric = self.metric;
         let short = SHORT_TITLES.iter().find(|(name, _)| *name == metric.name);
         let title = short.map_or(metric.name, |(_, title)| title);
         let decimals = most_decimals(metric, least(lines, |line| self.of(line)));
-        self.headed(title, metric.unit, need, move |place| {
+        self.headed(title, metric.unit, priority, move |place| {
             let line = &lines[place];
-            let figure = text(self.of(line), decimals, || says_failed && self.has_failed(line));
+            let figure =
+                figure_text(self.of(line), decimals, || says_failed && self.has_failed(line));
             match self.merged_size(line) {
                 Some(size) => format!("{figure} (merged to {size})"),
                 None => figure,
@@ -116,29 +123,29 @@ impl Wanted {
         Some(Size(bytes as u64).round_up(Size(KIB)))
     }
 
-    fn repeats<'a>(self, lines: &'a [Line]) -> [Field<'a>; 2] {
+    fn repeats<'a>(self, lines: &'a [Line]) -> [TableColumn<'a>; 2] {
         let count = move |place: usize| {
             self.figure(&lines[place]).map_or(0, |figure| lines[place].count(figure)).to_string()
         };
         let spread = move |place: usize| {
-            text(
+            figure_text(
                 self.figure(&lines[place]).and_then(|figure| lines[place].spread(figure)),
                 1,
                 || false,
             )
         };
         [
-            self.headed("count", "", Need::Attached, count),
-            self.headed("spread", "%", Need::Attached, spread),
+            self.headed("count", "", Priority::Attached, count),
+            self.headed("spread", "%", Priority::Attached, spread),
         ]
     }
 
-    fn of_dir<'a>(self, dir: usize, lines: &'a [Line]) -> Field<'a> {
+    fn of_dir<'a>(self, dir: usize, lines: &'a [Line]) -> TableColumn<'a> {
         let metric = self.metric;
         let speed = move |line: &Line| dir_speed(line, dir, self.figure(line)?.direction);
         let decimals = most_decimals(metric, least(lines, speed));
-        self.headed(&format!("dir {}", dir + 1), metric.unit, Need::Asked, move |place| {
-            text(speed(&lines[place]), decimals, || false)
+        self.headed(&format!("dir {}", dir + 1), metric.unit, Priority::Normal, move |place| {
+            figure_text(speed(&lines[place]), decimals, || false)
         })
     }
 
@@ -146,12 +153,12 @@ impl Wanted {
         self,
         title: &str,
         unit: &str,
-        need: Need,
-        text: impl Fn(usize) -> String + Sync + 'a,
-    ) -> Field<'a> {
+        priority: Priority,
+        text: impl Fn(usize) -> String + Send + Sync + 'a,
+    ) -> TableColumn<'a> {
         let words = self.direction.map(Direction::word).into_iter().chain(title.split('_'));
         let words: Vec<_> = words.chain([unit]).filter(|word| !word.is_empty()).collect();
-        Field::new(&words, need, text)
+        TableColumn::new(&words, priority, text)
     }
 }
 
@@ -159,7 +166,7 @@ fn least(lines: &[Line], figure: impl Fn(&Line) -> Option<f64> + Send + Sync) ->
     lines.par_iter().filter_map(figure).filter(|figure| *figure > 0.0).reduce_with(f64::min)
 }
 
-pub fn text(figure: Option<f64>, decimals: usize, has_failed: impl Fn() -> bool) -> String {
+pub fn figure_text(figure: Option<f64>, decimals: usize, has_failed: impl Fn() -> bool) -> String {
     match figure {
         Some(figure) => format!("{figure:.decimals$}"),
         None if has_failed() => "failed".to_owned(),

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Paragraph;
 use crate::analysis::line::Line;
 use crate::model::row::Row;
+use crate::output::block::Paragraph;
 
 /// The kind, `fallback` or `warning`, and the code.
 type Remark<'a> = (&'static str, &'a str);

@@ -4,24 +4,25 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::figures::{most_decimals, text};
+use super::figures::{figure_text, most_decimals};
 use super::notes::Notes;
-use super::{Field, NO_VALUE, Need, Sheet, shown};
+use super::{NO_VALUE, shown};
 use crate::analysis::columns::Column;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::analysis::pivot::{Grid, Strip};
 use crate::model::value::Value;
 use crate::output::Report;
+use crate::output::block::{Priority, Table, TableColumn};
 use crate::output::context::Context;
 use crate::output::shade::Scale;
 
-pub fn sheets(
+pub fn tables(
     report: &Report,
     axes: &[Column; 2],
     context: Context,
     notes: &Notes,
-) -> Vec<Sheet<'static>> {
+) -> Vec<Table<'static>> {
     let (others, grids) = context.into_grids(report, axes);
     let scale = |figure: &Figure| {
         Scale::of(
@@ -31,19 +32,20 @@ pub fn sheets(
     };
     let scales: HashMap<_, _> =
         report.query.figures.iter().map(|figure| (figure.to_string(), scale(figure))).collect();
-    let sheet = |grid: Grid| {
-        let down = grid.strips.iter().map(|strip| shown(&strip.down)).collect();
+    let table = |grid: Grid| {
+        let down = grid.strips.iter().map(|strip| shown(&strip.down));
         let is_number = grid.strips.iter().all(|strip| strip.down.as_text().is_none());
-        let mut fields = vec![Field { is_number, ..stored(&axes[0].name, Need::Key, down) }];
-        fields.extend(cells(
+        let mut columns =
+            vec![TableColumn::of_cells(&[&axes[0].name], Priority::Key, down).aligned(is_number)];
+        columns.extend(cells(
             &grid,
             report.answer.shown(),
             notes,
             &scales[&grid.figure.to_string()],
         ));
-        Sheet { title: Some(title(&grid, &axes[1], &others)), fields, length: grid.strips.len() }
+        Table { title: Some(title(&grid, &axes[1], &others)), columns, length: grid.strips.len() }
     };
-    grids.into_iter().map(sheet).collect()
+    grids.into_iter().map(table).collect()
 }
 
 fn title(grid: &Grid, across: &Column, others: &[Column]) -> String {
@@ -54,7 +56,7 @@ fn title(grid: &Grid, across: &Column, others: &[Column]) -> String {
 }
 
 /// A column of figures for each value across, and one of notes where it has any.
-fn cells(grid: &Grid, lines: &[Line], notes: &Notes, scale: &Scale) -> Vec<Field<'static>> {
+fn cells(grid: &Grid, lines: &[Line], notes: &Notes, scale: &Scale) -> Vec<TableColumn<'static>> {
     let places = grid.strips.iter().flat_map(|strip| strip.cells.values());
     let figures = places.filter_map(|place| lines[*place].figure(grid.figure));
     let decimals = most_decimals(grid.figure.metric, figures);
@@ -63,25 +65,21 @@ fn cells(grid: &Grid, lines: &[Line], notes: &Notes, scale: &Scale) -> Vec<Field
             |strip: &Strip| strip.cells.get(across).map_or(empty.into(), |at| text(&lines[*at]));
         grid.strips.iter().map(cell).collect()
     };
-    let mut fields = Vec::new();
+    let mut columns = Vec::new();
     for across in &grid.across {
-        let figure = |line: &Line| text(line.figure(grid.figure), decimals, || line.is_failed());
+        let figure =
+            |line: &Line| figure_text(line.figure(grid.figure), decimals, || line.is_failed());
         let shade = |strip: &Strip| {
             Some(scale.share(lines[*strip.cells.get(across)?].figure(grid.figure)?))
         };
-        let shades = grid.strips.iter().map(shade).collect();
-        fields.push(Field {
-            shades,
-            ..stored(&shown(across), Need::Asked, column(across, NO_VALUE, &figure))
-        });
+        let cells = column(across, NO_VALUE, &figure);
+        let mut figures = TableColumn::of_cells(&[&shown(across)], Priority::Normal, cells);
+        figures.shades = grid.strips.iter().map(shade).collect();
+        columns.push(figures);
         let notes = column(across, "", &|line| notes.of(line, Some(grid.figure)));
         if notes.iter().any(|note| !note.is_empty()) {
-            fields.push(Field { is_number: false, ..stored("", Need::Attached, notes) });
+            columns.push(TableColumn::of_cells(&[""], Priority::Attached, notes).of_text());
         }
     }
-    fields
-}
-
-fn stored(heading: &str, need: Need, cells: Vec<String>) -> Field<'static> {
-    Field::new(&[heading], need, move |place| cells[place].clone())
+    columns
 }

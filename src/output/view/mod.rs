@@ -1,8 +1,6 @@
-//! What people are shown, in the terminal and in Markdown: the tables and the text around them.
-//! All text here is raw; each format escapes it.
+//! Lays out a report for people: its tables, and the text around them.
 
 mod cluster;
-pub mod comparison;
 mod figures;
 mod footnotes;
 mod grid;
@@ -11,11 +9,12 @@ mod verdict;
 
 use rayon::prelude::*;
 
-pub use self::figures::{plus_or_minus, with_unit};
+pub use self::figures::{figure_text, most_decimals, plus_or_minus, with_unit};
 use self::footnotes::Footnotes;
 use self::notes::Notes;
+use super::block::{Block, Paragraph, Priority, Table, TableColumn};
 use super::context::Context;
-use super::{Report, effective};
+use super::{Document, Report, effective};
 use crate::analysis::best::Ranking;
 use crate::analysis::columns::Column;
 use crate::analysis::line::Line;
@@ -24,77 +23,44 @@ use crate::model::metric::Combine;
 use crate::model::row::Row;
 use crate::model::value::Value;
 
-pub struct View<'a> {
-    pub above: Vec<String>,
-    pub sheets: Vec<Sheet<'a>>,
-    pub below: Vec<Paragraph>,
+pub const NO_VALUE: &str = "-";
+
+/// The blocks of the document's report, if people are to see it.
+pub(super) fn blocks(document: &Document) -> Vec<Block<'_>> {
+    let Some(report) = document.report().filter(|_| document.shows_report) else {
+        return Vec::new();
+    };
+    let (above, tables, below) =
+        if report.query.sums_nodes { cluster::of(report) } else { of_lines(report) };
+    let above = verdict::no_drive(report.answer.rows).into_iter().chain(above);
+    let blocks = [Block::Text(above.map(Paragraph::from).collect())]
+        .into_iter()
+        .chain(tables.into_iter().map(Block::Table))
+        .chain([Block::Text(below)]);
+    blocks.filter(|block| !block.is_empty()).collect()
 }
 
-pub struct Paragraph {
-    pub lead: String,
-    pub details: Vec<String>,
-}
+/// The text above the tables, the tables, and the text below them.
+type Parts<'a> = (Vec<String>, Vec<Table<'a>>, Vec<Paragraph>);
 
-/// A table whose cells are made on demand, so that a format can stream them.
-pub struct Sheet<'a> {
-    pub title: Option<String>,
-    /// The keys come first.
-    pub fields: Vec<Field<'a>>,
-    pub length: usize,
-}
+fn of_lines<'a>(report: &'a Report<'a>) -> Parts<'a> {
+    let Report { query, answer, .. } = report;
+    let (context, footnotes) = (Context::of(report), Footnotes::of(answer.shown()));
+    let leading = query.leading_figures().into_iter();
+    let rankings: Vec<_> =
+        leading.filter_map(|figure| Ranking::of(&answer.points, figure)).collect();
 
-/// A column of a table.
-pub struct Field<'a> {
-    pub heading: Vec<String>,
-    pub is_number: bool,
-    pub need: Need,
-    /// For each place, from 0 for the worst figure to 1 for the best; empty if it has no shades.
-    pub shades: Vec<Option<f64>>,
-    text: Box<dyn Fn(usize) -> String + Sync + 'a>,
-}
+    let shared = context.shared_line().into_iter().chain(footnotes.shared_line());
+    let above = shared.chain(extent(report)).collect();
+    let verdicts = rankings.iter().map(|ranking| verdict::of(ranking, &context));
+    let below = footnotes.legend().chain(verdicts).collect();
 
-/// What may happen to a column on a narrow screen.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
-    /// Says which line this is, so it is always in sight.
-    Key,
-    Asked,
-    /// Stays beside the column before it.
-    Attached,
-    /// May be left out.
-    Extra,
-}
-
-const NO_VALUE: &str = "-";
-
-impl<'a> View<'a> {
-    pub fn of(report: &'a Report<'a>) -> Self {
-        let Report { query, answer, .. } = report;
-        if query.sums_nodes {
-            let mut view = cluster::of(report);
-            view.above.splice(..0, verdict::no_drive(answer.rows));
-            return view;
-        }
-        let (context, footnotes) = (Context::of(report), Footnotes::of(answer.shown()));
-        let leading = query.leading_figures().into_iter();
-        let rankings: Vec<_> =
-            leading.filter_map(|figure| Ranking::of(&answer.points, figure)).collect();
-
-        let above = (verdict::no_drive(answer.rows).into_iter())
-            .chain(context.shared_line())
-            .chain(footnotes.shared_line())
-            .chain(extent(report))
-            .collect();
-        let verdicts = rankings.iter().map(|ranking| verdict::of(ranking, &context));
-        let below = footnotes.legend().chain(verdicts).collect();
-
-        let notes = Notes::new(&rankings, footnotes, query.layout == Layout::Joined);
-        let sheets = match &query.pivot {
-            Some(axes) => grid::sheets(report, axes, context, &notes),
-            None => vec![list(report, context, notes)],
-        };
-        Self { above, sheets, below }
-    }
+    let notes = Notes::new(&rankings, footnotes, query.layout == Layout::Joined);
+    let tables = match &query.pivot {
+        Some(axes) => grid::tables(report, axes, context, &notes),
+        None => vec![list(report, context, notes)],
+    };
+    (above, tables, below)
 }
 
 /// What all lines share, and the best of them.
@@ -105,52 +71,40 @@ pub fn headlines(report: &Report) -> (Option<String>, Vec<Paragraph>) {
         true => cluster::findings(&report.summaries()),
         false => rankings.map(|ranking| verdict::of(&ranking, &context)).collect(),
     };
-    let no_drive = verdict::no_drive(report.answer.rows);
-    let first = no_drive.map(|lead| Paragraph { lead, details: Vec::new() });
-    (context.shared_line(), first.into_iter().chain(verdicts).collect())
+    let no_drive = verdict::no_drive(report.answer.rows).map(Paragraph::from);
+    (context.shared_line(), no_drive.into_iter().chain(verdicts).collect())
 }
 
-impl<'a> Field<'a> {
-    fn new(heading: &[&str], need: Need, text: impl Fn(usize) -> String + Sync + 'a) -> Self {
-        let heading = heading.iter().map(|word| (*word).to_owned()).collect();
-        Self { heading, is_number: true, need, shades: Vec::new(), text: Box::new(text) }
-    }
-
-    /// `logs` has a log for each value, which says whether less than that ran.
-    fn of_key<'b>(name: &str, values: Vec<Value>, logs: impl Iterator<Item = &'b Row>) -> Self {
-        let is_number = values.iter().all(|value| value.as_text().is_none());
-        let heading: Vec<_> = name.split('_').collect();
-        let cell = |(value, log)| effective::of_log(log, name).unwrap_or_else(|| shown(value));
-        let cells: Vec<_> = values.iter().zip(logs).map(cell).collect();
-        Self { is_number, ..Self::new(&heading, Need::Key, move |place| cells[place].clone()) }
-    }
-
-    fn of_column(column: Column, need: Need, lines: &'a [Line]) -> Self {
-        let name = column.name.clone();
-        let is_number = lines.par_iter().all(|line| column.flat(line).as_text().is_none());
-        let heading: Vec<_> = name.split('_').collect();
-        let text = move |place: usize| {
-            let line = &lines[place];
-            effective::text(line, &column.name).unwrap_or_else(|| shown(&column.flat(line)))
-        };
-        Self { is_number, ..Self::new(&heading, need, text) }
-    }
-
-    pub fn text(&self, place: usize) -> String {
-        (self.text)(place)
-    }
-
-    pub fn is_key(&self) -> bool {
-        self.need == Need::Key
-    }
+/// `logs` has a log for each value, which says whether less than that ran.
+pub fn key_column<'a>(
+    name: &str,
+    values: &[Value],
+    logs: impl Iterator<Item = &'a Row>,
+) -> TableColumn<'static> {
+    let heading: Vec<_> = name.split('_').collect();
+    let cell = |(value, log)| effective::of_log(log, name).unwrap_or_else(|| shown(value));
+    TableColumn::of_cells(&heading, Priority::Key, values.iter().zip(logs).map(cell))
+        .aligned(values.iter().all(|value| value.as_text().is_none()))
 }
 
-fn list<'a>(report: &'a Report, context: Context, notes: Notes<'a>) -> Sheet<'a> {
+fn setting_column<'a>(column: Column, lines: &'a [Line]) -> TableColumn<'a> {
+    let name = column.name.clone();
+    let is_number = lines.par_iter().all(|line| column.flat(line).as_text().is_none());
+    let heading: Vec<_> = name.split('_').collect();
+    let cell = move |place: usize| {
+        let line = &lines[place];
+        effective::text(line, &column.name).unwrap_or_else(|| shown(&column.flat(line)))
+    };
+    TableColumn::new(&heading, Priority::Key, cell).aligned(is_number)
+}
+
+fn list<'a>(report: &'a Report, context: Context, notes: Notes<'a>) -> Table<'a> {
     let lines = report.answer.shown();
-    let keys = context.varying.into_iter().map(|column| Field::of_column(column, Need::Key, lines));
-    let note = Field::new(&["note"], Need::Attached, move |place| notes.of(&lines[place], None));
-    let fields = keys.chain(figures::fields(report)).chain([Field { is_number: false, ..note }]);
-    Sheet { title: None, fields: fields.collect(), length: lines.len() }
+    let keys = context.varying.into_iter().map(|column| setting_column(column, lines));
+    let note = move |place: usize| notes.of(&lines[place], None);
+    let note = TableColumn::new(&["note"], Priority::Attached, note).of_text();
+    let columns = keys.chain(figures::columns(report)).chain([note]);
+    Table { title: None, columns: columns.collect(), length: lines.len() }
 }
 
 /// Says where a table shows less than each log.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Paragraph;
 use super::figures::{plus_or_minus, with_unit};
 use crate::analysis::best::{Contender, Ranking};
 use crate::model::fact::Fact;
@@ -13,6 +12,7 @@ use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::model::size::{GIB, Size};
+use crate::output::block::Paragraph;
 use crate::output::context::Context;
 
 pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {

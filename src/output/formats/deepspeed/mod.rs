@@ -8,7 +8,6 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::Style;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::analysis::order::op;
@@ -24,7 +23,7 @@ enum Word<'a> {
     None,
 }
 
-pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let Report { query, answer, left_out } = report;
     let logs = answer.shown().par_iter().map(|line| {
         let own = query

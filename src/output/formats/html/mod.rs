@@ -1,5 +1,6 @@
 //! One page that works offline. Text from logs travels as JSON, and is only ever shown as text.
 
+mod blocks;
 mod history;
 mod nodes;
 mod points;
@@ -10,7 +11,7 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::Style;
-use crate::output::{Report, shade};
+use crate::output::{Document, Report, shade};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
@@ -25,8 +26,20 @@ const SCRIPTS: &[&str] = &[
     include_str!("main.js"),
 ];
 
-pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> {
-    let mut data = summary::of(report);
+pub fn write(document: &Document, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+    let (head, body) = PAGE.split_once("</head>").expect("the page has a head");
+    let (top, of_report) = body.split_once("</h1>").expect("the page has a title");
+    write!(out, "{head}<style>\n{STYLE}</style>\n</head>{top}</h1>")?;
+    document.blocks.iter().try_for_each(|block| write!(out, "\n{}", blocks::html(block)))?;
+    if let Some(report) = document.report() {
+        writeln!(out, "{of_report}")?;
+        write_scripts(report, document.shows_report, out)?;
+    }
+    writeln!(out, "</body>\n</html>")
+}
+
+fn write_scripts(report: &Report, has_verdicts: bool, out: &mut dyn Write) -> io::Result<()> {
+    let mut data = summary::of(report, has_verdicts);
     data.extend(points::of(report));
     data.insert("nodes".into(), nodes::of(report));
     data.insert("shades".into(), json!(shade::STOPS));
@@ -35,8 +48,6 @@ pub fn write(report: &Report, _: &Style, out: &mut dyn Write) -> io::Result<()> 
     // Plotly comes first, and then MathJax, which the page has no use for.
     let libraries = plotly::Plot::offline_js_sources();
     let plotly = libraries.split_inclusive("</script>").next().unwrap_or_default();
-    let (head, body) = PAGE.split_once("</head>").expect("the page has a head");
-    writeln!(out, "{head}<style>\n{STYLE}</style>\n</head>{body}")?;
     writeln!(out, "<script type=\"application/json\" id=\"data\">{data}</script>\n{plotly}")?;
-    writeln!(out, "<script>\n\"use strict\";\n{}</script>\n</body>\n</html>", SCRIPTS.join("\n"))
+    writeln!(out, "<script>\n\"use strict\";\n{}</script>", SCRIPTS.join("\n"))
 }

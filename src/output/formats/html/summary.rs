@@ -11,12 +11,14 @@ use crate::model::prose::{counted, first_few};
 use crate::model::row::{MACHINE_KEYS, ORIGIN_KEYS, Row};
 use crate::model::text::printable;
 use crate::output::Report;
-use crate::output::view::{self, Paragraph};
+use crate::output::block::Paragraph;
+use crate::output::view;
 
 const MOST_LISTED: usize = 20;
 const MOST_VALUES: usize = 6;
 
-pub fn of(report: &Report) -> Map<String, Json> {
+/// Without `has_verdicts` no point is called the best: the document has its own answer.
+pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
     let rows = report.answer.rows;
     let (shared, verdicts) = view::headlines(report);
     let verdict = |paragraph: &Paragraph| {
@@ -47,7 +49,7 @@ pub fn of(report: &Report) -> Map<String, Json> {
     let all = warnings.take(MOST_LISTED).chain(failures.take(MOST_LISTED));
     Map::from_iter([
         ("shared".into(), shared.map(|line| printable(&line).into_owned()).into()),
-        ("verdicts".into(), verdicts.iter().map(verdict).collect()),
+        ("verdicts".into(), verdicts.iter().filter(|_| has_verdicts).map(verdict).collect()),
         ("machines".into(), machines(rows)),
         ("warnings".into(), all.map(|cells| json!(cells)).collect()),
     ])

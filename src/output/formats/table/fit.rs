@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
 use crate::model::text::printable;
-use crate::output::view::{Field, Need, Sheet};
+use crate::output::block::{Priority, Table, TableColumn};
 
 pub const GAP: usize = 2;
 const NARROWEST_TEXT: usize = 12;
 
 #[derive(Clone, Copy)]
 pub struct Slot<'a> {
-    pub field: &'a Field<'a>,
+    pub column: &'a TableColumn<'a>,
     pub width: usize,
 }
 
@@ -25,21 +25,22 @@ pub struct Fit<'a> {
 }
 
 impl<'a> Fit<'a> {
-    pub fn of(sheet: &'a Sheet<'a>, room: Option<usize>) -> Self {
-        let (mut slots, room) = (natural(sheet), room.unwrap_or(usize::MAX));
+    pub fn of(table: &'a Table<'a>, room: Option<usize>) -> Self {
+        let (mut slots, room) = (natural(table), room.unwrap_or(usize::MAX));
         let mut dropped = Vec::new();
         while total_width(&slots) > room
-            && let Some(last) = slots.iter().rposition(|slot| slot.field.need == Need::Extra)
+            && let Some(last) =
+                slots.iter().rposition(|slot| slot.column.priority == Priority::Extra)
         {
-            dropped.insert(0, slots.remove(last).field.heading[0].as_str());
+            dropped.insert(0, slots.remove(last).column.heading[0].as_str());
         }
         narrow_text(&mut slots, room);
         Self { blocks: split(&slots, room), dropped }
     }
 }
 
-pub fn cell(field: &Field, place: usize) -> String {
-    let text = field.text(place);
+pub fn cell(column: &TableColumn, place: usize) -> String {
+    let text = column.cell(place);
     if let Cow::Owned(escaped) = printable(&text) { escaped } else { text }
 }
 
@@ -52,29 +53,29 @@ pub fn total_width(slots: &[Slot]) -> usize {
     slots.iter().map(|slot| slot.width + GAP).sum::<usize>().saturating_sub(GAP)
 }
 
-fn natural<'a>(sheet: &'a Sheet<'a>) -> Vec<Slot<'a>> {
-    let heading = |field: &Field| {
-        field.heading.iter().map(|word| printable(word).width()).fold(1, usize::max)
+fn natural<'a>(table: &'a Table<'a>) -> Vec<Slot<'a>> {
+    let heading = |column: &TableColumn| {
+        column.heading.iter().map(|word| printable(word).width()).fold(1, usize::max)
     };
-    let headings = || sheet.fields.iter().map(heading).collect::<Vec<_>>();
+    let headings = || table.columns.iter().map(heading).collect::<Vec<_>>();
     let widen = |mut widths: Vec<usize>, place| {
-        for (width, field) in widths.iter_mut().zip(&sheet.fields) {
-            *width = width_of(&cell(field, place)).max(*width);
+        for (width, column) in widths.iter_mut().zip(&table.columns) {
+            *width = width_of(&cell(column, place)).max(*width);
         }
         widths
     };
     let wider =
         |left: Vec<usize>, right| left.into_iter().zip(right).map(|(a, b)| a.max(b)).collect();
-    let places = (0..sheet.length).into_par_iter().with_min_len(256);
+    let places = (0..table.length).into_par_iter().with_min_len(256);
     let widths = places.fold(headings, widen).reduce(headings, wider);
-    sheet.fields.iter().zip(widths).map(|(field, width)| Slot { field, width }).collect()
+    table.columns.iter().zip(widths).map(|(column, width)| Slot { column, width }).collect()
 }
 
 /// The widest text gives way first.
 fn narrow_text(slots: &mut [Slot], room: usize) {
     loop {
         let excess = total_width(slots).saturating_sub(room);
-        let texts = slots.iter_mut().filter(|slot| slot.field.is_key() && !slot.field.is_number);
+        let texts = slots.iter_mut().filter(|slot| slot.column.is_key() && !slot.column.is_number);
         match texts.max_by_key(|slot| slot.width) {
             Some(slot) if excess > 0 && slot.width > NARROWEST_TEXT => {
                 slot.width = (slot.width - excess.min(slot.width / 8)).max(NARROWEST_TEXT);
@@ -87,8 +88,8 @@ fn narrow_text(slots: &mut [Slot], room: usize) {
 /// Every block repeats the keys, and has at least one figure with what is attached to it.
 fn split<'a>(slots: &[Slot<'a>], room: usize) -> Vec<Vec<Slot<'a>>> {
     let (keys, figures) =
-        slots.split_at(slots.iter().take_while(|slot| slot.field.is_key()).count());
-    let groups = figures.chunk_by(|_, next| next.field.need == Need::Attached);
+        slots.split_at(slots.iter().take_while(|slot| slot.column.is_key()).count());
+    let groups = figures.chunk_by(|_, next| next.column.priority == Priority::Attached);
     let mut blocks = vec![keys.to_vec()];
     for group in groups {
         match blocks.last_mut() {

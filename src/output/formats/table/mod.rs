@@ -1,18 +1,19 @@
-//! The table for a terminal.
+//! Plain text for a terminal.
 
 mod fit;
 
 use std::io::{self, Write};
 
 use anstyle::AnsiColor;
-use comfy_table::{CellAlignment, ColumnConstraint, Table, TableStyle, Width};
+use comfy_table::{CellAlignment, ColumnConstraint, TableStyle, Width};
 use itertools::Itertools;
+use textwrap::WordSplitter;
 
 use self::fit::{Fit, GAP, Slot};
 use super::Style;
 use crate::model::text::printable;
-use crate::output::view::{Sheet, View};
-use crate::output::{Report, chunks, shade};
+use crate::output::block::{Block, Labelled, Table, Tree};
+use crate::output::{Document, chunks, shade, view};
 
 /// The text around the table is wrapped to this many characters, even on a wider screen.
 const TEXT_WIDTH: usize = 96;
@@ -26,36 +27,55 @@ pub struct Screen {
     pub has_colour: bool,
 }
 
-pub fn write(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
-    write_view(&View::of(report), style.screen, out)
-}
-
-pub fn write_view(view: &View, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
-    let most = screen.width.map_or(TEXT_WIDTH, |width| width.min(TEXT_WIDTH));
-    for line in &view.above {
-        write_wrapped(line, "", most, out)?;
+pub fn write(document: &Document, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+    if let Some(text) = &document.verbatim {
+        return out.write_all(text.as_bytes());
     }
-    for (index, sheet) in view.sheets.iter().enumerate() {
-        if index > 0 || !view.above.is_empty() {
+    let most = style.screen.width.map_or(TEXT_WIDTH, |width| width.min(TEXT_WIDTH));
+    let labels = document.blocks.iter().flat_map(|block| match block {
+        Block::Facts(facts) => &facts[..],
+        _ => &[],
+    });
+    let label_width = labels.map(|fact| fact.label.len() + 1).max().unwrap_or(0);
+    let of_report = view::blocks(document);
+    for (index, block) in document.blocks.iter().chain(&of_report).enumerate() {
+        if index > 0 {
             writeln!(out)?;
         }
-        write_sheet(sheet, screen, most, out)?;
-    }
-    if !view.below.is_empty() {
-        writeln!(out)?;
-    }
-    for paragraph in &view.below {
-        write_wrapped(&paragraph.lead, "", most, out)?;
-        for detail in &paragraph.details {
-            write_wrapped(detail, "  ", most, out)?;
-        }
+        match block {
+            Block::Text(paragraphs) => paragraphs.iter().try_for_each(|paragraph| {
+                write_wrapped(&paragraph.lead, "", most, out)?;
+                paragraph.details.iter().try_for_each(|text| write_wrapped(text, "  ", most, out))
+            }),
+            Block::Facts(facts) => facts.iter().try_for_each(|it| write_fact(it, label_width, out)),
+            Block::Table(table) => write_table(table, style.screen, most, out),
+            Block::Tree(tree) => write_tree(tree, "", out),
+            Block::Code(code) => writeln!(out, "{code}"),
+        }?;
     }
     Ok(())
 }
 
-fn write_sheet(sheet: &Sheet, screen: Screen, most: usize, out: &mut dyn Write) -> io::Result<()> {
-    let Fit { blocks, dropped } = Fit::of(sheet, screen.width);
-    if let Some(title) = &sheet.title {
+/// Never wrapped, so that grep finds the whole fact.
+fn write_fact(fact: &Labelled, width: usize, out: &mut dyn Write) -> io::Result<()> {
+    let mut line = |label: &str, text| writeln!(out, "{label:width$} {}", printable(text));
+    line(&format!("{}:", fact.label), &fact.text)?;
+    fact.details.iter().try_for_each(|detail| line("", detail))?;
+    fact.fix.iter().try_for_each(|fix| line("    fix:", fix))
+}
+
+fn write_tree(tree: &Tree, indent: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{indent}{}", printable(&tree.title))?;
+    let indent = format!("{indent}  ");
+    for (name, value) in &tree.properties {
+        writeln!(out, "{indent}{name:21}{}", printable(value))?;
+    }
+    tree.children.iter().try_for_each(|child| write_tree(child, &indent, out))
+}
+
+fn write_table(table: &Table, screen: Screen, most: usize, out: &mut dyn Write) -> io::Result<()> {
+    let Fit { blocks, dropped } = Fit::of(table, screen.width);
+    if let Some(title) = &table.title {
         write_wrapped(title, "", most, out)?;
     }
     for (index, slots) in blocks.iter().enumerate() {
@@ -64,10 +84,10 @@ fn write_sheet(sheet: &Sheet, screen: Screen, most: usize, out: &mut dyn Write) 
         }
         // A heading's words are stacked, to keep its column narrow.
         let heading =
-            |slot: &Slot| slot.field.heading.iter().map(|word| printable(word)).join("\n");
+            |slot: &Slot| slot.column.heading.iter().map(|word| printable(word)).join("\n");
         write_tall(&slots.iter().map(heading).collect::<Vec<_>>(), slots, out)?;
         writeln!(out, "{}", "-".repeat(fit::total_width(slots)))?;
-        chunks::write(sheet.length, out, |mut places, text| {
+        chunks::write(table.length, out, |mut places, text| {
             places.try_for_each(|place| write_line(place, slots, screen.has_colour, text))
         })?;
     }
@@ -85,17 +105,17 @@ fn write_sheet(sheet: &Sheet, screen: Screen, most: usize, out: &mut dyn Write) 
 
 /// A line that needs no wrapping needs only padding, which is many times as fast as a layout.
 fn write_line(place: usize, slots: &[Slot], has_colour: bool, out: &mut Vec<u8>) -> io::Result<()> {
-    let cells = || slots.iter().map(|slot| fit::cell(slot.field, place));
+    let cells = || slots.iter().map(|slot| fit::cell(slot.column, place));
     let start = out.len();
     for (index, (cell, slot)) in cells().zip(slots).enumerate() {
         let Some(spare) = slot.width.checked_sub(fit::width_of(&cell)) else {
             out.truncate(start);
             return write_tall(&cells().collect::<Vec<_>>(), slots, out);
         };
-        let before = if slot.field.is_number { spare } else { 0 };
+        let before = if slot.column.is_number { spare } else { 0 };
         out.resize(out.len() + before + if index == 0 { 0 } else { GAP }, b' ');
-        let shade = || slot.field.shades.get(place).copied().flatten().map(shade::on_a_terminal);
-        match (has_colour && !slot.field.is_key())
+        let shade = || slot.column.shades.get(place).copied().flatten().map(shade::on_a_terminal);
+        match (has_colour && !slot.column.is_key())
             .then(|| shade().or_else(|| colour(&cell)))
             .flatten()
         {
@@ -114,13 +134,13 @@ fn colour(cell: &str) -> Option<anstyle::Style> {
 
 /// Cells of several lines, or too long for their columns.
 fn write_tall(cells: &[String], slots: &[Slot], out: &mut dyn Write) -> io::Result<()> {
-    let mut table = Table::new();
+    let mut table = comfy_table::Table::new();
     table.force_no_tty().load_style(TableStyle::new()).add_row(cells);
     for (index, (column, slot)) in table.column_iter_mut().zip(slots).enumerate() {
         let gap = if index == 0 { 0 } else { GAP };
         let width = Width::Fixed(u16::try_from(slot.width + gap).unwrap_or(u16::MAX));
         column.set_padding((gap as u16, 0)).set_constraint(ColumnConstraint::Absolute(width));
-        if slot.field.is_number {
+        if slot.column.is_number {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
@@ -128,30 +148,12 @@ fn write_tall(cells: &[String], slots: &[Slot], out: &mut dyn Write) -> io::Resu
 }
 
 fn write_wrapped(text: &str, indent: &str, most: usize, out: &mut dyn Write) -> io::Result<()> {
-    let mut line = indent.to_owned();
-    let text = printable(text);
-    // Breaking at commas keeps a setting together with all its values.
-    let words = text.split_inclusive(", ").flat_map(|clause| {
-        let is_long = clause.len() > most / 2;
-        clause.split_inclusive(move |character| is_long && character == ' ')
-    });
-    for word in words.flat_map(|word| pieces(word, most.saturating_sub(indent.len() + 2))) {
-        let width = line.chars().count() + word.trim_end().chars().count();
-        if width > most && !line.trim().is_empty() {
-            writeln!(out, "{}", line.trim_end())?;
-            line = format!("{indent}  ");
-        }
-        line += word;
-    }
-    writeln!(out, "{line}")
-}
-
-/// A long path breaks where it must, but a number stays whole.
-fn pieces(word: &str, most: usize) -> impl Iterator<Item = &str> {
+    // A long path breaks where it must, but a number stays whole.
     const LONGEST_NUMBER: usize = 24;
-    let (most, mut length) = (most.max(LONGEST_NUMBER), 0);
-    word.split_inclusive(move |_| {
-        length += 1;
-        length % most == 0
-    })
+    let hanging = format!("{indent}  ");
+    let options = textwrap::Options::new(most.max(hanging.len() + LONGEST_NUMBER))
+        .initial_indent(indent)
+        .subsequent_indent(&hanging)
+        .word_splitter(WordSplitter::NoHyphenation);
+    writeln!(out, "{}", textwrap::fill(&printable(text), options))
 }

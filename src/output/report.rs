@@ -1,0 +1,58 @@
+//! Rows, and the lines that a query makes of them.
+
+use std::path::PathBuf;
+
+use crate::analysis::cluster::{Summary, summaries};
+use crate::analysis::columns::{self, Column};
+use crate::analysis::line::Line;
+use crate::analysis::query::{Answer, Layout, Query};
+use crate::model::row::Row;
+
+pub struct Report<'a> {
+    pub query: &'a Query,
+    pub answer: Answer<'a>,
+    /// The files that gave no row. DeepSpeed's parser lists them too.
+    pub left_out: &'a [PathBuf],
+}
+
+type Inputs = (Query, Vec<Row>, Vec<PathBuf>);
+
+self_cell::self_cell!(
+    /// Lines borrow their rows, and 100,000 rows are too many to copy or to group twice.
+    pub(super) struct OwnedReport {
+        owner: Inputs,
+        #[covariant]
+        dependent: Report,
+    }
+);
+
+impl OwnedReport {
+    /// The lines follow the order of `rows`, unless the query sorts them.
+    pub fn of(query: Query, rows: Vec<Row>, left_out: Vec<PathBuf>) -> Self {
+        Self::new((query, rows, left_out), |(query, rows, left_out)| Report {
+            query,
+            answer: query.answer_in_order(rows),
+            left_out,
+        })
+    }
+}
+
+impl Report<'_> {
+    pub fn has_figure(&self) -> bool {
+        let has = |line: &Line| self.query.figures.iter().any(|it| line.figure(*it).is_some());
+        self.answer.lines.iter().any(has)
+    }
+
+    pub(super) fn summaries(&self) -> Vec<Summary<'_>> {
+        summaries(self.answer.rows, &self.query.figures)
+    }
+
+    /// The columns of the formats that programs read.
+    pub(super) fn columns(&self) -> Vec<Column> {
+        let mut all = columns::all();
+        if self.query.summarises || self.query.layout == Layout::Joined {
+            all.extend(columns::of_merged_lines(&self.query.figures));
+        }
+        all
+    }
+}
