@@ -14,7 +14,6 @@ use super::formats::csv::{DELIMITERS, Dialect};
 const SPREADSHEETS: [&str; 3] = ["xlsx", "xls", "ods"];
 
 #[derive(clap::Args, Clone, Default)]
-#[command(about = None, long_about = None)]
 pub struct OutputArgs {
     /// How to print the results; --output's extension can imply it
     #[arg(long, value_parser = Offered(Format::general().collect()), default_value = "table")]
@@ -35,6 +34,13 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
+    /// Adds these flags to a command. The first format is the default.
+    pub fn add_to(command: Command, formats: Vec<Format>) -> Command {
+        <Self as clap::Args>::augment_args(command).mut_arg("format", |arg| {
+            arg.default_value(formats[0].name).value_parser(Offered(formats))
+        })
+    }
+
     /// `--format`, or without it the format that `--output`'s extension stands for. The warning is
     /// for an extension that promises a format which the command does not offer.
     pub fn format(&self) -> (Format, Option<String>) {

@@ -103,7 +103,7 @@ impl Format {
     }
 
     /// Those that render any document.
-    pub(super) fn general() -> impl Iterator<Item = Self> {
+    pub fn general() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|format| matches!(format.writer, Writer::Document(_)))
     }
 }
