@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use super::replace::{self, folder_of};
+use crate::sys::atomic_file::{self, folder_of};
 
 #[derive(Clone)]
 pub enum Destination {
@@ -64,7 +64,7 @@ impl Destination {
     }
 
     fn replaceable(path: PathBuf) -> io::Result<Self> {
-        replace::check(&path).map(|()| Self::File(path))
+        atomic_file::check_replace(&path).map(|()| Self::File(path))
     }
 
     /// The file that writing would replace, if there is one.
@@ -84,7 +84,7 @@ impl Destination {
             Self::Stdout => buffered(io::stdout().lock(), fill),
             // Opened only now, since opening a named pipe waits for its reader.
             Self::Stream(path) => buffered(File::options().append(true).open(path)?, fill),
-            Self::File(path) => replace::file(path, |draft| buffered(draft, fill)),
+            Self::File(path) => atomic_file::replace(path, |draft| buffered(draft, fill)),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 mod destination;
 mod legacy;
-mod replace;
 mod screen;
 
 use std::io::{self, Write};

@@ -1,14 +1,17 @@
 //! `--update`: puts an `aio` block into the user's config.
 
-use std::path::Path;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
 
 use crate::cli::console;
-use crate::cli::output::Destination;
 use crate::commands::failure::Failure;
 use crate::deepspeed::aio_block::{self, Edit};
 use crate::deepspeed::config::Config;
 use crate::model::point::Point;
 use crate::plan::config::text_of;
+use crate::sys::atomic_file;
 
 /// Refuses a file that could not be updated, before any work is spent.
 pub fn check_update(path: &Path) -> Result<(), Failure> {
@@ -22,11 +25,12 @@ pub fn check_update(path: &Path) -> Result<(), Failure> {
 
 /// Reads the file anew, since it may have been edited meanwhile, and says what it changes.
 pub fn update(path: &Path, point: &Point) -> Result<(), Failure> {
-    let replace = |(file, edit): (Destination, Edit)| {
+    let replace = |(file, edit): (PathBuf, Edit)| {
         if edit.changes.is_empty() {
             return Ok(format!("{} has these settings already", path.display()));
         }
-        file.write(|out| out.write_all(edit.text.as_bytes())).map_err(|error| error.to_string())?;
+        atomic_file::replace(&file, |mut out| out.write_all(edit.text.as_bytes()))
+            .map_err(|error| error.to_string())?;
         Ok(format!("updated {}: {}", path.display(), edit.changes.join(", ")))
     };
     updated(path, point).and_then(replace).map(console::say).map_err(|cause| {
@@ -37,12 +41,19 @@ pub fn update(path: &Path, point: &Point) -> Result<(), Failure> {
     })
 }
 
-fn updated(path: &Path, point: &Point) -> Result<(Destination, Edit), String> {
-    let file = Destination::at(path).map_err(|error| error.to_string())?;
-    if !matches!(file, Destination::File(_)) {
-        return Err("it is not a regular file".into());
-    }
+fn updated(path: &Path, point: &Point) -> Result<(PathBuf, Edit), String> {
+    let file = replaceable(path).map_err(|error| error.to_string())?;
     Config::parse(&text_of(path)?)?;
     let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
     Ok((file, aio_block::put_into(&text, point)?))
+}
+
+/// The file behind any links, if it can be replaced.
+fn replaceable(path: &Path) -> io::Result<PathBuf> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    access(path, Access::WRITE_OK)?;
+    let file = path.canonicalize()?;
+    atomic_file::check_replace(&file).map(|()| file)
 }
