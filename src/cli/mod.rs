@@ -2,13 +2,19 @@
 
 pub mod console;
 pub mod output;
+mod progress;
+mod terminal;
 mod usage;
+mod watchdog;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::commands::{self, drop_in};
+use clap::FromArgMatches;
+
+use self::terminal::Terminal;
+use crate::commands::{self, Command, Outcome, drop_in};
 
 /// Runs the `aiobench` command line. The first argument is the program's name.
 ///
@@ -28,11 +34,16 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         arguments.splice(..1, ["aiobench".into(), name.into()]);
     }
     let mut all = commands::all();
-    let status = match all.try_get_matches_from_mut(&arguments) {
-        Ok(matches) => commands::run(&all, &matches).unwrap_or_else(|failure| {
-            console::failure(&failure);
-            failure.status
-        }),
+    let matches = all.try_get_matches_from_mut(&arguments);
+    if let Some(status) = matches.as_ref().ok().and_then(commands::run_old) {
+        return status.inspect_err(console::failure).unwrap_or_else(|it| it.status).into();
+    }
+    let status = match matches.and_then(|matches| Command::from_arg_matches(&matches)) {
+        Ok(command) => {
+            watchdog::survive_file_size_limit();
+            let terminal = Terminal::default();
+            terminal.conclude(command.run(&terminal).unwrap_or_else(Outcome::from))
+        }
         Err(mistake) => {
             usage::print(mistake, arguments.get(1).and_then(|name| all.find_subcommand(name)))
         }

@@ -1,4 +1,4 @@
-//! How a command ends.
+//! Errors and exit statuses.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
@@ -6,8 +6,10 @@ use std::process::ExitCode;
 
 use crate::model::refusal::Refusal;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// In the order of their exit codes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
+    #[default]
     Done,
     /// Some of the work failed.
     Failed,

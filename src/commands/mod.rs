@@ -1,14 +1,17 @@
-//! A file or folder per command, and their one list.
+//! A folder per command, and their one list.
 
 pub mod arg;
 mod compare;
+mod completions;
+mod context;
 mod doctor;
 pub mod drop_in;
 mod ds_config;
 pub mod failure;
 mod input;
-mod manual;
+mod man;
 mod measuring;
+mod outcome;
 mod report;
 mod run;
 mod stdin;
@@ -17,27 +20,82 @@ mod sweep;
 mod threads;
 mod tune;
 
-use clap::{ArgMatches, Command};
+use clap::{ArgMatches, Subcommand};
 
+pub use self::context::{Context, Event, Signals};
 use self::drop_in::{ds_io, ds_nvme_tune};
 use self::failure::{Failure, Status};
+pub use self::outcome::Outcome;
 
-/// A command's flags, and what carries it out.
-type Entry = (fn() -> Command, fn(&ArgMatches) -> Result<Status, Failure>);
+#[derive(Subcommand)]
+#[command(rename_all = "snake_case")]
+pub enum Command {
+    // Sweep(sweep::Args),
 
-const COMMANDS: &[Entry] = &[
+    // Run(run::Args),
+
+    // Report(report::Args),
+
+    // Tune(tune::Args),
+
+    // Swap(swap::Args),
+
+    // Compare(compare::Args),
+
+    // Doctor(doctor::Args),
+
+    // DsIo(ds_io::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+}
+
+impl Command {
+    pub fn run(self, context: &dyn Context) -> Result<Outcome, Failure> {
+        match self {
+            // Self::Sweep(args) => sweep::run(args, context),
+
+            // Self::Run(args) => run::run(args, context),
+
+            // Self::Report(args) => report::run(args, context),
+
+            // Self::Tune(args) => tune::run(args, context),
+
+            // Self::Swap(args) => swap::run(args, context),
+
+            // Self::Compare(args) => compare::run(args, context),
+
+            // Self::Doctor(args) => doctor::run(args, context),
+
+            // Self::DsIo(args) => ds_io::run(args, context),
+            Self::Completions(args) => completions::run(args, all(), context),
+            Self::Man(args) => man::run(args, all()),
+        }
+    }
+}
+
+type Entry = (fn() -> clap::Command, fn(&ArgMatches) -> Result<Status, Failure>);
+
+const OLD: &[Entry] = &[
     (sweep::command, sweep::run),
     (run::command, run::run),
+    //
     (report::command, report::run),
+    //
     (tune::command, tune::run),
+    //
     (swap::command, swap::run),
+    //
     (compare::command, compare::run),
     (doctor::command, doctor::run),
+    //
     (ds_io::command, ds_io::run),
     (ds_nvme_tune::command, ds_nvme_tune::run),
-    (manual::completions_command, manual::completions),
-    (manual::man_command, manual::man),
 ];
+
+pub fn run_old(matches: &ArgMatches) -> Option<Result<Status, Failure>> {
+    let (name, own) = matches.subcommand()?;
+    OLD.iter().find(|(command, _)| command().get_name() == name).map(|(_, run)| run(own))
+}
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,26 +103,19 @@ Examples:
   aiobench report --metric read_speed
   aiobench tune /nvme --ranks 8";
 
-pub fn all() -> Command {
-    Command::new("aiobench")
+pub fn all() -> clap::Command {
+    let old = clap::Command::new("aiobench").subcommands(OLD.iter().map(|(command, _)| command()));
+    Command::augment_subcommands(old)
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands(COMMANDS.iter().map(|(command, _)| accept_underscores(command())))
+        .mut_subcommands(accept_underscores)
         .after_help(EXAMPLES)
 }
 
-/// `matches` must come from `all`, whose subcommands are in the order of `COMMANDS`.
-pub fn run(all: &Command, matches: &ArgMatches) -> Result<Status, Failure> {
-    let (name, own) = matches.subcommand().expect("one is required");
-    let chosen = all.get_subcommands().zip(COMMANDS).find(|(each, _)| each.get_name() == name);
-    let (_, (_, run)) = chosen.expect("clap knows only these");
-    run(own)
-}
-
 /// DeepSpeed's users type `--log_dir`.
-fn accept_underscores(command: Command) -> Command {
+fn accept_underscores(command: clap::Command) -> clap::Command {
     command.mut_args(|arg| match arg.get_long() {
         Some(long) if long.contains('-') => {
             let alias = long.replace('-', "_");

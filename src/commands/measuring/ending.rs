@@ -1,13 +1,11 @@
 //! Why a command that measures has ended, and its exit status.
 
+pub use super::flaws::*;
 use super::watchdog::{self, Watchdog};
 use crate::cli::console;
 use crate::commands::failure::{Failure, Status};
 use crate::measure::{RunError, Runner};
-use crate::model::flaw::{Flaw, disturbance};
 use crate::model::prose::counted;
-use crate::model::row::Row;
-use crate::model::warning::Warning;
 
 /// It keeps the runner, since letting go of that may take long.
 pub struct Ending {
@@ -59,25 +57,6 @@ impl Ending {
         };
         watchdog.leave(status, runner)
     }
-}
-
-/// The failure of a command that has figures, none of which is a drive's.
-pub fn no_drive(rows: &[Row]) -> Option<Failure> {
-    let flaw = rows.iter().filter(|row| !row.is_failed()).filter_map(Row::flaw).max()?;
-    (!rows.iter().any(Row::is_an_answer)).then(|| not_of_a_drive(flaw))
-}
-
-pub fn not_of_a_drive(flaw: Flaw) -> Failure {
-    Failure::failed(format!("no figure is a drive's, since {}", flaw.cause()), flaw.fix())
-}
-
-/// Why no settings can be advised on a measurement with these warnings, if so.
-pub fn no_advice(warnings: &[Warning], is_file_size_chosen: bool) -> Option<Failure> {
-    let (cause, fix) = match Flaw::among(warnings, is_file_size_chosen) {
-        Some((flaw, warning)) => (warning, flaw.fix()),
-        None => (disturbance(warnings)?, "run it again when nothing else uses the drive"),
-    };
-    Some(Failure::failed(format!("no advice, since {} [{}]", cause.message, cause.code), fix))
 }
 
 /// Says what cut the work short after `progress`, and leaves at once if the kernel is stuck.

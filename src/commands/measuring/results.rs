@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::logs::parse::rows_of_text;
 use crate::model::row::Row;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Results {
     pub rows: Vec<Row>,
     /// The logs' text, if it is wanted.
     pub logs: Option<String>,
 }
 
-/// The watchdog prints it if the main thread hangs.
+/// Shared with the watchdog, which prints the results if the main thread hangs.
 #[derive(Clone, Default)]
 pub struct SharedResults(Arc<Mutex<Results>>);
 

@@ -1,0 +1,112 @@
+//! What a running command may ask of its caller, since it never prints or exits by itself.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use super::failure::{Failure, Status};
+use crate::model::warning::Warning;
+use crate::output::{Document, Format, OutputArgs};
+
+/// A message for the user, apart from the results.
+pub enum Event<'a> {
+    Info(&'a dyn Display),
+    Note(&'a dyn Display),
+    Warning(&'a dyn Display),
+    /// A failure that does not end the command.
+    Error(&'a Failure),
+    /// A line of the plan or of progress. `--quiet` hides it, and the two below.
+    Progress(&'a dyn Display),
+    StepsPlanned(usize),
+    StepDone {
+        name: &'a str,
+        result: &'a str,
+    },
+}
+
+pub trait Context: Sync {
+    fn emit(&self, event: Event);
+
+    fn set_quiet(&self, is_quiet: bool);
+
+    /// Writes to standard output at once, ahead of the results.
+    fn print(&self, text: &str) -> Result<(), Failure>;
+
+    /// Chooses where the results go, and refuses a place that cannot take them. Without this call
+    /// they go to standard output as text.
+    fn open_output(&self, args: &OutputArgs) -> Result<Format, Failure>;
+
+    /// Refuses to write the results over one of these files, each of which is `what`.
+    fn spare_files(&self, what: &str, files: &mut dyn Iterator<Item = &Path>)
+    -> Result<(), Failure>;
+
+    /// From here on, a signal or the timeout sets `signals().stop`. Call it before starting any
+    /// thread, since threads inherit the signal mask.
+    fn watch(&self, timeout: Option<Duration>) -> Result<(), Failure>;
+
+    fn signals(&self) -> &Signals;
+
+    /// Says why the command was stopped, after `progress` such as `3 of 8 points`.
+    fn explain_stop(&self, progress: Option<String>) -> Status;
+
+    /// Sets the results to print if the command still hangs soon after a stop.
+    fn on_hang(&self, partial: Box<dyn FnOnce() -> Document + Send>);
+}
+
+impl dyn Context + '_ {
+    pub fn info(&self, message: impl Display) {
+        self.emit(Event::Info(&message));
+    }
+
+    pub fn note(&self, message: impl Display) {
+        self.emit(Event::Note(&message));
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.emit(Event::Warning(&message));
+    }
+
+    pub fn warnings(&self, warnings: &[Warning]) {
+        for Warning { code, message } in warnings {
+            self.warn(format_args!("{message} [{code}]"));
+        }
+    }
+
+    pub fn error(&self, failure: &Failure) {
+        self.emit(Event::Error(failure));
+    }
+
+    pub fn progress(&self, message: impl Display) {
+        self.emit(Event::Progress(&message));
+    }
+
+    pub fn spare<'a>(
+        &self,
+        what: &str,
+        files: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<(), Failure> {
+        self.spare_files(what, &mut files.into_iter())
+    }
+}
+
+/// The flags that signal handlers set.
+#[derive(Clone, Default)]
+pub struct Signals {
+    pub stop: Arc<AtomicBool>,
+    /// Set when the process goes on after Ctrl-Z or a scheduler's suspension.
+    pub continued: Arc<AtomicBool>,
+    /// The signal that set `stop`; 0 if it was the timeout.
+    pub number: Arc<AtomicUsize>,
+}
+
+impl Signals {
+    /// The exit status of a command that was stopped.
+    pub fn status(&self) -> Status {
+        match self.number.load(Ordering::SeqCst) as u8 {
+            0 => Status::Failed,
+            signal => Status::Interrupted { signal },
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! From a request to a checked plan, in a process that is ready to measure.
+
+use std::sync::Arc;
+
+use crate::cluster;
+use crate::commands::failure::Failure;
+use crate::commands::{Context, threads};
+use crate::host::{cpus, limits};
+use crate::measure::{self, Setup};
+use crate::model::point::Point;
+use crate::model::refusal::Refusal;
+use crate::plan::{Plan, Request};
+
+/// Sets the process's limits, CPUs and signal handlers, and starts its thread pool.
+pub fn begin(request: &Request, context: &dyn Context) -> Result<(), Failure> {
+    limits::lift_soft_limits();
+    if let Some(asked) = &request.workload.cpus {
+        cpus::confine_process(asked)?;
+    }
+    context.watch(request.timeout)?;
+    threads::start_helpers()
+}
+
+/// Tries the folders, and refuses what cannot work.
+pub fn survey(request: Request) -> Result<Plan, Refusal> {
+    let survey = measure::survey(&request.dirs, &request.points, &request.workload)?;
+    Plan::new(request, survey)
+}
+
+/// As `survey`, but a grid loses the points whose writes a folder cannot take, as long as other
+/// writes are left. The default grid's 128K writes would otherwise bar a ZFS with larger records.
+pub fn survey_what_fits(mut request: Request, context: &dyn Context) -> Result<Plan, Refusal> {
+    let survey = measure::survey(&request.dirs, &request.points, &request.workload)?;
+    let fits = |point: &Point| survey.check_writes(point).is_ok();
+    let unfit: Vec<_> =
+        request.points.iter().filter_map(|point| survey.check_writes(point).err()).collect();
+    if let Some(first) = unfit.first()
+        && request.points.iter().any(|point| point.op.writes() && fits(point))
+    {
+        let (count, all) = (unfit.len(), request.points.len());
+        context.note(format_args!("{count} of the {all} points are left out: {first}"));
+        request.points.retain(fits);
+    }
+    Plan::new(request, survey)
+}
+
+pub fn setup(plan: &Plan, context: &dyn Context) -> Setup {
+    Setup {
+        survey: plan.survey.clone(),
+        workload: plan.request.workload.clone(),
+        geometry: plan.geometry,
+        write_pass_cap: plan.cost.write_pass_cap,
+        spare_writes: plan.cost.spare_writes,
+        needs_filling: plan.request.needs_filling(),
+        shares_drives: false,
+        is_pinned: cluster::is_launched()
+            && plan.request.workload.cpus.is_none()
+            && cpus::are_some_withheld(),
+        stop: Arc::clone(&context.signals().stop),
+        continued: Arc::clone(&context.signals().continued),
+    }
+}
