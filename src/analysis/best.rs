@@ -11,16 +11,16 @@ use crate::model::metric::Better;
 use crate::model::metric::Metric;
 use crate::model::row::Row;
 
-/// One stalled pass makes a margin so wide that a far worse point overlaps the best. That shows
-/// no likeness, only that the point needs measuring again.
+/// A point below this share of the best is never a tie. One stalled pass can widen a margin so far
+/// that a much slower point overlaps the best.
 const WIDEST_TIE: f64 = 0.75;
 
 /// A point, judged by all its repeats.
-pub struct Contender<'a> {
+pub struct Candidate<'a> {
     pub line: Line<'a>,
     /// The median, which is what a table of summarised repeats shows.
     pub value: f64,
-    /// That of [`Figure::ranked_by`].
+    /// The value of [`Figure::ranked_by`].
     score: f64,
     /// Half the width of its 95% confidence interval, in percent.
     pub margin: Option<f64>,
@@ -30,9 +30,9 @@ pub struct Contender<'a> {
 pub struct Ranking<'a> {
     pub figure: Figure,
     /// It has a flaw only where every point has one, and must not be called best then.
-    pub best: Contender<'a>,
+    pub best: Candidate<'a>,
     /// The better first.
-    pub others: Vec<Contender<'a>>,
+    pub others: Vec<Candidate<'a>>,
     /// How many points each flaw keeps out.
     pub left_out: BTreeMap<Flaw, usize>,
 }
@@ -41,8 +41,8 @@ impl<'a> Ranking<'a> {
     /// `None` where no point has this figure.
     pub fn of(points: &[Line<'a>], figure: Figure) -> Option<Self> {
         let speed = Figure { metric: Metric::Speed, ..figure };
-        let contender = |line: &Line<'a>| {
-            Some(Contender {
+        let candidate = |line: &Line<'a>| {
+            Some(Candidate {
                 line: *line,
                 value: line.figure(figure)?,
                 score: line.figure(figure.ranked_by()).or_else(|| line.figure(speed))?,
@@ -50,7 +50,7 @@ impl<'a> Ranking<'a> {
                 flaw: line.flaw(figure),
             })
         };
-        let mut all: Vec<_> = points.par_iter().filter_map(contender).collect();
+        let mut all: Vec<_> = points.par_iter().filter_map(candidate).collect();
         let mildest = all.iter().map(|point| point.flaw.map(std::cmp::Reverse)).min()?;
         let mut left_out = BTreeMap::new();
         for point in all.extract_if(.., |point| point.flaw.map(std::cmp::Reverse) != mildest) {
@@ -63,7 +63,7 @@ impl<'a> Ranking<'a> {
         Some(Self { figure, best: all.remove(0), others: all, left_out })
     }
 
-    pub fn ties(&self) -> impl Iterator<Item = &Contender<'a>> {
+    pub fn ties(&self) -> impl Iterator<Item = &Candidate<'a>> {
         self.others.iter().filter(|other| self.best.ties_with(other) == Some(true))
     }
 
@@ -73,17 +73,17 @@ impl<'a> Ranking<'a> {
     }
 
     /// The logs that a point's figure comes from.
-    pub fn logs(&self, point: &Contender<'a>) -> impl Iterator<Item = &'a Row> + use<'a> {
+    pub fn logs(&self, point: &Candidate<'a>) -> impl Iterator<Item = &'a Row> + use<'a> {
         point.line.sources(self.figure)
     }
 }
 
-impl Contender<'_> {
+impl Candidate<'_> {
     /// Whether the two confidence intervals overlap; `None` where their margins cannot tell.
     fn ties_with(&self, other: &Self) -> Option<bool> {
-        let reach = (self.score * self.margin? + other.score * other.margin?) / 100.0;
+        let half_widths = (self.score * self.margin? + other.score * other.margin?) / 100.0;
         let (low, high) = (self.score.min(other.score), self.score.max(other.score));
-        let overlaps = high - low <= reach;
+        let overlaps = high - low <= half_widths;
         (!overlaps || low >= high * WIDEST_TIE).then_some(overlaps)
     }
 }

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::Mistake;
-use super::columns::{self, Column, DIR_FIELDS, Kind, label_text, path_text, spaced};
+use super::QueryError;
+use super::columns::{self, Column, DIR_FIELDS, Field, Kind, label_text, spaced};
 use super::figure::Figure;
-use super::tally::tally;
-use crate::model::metric::{Better, METRICS};
+use super::frequency::frequencies;
+use crate::model::metric::METRICS;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 
@@ -14,13 +14,13 @@ use crate::model::row::Row;
 const MOST_LABEL_COLUMNS: usize = 200;
 
 /// `directions` are those in which a metric named without one is looked for.
-pub fn find(name: &str, rows: &[Row], directions: &[Direction]) -> Result<Column, Mistake> {
+pub fn find(name: &str, rows: &[Row], directions: &[Direction]) -> Result<Column, QueryError> {
     let typed = name.trim();
     let usual = typed.replace('-', "_").to_lowercase();
-    let metrics = METRICS.into_iter().map(|index| Column::of_metric(index, directions.to_vec()));
+    let metrics = METRICS.into_iter().map(|metric| Column::of_metric(metric, directions.to_vec()));
     let mut fixed: Vec<_> = (columns::all().into_iter().chain(metrics))
         .chain(columns::of_merged_lines(&Figure::all().collect::<Vec<_>>()))
-        .chain([Column::plain("folder", Kind::Text, |line| path_text(line.first().folder()))])
+        .chain([Column::of_field(Field::Folder)])
         .chain(per_dir(rows))
         .collect();
     if let Some(place) = fixed.iter().position(|column| column.name == usual) {
@@ -34,13 +34,13 @@ pub fn find(name: &str, rows: &[Row], directions: &[Direction]) -> Result<Column
     }
 }
 
-fn no_such_column(typed: &str, labels: &[&str]) -> Mistake {
+fn no_such_column(typed: &str, labels: &[&str]) -> QueryError {
     let plain =
         columns::all().into_iter().filter(|column| !matches!(column.kind, Kind::Measured(_)));
     let labels = labels.iter().take(20).map(|key| format!("label_{key}"));
     let names: Vec<_> =
         plain.map(|column| column.name).chain(["folder".into()]).chain(labels).collect();
-    Mistake {
+    QueryError {
         cause: format!("there is no column or label {typed:?}"),
         fix: format!("use {}, or a metric: {}", names.join(", "), metric_choices()),
     }
@@ -53,8 +53,8 @@ pub fn metric_choices() -> String {
 
 /// The commonest first.
 fn label_keys(rows: &[Row]) -> Vec<&str> {
-    let keys = tally(rows, |row| row.labels.iter().map(|(key, _)| key.as_str()));
-    keys.into_iter().map(|tally| tally.item).collect()
+    let keys = frequencies(rows, |row| row.labels.iter().map(|(key, _)| key.as_str()));
+    keys.into_iter().map(|frequency| frequency.item).collect()
 }
 
 pub fn per_label(rows: &[Row]) -> Vec<Column> {
@@ -64,7 +64,7 @@ pub fn per_label(rows: &[Row]) -> Vec<Column> {
     keys.sort_unstable();
     let mut columns: Vec<_> = keys.iter().map(|key| Column::of_label(key)).collect();
     columns.extend(has_more.then(|| {
-        Column::plain("other_labels", Kind::Text, move |line| {
+        Column::plain("other_labels", Kind::Item, move |line| {
             let rare =
                 line.first().labels.iter().filter(|(key, _)| keys.binary_search(key).is_err());
             spaced(rare.map(label_text))
@@ -76,12 +76,7 @@ pub fn per_label(rows: &[Row]) -> Vec<Column> {
 /// `dirs` spread out, as in `dir_2_read_speed`.
 pub fn per_dir(rows: &[Row]) -> impl Iterator<Item = Column> + use<> {
     (0..most_dirs(rows)).flat_map(|index| {
-        DIR_FIELDS.iter().map(move |(field, get)| {
-            let kind = match field.rsplit('_').next() {
-                Some("speed") => Kind::Measured(Better::Higher),
-                Some("margin") => Kind::Measured(Better::Lower),
-                _ => Kind::Text,
-            };
+        DIR_FIELDS.iter().map(move |&(field, kind, get)| {
             Column::plain(format!("dir_{}_{field}", index + 1), kind, move |line| get(line, index))
         })
     })
@@ -93,10 +88,10 @@ pub fn most_dirs(rows: &[Row]) -> usize {
 
 /// Such as `feature_sqpoll`: 1 where all of a line's logs had it.
 pub fn per_feature(rows: &[Row]) -> Vec<Column> {
-    let lists = tally(rows, |row| row.features.as_deref());
+    let lists = frequencies(rows, |row| row.features.as_deref());
     let words = lists.iter().flat_map(|list| list.item.split_whitespace()).unique();
     let column = |word: String| {
-        Column::plain(format!("feature_{word}"), Kind::Text, move |line| {
+        Column::plain(format!("feature_{word}"), Kind::Item, move |line| {
             let has =
                 |list: &String| u32::from(list.split_ascii_whitespace().any(|own| own == word));
             line.logs().filter_map(|row| row.features.as_deref().map(has)).min().into()
@@ -107,14 +102,14 @@ pub fn per_feature(rows: &[Row]) -> Vec<Column> {
 
 /// Such as `fallback_small_pages`: 1 where any of a line's logs had it.
 pub fn per_fallback(rows: &[Row]) -> Vec<Column> {
-    let codes = tally(rows, |row| row.fallbacks.iter().map(|fallback| &*fallback.code));
+    let codes = frequencies(rows, |row| row.fallbacks.iter().map(|fallback| &*fallback.code));
     let column = |code: String| {
-        Column::plain(format!("fallback_{code}"), Kind::Text, move |line| {
+        Column::plain(format!("fallback_{code}"), Kind::Item, move |line| {
             u32::from(
                 line.logs().flat_map(|row| &row.fallbacks).any(|fallback| fallback.code == code),
             )
             .into()
         })
     };
-    codes.iter().map(|tally| column(tally.item.to_owned())).collect()
+    codes.iter().map(|frequency| column(frequency.item.to_owned())).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::figure::Figure;
 use super::history::date_of;
-use super::nodes::Nodes;
+use super::nodes::{Nodes, run_of};
 use super::order::round;
 use crate::model::axis::AXES;
 use crate::model::axis::{self, Axis};
@@ -87,10 +87,6 @@ pub fn summaries<'a>(rows: &'a [Row], figures: &[Figure]) -> Vec<Summary<'a>> {
         .into_iter()
         .map(|((direction, ..), logs)| Summary::of(direction, &logs, &names))
         .collect()
-}
-
-pub fn run_of(row: &Row) -> Option<&str> {
-    Some(&row.membership.as_ref()?.run)
 }
 
 impl<'a> Summary<'a> {

@@ -19,17 +19,88 @@ use crate::model::warning::Warning;
 pub struct Column {
     pub name: String,
     pub kind: Kind,
+    /// Those that it may stand for; none unless it is a metric.
+    pub figures: Vec<Figure>,
     cell: Box<dyn for<'a> Fn(&Line<'a>) -> Cell<'a> + Send + Sync>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Axis(Axis),
     Fact(Fact),
+    Field(Field),
     /// A number that is worked out from all of a line's logs.
     Measured(Better),
-    Text,
-    List,
+    /// One item of a list, such as a label or a DIR's path.
+    Item,
+}
+
+/// What a line has besides its axes, facts and figures.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Field {
+    Dirs,
+    Device,
+    FileSystem,
+    Labels,
+    Features,
+    Fallbacks,
+    File,
+    Error,
+    Warnings,
+    Rank,
+    Folder,
+    Files,
+}
+
+impl Field {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dirs => "dirs",
+            Self::Device => "device",
+            Self::FileSystem => "file_system",
+            Self::Labels => "labels",
+            Self::Features => "features",
+            Self::Fallbacks => "fallbacks",
+            Self::File => "file",
+            Self::Error => "error",
+            Self::Warnings => "warnings",
+            Self::Rank => "rank",
+            Self::Folder => "folder",
+            Self::Files => "files",
+        }
+    }
+
+    fn cell<'a>(self, line: &Line<'a>) -> Cell<'a> {
+        let common = |value: fn(&Row) -> Value| Cell::One(line.common(value));
+        match self {
+            Self::Dirs => Cell::Dirs(*line),
+            Self::Device => common(|row| distinct(row, |dir| &dir.device)),
+            Self::FileSystem => common(|row| distinct(row, |dir| &dir.file_system)),
+            Self::Labels => Cell::Labels(&line.first().labels),
+            Self::Features => features(line),
+            Self::Fallbacks => remarks(line, |row| &row.fallbacks),
+            Self::File => Cell::One(path_text(line.first().file.as_deref())),
+            Self::Error => Cell::One(errors(line)),
+            Self::Warnings => remarks(line, |row| &row.warnings),
+            Self::Rank => common(|row| row.membership.as_ref().map(|member| member.rank).into()),
+            Self::Folder => Cell::One(path_text(line.first().folder())),
+            Self::Files => {
+                let files = line.logs().filter_map(|row| row.file.as_deref());
+                Cell::Words(files.map(|file| file.display().to_string()).collect())
+            }
+        }
+    }
+}
+
+impl Kind {
+    pub fn axis(self) -> Option<Axis> {
+        if let Self::Axis(axis) = self { Some(axis) } else { None }
+    }
+
+    pub fn is_list(self) -> bool {
+        use Field::{Dirs, Fallbacks, Features, Files, Labels, Warnings};
+        matches!(self, Self::Field(Dirs | Labels | Features | Fallbacks | Warnings | Files))
+    }
 }
 
 /// JSON keeps a cell's structure; the other formats flatten it.
@@ -41,44 +112,33 @@ pub enum Cell<'a> {
     Dirs(Line<'a>),
 }
 
-type DirField = (&'static str, fn(&Line, usize) -> Value);
+type DirField = (&'static str, Kind, fn(&Line, usize) -> Value);
 
+const DIR_SPEED: Kind = Kind::Measured(Better::Higher);
+const DIR_MARGIN: Kind = Kind::Measured(Better::Lower);
 pub const DIR_FIELDS: &[DirField] = &[
-    ("path", |line, index| dir_text(line, index, |dir| &dir.path)),
-    ("device", |line, index| dir_text(line, index, |dir| &dir.device)),
-    ("file_system", |line, index| dir_text(line, index, |dir| &dir.file_system)),
-    ("read_speed", |line, index| dir_speed(line, index, Direction::Read).into()),
-    ("write_speed", |line, index| dir_speed(line, index, Direction::Write).into()),
-    ("read_margin", |line, index| dir_margin(line, index, Direction::Read)),
-    ("write_margin", |line, index| dir_margin(line, index, Direction::Write)),
+    ("path", Kind::Item, |line, index| dir_text(line, index, |dir| &dir.path)),
+    ("device", Kind::Item, |line, index| dir_text(line, index, |dir| &dir.device)),
+    ("file_system", Kind::Item, |line, index| dir_text(line, index, |dir| &dir.file_system)),
+    ("read_speed", DIR_SPEED, |line, index| dir_speed(line, index, Direction::Read).into()),
+    ("write_speed", DIR_SPEED, |line, index| dir_speed(line, index, Direction::Write).into()),
+    ("read_margin", DIR_MARGIN, |line, index| dir_margin(line, index, Direction::Read)),
+    ("write_margin", DIR_MARGIN, |line, index| dir_margin(line, index, Direction::Write)),
 ];
 
 /// The columns that every line has.
 pub fn all() -> Vec<Column> {
-    let axes = AXES.into_iter().map(|axis| {
-        Column::agreed(axis.name, Kind::Axis(axis), move |row| row.setting(axis).clone())
-    });
-    let facts = FACTS
-        .into_iter()
-        .map(|fact| Column::agreed(fact.name, Kind::Fact(fact), move |row| row.fact(fact).clone()));
-    let others = [
-        Column::list("dirs", |line| Cell::Dirs(*line)),
-        Column::agreed("device", Kind::Text, |row| distinct(row, |dir| &dir.device)),
-        Column::agreed("file_system", Kind::Text, |row| distinct(row, |dir| &dir.file_system)),
-        Column::list("labels", |line| Cell::Labels(&line.first().labels)),
-        Column::list("features", features),
-        Column::list("fallbacks", |line| remarks(line, |row| &row.fallbacks)),
-        Column::plain("file", Kind::Text, |line| path_text(line.first().file.as_deref())),
-        Column::plain("error", Kind::Text, errors),
-        Column::list("warnings", |line| remarks(line, |row| &row.warnings)),
-        Column::agreed("rank", Kind::Text, |row| {
-            row.membership.as_ref().map(|member| member.rank).into()
-        }),
-    ];
-    axes.chain(Figure::all().map(Column::of_figure)).chain(facts).chain(others).collect()
+    use Field::*;
+    let fields =
+        [Dirs, Device, FileSystem, Labels, Features, Fallbacks, File, Error, Warnings, Rank];
+    (AXES.map(Column::of_axis).into_iter())
+        .chain(Figure::all().map(Column::of_figure))
+        .chain(FACTS.map(Column::of_fact))
+        .chain(fields.map(Column::of_field))
+        .collect()
 }
 
-/// What a line of several logs has besides.
+/// The further columns of a line that has several logs.
 pub fn of_merged_lines(figures: &[Figure]) -> Vec<Column> {
     let repeats = Figure::both(Metric::Speed).map(|speed| {
         let (name, kind) = (format!("{}_repeats", speed.direction), Kind::Measured(Better::Higher));
@@ -91,52 +151,52 @@ pub fn of_merged_lines(figures: &[Figure]) -> Vec<Column> {
     let failed = Column::plain("failed_logs", lower, |line| {
         (line.logs().filter(|row| row.is_failed()).count() as u64).into()
     });
-    let files = Column::list("files", |line| {
-        let files = line.logs().filter_map(|row| row.file.as_deref());
-        Cell::Words(files.map(|file| file.display().to_string()).collect())
-    });
-    repeats.into_iter().chain(spreads).chain([failed, files]).collect()
+    repeats.into_iter().chain(spreads).chain([failed, Column::of_field(Field::Files)]).collect()
 }
 
 impl Column {
-    fn list(name: &str, cell: for<'a> fn(&Line<'a>) -> Cell<'a>) -> Self {
-        Self { name: name.into(), kind: Kind::List, cell: Box::new(cell) }
-    }
-
     pub fn plain(
         name: impl Into<String>,
         kind: Kind,
         value: impl Fn(&Line) -> Value + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.into(), kind, cell: Box::new(move |line| Cell::One(value(line))) }
+        let name = name.into();
+        Self { name, kind, figures: Vec::new(), cell: Box::new(move |line| Cell::One(value(line))) }
     }
 
-    fn agreed(
-        name: &str,
-        kind: Kind,
-        value: impl Fn(&Row) -> Value + Send + Sync + 'static,
-    ) -> Self {
-        Self::plain(name, kind, move |line| line.common(&value))
+    pub fn of_axis(axis: Axis) -> Self {
+        let value = move |row: &Row| row.setting(axis).clone();
+        Self::plain(axis.name, Kind::Axis(axis), move |line| line.common(value))
+    }
+
+    pub fn of_fact(fact: Fact) -> Self {
+        let value = move |row: &Row| row.fact(fact).clone();
+        Self::plain(fact.name, Kind::Fact(fact), move |line| line.common(value))
+    }
+
+    pub fn of_field(field: Field) -> Self {
+        let (name, kind) = (field.name().into(), Kind::Field(field));
+        Self { name, kind, figures: Vec::new(), cell: Box::new(move |line| field.cell(line)) }
     }
 
     fn of_figure(figure: Figure) -> Self {
         let kind = Kind::Measured(figure.metric.better);
-        Self::plain(figure.to_string(), kind, move |line| line.figure(figure).into())
+        let column = Self::plain(figure.to_string(), kind, move |line| line.figure(figure).into());
+        Self { figures: vec![figure], ..column }
     }
 
     /// A metric in the first of these directions that a line has.
     pub fn of_metric(metric: Metric, directions: Vec<Direction>) -> Self {
-        Self::plain(metric.name, Kind::Measured(metric.better), move |line| {
-            directions
-                .iter()
-                .find_map(|&direction| line.figure(Figure { direction, metric }))
-                .into()
-        })
+        let column = Self::plain(metric.name, Kind::Measured(metric.better), move |line| {
+            let figure = |&direction| line.figure(Figure { direction, metric });
+            directions.iter().find_map(figure).into()
+        });
+        Self { figures: Figure::both(metric).into(), ..column }
     }
 
     pub fn of_label(key: &str) -> Self {
         let key = key.to_owned();
-        Self::plain(format!("label_{key}"), Kind::Text, move |line| {
+        Self::plain(format!("label_{key}"), Kind::Item, move |line| {
             let labels = &line.first().labels;
             let place = labels.binary_search_by(|(known, _)| known.cmp(&key));
             place.ok().map(|place| label_value(&labels[place].1)).into()
@@ -149,6 +209,10 @@ impl Column {
             Kind::Fact(fact) => fact.role == Role::Outcome,
             kind => matches!(kind, Kind::Measured(_)),
         }
+    }
+
+    pub fn of_log(&self, log: &Row) -> Value {
+        self.flat(&Line::of_log(log))
     }
 
     pub fn cell<'a>(&self, line: &Line<'a>) -> Cell<'a> {
@@ -171,7 +235,7 @@ pub fn label_text((key, value): &(String, String)) -> String {
     if value.is_empty() { key.clone() } else { format!("{key}={value}") }
 }
 
-/// A number only where that loses nothing, so that `007` and `1.10` stay as they are.
+/// A label becomes a number only if it prints the same, so `007` and `1.10` stay text.
 fn label_value(text: &str) -> Value {
     match text.parse::<f64>() {
         Ok(number) if number.is_finite() && number.to_string() == text => number.into(),
@@ -186,7 +250,7 @@ pub fn spaced<T: std::borrow::Borrow<str>>(items: impl Iterator<Item = T>) -> Va
     (!items.is_empty()).then(|| items.join(" ")).into()
 }
 
-pub fn path_text(path: Option<&Path>) -> Value {
+fn path_text(path: Option<&Path>) -> Value {
     path.map(|path| path.to_string_lossy().into_owned()).into()
 }
 
@@ -194,9 +258,9 @@ pub fn dir_speed(line: &Line, index: usize, direction: Direction) -> Option<f64>
     line.median(direction, |row| row.dirs.get(index)?.speeds[direction as usize])
 }
 
-/// Only a single log has one: that of repeats is not the median of theirs.
+/// Only for a single log: the margin of repeats is not the median of their margins.
 fn dir_margin(line: &Line, index: usize, direction: Direction) -> Value {
-    let mut logs = line.going(direction);
+    let mut logs = line.logs_in(direction);
     let only = logs.next().filter(|_| logs.next().is_none());
     only.and_then(|row| row.dirs.get(index)?.margins[direction as usize]).into()
 }

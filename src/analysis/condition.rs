@@ -2,12 +2,11 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::collections::BTreeSet;
-use std::slice;
 
 use super::columns::{Column, Kind};
-use super::figure::Figure;
 use super::line::Line;
-use super::{Mistake, catalog};
+use super::{QueryError, catalog};
+use crate::model::fact::Fact;
 use crate::model::number::refuse_ambiguous;
 use crate::model::op::Direction;
 use crate::model::prose::first_few;
@@ -34,11 +33,11 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub fn parse(text: &str, rows: &[Row], directions: &[Direction]) -> Result<Self, Mistake> {
+    pub fn parse(text: &str, rows: &[Row], directions: &[Direction]) -> Result<Self, QueryError> {
         let (name, rest) = text.split_at(text.find(['=', '!', '<', '>']).unwrap_or(text.len()));
         let Some((sign, accepted)) = SIGNS.into_iter().find(|(sign, _)| rest.starts_with(sign))
         else {
-            return Err(Mistake {
+            return Err(QueryError {
                 cause: "it compares nothing".into(),
                 fix: "use =, !=, <, <=, > or >=, in quotes, as in --where 'queue_depth>=32'".into(),
             });
@@ -46,12 +45,12 @@ impl Condition {
         let column = catalog::find(name, rows, directions)?;
         let mut condition = Self { column, accepted, wanted: Value::Unknown };
         let wanted = condition.value_of(rest[sign.len()..].trim(), rows);
-        condition.wanted = wanted.map_err(|mut mistake| {
+        condition.wanted = wanted.map_err(|mut error| {
             let name = &condition.column.name;
             if rows.iter().flat_map(|row| &row.labels).any(|(key, _)| key == name) {
-                mistake.fix += &format!("; the label of that name is label_{name}");
+                error.fix += &format!("; the label of that name is label_{name}");
             }
-            mistake
+            error
         })?;
         Ok(condition)
     }
@@ -60,21 +59,32 @@ impl Condition {
         self.accepted.contains(&Less) != self.accepted.contains(&Greater)
     }
 
-    fn value_of(&self, text: &str, rows: &[Row]) -> Result<Value, Mistake> {
+    /// Whether its values may have a unit, as in `1M`.
+    fn is_size(&self) -> bool {
+        match self.column.kind {
+            Kind::Axis(axis) => matches!(axis.default_value(), Value::Bytes(_)),
+            Kind::Fact(fact) => {
+                fact == Fact::Bytes || matches!((fact.parse)("1"), Some(Value::Bytes(_)))
+            }
+            _ => false,
+        }
+    }
+
+    fn value_of(&self, text: &str, rows: &[Row]) -> Result<Value, QueryError> {
         let name = &self.column.name;
-        let wrong = |fix| Mistake { cause: format!("{text:?} is not a value of {name}"), fix };
+        let wrong = |fix| QueryError { cause: format!("{text:?} is not a value of {name}"), fix };
         let numeric = |example| {
             let fix = || wrong(format!("give a number, such as {example}"));
-            let is_size = name.ends_with("size") || name == "bytes";
+            let is_size = self.is_size();
             // Where fractions are usual, as in GiB/s, three decimals are just that.
-            let is_whole = is_size || Figure::named(name).iter().any(|it| it.metric.decimals == 0);
+            let is_whole = is_size || self.column.figures.iter().any(|it| it.metric.decimals == 0);
             refuse_ambiguous(text, |_| is_whole)
-                .map_err(|cause| Mistake { cause, fix: "write it one of those ways".into() })?;
+                .map_err(|cause| QueryError { cause, fix: "write it one of those ways".into() })?;
             (if is_size { amount(text) } else { number(text) }).map(Value::Real).ok_or_else(fix)
         };
         match self.column.kind {
             _ if text == "unknown" && !self.asks_for_order() => Ok(Value::Unknown),
-            Kind::List if self.asks_for_order() => {
+            kind if kind.is_list() && self.asks_for_order() => {
                 Err(wrong(format!("{name} is a list: use = or !=")))
             }
             Kind::Axis(axis) if axis.choices.is_empty() => {
@@ -87,7 +97,7 @@ impl Condition {
             {
                 numeric("4".into())
             }
-            Kind::Fact(_) | Kind::Text if self.accepted == [Equal] => {
+            kind if !kind.is_list() && self.accepted == [Equal] => {
                 self.choice(text, &[], rows).map_err(wrong)
             }
             _ => Ok(text.to_owned().into()),
@@ -99,7 +109,7 @@ impl Condition {
         if let Some(word) = declared.iter().find(|word| word.eq_ignore_ascii_case(text)) {
             return Ok((*word).into());
         }
-        let values = rows.iter().map(|row| self.column.flat(&Line::of(slice::from_ref(row))));
+        let values = rows.iter().map(|row| self.column.of_log(row));
         let seen = values.filter(Value::is_known).map(|value| value.to_string());
         let choices: BTreeSet<_> = seen.chain(declared.iter().map(|word| (*word).into())).collect();
         if choices.contains(text) {
@@ -115,7 +125,7 @@ impl Condition {
             _ if !value.is_known() && self.asks_for_order() => None,
             (None, _) => Some(value.cmp(&self.wanted)),
             (Some(_), _) if !value.is_known() => Some(Greater),
-            (Some(item), Kind::List) => {
+            (Some(item), kind) if kind.is_list() => {
                 Some(if value.to_string().split(' ').any(|own| own == item) { Equal } else { Less })
             }
             (Some(wanted), _) => self.order_of_text(&value.to_string(), wanted),

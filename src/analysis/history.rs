@@ -5,8 +5,8 @@ use crate::model::fact::Fact;
 use crate::model::row::Row;
 use crate::model::stats::noise_of_steps;
 
-/// In standard errors: hundreds of series are searched at every split.
-const SURE: f64 = 4.5;
+/// A change must be this many standard errors, since every split of hundreds of series is tried.
+const LEAST_Z_SCORE: f64 = 4.5;
 const LEAST_CHANGE: f64 = 0.05;
 const LEAST_NOISE: f64 = 0.005;
 
@@ -65,7 +65,7 @@ pub fn changes(series: &[Vec<f64>]) -> Vec<Vec<Change>> {
 /// Looks for the region that differs most from the rest, so that a dip that ended is found too.
 fn split(part: &[f64], offset: usize, noise: f64, edges: &mut Vec<usize>) {
     let (count, all) = (part.len(), part.iter().sum::<f64>());
-    let mut best = (SURE, None);
+    let mut best = (LEAST_Z_SCORE, None);
     for start in 1..count {
         let mut inside = 0.0;
         for end in start + 1..=count {

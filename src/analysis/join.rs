@@ -36,7 +36,7 @@ pub fn join(lines: Vec<Line<'_>>) -> Vec<Line<'_>> {
 
 fn pair<'a>(lines: &[Line<'a>]) -> Option<Line<'a>> {
     let only = |line: &Line, way: Direction, other| {
-        op(line.first()).as_text() == Some(way.word()) && line.going(other).next().is_none()
+        op(line.first()).as_text() == Some(way.word()) && line.logs_in(other).next().is_none()
     };
     let [reads, writes] = lines else { return None };
     (only(reads, Direction::Read, Direction::Write)

@@ -20,14 +20,18 @@ pub struct Line<'a> {
     /// The writes that were joined to these reads.
     joined: &'a [Row],
     /// The only direction that it shows, in a table with reads above writes.
-    pub facing: Option<Direction>,
-    /// Which point it belongs to. Listed repeats share it.
+    pub direction: Option<Direction>,
+    /// The index of its point. Listed repeats share it.
     pub point: usize,
 }
 
 impl<'a> Line<'a> {
     pub fn of(repeats: &'a [Row]) -> Self {
-        Self { own: repeats, joined: &[], facing: None, point: 0 }
+        Self { own: repeats, joined: &[], direction: None, point: 0 }
+    }
+
+    pub fn of_log(log: &'a Row) -> Self {
+        Self::of(slice::from_ref(log))
     }
 
     pub(super) fn beside(self, writes: Self) -> Self {
@@ -62,7 +66,7 @@ impl<'a> Line<'a> {
     }
 
     /// The logs that moved bytes this way, or were meant to.
-    pub fn going(&self, way: Direction) -> impl Iterator<Item = &'a Row> + Clone + use<'a> {
+    pub fn logs_in(&self, way: Direction) -> impl Iterator<Item = &'a Row> + Clone + use<'a> {
         self.logs().filter(move |row| row.goes(way))
     }
 
@@ -70,7 +74,7 @@ impl<'a> Line<'a> {
         self.logs().all(Row::is_failed)
     }
 
-    /// What its logs agree on. A log that failed has no say where it says nothing.
+    /// The value that all its logs share. A failed log that lacks the value is ignored.
     pub fn common(&self, value_of: impl Fn(&Row) -> Value) -> Value {
         if let ([only], []) = (self.own, self.joined) {
             return value_of(only);
@@ -82,11 +86,11 @@ impl<'a> Line<'a> {
         if values.all(|value| value == first) { first } else { Value::Unknown }
     }
 
-    /// As its metric combines repeats; but their margin is that of all of them together.
+    /// The repeats' median or maximum, as the metric asks. Their margin is that of all together.
     pub fn figure(&self, figure: Figure) -> Option<f64> {
         let each = || self.sources(figure).filter_map(|row| figure.of(row));
         match (self.own, self.joined) {
-            _ if self.facing.is_some_and(|way| way != figure.direction) => None,
+            _ if self.direction.is_some_and(|way| way != figure.direction) => None,
             ([only], []) => figure.of(only),
             _ if figure.metric == Metric::Margin => {
                 self.margin(Figure { metric: Metric::Speed, ..figure })
@@ -96,7 +100,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Over the repeats that its speed this way comes from.
+    /// The median over the repeats that its speed in this direction comes from.
     pub fn median(
         &self,
         direction: Direction,
@@ -160,7 +164,7 @@ impl<'a> Line<'a> {
         self.sources(figure).filter_map(|row| figure.of(row)).collect()
     }
 
-    /// The repeats' margin, were the noise within each run all that there is.
+    /// The margin that the noise within each run would give alone.
     fn margin_within(&self, figure: Figure) -> Option<f64> {
         let (count, margin) = (self.count(figure), Figure { metric: Metric::Margin, ..figure });
         let squares =

@@ -4,9 +4,9 @@ pub mod best;
 pub mod catalog;
 pub mod cluster;
 pub mod columns;
-pub mod compare;
 mod condition;
 pub mod figure;
+pub mod frequency;
 pub mod history;
 mod join;
 mod key;
@@ -16,11 +16,10 @@ pub mod order;
 pub mod pivot;
 pub mod query;
 mod sorting;
-pub mod tally;
 
-/// A question that these logs cannot answer.
+/// A query that makes no sense for these logs.
 #[derive(Debug)]
-pub struct Mistake {
+pub struct QueryError {
     pub cause: String,
     pub fix: String,
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::cluster::run_of;
 use super::columns::label_text;
 use crate::model::fact::Fact;
 use crate::model::row::Row;
@@ -33,14 +32,14 @@ impl<'a> Nodes<'a> {
         Self(hosts)
     }
 
-    /// Its place among its host's ranks, if there are several. Unlike the rank, it lasts from job
-    /// to job.
+    /// The row's place among its host's ranks, if there are several. Unlike the rank, it is the
+    /// same in every job.
     pub fn local_rank(&self, row: &Row) -> Option<usize> {
         let ranks = &self.0.get(&(run_of(row), row.fact(Fact::Host).as_text()?))?.ranks;
         (ranks.len() > 1).then(|| ranks.range(..rank_of(row).unwrap_or(0)).count())
     }
 
-    /// The host, and what else it takes.
+    /// The host, with its rank, DIRs or labels where it has several.
     pub fn name(&self, row: &Row) -> String {
         let Some(name) = row.fact(Fact::Host).as_text() else {
             return row.folder().map_or("unknown".into(), |folder| folder.display().to_string());
@@ -56,6 +55,11 @@ impl<'a> Nodes<'a> {
         };
         if more.is_empty() { name.to_owned() } else { format!("{name}:{more}") }
     }
+}
+
+/// The name of the job, for a log that a launcher's rank wrote.
+pub fn run_of(row: &Row) -> Option<&str> {
+    Some(&row.membership.as_ref()?.run)
 }
 
 fn rank_of(row: &Row) -> Option<u32> {

@@ -45,15 +45,15 @@ pub fn are_repeats(left: &Row, right: &Row) -> bool {
 }
 
 pub fn op(row: &Row) -> &Value {
-    &row.settings[Axis::Op as usize]
+    row.setting(Axis::Op)
 }
 
 pub fn round(row: &Row) -> &Value {
-    &row.facts[Fact::Round as usize]
+    row.fact(Fact::Round)
 }
 
 /// Logs in different folders may come from different drives or days, so they are not repeats.
-/// A log with no round has a name that says nothing, and stands alone.
+/// A log with no round number is never a repeat.
 fn series(row: &Row) -> Option<&Path> {
     if round(row).is_known() { row.folder() } else { row.file.as_deref() }
 }

@@ -1,17 +1,16 @@
 //! Lays lines out in grids: one column's values down, and another's across.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::slice;
 
 use super::columns::Column;
 use super::figure::Figure;
 use super::line::Line;
-use super::{Mistake, catalog};
+use super::{QueryError, catalog};
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::value::Value;
 
-/// A grid's size grows with this times the number of logs.
+/// A grid can have this many cells for each log, so the limit bounds its memory.
 const MOST_ACROSS: usize = 256;
 
 pub struct Grid {
@@ -19,11 +18,10 @@ pub struct Grid {
     /// The values of all else that varies.
     pub others: Vec<Value>,
     pub across: Vec<Value>,
-    pub strips: Vec<Strip>,
+    pub rows: Vec<GridRow>,
 }
 
-/// A row of a grid.
-pub struct Strip {
+pub struct GridRow {
     pub down: Value,
     /// For each value across, the place of its line among those given.
     pub cells: BTreeMap<Value, usize>,
@@ -33,23 +31,26 @@ pub(super) fn axes(
     names: &[String; 2],
     rows: &[Row],
     directions: &[Direction],
-) -> Result<[Column; 2], Mistake> {
+) -> Result<[Column; 2], QueryError> {
     let [down, across] = names.each_ref().map(|name| catalog::find(name, rows, directions));
     let [down, across] = [down?, across?];
     let example = "name two settings, as in --pivot block_size,queue_depth";
     if let Some(result) = [&down, &across].into_iter().find(|column| column.is_result()) {
         let fix = format!("{example}; --metric chooses what fills the grid");
-        return Err(Mistake { cause: format!("{} is a result, not a setting", result.name), fix });
+        return Err(QueryError {
+            cause: format!("{} is a result, not a setting", result.name),
+            fix,
+        });
     } else if down.name == across.name {
-        return Err(Mistake {
+        return Err(QueryError {
             cause: format!("{} is named twice", down.name),
             fix: example.into(),
         });
     }
-    let values = rows.iter().map(|row| across.flat(&Line::of(slice::from_ref(row))));
+    let values = rows.iter().map(|row| across.of_log(row));
     match values.collect::<BTreeSet<_>>().len() {
         0..=MOST_ACROSS => Ok([down, across]),
-        count => Err(Mistake {
+        count => Err(QueryError {
             cause: format!(
                 "{} has {count} values, and at most {MOST_ACROSS} go across",
                 across.name
@@ -77,28 +78,28 @@ pub fn grids(
     for (others, places) in groups {
         for &figure in figures {
             let faces =
-                |place: &usize| lines[*place].facing.is_none_or(|way| way == figure.direction);
-            let strips = strips(places.iter().copied().filter(faces), lines, axes);
-            let across: BTreeSet<_> = strips.iter().flat_map(|strip| strip.cells.keys()).collect();
+                |place: &usize| lines[*place].direction.is_none_or(|way| way == figure.direction);
+            let rows = rows(places.iter().copied().filter(faces), lines, axes);
+            let across: BTreeSet<_> = rows.iter().flat_map(|row| row.cells.keys()).collect();
             let across: Vec<_> = across.into_iter().cloned().collect();
-            if !strips.is_empty() {
-                grids.push(Grid { figure, others: others.clone(), across, strips });
+            if !rows.is_empty() {
+                grids.push(Grid { figure, others: others.clone(), across, rows });
             }
         }
     }
     grids
 }
 
-/// Two lines that would share a cell get a strip each, so that neither hides the other.
-fn strips(places: impl Iterator<Item = usize>, lines: &[Line], axes: &[Column; 2]) -> Vec<Strip> {
+/// Two lines that would share a cell get a row each, so that neither hides the other.
+fn rows(places: impl Iterator<Item = usize>, lines: &[Line], axes: &[Column; 2]) -> Vec<GridRow> {
     let mut taken: BTreeMap<[Value; 2], usize> = BTreeMap::new();
-    let mut strips: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+    let mut rows: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
     for place in places {
         let cell = axes.each_ref().map(|axis| axis.flat(&lines[place]));
         let occupants = taken.entry(cell.clone()).or_default();
         let [down, across] = cell;
-        strips.entry((down, *occupants)).or_default().insert(across, place);
+        rows.entry((down, *occupants)).or_default().insert(across, place);
         *occupants += 1;
     }
-    strips.into_iter().map(|((down, _), cells)| Strip { down, cells }).collect()
+    rows.into_iter().map(|((down, _), cells)| GridRow { down, cells }).collect()
 }

@@ -1,24 +1,23 @@
 //! What a user asks of the logs, and the lines that answer it.
 
-use std::slice;
-
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::columns::{Column, Kind};
+use super::columns::{Column, Field, Kind};
 use super::condition::Condition;
 use super::figure::Figure;
 use super::join::join;
 use super::line::Line;
 use super::sorting::{self, SortKey};
-use super::{Mistake, cluster, order, pivot};
+use super::{QueryError, cluster, order, pivot};
+use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 
-/// As typed: which names are columns depends on the logs' labels.
+/// The flags as typed. They are resolved later, since the logs' labels are columns too.
 #[derive(Default)]
-pub struct Question {
+pub struct QueryRequest {
     pub figures: Vec<Figure>,
     pub conditions: Vec<String>,
     pub sort: Vec<String>,
@@ -56,7 +55,7 @@ pub enum Layout {
     Joined,
 }
 
-pub struct Answer<'a> {
+pub struct Selection<'a> {
     /// Sorted by their settings.
     pub rows: &'a [Row],
     /// Each with all its repeats, even where they are listed. [`Line::point`] is a place here.
@@ -67,10 +66,14 @@ pub struct Answer<'a> {
 }
 
 impl Query {
-    pub fn new(question: &Question, is_for_people: bool, rows: &[Row]) -> Result<Self, Mistake> {
-        let names_figures = !question.figures.is_empty();
+    pub fn new(
+        request: &QueryRequest,
+        is_for_people: bool,
+        rows: &[Row],
+    ) -> Result<Self, QueryError> {
+        let names_figures = !request.figures.is_empty();
         let figures = if names_figures {
-            question.figures.clone()
+            request.figures.clone()
         } else {
             Figure::both(Metric::Speed).into()
         };
@@ -80,44 +83,44 @@ impl Query {
         } else {
             figures[0].ranked_by().to_string()
         };
-        let by_best = question.top.filter(|_| question.sort.is_empty()).map(|_| &first);
-        let sort = question.sort.iter().chain(by_best);
-        let pivot =
-            question.pivot.as_ref().map(|names| pivot::axes(names, rows, &ways)).transpose();
-        let pivot = pivot.map_err(|mistake| mistake.within("--pivot"))?;
-        let shows_rounds =
-            pivot.iter().flatten().any(|column| ["round", "file"].contains(&&*column.name));
+        let by_best = request.top.filter(|_| request.sort.is_empty()).map(|_| &first);
+        let sort = request.sort.iter().chain(by_best);
+        let pivot = request.pivot.as_ref().map(|names| pivot::axes(names, rows, &ways)).transpose();
+        let pivot = pivot.map_err(|error| error.in_flag("--pivot"))?;
+        let shows_rounds = (pivot.iter().flatten()).any(|column| {
+            matches!(column.kind, Kind::Fact(Fact::Round) | Kind::Field(Field::File))
+        });
         let conditions =
-            each("--where", &question.conditions, |text| Condition::parse(text, rows, &ways))?;
+            each("--where", &request.conditions, |text| Condition::parse(text, rows, &ways))?;
         let tests_figures = conditions.iter().any(is_on_lines);
-        if tests_figures && question.sums_nodes == Some(true) {
-            return Err(Mistake {
+        if tests_figures && request.sums_nodes == Some(true) {
+            return Err(QueryError {
                 cause: "--where cannot test a figure of summarised nodes".into(),
                 fix: "use --nodes list, or test only settings".into(),
             });
         }
         let asks_for_rows = pivot.is_some()
-            || question.top.is_some()
-            || !question.sort.is_empty()
-            || question.summarises == Some(false)
+            || request.top.is_some()
+            || !request.sort.is_empty()
+            || request.summarises == Some(false)
             || figures.iter().any(|figure| figure.metric != Metric::Speed)
             || tests_figures;
         Ok(Self {
             conditions,
             sort: each("--sort", sort, |text| SortKey::parse(text, rows, &ways))?,
             // Among listed repeats, the top would be the luckiest ones.
-            summarises: (question.summarises)
-                .unwrap_or((is_for_people || question.top.is_some()) && !shows_rounds),
+            summarises: (request.summarises)
+                .unwrap_or((is_for_people || request.top.is_some()) && !shows_rounds),
             layout: match (pivot.is_some(), names_figures && ways.len() > 1) {
                 (false, true) => Layout::Joined,
                 (false, false) if !is_for_people => Layout::AsLogged,
                 _ => Layout::Stacked,
             },
-            top: question.top,
-            sums_nodes: question
+            top: request.top,
+            sums_nodes: request
                 .sums_nodes
                 .unwrap_or_else(|| !asks_for_rows && cluster::is_of_many_nodes(rows)),
-            asks_to_sum_nodes: question.sums_nodes == Some(true),
+            asks_to_sum_nodes: request.sums_nodes == Some(true),
             figures,
             names_figures,
             pivot,
@@ -134,12 +137,10 @@ impl Query {
         self.directions().into_iter().filter_map(leading).collect()
     }
 
-    /// The names of the columns that decide which lines are shown, and in what order.
-    pub fn deciding_columns(&self) -> impl Iterator<Item = &str> {
+    /// The columns that decide which lines are shown, and in what order.
+    pub fn deciding_columns(&self) -> impl Iterator<Item = &Column> {
         let columns = self.sort.iter().map(|key| &key.column);
-        columns
-            .chain(self.conditions.iter().map(|condition| &condition.column))
-            .map(|column| column.name.as_str())
+        columns.chain(self.conditions.iter().map(|condition| &condition.column))
     }
 
     pub fn reorders(&self) -> bool {
@@ -155,17 +156,12 @@ impl Query {
     /// Applies the conditions on single logs. Those on figures wait for the lines: dropping a
     /// point's slow repeats would raise its median.
     pub fn admits(&self, row: &Row) -> bool {
-        let line = Line::of(slice::from_ref(row));
+        let line = Line::of_log(row);
         self.conditions.iter().all(|condition| is_on_lines(condition) || condition.holds(&line))
     }
 
-    pub fn answer<'a>(&self, rows: &'a mut [Row]) -> Answer<'a> {
-        order::sort(rows);
-        self.answer_in_order(rows)
-    }
-
-    /// Only neighbours in `rows` count as repeats of a point.
-    pub fn answer_in_order<'a>(&self, rows: &'a [Row]) -> Answer<'a> {
+    /// Only neighbours count as repeats of a point, so `rows` should be in [`order::sort`]'s order.
+    pub fn select<'a>(&self, rows: &'a [Row]) -> Selection<'a> {
         let (mut points, mut lines) = (Vec::new(), Vec::new());
         let passes = |line: &Line| {
             self.conditions.iter().all(|condition| !is_on_lines(condition) || condition.holds(line))
@@ -181,7 +177,7 @@ impl Query {
             points.extend((lines.len() > before).then_some(point));
         }
         sorting::sort(&mut lines, &self.sort);
-        Answer { rows, points, top: self.top.unwrap_or(usize::MAX).min(lines.len()), lines }
+        Selection { rows, points, top: self.top.unwrap_or(usize::MAX).min(lines.len()), lines }
     }
 
     fn points<'a>(&self, rows: &'a [Row]) -> Vec<Line<'a>> {
@@ -197,14 +193,14 @@ impl Query {
     }
 }
 
-impl<'a> Answer<'a> {
+impl<'a> Selection<'a> {
     pub fn shown(&self) -> &[Line<'a>] {
         &self.lines[..self.top]
     }
 }
 
-impl Mistake {
-    fn within(self, flag: &str) -> Self {
+impl QueryError {
+    fn in_flag(self, flag: &str) -> Self {
         Self { cause: format!("{flag}: {}", self.cause), ..self }
     }
 }
@@ -212,10 +208,10 @@ impl Mistake {
 fn each<'a, T>(
     flag: &str,
     texts: impl IntoIterator<Item = &'a String>,
-    parse: impl Fn(&str) -> Result<T, Mistake>,
-) -> Result<Vec<T>, Mistake> {
+    parse: impl Fn(&str) -> Result<T, QueryError>,
+) -> Result<Vec<T>, QueryError> {
     let parse =
-        |text: &String| parse(text).map_err(|mistake| mistake.within(&format!("{flag} {text:?}")));
+        |text: &String| parse(text).map_err(|error| error.in_flag(&format!("{flag} {text:?}")));
     texts.into_iter().map(parse).collect()
 }
 
@@ -228,11 +224,11 @@ fn directions(figures: &[Figure]) -> Vec<Direction> {
 }
 
 fn stack<'a>(points: &[Line<'a>], directions: &[Direction]) -> Vec<Line<'a>> {
-    let goes = |point: &Line, way| point.going(way).next().is_some();
+    let goes = |point: &Line, way| point.logs_in(way).next().is_some();
     let mut stacked = Vec::with_capacity(points.len());
     for &way in directions {
         for mut point in points.iter().copied().filter(|point| goes(point, way)) {
-            point.facing = Some(way);
+            point.direction = Some(way);
             stacked.push(point);
         }
     }

@@ -6,7 +6,7 @@ use super::columns::{Column, Kind};
 use super::figure::Figure;
 use super::key::Key;
 use super::line::Line;
-use super::{Mistake, catalog};
+use super::{QueryError, catalog};
 use crate::model::metric::Better;
 use crate::model::op::Direction;
 use crate::model::row::Row;
@@ -14,29 +14,23 @@ use crate::model::row::Row;
 pub struct SortKey {
     pub column: Column,
     descends: bool,
-    /// Those that the column may stand for; none unless it is a metric.
-    figures: Vec<Figure>,
 }
 
 impl SortKey {
-    pub fn parse(text: &str, rows: &[Row], directions: &[Direction]) -> Result<Self, Mistake> {
+    pub fn parse(text: &str, rows: &[Row], directions: &[Direction]) -> Result<Self, QueryError> {
         let (name, descends) = match (text.strip_prefix('-'), text.rsplit_once(':')) {
             (Some(name), _) => (name, Some(true)),
             (_, Some((name, "desc"))) => (name, Some(true)),
             (_, Some((name, "asc"))) => (name, Some(false)),
             (_, Some((name, order))) => {
                 let cause = format!("{order:?} is not an order");
-                return Err(Mistake { cause, fix: format!("use {name}:asc or {name}:desc") });
+                return Err(QueryError { cause, fix: format!("use {name}:asc or {name}:desc") });
             }
             _ => (text, None),
         };
         let column = catalog::find(name, rows, directions)?;
         let best_first = matches!(column.kind, Kind::Measured(Better::Higher));
-        Ok(Self {
-            descends: descends.unwrap_or(best_first),
-            figures: Figure::named(&column.name),
-            column,
-        })
+        Ok(Self { descends: descends.unwrap_or(best_first), column })
     }
 }
 
@@ -47,7 +41,8 @@ pub fn sort(lines: &mut [Line], keys: &[SortKey]) {
     }
     lines.par_sort_by_cached_key(|line| {
         let mut key = Key::with_capacity(16);
-        for SortKey { column, descends, figures } in keys {
+        for SortKey { column, descends } in keys {
+            let figures = &column.figures;
             let is_flawed =
                 |figure: &Figure| line.figure(*figure).and(line.flaw(*figure)).is_some();
             if !figures.is_empty() {

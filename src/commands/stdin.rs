@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 
 /// Long enough for a parent that writes at once, as `ssh host aiobench report <log` does.
-const PATIENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+const FIRST_DATA_TIMEOUT: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stdin {
@@ -25,7 +25,7 @@ pub fn peek() -> Stdin {
     let Ok(status) = rustix::fs::fstat(io::stdin()) else { return Stdin::Empty };
     match FileType::from_raw_mode(status.st_mode) {
         FileType::RegularFile if status.st_size > 0 => Stdin::HasData,
-        FileType::Fifo | FileType::Socket => await_data(Some(&PATIENCE)),
+        FileType::Fifo | FileType::Socket => await_data(Some(&FIRST_DATA_TIMEOUT)),
         _ => Stdin::Empty,
     }
 }
@@ -46,10 +46,10 @@ pub fn is_fed_by_a_program() -> bool {
             .any(|process| fs::read_link(process.path().join("fd/1")).is_ok_and(|out| out == pipe))
 }
 
-fn await_data(patience: Option<&Timespec>) -> Stdin {
+fn await_data(timeout: Option<&Timespec>) -> Stdin {
     let stdin = io::stdin();
     let mut watched = [PollFd::new(&stdin, PollFlags::IN)];
-    match rustix::io::retry_on_intr(|| poll(&mut watched, patience)) {
+    match rustix::io::retry_on_intr(|| poll(&mut watched, timeout)) {
         Ok(0) => Stdin::Silent,
         _ if rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0) => Stdin::HasData,
         _ => Stdin::Empty,

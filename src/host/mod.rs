@@ -3,7 +3,6 @@
 pub mod block;
 pub mod caches;
 mod cgroup;
-pub mod checkup;
 pub mod counters;
 pub mod cpus;
 pub mod drive;

@@ -2,7 +2,6 @@
 
 pub mod audit;
 pub mod axis;
-pub mod checkup;
 pub mod date;
 mod declare;
 pub mod duration;

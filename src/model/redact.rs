@@ -71,7 +71,7 @@ impl Pseudonyms {
     }
 }
 
-fn harmless_options(options: &str) -> String {
+pub fn harmless_options(options: &str) -> String {
     let is_harmless = |option: &&str| {
         option.split_once('=').is_none_or(|(key, _)| HARMLESS_OPTIONS.contains(&key))
     };

@@ -8,7 +8,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, Command};
 use itertools::Itertools;
 
-use super::formats::Format;
+use super::format::Format;
 use super::formats::csv::{DELIMITERS, Dialect};
 
 const SPREADSHEETS: [&str; 3] = ["xlsx", "xls", "ods"];
@@ -37,7 +37,7 @@ impl OutputArgs {
     /// Adds these flags to a command. The first format is the default.
     pub fn add_to(command: Command, formats: Vec<Format>) -> Command {
         <Self as clap::Args>::augment_args(command).mut_arg("format", |arg| {
-            arg.default_value(formats[0].name).value_parser(Offered(formats))
+            arg.default_value(formats[0].name()).value_parser(Offered(formats))
         })
     }
 
@@ -45,13 +45,13 @@ impl OutputArgs {
     /// for an extension that promises a format which the command does not offer.
     pub fn format(&self) -> (Format, Option<String>) {
         let Some(Choice { format, is_default, offered }) = &self.format else {
-            return (Format::TABLE, None);
+            return (Format::Table, None);
         };
         let extension = self.path.as_ref().and_then(|path| path.extension()?.to_str());
         let Some(extension) = extension.filter(|_| *is_default).map(str::to_lowercase) else {
             return (*format, None);
         };
-        let is_implied = |format: &&Format| format.extension == Some(&extension);
+        let is_implied = |format: &&Format| format.extension() == Some(&extension);
         if let Some(implied) = offered.iter().find(is_implied) {
             return (*implied, None);
         }
@@ -59,7 +59,7 @@ impl OutputArgs {
             || SPREADSHEETS.contains(&extension.as_str());
         let warning = format!(
             "this command writes no .{extension}, so the file will hold plain text; it knows .{}",
-            offered.iter().filter_map(|format| format.extension).join(", .")
+            offered.iter().filter_map(|format| format.extension()).join(", .")
         );
         (*format, is_known.then_some(warning))
     }
@@ -84,7 +84,7 @@ impl Format {
     /// For a command that prints its log by default.
     pub fn offer_log(format: Arg) -> Arg {
         let offered = [Self::LOG].into_iter().chain(Self::general()).collect();
-        format.value_parser(Offered(offered)).default_value(Self::LOG.name)
+        format.value_parser(Offered(offered)).default_value(Self::LOG.name())
     }
 }
 
@@ -112,9 +112,9 @@ impl TypedValueParser for Offered {
         text: &OsStr,
         source: ValueSource,
     ) -> Parsed {
-        let names = PossibleValuesParser::new(self.0.iter().map(|format| format.name));
+        let names = PossibleValuesParser::new(self.0.iter().map(|format| format.name()));
         let name = names.parse_ref(command, arg, text)?;
-        let format = *self.0.iter().find(|format| format.name == name).expect("clap checked it");
+        let format = *self.0.iter().find(|format| format.name() == name).expect("clap checked it");
         Ok(Choice {
             format,
             is_default: source == ValueSource::DefaultValue,
@@ -123,7 +123,7 @@ impl TypedValueParser for Offered {
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        Some(Box::new(self.0.iter().map(|format| PossibleValue::new(format.name))))
+        Some(Box::new(self.0.iter().map(|format| PossibleValue::new(format.name()))))
     }
 }
 

@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use super::block::{Block, Labelled, Paragraph, Table, Tree};
-use super::formats::Format;
+use super::format::Format;
+use super::records::Records;
 use super::remarks::remarks;
 use super::report::{OwnedReport, Report};
 use crate::analysis::order;
-use crate::analysis::query::{Query, Question};
+use crate::analysis::query::{Query, QueryRequest};
 use crate::model::redact::redact;
 use crate::model::row::Row;
-use crate::model::value::Value;
 use crate::model::warning::Warning;
 
 /// Formats for people show the blocks; JSON has the rows and the sections; CSV has the rows, or
@@ -25,8 +25,7 @@ pub struct Document {
     report: Option<OwnedReport>,
     /// Whether people get the report's table, after the blocks. A page charts it either way.
     pub(super) shows_report: bool,
-    /// Rows that are not logs, each a list of named cells.
-    pub(super) records: Option<Vec<Record>>,
+    pub(super) records: Option<Records>,
     /// Printed as it is, in place of the table.
     pub(super) verbatim: Option<String>,
     /// For standard error, before the results.
@@ -37,8 +36,6 @@ pub struct Document {
     /// Whether it can be made again from logs, so that nothing is lost if it cannot be saved.
     pub is_from_logs: bool,
 }
-
-pub type Record = Vec<(&'static str, Value)>;
 
 /// Which old `--output` file a document may replace.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -55,7 +52,7 @@ impl Document {
     /// Measured reads and writes together.
     pub fn of_rows(rows: Vec<Row>, format: Format) -> Self {
         let has_answer = rows.iter().any(Row::is_an_answer);
-        let query = default_query(&Question::default(), &rows, format);
+        let query = default_query(&QueryRequest::default(), &rows, format);
         let document = Self::of_report(query, rows, Vec::new(), format).with_figure(has_answer);
         Self { shows_report: true, is_from_logs: false, ..document }
     }
@@ -67,17 +64,17 @@ impl Document {
         left_out: Vec<PathBuf>,
         format: Format,
     ) -> Self {
-        if format.is_redacted {
+        if format.is_redacted() {
             redact(&mut rows);
         }
         order::sort(&mut rows);
         let (remarks, owned) = (remarks(&rows), OwnedReport::of(query, rows, left_out));
         let report = owned.borrow_dependent();
-        let has_lines = !report.answer.lines.is_empty();
+        let has_lines = !report.selection.lines.is_empty();
         // A monitor that kept the last good file would never learn that the drive has failed.
-        let has_figure = report.has_figure() || (format == Format::PROMETHEUS && has_lines);
+        let has_figure = report.has_figure() || (format == Format::Prometheus && has_lines);
         // With no lines, programs still get a document that they can read.
-        let shows_report = has_lines || !format.is_for_people;
+        let shows_report = has_lines || !format.is_for_people();
         Self { report: Some(owned), shows_report, remarks, is_from_logs: true, ..Self::default() }
             .with_figure(has_figure)
     }
@@ -93,20 +90,20 @@ impl Document {
 
     /// The measurements behind the blocks: rows for programs, in the order given, and charts.
     pub fn attach_rows(mut self, mut rows: Vec<Row>, format: Format) -> Self {
-        if format.is_redacted {
+        if format.is_redacted() {
             redact(&mut rows);
         }
         self.remarks.extend(remarks(&rows));
-        if format.is_for_people {
+        if format.is_for_people() {
             order::sort(&mut rows);
         }
-        let question = Question { sums_nodes: Some(false), ..Question::default() };
-        let query = default_query(&question, &rows, format);
+        let request = QueryRequest { sums_nodes: Some(false), ..QueryRequest::default() };
+        let query = default_query(&request, &rows, format);
         let report = (!rows.is_empty()).then(|| OwnedReport::of(query, rows, Vec::new()));
         Self { report, ..self }
     }
 
-    pub fn records(self, records: Vec<Record>) -> Self {
+    pub fn records(self, records: Records) -> Self {
         Self { records: Some(records), ..self }
     }
 
@@ -174,11 +171,11 @@ impl Document {
     pub fn has_form(&self, format: Format) -> bool {
         let is_plain = self.verbatim.is_some() && self.report.is_none();
         !is_plain
-            || format.extension.is_none()
-            || (format == Format::JSON && !self.sections.is_empty())
+            || format.extension().is_none()
+            || (format == Format::Json && !self.sections.is_empty())
     }
 }
 
-fn default_query(question: &Question, rows: &[Row], format: Format) -> Query {
-    Query::new(question, format.is_for_people, rows).expect("it names no column")
+fn default_query(request: &QueryRequest, rows: &[Row], format: Format) -> Query {
+    Query::new(request, format.is_for_people(), rows).expect("it names no column")
 }

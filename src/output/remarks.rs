@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::analysis::tally::{Tally, tally};
+use crate::analysis::frequency::{Frequency, frequencies};
 use crate::model::prose::counted;
 use crate::model::row::{Row, warning_codes};
 
@@ -12,28 +12,33 @@ const MOST_CAUSES: usize = 20;
 /// Gives each warning's code and each cause of failure once, with a count and an example.
 pub fn remarks(rows: &[Row]) -> Vec<String> {
     let mut lines = Vec::new();
-    for tally in tally(rows, |row| warning_codes([row])) {
+    for frequency in frequencies(rows, |row| warning_codes([row])) {
         if let Some(example) =
-            tally.first.warnings.iter().find(|warning| warning.code == tally.item)
+            frequency.first.warnings.iter().find(|warning| warning.code == frequency.item)
         {
-            lines.push(format!("warning: {} [{}] ({})", example.message, tally.item, seen(&tally)));
+            lines.push(format!(
+                "warning: {} [{}] ({})",
+                example.message,
+                frequency.item,
+                seen(&frequency)
+            ));
         }
     }
-    let causes = tally(rows, |row| &row.error);
-    for tally in causes.iter().take(MOST_CAUSES) {
-        lines.push(format!("failed: {} ({})", tally.item, seen(tally)));
+    let causes = frequencies(rows, |row| &row.error);
+    for frequency in causes.iter().take(MOST_CAUSES) {
+        lines.push(format!("failed: {} ({})", frequency.item, seen(frequency)));
     }
-    let rest: usize = causes.iter().skip(MOST_CAUSES).map(|tally| tally.count).sum();
+    let rest: usize = causes.iter().skip(MOST_CAUSES).map(|frequency| frequency.count).sum();
     if rest > 0 {
         lines.push(format!("failed: {}; --format csv gives each cause", counted(rest, "more log")));
     }
     lines
 }
 
-fn seen<T>(tally: &Tally<T>) -> impl Display {
-    let logs = counted(tally.count, "log");
-    match &tally.first.file {
-        Some(file) if tally.count == 1 => format!("{logs}: {}", file.display()),
+fn seen<T>(frequency: &Frequency<T>) -> impl Display {
+    let logs = counted(frequency.count, "log");
+    match &frequency.first.file {
+        Some(file) if frequency.count == 1 => format!("{logs}: {}", file.display()),
         Some(file) => format!("{logs}, such as {}", file.display()),
         None => logs,
     }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use crate::analysis::cluster::{Summary, summaries};
 use crate::analysis::columns::{self, Column};
 use crate::analysis::line::Line;
-use crate::analysis::query::{Answer, Layout, Query};
+use crate::analysis::query::{Layout, Query, Selection};
 use crate::model::row::Row;
 
 pub struct Report<'a> {
     pub query: &'a Query,
-    pub answer: Answer<'a>,
+    pub selection: Selection<'a>,
     /// The files that gave no row. DeepSpeed's parser lists them too.
     pub left_out: &'a [PathBuf],
 }
@@ -31,7 +31,7 @@ impl OwnedReport {
     pub fn of(query: Query, rows: Vec<Row>, left_out: Vec<PathBuf>) -> Self {
         Self::new((query, rows, left_out), |(query, rows, left_out)| Report {
             query,
-            answer: query.answer_in_order(rows),
+            selection: query.select(rows),
             left_out,
         })
     }
@@ -40,11 +40,11 @@ impl OwnedReport {
 impl Report<'_> {
     pub fn has_figure(&self) -> bool {
         let has = |line: &Line| self.query.figures.iter().any(|it| line.figure(*it).is_some());
-        self.answer.lines.iter().any(has)
+        self.selection.lines.iter().any(has)
     }
 
     pub(super) fn summaries(&self) -> Vec<Summary<'_>> {
-        summaries(self.answer.rows, &self.query.figures)
+        summaries(self.selection.rows, &self.query.figures)
     }
 
     /// The columns of the formats that programs read.

@@ -72,7 +72,7 @@ fn deepspeed_lines_are_in_pythons_notation_even_where_its_parser_crashes() {
     scene.deepspeed("read_cpu__test_ds1_t1.txt", "4.5");
     scene.deepspeed("write_block_overlap_t1_p1_d32_bs4096.txt", "1.5");
     scene.write(OsStr::from_bytes(b"it's\xff.md"), b"\xff");
-    let expected = r#"("it's\udcff",) = None
+    let expected = r#"('it\'s�',) = None
 ('read', 'block', 'overlap', 2, 1, 32, 131072) = 12.323337169333062
 ('read', 'block', 'overlap', 2, 1, 32, 131072) = 2.0
 ('read', 'block', 'overlap', 16, 1, 32, 1048576) = 1e-05

@@ -8,7 +8,7 @@ use crate::output::{Document, OutputArgs};
 
 pub fn args(formats: &[Format]) -> Vec<Arg> {
     let mut command = OutputArgs::augment_args(Command::new("x"));
-    if formats[0] == Format::LOG {
+    if formats[0] == Format::Log {
         command = command.mut_arg("format", Format::offer_log);
     } else if formats.len() == Format::ALL.len() {
         command = command.mut_arg("format", Format::offer_all);
@@ -27,7 +27,7 @@ impl Output {
 
     pub fn text(&self, text: &str) -> Result<(), Failure> {
         let mut plain = self.clone();
-        plain.style.format = Format::TABLE;
+        plain.style.format = Format::Table;
         plain.write(Document::of_text(text.to_owned()))
     }
 

@@ -48,7 +48,7 @@ impl Output {
         {
             return Err(overwrites("the log", log));
         }
-        if format != Format::CSV && args.has_csv_flags() {
+        if format != Format::Csv && args.has_csv_flags() {
             let cause = "--delimiter, --decimal-comma and --bom apply only to CSV";
             return Err(Failure::refused(cause, "add --format csv"));
         }
@@ -88,9 +88,9 @@ impl Output {
         if !document.has_form(style.format) {
             console::say(format_args!(
                 "note: this has no {} form, so it goes to standard output as text",
-                style.format.name
+                style.format.name()
             ));
-            style.format = Format::TABLE;
+            style.format = Format::Table;
         } else if let Some(old) = self.destination.old_file()
             && !self.may_replace(old, document.replaces)
         {
@@ -104,7 +104,7 @@ impl Output {
     }
 
     fn may_replace(&self, old: &Path, replaces: Replaces) -> bool {
-        let plan = if self.format() == Format::JSON { PLAN_AS_JSON } else { PLAN_AS_TEXT };
+        let plan = if self.format() == Format::Json { PLAN_AS_JSON } else { PLAN_AS_TEXT };
         match replaces {
             Replaces::Any => true,
             Replaces::None => false,
@@ -136,7 +136,7 @@ impl Output {
     fn render(&self, document: &Document) -> io::Result<()> {
         let (mut style, destination) = (self.style, &self.destination);
         let is_file = matches!(destination, Destination::File(_));
-        if style.format == Format::CSV && is_file && !style.dialect.has_bom {
+        if style.format == Format::Csv && is_file && !style.dialect.has_bom {
             match destination.write(|out| style.write(document, &mut OnlyAscii(out))) {
                 Err(error) if error.kind() == NOT_ASCII => style.dialect.has_bom = true,
                 written => return written,
@@ -166,7 +166,7 @@ fn is_log(file: &Path, format: Format) -> bool {
     let bytes = reader
         .read(file)
         .ok()
-        .filter(|bytes| format != Format::DEEPSPEED || !bytes.starts_with(b"("));
+        .filter(|bytes| format != Format::Deepspeed || !bytes.starts_with(b"("));
     let rows = bytes.and_then(|bytes| rows_of_bytes(file, bytes).ok()).unwrap_or_default();
     let is_named_so = row_of_name(file).is_some();
     rows.iter().any(|row| {

@@ -1,12 +1,13 @@
 //! `aiobench compare`: says what got slower or faster, beyond the noise.
 
+mod comparison;
 mod summary;
 
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 
-use crate::analysis::compare::Comparison;
+use self::comparison::Comparison;
 use crate::analysis::figure::Figure;
 use crate::cli::output::{self, Format, Output};
 use crate::commands::arg::flag;
@@ -36,7 +37,7 @@ pub fn command() -> Command {
                 .value_parser(["speed", "read_speed", "write_speed"])
                 .help("Which speeds to compare"),
         ])
-        .args(output::args(&[Format::TABLE]))
+        .args(output::args(&[Format::Table]))
         .after_help(EXAMPLES)
 }
 
@@ -46,7 +47,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         ["OLD", "NEW"].map(|name| existing(matches.get_one(name).expect("it is required")));
     let [old, new] = [old?, new?].map(|path| load_logs(&[path]));
     let (mut old, mut new) = (old?.rows, new?.rows);
-    if output.format().is_redacted {
+    if output.format().is_redacted() {
         redact(old.iter_mut().chain(&mut new));
     }
     output.spare("the log", old.iter().chain(&new).filter_map(|row| row.file.as_deref()))?;

@@ -1,41 +1,31 @@
 //! The document of a comparison.
 
-use std::slice;
-
 use itertools::Itertools;
-use serde::Serialize;
 
-use crate::analysis::columns::{self, Kind, spaced};
-use crate::analysis::compare::{Comparison, Match, Verdict};
+use super::comparison::{Comparison, Match, Verdict};
+use crate::analysis::columns::{self, Column, Field, Kind, spaced};
 use crate::analysis::line::Line;
-use crate::model::axis::Axis;
 use crate::model::metric::Metric;
 use crate::model::prose::counted;
 use crate::model::row::{Row, warning_codes};
 use crate::model::value::Value;
 use crate::output::block::{Paragraph, Priority, Table, TableColumn};
 use crate::output::formats::json::of_line;
+use crate::output::keys::KeyColumn;
 use crate::output::view::{NO_VALUE, figure_text, key_column, most_decimals};
-use crate::output::{Document, Format, Record};
+use crate::output::{Document, Format, Records};
 
 const MOST_UNMATCHED: usize = 10;
-
-#[derive(Serialize)]
-struct Difference<'a> {
-    what: &'a str,
-    old: &'a Option<String>,
-    new: &'a Option<String>,
-}
 
 /// `least` is `--fail-below`. Runs can be large, so only the parts that `format` shows are made.
 pub fn document(comparison: &Comparison, least: Option<f64>, format: Format) -> Document {
     let mut document = Document::default().with_figure(!comparison.matches.is_empty());
     document.is_from_logs = true;
-    if format.is_for_people {
+    if format.is_for_people() {
         return for_people(document, comparison, least);
     }
     let document = document.records(records(comparison, least));
-    if format == Format::JSON { with_sections(document, comparison) } else { document }
+    if format == Format::Json { with_sections(document, comparison) } else { document }
 }
 
 fn for_people(document: Document, comparison: &Comparison, least: Option<f64>) -> Document {
@@ -54,23 +44,17 @@ fn with_sections(document: Document, comparison: &Comparison) -> Document {
     let [only_old, only_new] = comparison
         .unmatched
         .each_ref()
-        .map(|rows| rows.iter().map(|row| of_line(&Line::of(slice::from_ref(row)))).collect_vec());
-    let differences = comparison.differences.iter().map(|difference| {
-        let [old, new] = &difference.values;
-        Difference { what: difference.what, old, new }
-    });
+        .map(|rows| rows.iter().map(|row| of_line(&Line::of_log(row))).collect_vec());
     document
         .section("overall_ratio", &comparison.overall())
         .section("only_old", &only_old)
         .section("only_new", &only_new)
-        .section("differences", &differences.collect_vec())
+        .section("differences", &comparison.differences)
 }
 
 fn table(matches: &[Match], least: Option<f64>) -> Table<'static> {
-    let mut columns: Vec<_> = (keys(matches).into_iter())
-        .filter(|(name, all)| *name == Axis::Op.name || !all.iter().all_equal())
-        .map(|(name, all)| key_column(name, &all, matches.iter().map(|one| one.logs[1][0])))
-        .collect();
+    let mut columns: Vec<_> =
+        keys(matches).iter().filter(|key| key.is_needed()).map(key_column).collect();
     let column = |heading: &[&str], priority, cell: &dyn Fn(&Match) -> String| {
         TableColumn::of_cells(heading, priority, matches.iter().map(cell))
     };
@@ -90,44 +74,38 @@ fn table(matches: &[Match], least: Option<f64>) -> Table<'static> {
 }
 
 /// The columns that say which point a match is, with the new run's values.
-fn keys(matches: &[Match]) -> Vec<(&'static str, Vec<Value>)> {
-    let name_of = |column: &columns::Column| match column.kind {
-        Kind::Axis(axis) => Some(axis.name),
-        Kind::Fact(fact) if fact.is_identity() => Some(fact.name),
-        _ => ["dirs", "labels"].into_iter().find(|name| *name == column.name),
+fn keys(matches: &[Match]) -> Vec<KeyColumn> {
+    let is_key = |column: &Column| match column.kind {
+        Kind::Axis(_) | Kind::Field(Field::Dirs | Field::Labels) => true,
+        Kind::Fact(fact) => fact.is_identity(),
+        _ => false,
     };
-    let key = |column: &columns::Column| {
-        let cell = |one: &Match| {
-            let logs = one.logs[1].iter().chain(&one.logs[0]);
-            let row = logs.clone().find(|row| !row.is_failed()).unwrap_or(&one.logs[1][0]);
-            match column.name == "op" {
-                true => row.op_facing(one.direction),
-                false => column.flat(&Line::of(slice::from_ref(row))),
-            }
-        };
-        Some((name_of(column)?, matches.iter().map(cell).collect()))
-    };
-    columns::all().iter().filter_map(key).collect()
+    let logs = matches.iter().map(|one| {
+        let mut logs = one.logs[1].iter().chain(&one.logs[0]);
+        (*logs.find(|row| !row.is_failed()).unwrap_or(&one.logs[1][0]), one.direction)
+    });
+    let logs = logs.collect_vec();
+    columns::all().into_iter().filter(is_key).map(|column| KeyColumn::of(column, &logs)).collect()
 }
 
-fn records(comparison: &Comparison, least: Option<f64>) -> Vec<Record> {
-    let keys = keys(&comparison.matches);
-    let record = |(place, one): (usize, &Match)| {
-        let figures = [
-            ("old_speed", one.speeds[0].into()),
-            ("new_speed", one.speeds[1].into()),
-            ("ratio", one.ratio().into()),
-            ("ratio_low", one.interval.map(|[low, _]| low).into()),
-            ("ratio_high", one.interval.map(|[_, high]| high).into()),
-            ("verdict", one.verdict.word().into()),
-            ("fails_gate", least.map(|least| u32::from(one.fails_below(least))).into()),
-            ("old_logs", (one.logs[0].len() as u64).into()),
-            ("new_logs", (one.logs[1].len() as u64).into()),
-            ("warning_codes", spaced(warning_codes(one.logs.iter().flatten().copied()))),
-        ];
-        keys.iter().map(|(name, values)| (*name, values[place].clone())).chain(figures).collect()
+fn records(comparison: &Comparison, least: Option<f64>) -> Records {
+    let (keys, matches) = (keys(&comparison.matches), &comparison.matches);
+    let column = |name: &str, value: &dyn Fn(&Match) -> Value| {
+        (name.to_owned(), matches.iter().map(value).collect())
     };
-    comparison.matches.iter().enumerate().map(record).collect()
+    let figures = [
+        column("old_speed", &|one| one.speeds[0].into()),
+        column("new_speed", &|one| one.speeds[1].into()),
+        column("ratio", &|one| one.ratio().into()),
+        column("ratio_low", &|one| one.interval.map(|[low, _]| low).into()),
+        column("ratio_high", &|one| one.interval.map(|[_, high]| high).into()),
+        column("verdict", &|one| one.verdict.word().into()),
+        column("fails_gate", &|one| least.map(|least| u32::from(one.fails_below(least))).into()),
+        column("old_logs", &|one| (one.logs[0].len() as u64).into()),
+        column("new_logs", &|one| (one.logs[1].len() as u64).into()),
+        column("warning_codes", &|one| spaced(warning_codes(one.logs.iter().flatten().copied()))),
+    ];
+    Records::new(keys, figures)
 }
 
 fn note(one: &Match, least: Option<f64>) -> String {
@@ -140,8 +118,8 @@ fn note(one: &Match, least: Option<f64>) -> String {
 
 fn differences(comparison: &Comparison) -> Option<Paragraph> {
     let details = comparison.differences.iter().map(|difference| {
-        let [old, new] =
-            difference.values.each_ref().map(|value| value.as_deref().unwrap_or("not stated"));
+        let [old, new] = [&difference.old, &difference.new]
+            .map(|value| value.as_deref().unwrap_or("not stated"));
         format!("{}: {old} -> {new}", difference.what)
     });
     let lead = if comparison.differences.is_empty() {

@@ -3,14 +3,14 @@
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
-use crate::model::checkup::{Checkup, Facts, Layer};
+use super::inspection::{Facts, Inspection, Layer};
 use crate::model::size::{GIB, Size};
 use crate::model::value::Value;
 use crate::output::Document;
 use crate::output::block::{Labelled, Tree};
 
-pub fn document(checkup: &Checkup) -> Document {
-    let Checkup { machine, dirs, findings } = checkup;
+pub fn document(inspection: &Inspection) -> Document {
+    let Inspection { machine, dirs, findings } = inspection;
     let mut document = Document::default().tree(tree("machine".into(), machine, &[]));
     for dir in dirs {
         document = document.tree(tree(dir.name.clone(), &dir.facts, &dir.below));

@@ -37,8 +37,8 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
     let strict = input::strict_verdict(matches, &loaded);
     let Loaded { mut rows, strays: mut left_out, .. } = loaded;
     output.spare("the log", rows.iter().filter_map(|row| row.file.as_deref()))?;
-    let query = Query::new(&question, output.format().is_for_people, &rows)
-        .map_err(|mistake| Failure::refused(mistake.cause, mistake.fix))?;
+    let query = Query::new(&question, output.format().is_for_people(), &rows)
+        .map_err(|error| Failure::refused(error.cause, error.fix))?;
     left_out.extend(rows.extract_if(.., |row| !query.concerns(row)).filter_map(|row| row.file));
     let has_direction = !rows.is_empty();
     rows.retain(|row| query.admits(row));
@@ -49,7 +49,8 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
 }
 
 fn check_usable(report: &Report, has_direction: bool) -> Result<Status, Failure> {
-    let (lines, rows, figure) = (&report.answer.lines, report.answer.rows, report.query.figures[0]);
+    let (lines, rows, figure) =
+        (&report.selection.lines, report.selection.rows, report.query.figures[0]);
     let (cause, fix) = if !has_direction {
         let cause =
             format!("none of the logs is of a {}, so none has a {figure}", figure.direction);

@@ -5,7 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches};
 
 use crate::analysis::catalog::metric_choices;
 use crate::analysis::figure::Figure;
-use crate::analysis::query::Question;
+use crate::analysis::query::QueryRequest;
 use crate::cli::output::Format;
 use crate::commands::arg::{Completed, flag};
 use crate::commands::failure::Failure;
@@ -41,7 +41,7 @@ pub fn args() -> Vec<Arg> {
     ]
 }
 
-pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Question, Failure> {
+pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<QueryRequest, Failure> {
     let texts = |name| matches.get_many::<String>(name).into_iter().flatten().cloned().collect();
     let mut figures = Vec::new();
     for figure in matches.get_many::<Vec<Figure>>("metric").into_iter().flatten().flatten() {
@@ -49,7 +49,7 @@ pub fn from_matches(matches: &ArgMatches, format: Format) -> Result<Question, Fa
             figures.push(*figure);
         }
     }
-    let question = Question {
+    let question = QueryRequest {
         figures,
         conditions: texts("where"),
         sort: texts("sort"),
@@ -74,17 +74,17 @@ fn two_names(names: &str) -> Result<[String; 2], Failure> {
     })
 }
 
-fn check(question: &Question, format: Format) -> Result<(), Failure> {
+fn check(question: &QueryRequest, format: Format) -> Result<(), Failure> {
     if question.pivot.is_some() && !question.sort.is_empty() && question.top.is_none() {
         let cause = "--sort cannot order a grid, which follows the values of its two columns";
         return Err(Failure::refused(cause, "leave out --sort or --pivot"));
     }
     let unplaced = [
-        (question.pivot.is_some() && !format.has_grids, "--pivot"),
-        (question.sums_nodes == Some(true) && !format.sums_nodes, "--nodes summarise"),
+        (question.pivot.is_some() && !format.has_grids(), "--pivot"),
+        (question.sums_nodes == Some(true) && format.needs_logs(), "--nodes summarise"),
     ];
     if let Some((_, flag)) = unplaced.iter().find(|(is_so, _)| *is_so) {
-        let cause = format!("--format {} has no place for {flag}", format.name);
+        let cause = format!("--format {} has no place for {flag}", format.name());
         return Err(Failure::refused(cause, format!("leave out {flag}")));
     }
     let is_speed = |figure: &Figure| figure.metric == Metric::Speed;
@@ -103,7 +103,7 @@ fn check(question: &Question, format: Format) -> Result<(), Failure> {
         (question.figures.len() > 1, "more than one metric or direction"),
         (question.summarises == Some(true), "--repeats summarise"),
     ];
-    match beyond_one_figure.iter().find(|(is_asked, _)| *is_asked && format == Format::DEEPSPEED) {
+    match beyond_one_figure.iter().find(|(is_asked, _)| *is_asked && format == Format::Deepspeed) {
         Some((_, what)) => Err(Failure::refused(
             format!("--format deepspeed has one figure per file, so it cannot show {what}"),
             "use another format, such as table or csv",

@@ -7,15 +7,14 @@ use std::io::{self, Write};
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use super::Style;
 use crate::analysis::catalog;
-use crate::analysis::columns::{Column, spaced};
+use crate::analysis::columns::{Column, Field, Kind, spaced};
 use crate::analysis::line::Line;
 use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
-use crate::output::context::Context;
-use crate::output::{Document, Record, Report, chunks, cluster};
+use crate::output::settings::Settings;
+use crate::output::{Document, Records, Report, chunks, cluster};
 
 /// All that a spreadsheet may split cells at, whichever of them the file was written with.
 pub const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
@@ -28,30 +27,28 @@ pub struct Dialect {
     pub has_bom: bool,
 }
 
-pub fn write(document: &Document, style: &Style, out: &mut dyn Write) -> io::Result<()> {
-    let dialect = style.dialect;
+pub fn write(document: &Document, dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(if dialect.has_bom { "\u{feff}" } else { "" }.as_bytes())?;
     match (&document.records, document.report()) {
         (Some(records), _) => write_records(records, dialect, out),
         (None, Some(report)) => write_report(report, dialect, out),
         (None, None) => {
-            let mut records = Vec::new();
+            let mut records = vec![["field", "value"].map(Value::from)];
             for (name, section) in &document.sections {
                 flatten(name.clone(), section, &mut records);
             }
-            write_records(&records, dialect, out)
+            dialect.write(records, out)
         }
     }
 }
 
-fn write_records(records: &[Record], dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
-    let header = records.first().map(|first| first.iter().map(|(name, _)| Value::from(*name)));
-    dialect.write(header, out)?;
-    dialect.write(records.iter().map(|cells| cells.iter().map(|(_, value)| value.clone())), out)
+fn write_records(records: &Records, dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
+    dialect.write([records.names().cloned().map(Value::from)], out)?;
+    dialect.write(records.rows().map(Iterator::cloned), out)
 }
 
 /// A record for each value, named by its path, such as `dirs.0.alignment`.
-fn flatten(path: String, json: &Json, records: &mut Vec<Record>) {
+fn flatten(path: String, json: &Json, records: &mut Vec<[Value; 2]>) {
     let mut nested = |key: &dyn Display, json| flatten(format!("{path}.{key}"), json, records);
     let value = match json {
         Json::Object(fields) => return fields.iter().for_each(|(key, json)| nested(key, json)),
@@ -60,16 +57,16 @@ fn flatten(path: String, json: &Json, records: &mut Vec<Record>) {
         Json::Bool(is_so) => u32::from(*is_so).into(),
         other => other.as_str().map(str::to_owned).into(),
     };
-    records.push(vec![("field", path.into()), ("value", value)]);
+    records.push([path.into(), value]);
 }
 
 fn write_report(report: &Report, dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
     if report.query.asks_to_sum_nodes {
-        return dialect.write(cluster::records(&report.summaries()), out);
+        return write_records(&cluster::records(&report.summaries()), dialect, out);
     } else if let Some(axes) = &report.query.pivot {
         return write_grids(report, axes, dialect, out);
     }
-    let (columns, lines) = (single_valued(report), report.answer.shown());
+    let (columns, lines) = (single_valued(report), report.selection.shown());
     dialect.write([columns.iter().map(|column| column.name.clone().into())], out)?;
     chunks::write(lines.len(), out, |places, text| {
         dialect.write(
@@ -82,10 +79,13 @@ fn write_report(report: &Report, dialect: Dialect, out: &mut dyn Write) -> io::R
 /// Each list gives way to a column per item, and those come last so that the others keep their
 /// places. Only `warnings` stays a list.
 fn single_valued(report: &Report) -> Vec<Column> {
-    const LISTS: [&str; 7] =
-        ["dirs", "device", "file_system", "labels", "features", "fallbacks", "files"];
-    let rows = report.answer.rows;
-    (report.columns().into_iter().filter(|column| !LISTS.contains(&&*column.name)))
+    let is_single = |column: &Column| match column.kind {
+        Kind::Field(Field::Warnings) => true,
+        Kind::Field(Field::Device | Field::FileSystem) => false,
+        kind => !kind.is_list(),
+    };
+    let rows = report.selection.rows;
+    (report.columns().into_iter().filter(is_single))
         .chain(catalog::per_dir(rows))
         .chain(catalog::per_label(rows))
         .chain(catalog::per_feature(rows))
@@ -100,8 +100,9 @@ fn write_grids(
     dialect: Dialect,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (others, grids) = Context::of(report).into_grids(report, axes);
-    let (lines, fallbacks) = (report.answer.shown(), catalog::per_fallback(report.answer.rows));
+    let (others, grids) = Settings::of(report).into_grids(report, axes);
+    let (lines, fallbacks) =
+        (report.selection.shown(), catalog::per_fallback(report.selection.rows));
     let across: BTreeSet<_> = grids.iter().flat_map(|grid| &grid.across).collect();
     let header = (others.iter().map(|column| column.name.clone()))
         .chain(["metric".to_owned(), axes[0].name.clone()])
@@ -109,13 +110,13 @@ fn write_grids(
         .chain(["failed_logs".to_owned(), "warnings".to_owned()])
         .chain(fallbacks.iter().map(|column| column.name.clone()));
     dialect.write([header.map(Value::from)], out)?;
-    let strips = grids.iter().flat_map(|grid| grid.strips.iter().map(move |strip| (grid, strip)));
-    let records = strips.map(|(grid, strip)| {
-        let own = || strip.cells.values().map(|place| &lines[*place]);
+    let rows = grids.iter().flat_map(|grid| grid.rows.iter().map(move |row| (grid, row)));
+    let records = rows.map(|(grid, row)| {
+        let own = || row.cells.values().map(|place| &lines[*place]);
         let logs = || own().flat_map(Line::logs);
-        let figure = |value: &&Value| lines[*strip.cells.get(*value)?].figure(grid.figure);
+        let figure = |value: &&Value| lines[*row.cells.get(*value)?].figure(grid.figure);
         let mut record = grid.others.clone();
-        record.extend([grid.figure.to_string().into(), strip.down.clone()]);
+        record.extend([grid.figure.to_string().into(), row.down.clone()]);
         record.extend(across.iter().map(figure).map(Value::from));
         record.push((logs().filter(|row| row.is_failed()).count() as u64).into());
         record.push(spaced(own().flat_map(|line| line.codes(&[grid.figure])).unique()));

@@ -8,23 +8,19 @@ use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
-use super::Style;
 use crate::analysis::columns::{self, Cell, Column, DIR_FIELDS};
 use crate::analysis::line::Line;
-use crate::analysis::pivot::{Grid, Strip};
+use crate::analysis::pivot::{Grid, GridRow};
 use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
-use crate::output::context::Context;
-use crate::output::json_text::{SCHEMA, of_value, safe_on_a_terminal};
-use crate::output::{Document, Report, chunks, cluster};
+use crate::output::json_text::{SCHEMA, safe_on_a_terminal};
+use crate::output::settings::Settings;
+use crate::output::{Document, Records, Report, chunks, cluster};
 
-pub fn write(document: &Document, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     let Some(report) = document.report() else {
-        let records =
-            document.records.iter().flatten().map(|cells| {
-                cells.iter().map(|(name, value)| (*name, json!(value))).collect::<Json>()
-            });
+        let records = document.records.iter().flat_map(Records::objects);
         write!(out, "{{\n  \"schema\": {SCHEMA}")?;
         write_section("rows", &records.collect(), out)?;
         return write_sections(document, out);
@@ -46,7 +42,7 @@ fn write_section(name: &str, json: &Json, out: &mut dyn Write) -> io::Result<()>
 }
 
 fn write_report(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let (columns, lines) = (report.columns(), report.answer.shown());
+    let (columns, lines) = (report.columns(), report.selection.shown());
     let keys: Vec<_> = columns.iter().map(|column| format!("{}:", json!(column.name))).collect();
     write!(out, "{{\"schema\": {SCHEMA}, \"rows\": [")?;
     chunks::write(lines.len(), out, |mut places, text| {
@@ -59,7 +55,7 @@ fn write_report(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         })
     })?;
     if let Some(axes) = &report.query.pivot {
-        let (others, grids) = Context::of(report).into_grids(report, axes);
+        let (others, grids) = Settings::of(report).into_grids(report, axes);
         write_next_list(
             "grids",
             grids.iter().map(|grid| of_grid(grid, axes, &others, lines)),
@@ -99,7 +95,7 @@ fn write_cell(cell: Cell, out: &mut Vec<u8>) -> io::Result<()> {
             )
         }),
         Cell::Dirs(line) => enclose(*b"[]", 0..line.first().dirs.len(), out, |index, out| {
-            write_object(DIR_FIELDS.iter().map(|(name, get)| (*name, get(&line, index))), out)
+            write_object(DIR_FIELDS.iter().map(|(name, _, get)| (*name, get(&line, index))), out)
         }),
     }
 }
@@ -115,7 +111,7 @@ fn write_object<'a>(
     })
 }
 
-/// Building a tree for each row would take several times as long.
+/// Writes a list or an object directly: a `Json` tree for each row is several times as slow.
 fn enclose<T>(
     [open, close]: [u8; 2],
     items: impl IntoIterator<Item = T>,
@@ -150,24 +146,20 @@ fn write_text(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
 
 fn of_grid(grid: &Grid, axes: &[Column; 2], others: &[Column], lines: &[Line]) -> Json {
     let table = |cell: &dyn Fn(usize) -> Json| -> Json {
-        let strip = |strip: &Strip| -> Json {
-            grid.across
-                .iter()
-                .map(|value| strip.cells.get(value).map(|place| cell(*place)))
-                .collect()
+        let row = |row: &GridRow| -> Json {
+            grid.across.iter().map(|value| row.cells.get(value).map(|place| cell(*place))).collect()
         };
-        grid.strips.iter().map(strip).collect()
+        grid.rows.iter().map(row).collect()
     };
-    let values = |values: Vec<Value>| values.into_iter().map(of_value).collect::<Json>();
     let names = others.iter().map(|column| &*column.name);
     json!({
         "metric": grid.figure.to_string(),
-        "where": names.zip(grid.others.iter().cloned().map(of_value)).collect::<Json>(),
+        "where": names.zip(grid.others.iter().map(|value| json!(value))).collect::<Json>(),
         "down": {
             "name": axes[0].name,
-            "values": values(grid.strips.iter().map(|strip| strip.down.clone()).collect()),
+            "values": grid.rows.iter().map(|row| &row.down).collect_vec(),
         },
-        "across": {"name": axes[1].name, "values": values(grid.across.clone())},
+        "across": {"name": axes[1].name, "values": grid.across},
         "cells": table(&|place| lines[place].figure(grid.figure).into()),
         "row_indexes": table(&Json::from),
     })

@@ -4,12 +4,11 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 
-use super::Style;
 use crate::model::text::printable;
 use crate::output::block::{Block, Table, Tree};
 use crate::output::{Document, chunks, view};
 
-pub fn write(document: &Document, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     let of_report = view::blocks(document);
     for (index, block) in document.blocks.iter().chain(&of_report).enumerate() {
         if index > 0 {

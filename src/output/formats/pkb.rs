@@ -16,11 +16,12 @@ use crate::output::{Report, tags};
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let owner = std::env::var("USER").unwrap_or_else(|_| "unknown".into());
     let now = jiff::Timestamp::now().as_millisecond() as f64 / 1e3;
-    let nodes = Nodes::of(report.answer.rows);
-    for line in report.answer.shown() {
+    let nodes = Nodes::of(report.selection.rows);
+    for line in report.selection.shown() {
         for figure in &report.query.figures {
-            let Some((value, row)) =
-                line.figure(*figure).zip(line.going(figure.direction).find(|row| !row.is_failed()))
+            let Some((value, row)) = line
+                .figure(*figure)
+                .zip(line.logs_in(figure.direction).find(|row| !row.is_failed()))
             else {
                 continue;
             };

@@ -12,7 +12,7 @@ use crate::model::size::GIB;
 use crate::model::text::printable;
 use crate::output::{Report, tags};
 
-/// Ours, Prometheus's, and the factor between them.
+/// Our unit, Prometheus's base unit, and the factor between them.
 const UNITS: [(&str, &str, f64); 7] = [
     ("GiB/s", "bytes_per_second", GIB as f64),
     ("GiB", "bytes", GIB as f64),
@@ -68,11 +68,11 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 /// The collector refuses two samples with the same labels.
 fn newest_of_each<'a>(report: &Report<'a>) -> BTreeMap<String, Line<'a>> {
     let mut lines: Vec<_> =
-        report.answer.shown().iter().map(|line| report.answer.points[line.point]).collect();
+        report.selection.shown().iter().map(|line| report.selection.points[line.point]).collect();
     lines.sort_by(|left, right| {
         date_of(left.first()).unwrap_or(0.0).total_cmp(&date_of(right.first()).unwrap_or(0.0))
     });
-    let nodes = Nodes::of(report.answer.rows);
+    let nodes = Nodes::of(report.selection.rows);
     let labelled = |line: Line<'a>| {
         let mut tags = tags::of(line.first(), &nodes);
         // The reads and writes of a joined line have no one operation.

@@ -7,32 +7,30 @@ use itertools::Itertools;
 
 use super::figures::{figure_text, most_decimals, with_unit};
 use super::{NO_VALUE, Parts, key_column};
-use crate::analysis::cluster::{Summary, summaries};
+use crate::analysis::cluster::Summary;
 use crate::model::axis::Axis;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::stats::quantile;
-use crate::model::value::Value;
+use crate::output::Report;
 use crate::output::block::{Paragraph, Priority, Table, TableColumn};
 use crate::output::cluster::keys;
-use crate::output::{Report, effective};
+use crate::output::keys::KeyColumn;
 
 /// So that a line fits a screen however many there are.
 const OUTLIERS_IN_A_LINE: usize = 2;
 const MOST_NAMED: usize = 10;
 
 pub fn of<'a>(report: &'a Report) -> Parts<'a> {
-    let points: Arc<[_]> = summaries(report.answer.rows, &report.query.figures).into();
+    let points: Arc<[_]> = report.summaries().into();
     let (mut shared, mut columns) = (Vec::new(), Vec::new());
-    for (name, values) in keys(&points).into_iter().filter(|(_, values)| !values.is_empty()) {
-        let logs = || points.iter().map(|point| point.example);
-        let ran = || logs().map(|log| effective::of_log(log, name));
-        if name == "op" || !values.iter().all_equal() || !ran().all_equal() {
-            columns.push(key_column(name, &values, logs()));
-        } else if values[0].is_known() && values[0].as_number() != Some(0.0) {
-            shared.push(setting(&points[0], name, &values[0]));
+    for key in keys(&points).iter().filter(|_| !points.is_empty()) {
+        if key.is_needed() || !key.effective.iter().all_equal() {
+            columns.push(key_column(key));
+        } else if key.values[0].is_known() && key.values[0].as_number() != Some(0.0) {
+            shared.push(key.setting(0));
         }
     }
     let decimals = most_decimals(
@@ -52,7 +50,7 @@ pub fn of<'a>(report: &'a Report) -> Parts<'a> {
             })
         })
     };
-    add(&["nodes"], true, Box::new(attendance));
+    add(&["nodes"], true, Box::new(node_count));
     add(&["total", "GiB/s"], true, speed(|point| point.total));
     add(&["median", "GiB/s"], true, speed(|point| point.median()));
     add(&["slowest", "GiB/s"], true, speed(|point| Some(point.slowest()?.speed)));
@@ -82,7 +80,7 @@ pub fn findings(points: &[Summary]) -> Vec<Paragraph> {
     .collect()
 }
 
-fn attendance(point: &Summary) -> String {
+fn node_count(point: &Summary) -> String {
     match point.speeds.len() {
         all if all == point.expected => all.to_string(),
         some => format!("{some}/{}", point.expected),
@@ -131,19 +129,12 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
 
 /// Those that a sweep varies by default, the engine, and all else that varies here.
 fn settings_of(points: &[Summary], place: usize) -> String {
-    let is_usual = |name| {
-        name == "engine" || Axis::named(name).is_some_and(|axis| axis.sweep_default.is_some())
+    let is_named = |key: &&KeyColumn| match key.kind.axis() {
+        Some(Axis::Op) => points[place].example.directions().len() > 1,
+        Some(axis) if axis == Axis::Engine || axis.sweep_default.is_some() => true,
+        _ => key.is_needed(),
     };
-    let is_mixed = points[place].example.directions().len() > 1;
-    let telling = keys(points).into_iter().filter(|(name, values)| match *name {
-        "op" => is_mixed,
-        name => is_usual(name) || !values.iter().all_equal(),
-    });
-    telling.map(|(name, values)| setting(&points[place], name, &values[place])).join(", ")
-}
-
-fn setting(point: &Summary, name: &str, asked: &Value) -> String {
-    format!("{name}={}", effective::of_log(point.example, name).unwrap_or(asked.to_string()))
+    keys(points).iter().filter(is_named).map(|key| key.setting(place)).join(", ")
 }
 
 fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
@@ -161,12 +152,12 @@ fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
         .collect();
     nodes.sort_by(|left, right| right.0.cmp(&left.0).then(left.1.total_cmp(&right.1)));
     let line = |(count, share, name): &(usize, f64, &String)| {
-        let excuse = match disturbed[name] {
+        let other_io = match disturbed[name] {
             0 => String::new(),
             some => format!("; in {some} it shared its drive with other I/O"),
         };
         format!(
-            "{name}: an outlier in {count} of {}, there at {:.0}% of the median{excuse}",
+            "{name}: an outlier in {count} of {}, there at {:.0}% of the median{other_io}",
             counted(points.len(), "point"),
             100.0 * share
         )
@@ -177,8 +168,8 @@ fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
 fn left_out_nodes(points: &[Summary]) -> Option<Paragraph> {
     let mut nodes = BTreeMap::<_, (usize, Flaw)>::new();
     for (name, flaw) in points.iter().flat_map(|point| &point.left_out) {
-        let (count, gravest) = nodes.entry(name).or_insert((0, *flaw));
-        (*count, *gravest) = (*count + 1, *flaw.min(gravest));
+        let (count, worst) = nodes.entry(name).or_insert((0, *flaw));
+        (*count, *worst) = (*count + 1, *flaw.min(worst));
     }
     let line = |(name, (count, flaw)): (&String, (usize, Flaw))| {
         let all = counted(points.len(), "point");

@@ -22,64 +22,66 @@ const BESIDE_SPEED: [Metric; 4] =
     [Metric::Margin, Metric::Iops, Metric::LatencyP99, Metric::CpuPerGib];
 /// Shown too where a speed fell or levelled, since its mean may describe neither end of the run.
 const OF_A_LONG_RUN: [Metric; 3] = [Metric::BurstSpeed, Metric::SteadySpeed, Metric::FallAfter];
-const SHORT_TITLES: [(&str, &str); 3] =
-    [("iops", "IOPS"), ("latency_p99", "p99"), ("cpu_per_gib", "CPU")];
+const SHORT_TITLES: [(Metric, &str); 3] =
+    [(Metric::Iops, "IOPS"), (Metric::LatencyP99, "p99"), (Metric::CpuPerGib, "CPU")];
 
-/// A metric in one direction or, with none, in that which each line faces.
+/// A metric in a fixed direction or, with none, in each line's own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Wanted {
+struct ShownMetric {
     direction: Option<Direction>,
     metric: Metric,
 }
 
 pub fn columns<'a>(report: &'a Report) -> Vec<TableColumn<'a>> {
-    let (lines, asked, has_repeats) = (report.answer.shown(), asked(report), has_repeats(report));
+    let (lines, asked, has_repeats) =
+        (report.selection.shown(), asked(report), has_repeats(report));
     let mut columns = Vec::new();
-    for (place, wanted) in asked.iter().enumerate() {
-        let leads = asked[..place].iter().all(|earlier| earlier.direction != wanted.direction);
-        columns.push(wanted.column(lines, Priority::Normal, leads));
+    for (place, shown) in asked.iter().enumerate() {
+        let leads = asked[..place].iter().all(|earlier| earlier.direction != shown.direction);
+        columns.push(shown.column(lines, Priority::Normal, leads));
         if leads && has_repeats {
-            columns.extend(wanted.repeats(lines));
+            columns.extend(shown.repeats(lines));
         }
     }
     if let [speed] = asked[..]
         && speed.metric == Metric::Speed
     {
-        let wanted = |metric| Wanted { metric, ..speed };
-        let is_known = |wanted: &Wanted| lines.par_iter().any(|line| wanted.of(line).is_some());
-        if is_known(&wanted(Metric::SteadySpeed)) {
-            let known = OF_A_LONG_RUN.map(wanted).into_iter().filter(is_known);
+        let shown = |metric| ShownMetric { metric, ..speed };
+        let is_known = |shown: &ShownMetric| lines.par_iter().any(|line| shown.of(line).is_some());
+        if is_known(&shown(Metric::SteadySpeed)) {
+            let known = OF_A_LONG_RUN.map(shown).into_iter().filter(is_known);
             columns.extend(known.map(|part| part.column(lines, Priority::Normal, false)));
         }
-        let known = BESIDE_SPEED.map(wanted).into_iter().filter(is_known);
+        let known = BESIDE_SPEED.map(shown).into_iter().filter(is_known);
         columns.extend(known.map(|extra| extra.column(lines, Priority::Extra, false)));
     }
-    let dirs = Some(most_dirs(report.answer.rows)).filter(|count| *count > 1).unwrap_or(0);
-    for speed in asked.iter().filter(|wanted| wanted.metric == Metric::Speed) {
+    let dirs = Some(most_dirs(report.selection.rows)).filter(|count| *count > 1).unwrap_or(0);
+    for speed in asked.iter().filter(|shown| shown.metric == Metric::Speed) {
         columns.extend((0..dirs).map(|dir| speed.of_dir(dir, lines)));
     }
     columns
 }
 
 pub fn has_repeats(report: &Report) -> bool {
-    let repeats = |line: &Line| Direction::BOTH.iter().any(|way| line.going(*way).nth(1).is_some());
-    report.query.summarises && report.answer.shown().par_iter().any(repeats)
+    let repeats =
+        |line: &Line| Direction::BOTH.iter().any(|way| line.logs_in(*way).nth(1).is_some());
+    report.query.summarises && report.selection.shown().par_iter().any(repeats)
 }
 
 /// The metrics that were named, then those that chose or ordered the lines.
-fn asked(report: &Report) -> Vec<Wanted> {
+fn asked(report: &Report) -> Vec<ShownMetric> {
     let query = report.query;
-    let deciding = query.deciding_columns().flat_map(Figure::named);
-    let wanted = query.figures.iter().copied().chain(deciding).map(|figure| Wanted {
+    let deciding = query.deciding_columns().flat_map(|column| column.figures.iter().copied());
+    let shown = query.figures.iter().copied().chain(deciding).map(|figure| ShownMetric {
         direction: (query.layout == Layout::Joined).then_some(figure.direction),
         metric: figure.metric,
     });
-    wanted.unique().collect()
+    shown.unique().collect()
 }
 
-impl Wanted {
+impl ShownMetric {
     fn figure(self, line: &Line) -> Option<Figure> {
-        Some(Figure { direction: self.direction.or(line.facing)?, metric: self.metric })
+        Some(Figure { direction: self.direction.or(line.direction)?, metric: self.metric })
     }
 
     fn of(self, line: &Line) -> Option<f64> {
@@ -90,7 +92,7 @@ impl Wanted {
         let Some(way) = self.direction.filter(|_| line.first().op().is_some()) else {
             return line.is_failed();
         };
-        line.going(way).next().is_some() && line.going(way).all(|row| row.is_failed())
+        line.logs_in(way).next().is_some() && line.logs_in(way).all(|row| row.is_failed())
     }
 
     fn column<'a>(
@@ -100,7 +102,7 @@ impl Wanted {
         says_failed: bool,
     ) -> TableColumn<'a> {
         let metric = self.metric;
-        let short = SHORT_TITLES.iter().find(|(name, _)| *name == metric.name);
+        let short = SHORT_TITLES.iter().find(|(own, _)| *own == metric);
         let title = short.map_or(metric.name, |(_, title)| title);
         let decimals = most_decimals(metric, least(lines, |line| self.of(line)));
         self.headed(title, metric.unit, priority, move |place| {
@@ -114,7 +116,7 @@ impl Wanted {
         })
     }
 
-    /// For IOPS that are not the drive's, the size of the requests that it got.
+    /// Where the kernel merged requests, the size that reached the drive.
     fn merged_size(self, line: &Line) -> Option<Size> {
         let iops = self.figure(line).filter(|figure| figure.metric == Metric::Iops)?;
         let merged = line.sources(iops).filter(|row| row.is_merged());

@@ -10,40 +10,40 @@ use super::{NO_VALUE, shown};
 use crate::analysis::columns::Column;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
-use crate::analysis::pivot::{Grid, Strip};
+use crate::analysis::pivot::{Grid, GridRow};
 use crate::model::value::Value;
 use crate::output::Report;
 use crate::output::block::{Priority, Table, TableColumn};
-use crate::output::context::Context;
+use crate::output::settings::Settings;
 use crate::output::shade::Scale;
 
 pub fn tables(
     report: &Report,
     axes: &[Column; 2],
-    context: Context,
+    settings: Settings,
     notes: &Notes,
 ) -> Vec<Table<'static>> {
-    let (others, grids) = context.into_grids(report, axes);
+    let (others, grids) = settings.into_grids(report, axes);
     let scale = |figure: &Figure| {
         Scale::of(
-            report.answer.shown().iter().filter_map(|line| line.figure(*figure)),
+            report.selection.shown().iter().filter_map(|line| line.figure(*figure)),
             figure.metric.better,
         )
     };
     let scales: HashMap<_, _> =
         report.query.figures.iter().map(|figure| (figure.to_string(), scale(figure))).collect();
     let table = |grid: Grid| {
-        let down = grid.strips.iter().map(|strip| shown(&strip.down));
-        let is_number = grid.strips.iter().all(|strip| strip.down.as_text().is_none());
+        let down = grid.rows.iter().map(|row| shown(&row.down));
+        let is_number = grid.rows.iter().all(|row| row.down.as_text().is_none());
         let mut columns =
             vec![TableColumn::of_cells(&[&axes[0].name], Priority::Key, down).aligned(is_number)];
         columns.extend(cells(
             &grid,
-            report.answer.shown(),
+            report.selection.shown(),
             notes,
             &scales[&grid.figure.to_string()],
         ));
-        Table { title: Some(title(&grid, &axes[1], &others)), columns, length: grid.strips.len() }
+        Table { title: Some(title(&grid, &axes[1], &others)), columns, length: grid.rows.len() }
     };
     grids.into_iter().map(table).collect()
 }
@@ -57,24 +57,23 @@ fn title(grid: &Grid, across: &Column, others: &[Column]) -> String {
 
 /// A column of figures for each value across, and one of notes where it has any.
 fn cells(grid: &Grid, lines: &[Line], notes: &Notes, scale: &Scale) -> Vec<TableColumn<'static>> {
-    let places = grid.strips.iter().flat_map(|strip| strip.cells.values());
+    let places = grid.rows.iter().flat_map(|row| row.cells.values());
     let figures = places.filter_map(|place| lines[*place].figure(grid.figure));
     let decimals = most_decimals(grid.figure.metric, figures);
     let column = |across: &Value, empty: &str, text: &dyn Fn(&Line) -> String| -> Vec<_> {
         let cell =
-            |strip: &Strip| strip.cells.get(across).map_or(empty.into(), |at| text(&lines[*at]));
-        grid.strips.iter().map(cell).collect()
+            |row: &GridRow| row.cells.get(across).map_or(empty.into(), |at| text(&lines[*at]));
+        grid.rows.iter().map(cell).collect()
     };
     let mut columns = Vec::new();
     for across in &grid.across {
         let figure =
             |line: &Line| figure_text(line.figure(grid.figure), decimals, || line.is_failed());
-        let shade = |strip: &Strip| {
-            Some(scale.share(lines[*strip.cells.get(across)?].figure(grid.figure)?))
-        };
+        let shade =
+            |row: &GridRow| Some(scale.share(lines[*row.cells.get(across)?].figure(grid.figure)?));
         let cells = column(across, NO_VALUE, &figure);
         let mut figures = TableColumn::of_cells(&[&shown(across)], Priority::Normal, cells);
-        figures.shades = grid.strips.iter().map(shade).collect();
+        figures.shades = grid.rows.iter().map(shade).collect();
         columns.push(figures);
         let notes = column(across, "", &|line| notes.of(line, Some(grid.figure)));
         if notes.iter().any(|note| !note.is_empty()) {

@@ -1,11 +1,11 @@
 //! Lays out a report for people: its tables, and the text around them.
 
+mod best;
 mod cluster;
 mod figures;
 mod footnotes;
 mod grid;
 mod notes;
-mod verdict;
 
 use rayon::prelude::*;
 
@@ -13,14 +13,14 @@ pub use self::figures::{figure_text, most_decimals, plus_or_minus, with_unit};
 use self::footnotes::Footnotes;
 use self::notes::Notes;
 use super::block::{Block, Paragraph, Priority, Table, TableColumn};
-use super::context::Context;
+use super::keys::KeyColumn;
+use super::settings::Settings;
 use super::{Document, Report, effective};
 use crate::analysis::best::Ranking;
 use crate::analysis::columns::Column;
 use crate::analysis::line::Line;
 use crate::analysis::query::Layout;
 use crate::model::metric::Combine;
-use crate::model::row::Row;
 use crate::model::value::Value;
 
 pub const NO_VALUE: &str = "-";
@@ -32,7 +32,7 @@ pub(super) fn blocks(document: &Document) -> Vec<Block<'_>> {
     };
     let (above, tables, below) =
         if report.query.sums_nodes { cluster::of(report) } else { of_lines(report) };
-    let above = verdict::no_drive(report.answer.rows).into_iter().chain(above);
+    let above = best::no_drive(report.selection.rows).into_iter().chain(above);
     let blocks = [Block::Text(above.map(Paragraph::from).collect())]
         .into_iter()
         .chain(tables.into_iter().map(Block::Table))
@@ -44,47 +44,43 @@ pub(super) fn blocks(document: &Document) -> Vec<Block<'_>> {
 type Parts<'a> = (Vec<String>, Vec<Table<'a>>, Vec<Paragraph>);
 
 fn of_lines<'a>(report: &'a Report<'a>) -> Parts<'a> {
-    let Report { query, answer, .. } = report;
-    let (context, footnotes) = (Context::of(report), Footnotes::of(answer.shown()));
+    let Report { query, selection, .. } = report;
+    let (settings, footnotes) = (Settings::of(report), Footnotes::of(selection.shown()));
     let leading = query.leading_figures().into_iter();
     let rankings: Vec<_> =
-        leading.filter_map(|figure| Ranking::of(&answer.points, figure)).collect();
+        leading.filter_map(|figure| Ranking::of(&selection.points, figure)).collect();
 
-    let shared = context.shared_line().into_iter().chain(footnotes.shared_line());
+    let shared = settings.shared_line().into_iter().chain(footnotes.shared_line());
     let above = shared.chain(extent(report)).collect();
-    let verdicts = rankings.iter().map(|ranking| verdict::of(ranking, &context));
+    let verdicts = rankings.iter().map(|ranking| best::of(ranking, &settings));
     let below = footnotes.legend().chain(verdicts).collect();
 
     let notes = Notes::new(&rankings, footnotes, query.layout == Layout::Joined);
     let tables = match &query.pivot {
-        Some(axes) => grid::tables(report, axes, context, &notes),
-        None => vec![list(report, context, notes)],
+        Some(axes) => grid::tables(report, axes, settings, &notes),
+        None => vec![list(report, settings, notes)],
     };
     (above, tables, below)
 }
 
 /// What all lines share, and the best of them.
 pub fn headlines(report: &Report) -> (Option<String>, Vec<Paragraph>) {
-    let (context, leading) = (Context::of(report), report.query.leading_figures().into_iter());
-    let rankings = leading.filter_map(|figure| Ranking::of(&report.answer.points, figure));
+    let (settings, leading) = (Settings::of(report), report.query.leading_figures().into_iter());
+    let rankings = leading.filter_map(|figure| Ranking::of(&report.selection.points, figure));
     let verdicts = match report.query.sums_nodes {
         true => cluster::findings(&report.summaries()),
-        false => rankings.map(|ranking| verdict::of(&ranking, &context)).collect(),
+        false => rankings.map(|ranking| best::of(&ranking, &settings)).collect(),
     };
-    let no_drive = verdict::no_drive(report.answer.rows).map(Paragraph::from);
-    (context.shared_line(), no_drive.into_iter().chain(verdicts).collect())
+    let no_drive = best::no_drive(report.selection.rows).map(Paragraph::from);
+    (settings.shared_line(), no_drive.into_iter().chain(verdicts).collect())
 }
 
-/// `logs` has a log for each value, which says whether less than that ran.
-pub fn key_column<'a>(
-    name: &str,
-    values: &[Value],
-    logs: impl Iterator<Item = &'a Row>,
-) -> TableColumn<'static> {
-    let heading: Vec<_> = name.split('_').collect();
-    let cell = |(value, log)| effective::of_log(log, name).unwrap_or_else(|| shown(value));
-    TableColumn::of_cells(&heading, Priority::Key, values.iter().zip(logs).map(cell))
-        .aligned(values.iter().all(|value| value.as_text().is_none()))
+pub fn key_column(key: &KeyColumn) -> TableColumn<'static> {
+    let heading: Vec<_> = key.name.split('_').collect();
+    let cells = (0..key.values.len())
+        .map(|place| key.effective[place].clone().unwrap_or_else(|| shown(&key.values[place])));
+    TableColumn::of_cells(&heading, Priority::Key, cells)
+        .aligned(key.values.iter().all(|value| value.as_text().is_none()))
 }
 
 fn setting_column<'a>(column: Column, lines: &'a [Line]) -> TableColumn<'a> {
@@ -93,14 +89,14 @@ fn setting_column<'a>(column: Column, lines: &'a [Line]) -> TableColumn<'a> {
     let heading: Vec<_> = name.split('_').collect();
     let cell = move |place: usize| {
         let line = &lines[place];
-        effective::text(line, &column.name).unwrap_or_else(|| shown(&column.flat(line)))
+        effective::text(line, column.kind).unwrap_or_else(|| shown(&column.flat(line)))
     };
     TableColumn::new(&heading, Priority::Key, cell).aligned(is_number)
 }
 
-fn list<'a>(report: &'a Report, context: Context, notes: Notes<'a>) -> Table<'a> {
-    let lines = report.answer.shown();
-    let keys = context.varying.into_iter().map(|column| setting_column(column, lines));
+fn list<'a>(report: &'a Report, settings: Settings, notes: Notes<'a>) -> Table<'a> {
+    let lines = report.selection.shown();
+    let keys = settings.varying.into_iter().map(|column| setting_column(column, lines));
     let note = move |place: usize| notes.of(&lines[place], None);
     let note = TableColumn::new(&["note"], Priority::Attached, note).of_text();
     let columns = keys.chain(figures::columns(report)).chain([note]);
@@ -109,13 +105,17 @@ fn list<'a>(report: &'a Report, context: Context, notes: Notes<'a>) -> Table<'a>
 
 /// Says where a table shows less than each log.
 fn extent(report: &Report) -> impl Iterator<Item = String> {
-    let (shown, all) = (report.answer.shown().len(), report.answer.lines.len());
+    let (shown, all) = (report.selection.shown().len(), report.selection.lines.len());
     let has_largest = report.query.figures.iter().any(|it| it.metric.combine == Combine::Largest);
     let but = if has_largest { ", but a maximum is the largest of them" } else { "" };
     let medians =
         figures::has_repeats(report).then(|| format!("Figures are medians over repeats{but}"));
     let has_less = report.query.pivot.is_none()
-        && report.answer.shown().par_iter().any(|line| line.logs().any(effective::ran_with_less));
+        && report
+            .selection
+            .shown()
+            .par_iter()
+            .any(|line| line.logs().any(effective::ran_with_less));
     (medians.into_iter().chain(has_less.then(|| effective::LEGEND.into())))
         .chain((shown < all).then(|| format!("The first {shown} of {all} rows")))
 }

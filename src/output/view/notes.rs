@@ -26,7 +26,7 @@ impl<'a> Notes<'a> {
         Self { marks: sound.map(marks).collect(), footnotes, names_directions }
     }
 
-    /// `only` is the one figure that is on show, if there is just one.
+    /// `only` is a grid's one figure.
     pub fn of(&self, line: &Line, only: Option<Figure>) -> String {
         let mut words = Vec::new();
         for (figure, marks) in

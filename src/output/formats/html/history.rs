@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use super::points::{CHARTED, Entry};
-use crate::analysis::cluster::run_of;
+use super::point::{CHARTED, ChartPoint};
 use crate::analysis::columns::label_text;
 use crate::analysis::history::{Change, changes};
-use crate::analysis::nodes::Nodes;
+use crate::analysis::nodes::{Nodes, run_of};
 use crate::model::metric::Metric;
 use crate::model::row::Row;
 use crate::model::text::printable;
@@ -29,7 +28,7 @@ struct Run<'a> {
     speed: Option<f64>,
 }
 
-pub fn of(entries: &[Entry], rows: &[Row]) -> Json {
+pub fn of(entries: &[ChartPoint], rows: &[Row]) -> Json {
     let mut all = series(entries, &Nodes::of(rows));
     all.retain(Series::is_a_history);
     let speeds: Vec<Vec<_>> =
@@ -39,18 +38,18 @@ pub fn of(entries: &[Entry], rows: &[Row]) -> Json {
         let points: Vec<_> = measured.map(|run| run.point).collect();
         let change =
             |change: &Change| json!({"point": points[change.place], "ratio": change.ratio});
-        let lapse = series.runs.iter().rev().take_while(|run| run.speed.is_none()).last();
+        let failing_since = series.runs.iter().rev().take_while(|run| run.speed.is_none()).last();
         json!({
             "host": series.name,
             "changes": changes.iter().map(change).collect::<Json>(),
             "points": points,
-            "lapse": lapse.map(|run| run.point),
+            "failing_since": failing_since.map(|run| run.point),
         })
     };
     all.iter().zip(changes(&speeds)).map(history).collect()
 }
 
-fn series<'a>(entries: &[Entry<'a>], nodes: &Nodes) -> Vec<Series<'a>> {
+fn series<'a>(entries: &[ChartPoint<'a>], nodes: &Nodes) -> Vec<Series<'a>> {
     let mut all = BTreeMap::<_, Vec<_>>::new();
     for (point, entry) in entries.iter().enumerate() {
         let (Some(date), log) = (entry.date, entry.line.first()) else { continue };
@@ -65,7 +64,7 @@ fn series<'a>(entries: &[Entry<'a>], nodes: &Nodes) -> Vec<Series<'a>> {
         runs.sort_by(|left, right| left.date.total_cmp(&right.date));
         Series { name, runs }
     };
-    all.into_iter().map(sorted).flat_map(Series::by_lasting_labels).collect()
+    all.into_iter().map(sorted).flat_map(Series::split_by_labels).collect()
 }
 
 fn named(name: &str, more: impl IntoIterator<Item = String>) -> String {
@@ -74,8 +73,9 @@ fn named(name: &str, more: impl IntoIterator<Item = String>) -> String {
 }
 
 impl Series<'_> {
-    /// Labels that take turns name drives. Those that follow one another name a night or a version.
-    fn by_lasting_labels(self) -> Vec<Self> {
+    /// Labels that recur name drives, and split the series. Those that never come back name a night
+    /// or a version, and do not.
+    fn split_by_labels(self) -> Vec<Self> {
         if self.runs.iter().map(|run| &run.log.labels).dedup().all_unique() {
             return vec![self];
         }

@@ -3,6 +3,7 @@
 mod blocks;
 mod history;
 mod nodes;
+mod point;
 mod points;
 mod summary;
 
@@ -10,7 +11,6 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::Style;
 use crate::output::{Document, Report, shade};
 
 const PAGE: &str = include_str!("page.html");
@@ -26,7 +26,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("main.js"),
 ];
 
-pub fn write(document: &Document, _: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     let (head, body) = PAGE.split_once("</head>").expect("the page has a head");
     let (top, of_report) = body.split_once("</h1>").expect("the page has a title");
     write!(out, "{head}<style>\n{STYLE}</style>\n</head>{top}</h1>")?;

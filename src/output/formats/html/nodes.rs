@@ -6,11 +6,11 @@ use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use crate::analysis::cluster::Node;
-use crate::model::axis::Axis;
 use crate::model::text::printable;
 use crate::model::value::Value;
 use crate::output::Report;
 use crate::output::cluster::keys;
+use crate::output::keys::KeyColumn;
 
 /// The nodes come with the slowest first, since the page has room for only some of a thousand.
 pub fn of(report: &Report) -> Json {
@@ -31,9 +31,9 @@ pub fn of(report: &Report) -> Json {
         shares.iter().map(|share| share.unwrap_or(0.0).min(100.0) as u64).sum::<u64>()
     });
     let mut varying = keys(&points);
-    varying.retain(|(name, values)| *name == "op" || !values.iter().all_equal());
+    varying.retain(KeyColumn::is_needed);
     let name = |place: usize| {
-        let words = varying.iter().map(|(name, values)| word(name, &values[place]));
+        let words = varying.iter().map(|key| word(key, place));
         printable(&words.format(" ").to_string()).into_owned()
     };
     json!({
@@ -43,9 +43,10 @@ pub fn of(report: &Report) -> Json {
     })
 }
 
-/// A bare count says nothing, so it gets its letter as in a log's name.
-fn word(key: &str, value: &Value) -> String {
-    match (Axis::named(key).map(|axis| axis.in_name.prefix()), value) {
+/// A count gets its letter, as in a log's name: `t4`.
+fn word(key: &KeyColumn, place: usize) -> String {
+    let value = &key.values[place];
+    match (key.kind.axis().map(|axis| axis.in_name.prefix()), value) {
         (Some(prefix), Value::Count(count)) => format!("{prefix}{count}"),
         _ => value.to_string(),
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
-use crate::analysis::tally::tally;
+use crate::analysis::frequency::frequencies;
 use crate::model::fact::Fact;
 use crate::model::prose::{counted, first_few};
 use crate::model::row::{MACHINE_KEYS, ORIGIN_KEYS, Row};
@@ -19,7 +19,7 @@ const MOST_VALUES: usize = 6;
 
 /// Without `has_verdicts` no point is called the best: the document has its own answer.
 pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
-    let rows = report.answer.rows;
+    let rows = report.selection.rows;
     let (shared, verdicts) = view::headlines(report);
     let verdict = |paragraph: &Paragraph| {
         json!({
@@ -27,22 +27,22 @@ pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
             "details": paragraph.details.iter().map(|detail| printable(detail)).collect::<Json>(),
         })
     };
-    let codes = tally(rows, |row| {
+    let codes = frequencies(rows, |row| {
         row.warnings.iter().chain(&row.fallbacks).map(|remark| &*remark.code).unique()
     });
-    let warnings = codes.iter().filter_map(|tally| {
-        let example = tally
+    let warnings = codes.iter().filter_map(|frequency| {
+        let example = frequency
             .first
             .warnings
             .iter()
-            .chain(&tally.first.fallbacks)
-            .find(|remark| remark.code == tally.item)?;
+            .chain(&frequency.first.fallbacks)
+            .find(|remark| remark.code == frequency.item)?;
         Some(
-            [tally.item, &counted(tally.count, "log"), &example.message]
+            [frequency.item, &counted(frequency.count, "log"), &example.message]
                 .map(|text| printable(text).into_owned()),
         )
     });
-    let causes = tally(rows, |row| &row.error);
+    let causes = frequencies(rows, |row| &row.error);
     let failures = causes.iter().map(|cause| {
         ["failed".into(), counted(cause.count, "log"), printable(cause.item).into_owned()]
     });

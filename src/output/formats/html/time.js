@@ -46,8 +46,8 @@ function historyCharts() {
     [moment(at).slice(0, 10), history.host, nameOf(history), what].filter(Boolean).join(" · ");
   const lines = [
     ...data.histories
-      .filter((history) => history.lapse !== null)
-      .map((history) => line(data.points[history.lapse], history, "no drive's speed since then")),
+      .filter((history) => history.failing_since !== null)
+      .map((history) => line(data.points[history.failing_since], history, "no drive's speed since then")),
     ...changes.map((change) => line(change.at, change.history, percent(change))),
   ];
   if (lines.length > MOST_CHANGES)

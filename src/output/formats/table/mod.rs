@@ -1,6 +1,6 @@
 //! Plain text for a terminal.
 
-mod fit;
+mod layout;
 
 use std::io::{self, Write};
 
@@ -9,8 +9,7 @@ use comfy_table::{CellAlignment, ColumnConstraint, TableStyle, Width};
 use itertools::Itertools;
 use textwrap::WordSplitter;
 
-use self::fit::{Fit, GAP, Slot};
-use super::Style;
+use self::layout::{GAP, Layout, SizedColumn};
 use crate::model::text::printable;
 use crate::output::block::{Block, Labelled, Table, Tree};
 use crate::output::{Document, chunks, shade, view};
@@ -27,11 +26,11 @@ pub struct Screen {
     pub has_colour: bool,
 }
 
-pub fn write(document: &Document, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(document: &Document, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
     if let Some(text) = &document.verbatim {
         return out.write_all(text.as_bytes());
     }
-    let most = style.screen.width.map_or(TEXT_WIDTH, |width| width.min(TEXT_WIDTH));
+    let most = screen.width.map_or(TEXT_WIDTH, |width| width.min(TEXT_WIDTH));
     let labels = document.blocks.iter().flat_map(|block| match block {
         Block::Facts(facts) => &facts[..],
         _ => &[],
@@ -48,7 +47,7 @@ pub fn write(document: &Document, style: &Style, out: &mut dyn Write) -> io::Res
                 paragraph.details.iter().try_for_each(|text| write_wrapped(text, "  ", most, out))
             }),
             Block::Facts(facts) => facts.iter().try_for_each(|it| write_fact(it, label_width, out)),
-            Block::Table(table) => write_table(table, style.screen, most, out),
+            Block::Table(table) => write_table(table, screen, most, out),
             Block::Tree(tree) => write_tree(tree, "", out),
             Block::Code(code) => writeln!(out, "{code}"),
         }?;
@@ -74,7 +73,7 @@ fn write_tree(tree: &Tree, indent: &str, out: &mut dyn Write) -> io::Result<()> 
 }
 
 fn write_table(table: &Table, screen: Screen, most: usize, out: &mut dyn Write) -> io::Result<()> {
-    let Fit { blocks, dropped } = Fit::of(table, screen.width);
+    let Layout { blocks, dropped } = Layout::of(table, screen.width);
     if let Some(title) = &table.title {
         write_wrapped(title, "", most, out)?;
     }
@@ -84,9 +83,9 @@ fn write_table(table: &Table, screen: Screen, most: usize, out: &mut dyn Write) 
         }
         // A heading's words are stacked, to keep its column narrow.
         let heading =
-            |slot: &Slot| slot.column.heading.iter().map(|word| printable(word)).join("\n");
-        write_tall(&slots.iter().map(heading).collect::<Vec<_>>(), slots, out)?;
-        writeln!(out, "{}", "-".repeat(fit::total_width(slots)))?;
+            |slot: &SizedColumn| slot.column.heading.iter().map(|word| printable(word)).join("\n");
+        write_multiline(&slots.iter().map(heading).collect::<Vec<_>>(), slots, out)?;
+        writeln!(out, "{}", "-".repeat(layout::total_width(slots)))?;
         chunks::write(table.length, out, |mut places, text| {
             places.try_for_each(|place| write_line(place, slots, screen.has_colour, text))
         })?;
@@ -103,14 +102,19 @@ fn write_table(table: &Table, screen: Screen, most: usize, out: &mut dyn Write) 
     Ok(())
 }
 
-/// A line that needs no wrapping needs only padding, which is many times as fast as a layout.
-fn write_line(place: usize, slots: &[Slot], has_colour: bool, out: &mut Vec<u8>) -> io::Result<()> {
-    let cells = || slots.iter().map(|slot| fit::cell(slot.column, place));
+/// A row that needs no wrapping is only padded: comfy-table is too slow for 100,000 rows.
+fn write_line(
+    place: usize,
+    slots: &[SizedColumn],
+    has_colour: bool,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    let cells = || slots.iter().map(|slot| layout::cell(slot.column, place));
     let start = out.len();
     for (index, (cell, slot)) in cells().zip(slots).enumerate() {
-        let Some(spare) = slot.width.checked_sub(fit::width_of(&cell)) else {
+        let Some(spare) = slot.width.checked_sub(layout::width_of(&cell)) else {
             out.truncate(start);
-            return write_tall(&cells().collect::<Vec<_>>(), slots, out);
+            return write_multiline(&cells().collect::<Vec<_>>(), slots, out);
         };
         let before = if slot.column.is_number { spare } else { 0 };
         out.resize(out.len() + before + if index == 0 { 0 } else { GAP }, b' ');
@@ -133,7 +137,7 @@ fn colour(cell: &str) -> Option<anstyle::Style> {
 }
 
 /// Cells of several lines, or too long for their columns.
-fn write_tall(cells: &[String], slots: &[Slot], out: &mut dyn Write) -> io::Result<()> {
+fn write_multiline(cells: &[String], slots: &[SizedColumn], out: &mut dyn Write) -> io::Result<()> {
     let mut table = comfy_table::Table::new();
     table.force_no_tty().load_style(TableStyle::new()).add_row(cells);
     for (index, (column, slot)) in table.column_iter_mut().zip(slots).enumerate() {

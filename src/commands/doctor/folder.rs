@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::device;
+use super::inspection::Layer;
 use crate::host::block::{Device, distinct};
 use crate::host::sysfs::Sysfs;
 use crate::host::throttle::Groups;
 use crate::host::{caches, mount};
-use crate::model::checkup::{Finding, Layer};
+use crate::model::finding::Finding;
 use crate::model::size::{MIB, Size};
 
 const NEARLY_FULL_PERCENT: f64 = 90.0;

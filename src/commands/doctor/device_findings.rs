@@ -5,7 +5,7 @@ use std::slice;
 
 use crate::host::block::{Device, Kind, SECTOR};
 use crate::host::drive::Links;
-use crate::model::checkup::Finding;
+use crate::model::finding::Finding;
 use crate::model::size::{GIB, KIB};
 
 pub fn of(device: &Device) -> impl Iterator<Item = Finding> {
@@ -13,10 +13,10 @@ pub fn of(device: &Device) -> impl Iterator<Item = Finding> {
         link,
         scheduler,
         transfers,
-        spinning,
+        rotational,
         virtual_disk,
-        down,
-        heat,
+        path_down,
+        temperature,
         misaligned,
         encrypted,
         raid_health,
@@ -70,14 +70,14 @@ fn transfers(device: &Device) -> Option<Finding> {
     ))
 }
 
-fn spinning(device: &Device) -> Option<Finding> {
+fn rotational(device: &Device) -> Option<Finding> {
     let spins = device.kind == Kind::Disk
         && device.queue_value("rotational") == Some(1)
         && !device.is_virtual();
     spins.then(|| {
         Finding::new(
             "rotational",
-            format!("{} says that it is a spinning disk", device.name),
+            format!("{} says that it is a rotational disk", device.name),
             "put the folder on an SSD",
         )
     })
@@ -99,24 +99,25 @@ fn virtual_disk(device: &Device) -> Option<Finding> {
     Some(Finding::new("virtual-disk", format!("{name} is {what}"), fix))
 }
 
-fn down(device: &Device) -> Option<Finding> {
+fn path_down(device: &Device) -> Option<Finding> {
     const OF_NVME: [&str; 4] = ["connecting", "resetting", "deleting", "dead"];
     const OF_SCSI: [&str; 3] = ["offline", "transport-offline", "blocked"];
     let is_down = |state: &String| OF_NVME.iter().chain(&OF_SCSI).any(|it| state.starts_with(it));
     let state = device.state().filter(is_down)?;
     Some(Finding::new(
-        "path-down",
+        "path-path_down",
         format!("{} carries no requests, since its state is {state:?}", device.name),
         "check its cable, network and target; dmesg says what went wrong",
     ))
 }
 
-fn heat(device: &Device) -> Option<Finding> {
+fn temperature(device: &Device) -> Option<Finding> {
     let sensor = device.sensor().filter(|_| device.kind == Kind::Disk)?;
     let (now, limit) = (sensor.celsius()?, sensor.limit()?);
-    let message = format!("{} is at {now:.0} C, and may slow down from {limit:.0} C", device.name);
+    let message =
+        format!("{} is at {now:.0} C, and may slow path_down from {limit:.0} C", device.name);
     (now >= limit - 5.0)
-        .then(|| Finding::new("hot-drive", message, "give it more air, or a heat sink"))
+        .then(|| Finding::new("hot-drive", message, "give it more air, or a temperature sink"))
 }
 
 fn misaligned(device: &Device) -> Option<Finding> {

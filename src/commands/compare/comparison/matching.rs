@@ -21,22 +21,22 @@ pub(super) fn pair_up<'a>(runs: [&'a [Row]; 2], figures: &[Figure]) -> (Vec<Matc
     };
     for alike in grouped(runs.map(|run| run.iter().filter(wanted).collect()), shape) {
         // Where one run has a shape in several ways, those ways must match too.
-        let count = circumstances(&Row::default()).len();
+        let count = environment(&Row::default()).len();
         let varies = |place: usize| {
             alike.iter().any(|run| {
                 let mut values = run
                     .iter()
                     .filter(|row| !row.is_failed())
-                    .map(|row| circumstances(row).swap_remove(place));
+                    .map(|row| environment(row).swap_remove(place));
                 values.next().is_some_and(|first| values.any(|value| value != first))
             })
         };
-        let telling: Vec<_> = (0..count).map(varies).collect();
+        let varying: Vec<_> = (0..count).map(varies).collect();
         let key = |row: &Row| {
-            circumstances(row)
+            environment(row)
                 .into_iter()
-                .zip(&telling)
-                .filter(|(_, is_telling)| **is_telling)
+                .zip(&varying)
+                .filter(|(_, is_key)| **is_key)
                 .map(|(value, _)| value)
                 .collect()
         };
@@ -79,7 +79,7 @@ fn shape(row: &Row) -> Vec<Value> {
 }
 
 /// What may differ between two runs of one point, as the machine may.
-fn circumstances(row: &Row) -> Vec<Value> {
+fn environment(row: &Row) -> Vec<Value> {
     let method = Axis::with_role(axis::Role::Method).map(|name| row.setting(name));
     let facts = FACTS.into_iter().filter(|fact| fact.is_identity()).map(|fact| row.fact(fact));
     let dirs = spaced(row.dir_paths());
@@ -94,7 +94,7 @@ fn matched(direction: Direction, mut logs: Sides<'_>) -> Match<'_> {
         run.retain(|row| row.is_failed() || Some(grade(row)) == best);
     }
     let speeds = logs.each_ref().map(|run| {
-        let logarithms = super::noise::logarithms(run, direction);
+        let logarithms = super::standard_error::logarithms(run, direction);
         (logarithms.count() > 0).then(|| logarithms.mean().exp())
     });
     Match { direction, logs, speeds, interval: None, verdict: Verdict::Unsure }

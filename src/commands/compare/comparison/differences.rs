@@ -5,36 +5,34 @@ use std::collections::BTreeSet;
 use itertools::chain;
 
 use super::Match;
-use crate::analysis::columns;
-use crate::analysis::line::Line;
+use crate::analysis::columns::{Column, Field};
 use crate::model::axis::{self, Axis};
 use crate::model::fact::{self, Fact};
 use crate::model::row::{ORIGIN_KEYS, Row};
 
 const MOST_VALUES: usize = 4;
 
+/// `None` where a run's logs do not say.
+#[derive(serde::Serialize)]
 pub struct Difference {
-    pub what: &'static str,
-    /// In the old run and in the new one; `None` where its logs do not say.
-    pub values: [Option<String>; 2],
+    pub what: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
 }
 
 pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
-    let difference = |what, value: &dyn Fn(&Row) -> Option<String>| {
+    let difference = |what: &str, value: &dyn Fn(&Row) -> Option<String>| {
         let [old, new] = [0, 1].map(|side| {
             let logs =
                 matches.iter().flat_map(|one| &one.logs[side]).filter(|row| !row.is_failed());
             logs.filter_map(|row| value(row)).collect::<BTreeSet<_>>()
         });
-        (old != new).then(|| Difference { what, values: [listed(&old, &new), listed(&new, &old)] })
+        let what = what.to_owned();
+        (old != new).then(|| Difference { what, old: listed(&old, &new), new: listed(&new, &old) })
     };
-    let all = columns::all();
-    let of_columns = telling_columns().filter_map(|name| {
-        let column = all.iter().find(|column| column.name == name)?;
-        difference(name, &|row| {
-            Some(column.flat(&Line::of(std::slice::from_ref(row))))
-                .filter(|cell| cell.is_known())
-                .map(|cell| cell.to_string())
+    let of_columns = compared_columns().filter_map(|column| {
+        difference(&column.name, &|row| {
+            Some(column.of_log(row)).filter(|cell| cell.is_known()).map(|cell| cell.to_string())
         })
     });
     let of_origin = ORIGIN_KEYS.iter().enumerate().filter_map(|(place, (_, name))| {
@@ -45,17 +43,18 @@ pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
     of_columns.chain(of_origin).collect()
 }
 
-fn telling_columns() -> impl Iterator<Item = &'static str> {
+fn compared_columns() -> impl Iterator<Item = Column> {
     chain!(
-        ["tool", "host", "dirs", "device", "file_system"],
-        Axis::with_role(axis::Role::Method).map(|each| each.name),
-        ["features", "fallbacks"],
-        Fact::with_role(fact::Role::Workload).map(|each| each.name),
-        ["labels"],
+        [Fact::Tool, Fact::Host].map(Column::of_fact),
+        [Field::Dirs, Field::Device, Field::FileSystem].map(Column::of_field),
+        Axis::with_role(axis::Role::Method).map(Column::of_axis),
+        [Field::Features, Field::Fallbacks].map(Column::of_field),
+        Fact::with_role(fact::Role::Workload).map(Column::of_fact),
+        [Column::of_field(Field::Labels)],
     )
 }
 
-/// Of many, first those that the other run lacks.
+/// A run's first few values, starting with those that the other run lacks.
 fn listed(own: &BTreeSet<String>, other: &BTreeSet<String>) -> Option<String> {
     let first: Vec<_> = own
         .difference(other)

@@ -2,17 +2,17 @@
 
 mod differences;
 mod matching;
-mod noise;
+mod standard_error;
 
-pub use self::differences::Difference;
-use super::figure::Figure;
+use self::differences::Difference;
+use crate::analysis::figure::Figure;
 use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::stats::{Moments, student};
 
 /// The chance that any of all the points is called slower by mistake.
-const FALSE_ALARMS: f64 = 0.04;
+const FALSE_POSITIVE_RATE: f64 = 0.04;
 
 pub struct Comparison<'a> {
     pub matches: Vec<Match<'a>>,
@@ -53,22 +53,23 @@ pub enum Verdict {
 impl<'a> Comparison<'a> {
     pub fn of(old: &'a [Row], new: &'a [Row], figures: &[Figure]) -> Self {
         let (mut matches, unmatched) = matching::pair_up([old, new], figures);
-        let (noises, count) = (noise::of(&matches), matches.len() as f64);
-        for (one, noise) in matches.iter_mut().zip(noises) {
-            let reach = |share: f64| {
-                noise.and_then(|noise| Some(noise.error * student(noise.freedom, share)?))
+        let (errors, count) = (standard_error::of(&matches), matches.len() as f64);
+        for (one, error) in matches.iter_mut().zip(errors) {
+            let half_width = |share: f64| {
+                error
+                    .and_then(|error| Some(error.value * student(error.degrees_of_freedom, share)?))
             };
             one.interval = one
                 .ratio()
-                .zip(reach(0.975))
-                .map(|(ratio, reach)| [ratio / reach.exp(), ratio * reach.exp()]);
-            one.verdict = match (one.ratio(), reach(1.0 - FALSE_ALARMS / count)) {
+                .zip(half_width(0.975))
+                .map(|(ratio, half_width)| [ratio / half_width.exp(), ratio * half_width.exp()]);
+            one.verdict = match (one.ratio(), half_width(1.0 - FALSE_POSITIVE_RATE / count)) {
                 _ if one.speeds[1].is_none() => Verdict::Failed,
                 _ if one.is_cached() => Verdict::NotDevice,
                 (Some(_), _) if one.is_disturbed() => Verdict::Disturbed,
                 (None, _) => Verdict::Recovered,
                 (_, None) => Verdict::Unsure,
-                (Some(ratio), Some(reach)) if ratio.ln().abs() <= reach => Verdict::Same,
+                (Some(ratio), Some(half_width)) if ratio.ln().abs() <= half_width => Verdict::Same,
                 (Some(ratio), _) if ratio < 1.0 => Verdict::Slower,
                 _ => Verdict::Faster,
             };
@@ -83,10 +84,10 @@ impl<'a> Comparison<'a> {
             let own = self.matches.iter().filter(|one| one.direction == way);
             let logs: Moments = own.filter_map(Match::sound_ratio).map(f64::ln).collect();
             let count = logs.count() as f64;
-            let shared = noise::typical(&self.matches, way).unwrap_or(0.0);
-            let reach =
+            let shared = standard_error::typical(&self.matches, way).unwrap_or(0.0);
+            let half_width =
                 (logs.deviation()? / count.sqrt()).hypot(shared) * student(count - 1.0, 0.995)?;
-            (logs.mean() + reach < 0.0 && logs.mean().exp() < least)
+            (logs.mean() + half_width < 0.0 && logs.mean().exp() < least)
                 .then(|| (way, logs.mean().exp()))
         })
     }

@@ -1,9 +1,9 @@
-//! Names the best point, with all that should temper a reader's trust in it.
+//! Names the best point, with its caveats.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::figures::{plus_or_minus, with_unit};
-use crate::analysis::best::{Contender, Ranking};
+use crate::analysis::best::{Candidate, Ranking};
 use crate::model::fact::Fact;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Combine;
@@ -13,30 +13,30 @@ use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::model::size::{GIB, Size};
 use crate::output::block::Paragraph;
-use crate::output::context::Context;
+use crate::output::settings::Settings;
 
-pub fn of(ranking: &Ranking, context: &Context) -> Paragraph {
+pub fn of(ranking: &Ranking, settings: &Settings) -> Paragraph {
     let (best, figure) = (&ranking.best, ranking.figure);
     let (lead, details) = match best.flaw {
         None => (
-            format!("best {figure}: {}", summary(ranking, best, context)),
-            (warnings(ranking, context).into_iter())
+            format!("best {figure}: {}", summary(ranking, best, settings)),
+            (warnings(ranking, settings).into_iter())
                 .chain(repeats(ranking))
                 .chain(shorter_passes(ranking))
-                .chain(course(ranking))
-                .chain(rivals(ranking))
+                .chain(steady_state(ranking))
+                .chain(ties(ranking))
                 .chain(disturbed(ranking))
                 .chain(unequal_fallbacks(ranking))
                 .collect(),
         ),
         Some(Flaw::UnseenCache) => (
-            format!("top {figure} through that cache: {}", summary(ranking, best, context)),
+            format!("top {figure} through that cache: {}", summary(ranking, best, settings)),
             vec![format!("for the storage behind it, {}", Flaw::UnseenCache.fix())],
         ),
         Some(flaw @ Flaw::MaybeBuffered) => (
             format!(
                 "top {figure}, perhaps from the page cache: {}",
-                summary(ranking, best, context)
+                summary(ranking, best, settings)
             ),
             vec![format!("for a figure of the drive, {}", flaw.fix())],
         ),
@@ -63,16 +63,16 @@ pub fn no_drive(rows: &[Row]) -> Option<String> {
     Some(format!("{title}: {}", warning.message))
 }
 
-fn summary(ranking: &Ranking, point: &Contender, context: &Context) -> String {
+fn summary(ranking: &Ranking, point: &Candidate, settings: &Settings) -> String {
     let margin = plus_or_minus(point.margin);
     format!(
         "{}{margin} at {}",
         with_unit(ranking.figure.metric, point.value),
-        context.describe(&point.line.side(ranking.figure.direction))
+        settings.describe(&point.line.side(ranking.figure.direction))
     )
 }
 
-fn warnings(ranking: &Ranking, context: &Context) -> Vec<String> {
+fn warnings(ranking: &Ranking, settings: &Settings) -> Vec<String> {
     let warnings = ranking.logs(&ranking.best).flat_map(|row| &row.warnings);
     let by_code: BTreeMap<_, _> =
         warnings.map(|warning| (&warning.code, &warning.message)).collect();
@@ -85,7 +85,7 @@ fn warnings(ranking: &Ranking, context: &Context) -> Vec<String> {
             .find(|other| ranking.logs(other).all(|row| row.warnings.is_empty()))
     {
         let best = if ranking.figure.metric.unit == "GiB/s" { "fastest" } else { "best" };
-        lines.push(format!("{best} without a warning: {}", summary(ranking, clean, context)));
+        lines.push(format!("{best} without a warning: {}", summary(ranking, clean, settings)));
     }
     lines
 }
@@ -94,7 +94,8 @@ fn repeats(ranking: &Ranking) -> Option<String> {
     let (line, figure) = (ranking.best.line, ranking.figure);
     let how = if figure.metric.combine == Combine::Largest { "largest" } else { "median" };
     let judged = format!("the {how} of {}", counted(line.count(figure), "repeat"));
-    match (line.count(figure), line.going(figure.direction).filter(|row| row.is_failed()).count()) {
+    match (line.count(figure), line.logs_in(figure.direction).filter(|row| row.is_failed()).count())
+    {
         (1, 0) => None,
         (_, 0) => Some(judged),
         (_, failed) => Some(format!("{judged}; {failed} more failed")),
@@ -107,7 +108,7 @@ fn shorter_passes(ranking: &Ranking) -> Option<String> {
         .then(|| "it takes the least time per byte; shorter passes move fewer bytes".to_owned())
 }
 
-fn course(ranking: &Ranking) -> Option<String> {
+fn steady_state(ranking: &Ranking) -> Option<String> {
     let (line, direction) = (ranking.best.line, ranking.figure.direction);
     let median = |metric| line.median(direction, |row| row.figure(direction, metric));
     if let Some(gib) = median(Metric::FallAfter) {
@@ -126,7 +127,7 @@ fn course(ranking: &Ranking) -> Option<String> {
     })
 }
 
-fn rivals(ranking: &Ranking) -> Vec<String> {
+fn ties(ranking: &Ranking) -> Vec<String> {
     if ranking.others.is_empty() {
         return Vec::new();
     }

@@ -2,14 +2,15 @@
 
 use std::slice;
 
-use super::device_faults;
+use super::device_findings;
+use super::inspection::{Facts, Layer};
 use crate::host::block::{Device, Kind, SECTOR};
-use crate::model::checkup::{Facts, Finding, Layer};
+use crate::model::finding::Finding;
 use crate::model::size::{KIB, Size};
 use crate::model::value::Value;
 
 pub fn examine(device: &Device, findings: &mut Vec<Finding>) -> Layer {
-    findings.extend(device_faults::of(device));
+    findings.extend(device_findings::of(device));
     let mut facts = vec![
         ("kind", kind(device).into()),
         ("size", device.value("size").map(|sectors: u64| Size(sectors * SECTOR)).into()),

@@ -1,4 +1,4 @@
-//! How far each ratio may be off by chance. All figures here are logarithms of speeds.
+//! The standard error of each ratio. All figures here are logarithms of speeds.
 
 use std::collections::BTreeMap;
 
@@ -11,21 +11,20 @@ use crate::model::stats::{Moments, quantile, student};
 
 /// No two runs agree better than this.
 const LEAST_ERROR: f64 = 0.005;
-/// Fewer points say too little about each other.
+/// Fewer points give no usable pooled variance or scatter.
 const FEWEST_TO_POOL: usize = 8;
 const MOST_NEIGHBOURS: usize = 100;
 /// A point keeps its own variance if that is this many times the usual one.
-const WILD: f64 = 9.0;
+const OUTLIER_VARIANCE_RATIO: f64 = 9.0;
 /// Where both runs have repeats, a scatter beyond this many times their noise is a real change.
 const MOST_SCATTER: f64 = 3.0;
 /// A long run's margin comes from ten batches.
 const MOST_FREEDOM_WITHIN: f64 = 9.0;
 
-/// A standard error, and its degrees of freedom.
 #[derive(Clone, Copy)]
-pub struct Noise {
-    pub error: f64,
-    pub freedom: f64,
+pub struct StandardError {
+    pub value: f64,
+    pub degrees_of_freedom: f64,
 }
 
 pub fn logarithms(logs: &[&Row], direction: Direction) -> Moments {
@@ -36,49 +35,49 @@ pub fn logarithms(logs: &[&Row], direction: Direction) -> Moments {
         .collect()
 }
 
-/// For each match. A run's own passes miss whatever changes more slowly than they last, but that
-/// shows in how the points' ratios scatter.
-pub fn of(matches: &[Match]) -> Vec<Option<Noise>> {
+/// One for each match. The variance of a run's passes misses slow drift, so the scatter of all
+/// points' ratios is a second estimate, and the larger one counts.
+pub fn of(matches: &[Match]) -> Vec<Option<StandardError>> {
     let [old, new] = [0, 1].map(|side| {
         pooled(matches.iter().map(|one| own(&one.logs[side], one.direction)).collect())
     });
     let scatter = scatter(matches);
-    let noise = |((old, new), one): ((Option<Noise>, Option<Noise>), &Match)| {
+    let error = |((old, new), one): ((Option<StandardError>, Option<StandardError>), &Match)| {
         let has_repeats = one.logs.iter().all(|logs| logarithms(logs, one.direction).count() > 1);
         // A run that says nothing about its noise is taken to be like the other.
         let stated = old.or(new).zip(new.or(old)).map(|(old, new)| old.plus(new));
-        let noise = match (stated, scatter) {
-            (Some(stated), Some(scatter)) if scatter.error > 1.25 * stated.error => {
-                let most = if has_repeats { MOST_SCATTER * stated.error } else { f64::INFINITY };
-                Noise { error: scatter.error.min(most), ..scatter }
+        let error = match (stated, scatter) {
+            (Some(stated), Some(scatter)) if scatter.value > 1.25 * stated.value => {
+                let most = if has_repeats { MOST_SCATTER * stated.value } else { f64::INFINITY };
+                StandardError { value: scatter.value.min(most), ..scatter }
             }
             (Some(stated), Some(scatter)) => {
-                Noise { error: stated.error.max(scatter.error), ..stated }
+                StandardError { value: stated.value.max(scatter.value), ..stated }
             }
             _ => stated.or(scatter)?,
         };
-        Some(Noise { error: noise.error.max(LEAST_ERROR), ..noise })
+        Some(StandardError { value: error.value.max(LEAST_ERROR), ..error })
     };
-    old.into_iter().zip(new).zip(matches).map(noise).collect()
+    old.into_iter().zip(new).zip(matches).map(error).collect()
 }
 
-/// The error that the logs themselves state for a ratio. A slow minute puts it on all points alike.
+/// The median error that the logs state for a ratio. Drift can move all points by that much.
 pub fn typical(matches: &[Match], way: Direction) -> Option<f64> {
     let stated = |one: &Match| {
-        let errors = one.logs.iter().filter_map(|logs| Some(own(logs, way)?.1.error));
+        let errors = one.logs.iter().filter_map(|logs| Some(own(logs, way)?.1.value));
         errors.reduce(f64::hypot)
     };
     quantile(matches.iter().filter(|one| one.direction == way).filter_map(stated), 0.5)
 }
 
-/// From the repeats, or with only one from its passes; with the number of repeats.
-fn own(logs: &[&Row], direction: Direction) -> Option<(u64, Noise)> {
+/// The number of repeats, and the error from their variance or, with only one, from its passes.
+fn own(logs: &[&Row], direction: Direction) -> Option<(u64, StandardError)> {
     let repeats = logarithms(logs, direction);
     if let Some(deviation) = repeats.deviation() {
         let count = repeats.count() as f64;
         return Some((
             repeats.count(),
-            Noise { error: deviation / count.sqrt(), freedom: count - 1.0 },
+            StandardError { value: deviation / count.sqrt(), degrees_of_freedom: count - 1.0 },
         ));
     }
     let only = logs.iter().find(|row| row.speed(direction).is_some())?;
@@ -86,37 +85,42 @@ fn own(logs: &[&Row], direction: Direction) -> Option<(u64, Noise)> {
         .min(MOST_FREEDOM_WITHIN);
     Some((
         1,
-        Noise {
-            error: only.figure(direction, Metric::Margin)? / 100.0 / student(freedom, 0.975)?,
-            freedom,
+        StandardError {
+            value: only.figure(direction, Metric::Margin)? / 100.0 / student(freedom, 0.975)?,
+            degrees_of_freedom: freedom,
         },
     ))
 }
 
-/// Three repeats say little about one point's noise, but those of 72 points say much about all.
-fn pooled(own: Vec<Option<(u64, Noise)>>) -> Vec<Option<Noise>> {
+/// Pools the variance of points with as many repeats, since a few repeats estimate it poorly.
+fn pooled(own: Vec<Option<(u64, StandardError)>>) -> Vec<Option<StandardError>> {
     let mut by_repeats = BTreeMap::<_, Vec<_>>::new();
     own.iter()
         .flatten()
-        .for_each(|(repeats, noise)| by_repeats.entry(*repeats).or_default().push(*noise));
-    let usual = |all: &Vec<Noise>| {
-        let middle = quantile(all.iter().map(|noise| noise.error.powi(2)), 0.5)
+        .for_each(|(repeats, error)| by_repeats.entry(*repeats).or_default().push(*error));
+    let usual = |all: &Vec<StandardError>| {
+        let middle = quantile(all.iter().map(|error| error.value.powi(2)), 0.5)
             .filter(|_| all.len() >= FEWEST_TO_POOL)?;
-        let tame: Vec<_> =
-            all.iter().filter(|noise| noise.error.powi(2) <= WILD * middle).collect();
-        let freedom: f64 = tame.iter().map(|noise| noise.freedom).sum();
-        Some(Noise {
-            error: (tame.iter().map(|noise| noise.error.powi(2) * noise.freedom).sum::<f64>()
+        let typical: Vec<_> = all
+            .iter()
+            .filter(|error| error.value.powi(2) <= OUTLIER_VARIANCE_RATIO * middle)
+            .collect();
+        let freedom: f64 = typical.iter().map(|error| error.degrees_of_freedom).sum();
+        Some(StandardError {
+            value: (typical
+                .iter()
+                .map(|error| error.value.powi(2) * error.degrees_of_freedom)
+                .sum::<f64>()
                 / freedom)
                 .sqrt(),
-            freedom,
+            degrees_of_freedom: freedom,
         })
     };
     let usual: BTreeMap<_, _> =
         by_repeats.iter().map(|(repeats, all)| (*repeats, usual(all))).collect();
-    let choose = |(repeats, own): (u64, Noise)| {
+    let choose = |(repeats, own): (u64, StandardError)| {
         usual[&repeats]
-            .filter(|usual| own.error.powi(2) <= WILD * usual.error.powi(2))
+            .filter(|usual| own.value.powi(2) <= OUTLIER_VARIANCE_RATIO * usual.value.powi(2))
             .unwrap_or(own)
     };
     own.into_iter().map(|own| own.map(choose)).collect()
@@ -124,7 +128,7 @@ fn pooled(own: Vec<Option<(u64, Noise)>>) -> Vec<Option<Noise>> {
 
 /// From the closest quarter of all pairs within a direction (Rousseeuw and Croux's Qn), which
 /// still lie close if half of the points have really changed.
-fn scatter(matches: &[Match]) -> Option<Noise> {
+fn scatter(matches: &[Match]) -> Option<StandardError> {
     let (mut distances, mut count) = (Vec::new(), 0);
     for way in Direction::BOTH {
         let own = matches.iter().filter(|one| one.direction == way).filter_map(Match::sound_ratio);
@@ -138,19 +142,19 @@ fn scatter(matches: &[Match]) -> Option<Noise> {
     }
     // For normal noise, that quarter ends at 0.45 standard deviations.
     let error = quantile(distances, 0.25).filter(|_| count >= FEWEST_TO_POOL)? / 0.45;
-    Some(Noise { error, freedom: count as f64 / 2.0 })
+    Some(StandardError { value: error, degrees_of_freedom: count as f64 / 2.0 })
 }
 
-impl Noise {
+impl StandardError {
     /// With Welch's degrees of freedom.
     fn plus(self, other: Self) -> Self {
-        let error = self.error.hypot(other.error);
-        let share = |part: Self| (part.error / error).powi(4) / part.freedom;
+        let error = self.value.hypot(other.value);
+        let share = |part: Self| (part.value / error).powi(4) / part.degrees_of_freedom;
         let freedom = if error > 0.0 {
             1.0 / (share(self) + share(other))
         } else {
-            self.freedom + other.freedom
+            self.degrees_of_freedom + other.degrees_of_freedom
         };
-        Self { error, freedom }
+        Self { value: error, degrees_of_freedom: freedom }
     }
 }

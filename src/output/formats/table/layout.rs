@@ -13,20 +13,20 @@ pub const GAP: usize = 2;
 const NARROWEST_TEXT: usize = 12;
 
 #[derive(Clone, Copy)]
-pub struct Slot<'a> {
+pub struct SizedColumn<'a> {
     pub column: &'a TableColumn<'a>,
     pub width: usize,
 }
 
-pub struct Fit<'a> {
-    pub blocks: Vec<Vec<Slot<'a>>>,
+pub struct Layout<'a> {
+    pub blocks: Vec<Vec<SizedColumn<'a>>>,
     /// The headings of the extras that had to go.
     pub dropped: Vec<&'a str>,
 }
 
-impl<'a> Fit<'a> {
+impl<'a> Layout<'a> {
     pub fn of(table: &'a Table<'a>, room: Option<usize>) -> Self {
-        let (mut slots, room) = (natural(table), room.unwrap_or(usize::MAX));
+        let (mut slots, room) = (natural_widths(table), room.unwrap_or(usize::MAX));
         let mut dropped = Vec::new();
         while total_width(&slots) > room
             && let Some(last) =
@@ -49,11 +49,11 @@ pub fn width_of(cell: &str) -> usize {
     if cell.is_ascii() { cell.len() } else { cell.width() }
 }
 
-pub fn total_width(slots: &[Slot]) -> usize {
+pub fn total_width(slots: &[SizedColumn]) -> usize {
     slots.iter().map(|slot| slot.width + GAP).sum::<usize>().saturating_sub(GAP)
 }
 
-fn natural<'a>(table: &'a Table<'a>) -> Vec<Slot<'a>> {
+fn natural_widths<'a>(table: &'a Table<'a>) -> Vec<SizedColumn<'a>> {
     let heading = |column: &TableColumn| {
         column.heading.iter().map(|word| printable(word).width()).fold(1, usize::max)
     };
@@ -68,11 +68,11 @@ fn natural<'a>(table: &'a Table<'a>) -> Vec<Slot<'a>> {
         |left: Vec<usize>, right| left.into_iter().zip(right).map(|(a, b)| a.max(b)).collect();
     let places = (0..table.length).into_par_iter().with_min_len(256);
     let widths = places.fold(headings, widen).reduce(headings, wider);
-    table.columns.iter().zip(widths).map(|(column, width)| Slot { column, width }).collect()
+    table.columns.iter().zip(widths).map(|(column, width)| SizedColumn { column, width }).collect()
 }
 
 /// The widest text gives way first.
-fn narrow_text(slots: &mut [Slot], room: usize) {
+fn narrow_text(slots: &mut [SizedColumn], room: usize) {
     loop {
         let excess = total_width(slots).saturating_sub(room);
         let texts = slots.iter_mut().filter(|slot| slot.column.is_key() && !slot.column.is_number);
@@ -86,7 +86,7 @@ fn narrow_text(slots: &mut [Slot], room: usize) {
 }
 
 /// Every block repeats the keys, and has at least one figure with what is attached to it.
-fn split<'a>(slots: &[Slot<'a>], room: usize) -> Vec<Vec<Slot<'a>>> {
+fn split<'a>(slots: &[SizedColumn<'a>], room: usize) -> Vec<Vec<SizedColumn<'a>>> {
     let (keys, figures) =
         slots.split_at(slots.iter().take_while(|slot| slot.column.is_key()).count());
     let groups = figures.chunk_by(|_, next| next.column.priority == Priority::Attached);

@@ -1,12 +1,12 @@
 //! What `doctor` found out about a machine and its storage.
 
-pub use super::finding::Finding;
-use super::value::Value;
+use crate::model::finding::Finding;
+use crate::model::value::Value;
 
 /// Each name is a JSON key, and with spaces a label in the table.
 pub type Facts = Vec<(&'static str, Value)>;
 
-pub struct Checkup {
+pub struct Inspection {
     pub machine: Facts,
     pub dirs: Vec<Layer>,
     pub findings: Vec<Finding>,

@@ -1,6 +1,4 @@
-//! The result lines of DeepSpeed's `parse_aio_stats.py`, character for character.
-
-mod python;
+//! The result lines of DeepSpeed's `parse_aio_stats.py`.
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -19,13 +17,13 @@ use crate::output::{Report, chunks};
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Word<'a> {
     Integer(i128),
-    Text(python::Str<'a>),
+    Text(&'a [u8]),
     None,
 }
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let Report { query, answer, left_out } = report;
-    let logs = answer.shown().par_iter().map(|line| {
+    let Report { query, selection, left_out } = report;
+    let logs = selection.shown().par_iter().map(|line| {
         let own = query
             .figures
             .iter()
@@ -45,8 +43,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     chunks::write(lines.len(), out, |places, text| {
         lines[places].iter().try_for_each(|(key, figure)| {
             let words: Vec<_> = key.iter().map(Word::repr).collect();
-            let figure = figure.map_or_else(|| Word::None.repr(), python::float);
-            writeln!(text, "{} = {figure}", python::tuple(&words))
+            let figure = figure.map_or_else(|| Word::None.repr(), float);
+            let comma = if words.len() == 1 { "," } else { "" };
+            writeln!(text, "({}{comma}) = {figure}", words.join(", "))
         })
     })
 }
@@ -75,10 +74,10 @@ impl<'a> Word<'a> {
     fn of(word: &'a [u8]) -> Self {
         let integer = match word {
             [] => None,
-            [b'd', b's', ..] => return Self::Text(python::Str(word)),
+            [b'd', b's', ..] => return Self::Text(word),
             [b't' | b'd' | b'p', digits @ ..] => integer(digits),
             [b'b', b's', size @ ..] => bytes(size),
-            _ => return Self::Text(python::Str(word)),
+            _ => return Self::Text(word),
         };
         integer.map_or(Self::None, Self::Integer)
     }
@@ -86,9 +85,20 @@ impl<'a> Word<'a> {
     fn repr(&self) -> String {
         match self {
             Self::Integer(integer) => integer.to_string(),
-            Self::Text(text) => python::string(text.0),
+            Self::Text(text) => {
+                ["'", &String::from_utf8_lossy(text).escape_debug().to_string(), "'"].concat()
+            }
             Self::None => "None".to_owned(),
         }
+    }
+}
+
+/// Rust changes notation at the same sizes as Python, but spells `e-05` and `e+16` more briefly.
+fn float(number: f64) -> String {
+    let text = format!("{number:?}");
+    match text.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
+        Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
+        _ => text,
     }
 }
 
@@ -103,4 +113,14 @@ fn bytes(size: &[u8]) -> Option<i128> {
 
 fn integer(digits: &[u8]) -> Option<i128> {
     str::from_utf8(digits).ok()?.trim().parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn floats_change_notation_where_python_does() {
+        for text in ["2.0", "0.0001", "9.9e-05", "1000000000000000.0", "1e+16", "1.5e+100"] {
+            assert_eq!(super::float(text.parse().unwrap()), text);
+        }
+    }
 }

@@ -1,9 +1,10 @@
 //! The kernel's settings and this process's limits.
 
+use super::inspection::Facts;
 use crate::host::sysfs::Sysfs;
 use crate::host::throttle::Groups;
 use crate::host::{self, limits, memory};
-use crate::model::checkup::{Facts, Finding};
+use crate::model::finding::Finding;
 use crate::model::run_options::DEFAULT_SIZE;
 use crate::model::size::{MIB, Size};
 use crate::model::value::Value;
