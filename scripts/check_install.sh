@@ -18,6 +18,10 @@ works() {
 }
 quickly=(--debug --locked --quiet --config profile.dev.package.aiobench.opt-level=0 --target-dir "$checkout/target")
 
+log=fixtures/logs/format-1/read_block_overlap_t4_p1_d32_bs1M.txt
+[[ $(cargo run --locked --quiet --example fastest_read -- "$log") == "3.125 GiB/s in $log" ]]
+echo "works: the example of read_logs"
+
 # A repository of its own, so that uncommitted changes are tried too.
 mkdir "$work/repository"
 git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -cf - | tar -C "$work/repository" -xf -

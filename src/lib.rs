@@ -1,13 +1,15 @@
 //! aiobench measures how fast storage swaps tensors with `O_DIRECT`, and which settings to use.
 //!
-//! The stable interface is the command line and its output; [`run`] is that command line. Use it to
-//! build aiobench into a program of your own, as `examples/health_check.rs` does. For figures, pass
-//! `--format json --output FILE`; `docs/fields.md` lists the fields.
+//! [`run`] is the command line, to build into a program of your own as `examples/health_check.rs`
+//! does. [`read_logs`] gives the results in logs as typed rows; see `examples/fastest_read.rs`.
+
+#![warn(missing_docs)]
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("aiobench measures Linux's O_DIRECT, io_uring and native AIO; build it on Linux");
 
 mod analysis;
+mod api;
 mod cli;
 mod cluster;
 mod commands;
@@ -25,6 +27,7 @@ mod plan;
 #[allow(unsafe_code)]
 mod sys;
 
+pub use self::api::{Row, read_logs};
 pub use self::cli::run;
 
 /// Says that a test cannot run here, past the harness's capture of its output.
