@@ -3,7 +3,7 @@
 pub mod console;
 pub mod output;
 mod progress;
-mod terminal;
+pub mod terminal;
 mod usage;
 mod watchdog;
 

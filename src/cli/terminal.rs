@@ -66,6 +66,10 @@ impl Context for Terminal {
         console::print(text)
     }
 
+    fn wait_until_read(&self) {
+        console::wait_until_read();
+    }
+
     fn open_output(&self, args: &OutputArgs) -> Result<Format, Failure> {
         let output = Output::open(args)?;
         Ok(self.output.get_or_init(|| output).format())

@@ -1,10 +1,12 @@
-//! Who this process is among a launcher's, and how they all wait for each other.
+//! Launchers, and the transports over which their ranks exchange messages.
 
-mod board;
+mod channel;
 mod folder;
+mod kvs;
 mod launcher;
 mod link;
 mod pmi;
+mod pmix;
 
-pub use self::launcher::{Found, Member, Role, is_launched, role};
-pub use self::link::{Link, Lost, Way};
+pub use self::launcher::{Detection, Launcher, Role, is_launched, role};
+pub use self::link::{Link, LinkError, Transport};

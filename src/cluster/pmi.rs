@@ -6,37 +6,37 @@ use std::os::unix::net::UnixStream;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
-use super::board::Board;
-use super::link::Shared;
+use super::channel::SharedState;
+use super::kvs::KeyValueStore;
 use crate::sys::inherited;
 
 /// Slurm caps a whole line near 1 KB.
 const CHUNK: usize = 800;
-/// Not among the characters of the encoding.
+/// Ends a value. It is not in the base64 alphabet.
 const END: char = '.';
 
-pub(super) struct Pmi {
+pub struct Pmi {
     socket: BufReader<UnixStream>,
-    store: String,
+    kvs_name: String,
     rank: u32,
 }
 
 impl Pmi {
-    pub fn connect(number: i32, rank: u32, shared: &Shared) -> io::Result<Self> {
-        let socket = inherited::socket(number)
-            .map_err(|cause| io::Error::other(format!("PMI_FD is {number}, but {cause}")))?;
-        let spare = socket.try_clone()?;
-        let mut pmi = Self { socket: BufReader::new(socket), store: String::new(), rank };
-        pmi.ask("init pmi_version=1 pmi_subversion=1", "rc")?;
-        pmi.store = pmi.ask("get_my_kvsname", "kvsname")?;
+    pub fn connect(descriptor: i32, rank: u32, shared: &SharedState) -> io::Result<Self> {
+        let socket = inherited::socket(descriptor)
+            .map_err(|cause| io::Error::other(format!("PMI_FD is {descriptor}, but {cause}")))?;
+        let second = socket.try_clone()?;
+        let mut pmi = Self { socket: BufReader::new(socket), kvs_name: String::new(), rank };
+        pmi.request("init pmi_version=1 pmi_subversion=1", "rc")?;
+        pmi.kvs_name = pmi.request("get_my_kvsname", "kvsname")?;
         let _ = shared
             .abort
-            .set(Box::new(move |_| drop((&spare).write_all(b"cmd=abort exitcode=1\n"))));
+            .set(Box::new(move |_| drop((&second).write_all(b"cmd=abort exitcode=1\n"))));
         Ok(pmi)
     }
 
     /// Gives one field of the reply, which may be empty.
-    fn ask(&mut self, command: &str, wanted: &str) -> io::Result<String> {
+    fn request(&mut self, command: &str, wanted: &str) -> io::Result<String> {
         let sent = self.socket.get_mut().write_all(format!("cmd={command}\n").as_bytes());
         let mut reply = String::new();
         if sent.is_err() || self.socket.read_line(&mut reply)? == 0 {
@@ -55,20 +55,20 @@ impl Pmi {
 }
 
 /// MPICH can give a wrong value for a key that is used twice.
-fn key(turn: u64, rank: u32, chunk: usize) -> String {
-    format!("key=aiobench-{turn}-{rank}-{chunk}")
+fn key(round: u64, rank: u32, chunk: usize) -> String {
+    format!("key=aiobench-{round}-{rank}-{chunk}")
 }
 
-impl Board for Pmi {
-    fn post(&mut self, turn: u64, bytes: &[u8]) -> io::Result<()> {
+impl KeyValueStore for Pmi {
+    fn put(&mut self, round: u64, bytes: &[u8]) -> io::Result<()> {
         let text = format!("{}{END}", URL_SAFE_NO_PAD.encode(bytes));
         for (chunk, start) in (0..text.len()).step_by(CHUNK).enumerate() {
             let value = &text[start..text.len().min(start + CHUNK)];
-            self.ask(
+            self.request(
                 &format!(
                     "put kvsname={} {} value={value}",
-                    self.store,
-                    key(turn, self.rank, chunk)
+                    self.kvs_name,
+                    key(round, self.rank, chunk)
                 ),
                 "rc",
             )?;
@@ -77,14 +77,16 @@ impl Board for Pmi {
     }
 
     fn fence(&mut self) -> io::Result<()> {
-        self.ask("barrier_in", "rc").map(drop)
+        self.request("barrier_in", "rc").map(drop)
     }
 
-    fn read(&mut self, turn: u64, rank: u32) -> io::Result<Vec<u8>> {
+    fn get(&mut self, round: u64, rank: u32) -> io::Result<Vec<u8>> {
         let mut text = String::new();
         for chunk in 0.. {
-            let value = self
-                .ask(&format!("get kvsname={} {}", self.store, key(turn, rank, chunk)), "value")?;
+            let value = self.request(
+                &format!("get kvsname={} {}", self.kvs_name, key(round, rank, chunk)),
+                "value",
+            )?;
             text += &value;
             if value.len() < CHUNK || value.ends_with(END) {
                 break;
@@ -94,6 +96,6 @@ impl Board for Pmi {
     }
 
     fn finalize(&mut self) {
-        let _ = self.ask("finalize", "rc");
+        let _ = self.request("finalize", "rc");
     }
 }

@@ -34,13 +34,19 @@ pub trait Context: Sync {
     /// Writes to standard output at once, ahead of the results.
     fn print(&self, text: &str) -> Result<(), Failure>;
 
+    /// Waits briefly until a launcher has read all output, which it drops at an abort.
+    fn wait_until_read(&self);
+
     /// Chooses where the results go, and refuses a place that cannot take them. Without this call
     /// they go to standard output as text.
     fn open_output(&self, args: &OutputArgs) -> Result<Format, Failure>;
 
     /// Refuses to write the results over one of these files, each of which is `what`.
-    fn spare_files(&self, what: &str, files: &mut dyn Iterator<Item = &Path>)
-    -> Result<(), Failure>;
+    fn spare_files(
+        &self,
+        what: &str,
+        files: &mut dyn Iterator<Item = &Path>,
+    ) -> Result<(), Failure>;
 
     /// From here on, a signal or the timeout sets `signals().stop`. Call it before starting any
     /// thread, since threads inherit the signal mask.

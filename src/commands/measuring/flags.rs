@@ -52,7 +52,7 @@ pub fn args(scope: Scope) -> Vec<Arg> {
     args.extend(options.chain(measuring).map(|arg| arg.help_heading("Measuring")));
     args.extend(logging.map(|arg| arg.help_heading("Logs")));
     args.extend(gate::args());
-    args.extend(cluster::args());
+    args.extend(cluster::legacy::args());
     args
 }
 

@@ -59,6 +59,11 @@ impl Gate {
         }
     }
 
+    /// A line for each limit, such as `--min-read 6`.
+    pub fn as_flags(&self) -> String {
+        self.0.iter().map(|(way, least)| format!("--min-{way} {least}\n")).collect()
+    }
+
     /// Each DIR of each rank must pass by itself. Says what passed, too.
     pub fn check(&self, rows: &mut [Row]) -> Result<(), Failure> {
         order::sort(rows);

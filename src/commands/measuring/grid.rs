@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::ArgMatches;
 
-use super::cluster::{self, Seat, Start};
+use super::cluster::legacy::{self as cluster, Seat, Start};
 use super::gate::Gate;
 use super::log_dir::{self, DefaultLogs, LogDir};
 use super::results::Results;
@@ -30,7 +30,7 @@ pub fn carry_out(
     let only_prints = matches.get_flag("dry-run") || matches.get_flag("print-fio");
     match cluster::start(matches)? {
         Start::Together(seat) if !only_prints => return cluster::carry_out(seat, request, matches),
-        Start::Together(Seat { rank: 1.., .. }) | Start::Bystander => return Ok(Status::Done),
+        Start::Together(Seat { rank: 1.., .. }) | Start::Idle => return Ok(Status::Done),
         Start::Together(_) => cluster::go_by_the_clock(&mut request),
         Start::Alone => {}
     }

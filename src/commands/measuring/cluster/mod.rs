@@ -1,65 +1,86 @@
 //! `run` and `sweep` as one rank of many.
 
-mod attendance;
-mod flags;
-mod roll_call;
+mod args;
+mod communicator;
+mod coordinator;
+pub mod legacy;
+mod local;
+mod protocol;
+mod rank_run;
+mod shutdown;
 mod span;
-mod talk;
 
-use clap::ArgMatches;
-
-use self::attendance::Attendance;
-pub use self::flags::{Seat, Start, args, start};
-use self::talk::DEFAULT_TIME;
+pub use self::args::{Args, RankInfo, Start, start};
+use self::communicator::{Communicator, DEFAULT_TIME};
+use self::local::LocalWork;
+use self::rank_run::RankRun;
 use super::gate::Gate;
-use super::{ending, ready};
-use crate::cli::console;
-use crate::cli::output::Output;
-use crate::cluster::Lost;
-use crate::commands::failure::{Failure, Status};
+use super::{flaws, prepare};
+use crate::cluster::{Link, LinkError};
+use crate::commands::failure::Failure;
+use crate::commands::{Context, Outcome};
 use crate::model::run_options::RunLength;
+use crate::output::{Document, OutputArgs};
 use crate::plan::Request;
 
-/// A count from each rank's own speed would end them at different times.
-pub fn go_by_the_clock(request: &mut Request) {
+/// With no `--time` or `--loops`, the ranks measure for a fixed time: a count of passes from each
+/// one's own speed would end them at different times.
+pub fn default_to_timed(request: &mut Request) {
     if request.workload.length == RunLength::Auto {
         request.workload.length = RunLength::Time(DEFAULT_TIME);
     }
 }
 
-pub fn carry_out(
-    seat: Seat,
+/// Only rank 0 has results and shows progress.
+pub fn run(
+    info: RankInfo,
     mut request: Request,
-    matches: &ArgMatches,
-) -> Result<Status, Failure> {
-    if matches.get_flag("resume") {
-        return Err(Failure::refused(
-            "a job of several ranks cannot be resumed",
-            "run it again with only the missing settings, and report both folders",
-        ));
-    }
-    let gate = Gate::from_matches(matches, &request.points)?;
+    gate: Gate,
+    output: &OutputArgs,
+    replaces_logs: bool,
+    context: &dyn Context,
+) -> Result<Outcome, Failure> {
     let length = request.workload.length;
-    go_by_the_clock(&mut request);
-    let watchdog = ready::begin(&request)?;
-    let output = (seat.rank == 0).then(|| Output::from_matches(matches)).transpose();
-    let mut attendance = Attendance::new(seat, watchdog, matches, length)?;
-    let refusal =
-        output.as_ref().err().map(|failure| Failure::refused(&failure.cause, &failure.fix));
-    let output = output.ok().flatten().map(std::sync::Arc::new);
-    if let Some(output) = output.clone() {
-        attendance.on_hang(move |rows| output.rows(rows).err().iter().for_each(console::failure));
+    default_to_timed(&mut request);
+    prepare::begin(&request, context)?;
+    if info.rank > 0 {
+        context.set_quiet(true);
     }
-    let measured = attendance.measure(request, refusal);
-    let mut rows = attendance.take_rows();
-    if matches!(measured, Err(Lost::Clash(_))) {
+    let format = (info.rank == 0).then(|| context.open_output(output)).transpose();
+    let stop = context.signals().stop.clone();
+    let link = info.transport.clone().map(|it| Link::open(it, info.rank, info.size, stop));
+    let link = link.transpose().map_err(Failure::no_thread)?;
+    let keep_going = if info.keeps_going { "--keep-going\n" } else { "" };
+    let identity = request.identity().0 + &gate.as_flags() + keep_going;
+    let mut rank = RankRun::new(Communicator::new(info, link), length, replaces_logs, context);
+
+    let printed_as = format.as_ref().ok().copied().flatten();
+    let document = move |rows: Vec<_>| match printed_as {
+        Some(format) if !rows.is_empty() => Document::of_rows(rows, format),
+        _ => Document::default(),
+    };
+    let results = rank.results.clone();
+    context.on_hang(Box::new(move || document(results.take().rows)));
+    let work = format.and_then(|_| LocalWork::open(request.clone(), context));
+    let measured = rank.measure(&request, identity, work);
+
+    let RankRun { communicator, work, results, steps_done, steps_planned, is_stuck, .. } = rank;
+    let mut rows = results.lock().rows.clone();
+    if matches!(measured, Err(LinkError::Conflict(_))) {
         // They may be of two jobs.
         rows.clear();
     }
-    let printed =
-        output.filter(|_| !rows.is_empty()).map_or(Ok(()), |output| output.rows(rows.clone()));
-    let has_a_drive = ending::no_drive(&rows).map_or(Ok(()), Err);
-    let passed =
-        if measured.is_ok() && attendance.is_complete() { gate.check(&mut rows) } else { Ok(()) };
-    Ok(attendance.conclude(measured, [printed, has_a_drive, passed]))
+    let failures = Vec::from_iter(flaws::no_drive(&rows));
+    let outcome = Outcome { failures, is_stuck, ..document(rows.clone()).into() };
+    Ok(outcome.keep(work).then(move |context, mut status| {
+        if measured.is_ok()
+            && steps_planned == Some(steps_done)
+            && let Err(missed) = gate.check(&mut rows)
+        {
+            context.error(&missed);
+            status = status.max(missed.status);
+        }
+        let progress = steps_planned.map(|all| format!("{steps_done} of {all} points"));
+        communicator.shut_down(measured, status, progress, context).into()
+    }))
 }

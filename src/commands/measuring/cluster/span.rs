@@ -1,5 +1,7 @@
 //! The time that the ranks' bytes count against in the job's total.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::measurement::{Measurement, Timing};
 use crate::model::warning::Warning;
 
@@ -7,7 +9,7 @@ const MOST_IDLE_SHARE: f64 = 0.15;
 const IDLE_SECONDS_BY_CHANCE: f64 = 0.1;
 const MOST_SKEW_SHARE: f64 = 0.1;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Span {
     /// On rank 0's clock, from its signal to start until the last rank had reported. No rank's own
     /// clock can tell how late it started.
@@ -16,8 +18,9 @@ pub struct Span {
     pub longest_own: f64,
 }
 
-/// For the log, unless untimed work puts the ranks out of step by design.
-pub fn of(measurement: &mut Measurement, span: Span) -> Option<f64> {
+/// The seconds for the log; also adds its warnings. `None` if untimed work puts the ranks out of
+/// step by design.
+pub fn logged_seconds(measurement: &mut Measurement, span: Span) -> Option<f64> {
     let is_apart = measurement.workload.verify || measurement.workload.fresh_file;
     let timing = measurement.outcome.as_ref().ok().filter(|_| !is_apart)?;
     measurement.warnings.extend(idleness(timing).into_iter().chain(skew(span)));

@@ -1,14 +1,26 @@
 //! Reads this process's rank from what its launcher put into the environment.
 
+mod tensorflow;
+
 use itertools::Itertools;
-use serde_json::Value as Json;
 
 /// Slurm gives higher step ids to batch scripts and interactive shells.
 const LAST_REAL_STEP: u32 = 0xffff_ffef;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Launcher {
+    /// Also any script that sets `RANK` and `WORLD_SIZE`.
+    Torchrun,
+    OpenMpi,
+    Pmi,
+    Srun,
+    TensorFlow,
+    Kubernetes,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
-    pub launcher: &'static str,
+    pub launcher: Launcher,
     pub rank: u32,
     /// Kubernetes does not say.
     pub size: Option<u32>,
@@ -21,13 +33,13 @@ pub enum Role {
     Alone,
     Member(Member),
     /// A parameter server or an evaluator, which has nothing to measure.
-    Bystander,
+    Idle,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Found {
+pub struct Detection {
     pub role: Role,
-    /// Says which other variables gave another rank, and were passed over.
+    /// Says which other variables gave another rank, and were ignored.
     pub conflict: Option<String>,
 }
 
@@ -37,7 +49,7 @@ type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 struct Source {
     variables: String,
     role: Result<Role, String>,
-    /// Whether it is the usual thing for another launcher to run inside this one.
+    /// Whether other launchers commonly run inside this one.
     is_often_outer: bool,
 }
 
@@ -45,7 +57,7 @@ pub fn is_launched() -> bool {
     !role().is_ok_and(|found| found.role == Role::Alone)
 }
 
-pub fn role() -> Result<Found, String> {
+pub fn role() -> Result<Detection, String> {
     use std::io::IsTerminal;
     role_in(
         &|name| std::env::var(name).ok().filter(|text| !text.is_empty()),
@@ -53,33 +65,33 @@ pub fn role() -> Result<Found, String> {
     )
 }
 
-fn role_in(variable: Environment, has_terminal: bool) -> Result<Found, String> {
+fn role_in(variable: Environment, has_terminal: bool) -> Result<Detection, String> {
     let mut sources = sources(variable, has_terminal).into_iter();
     let Some(Source { variables, role, .. }) = sources.next() else {
-        return Ok(Found { role: Role::Alone, conflict: None });
+        return Ok(Detection { role: Role::Alone, conflict: None });
     };
     let role = role?;
     let conflict = sources.find_map(|other| {
-        let (Role::Member(own), Ok(Role::Member(rival))) = (&role, &other.role) else {
+        let (Role::Member(own), Ok(Role::Member(theirs))) = (&role, &other.role) else {
             return None;
         };
-        let (size, rival_size) = own.size.zip(rival.size)?;
-        let is_at_odds = match other.is_often_outer {
-            true => own.launcher == "torchrun" && rival_size > size,
-            false => (own.rank, size) != (rival.rank, rival_size),
+        let (size, their_size) = own.size.zip(theirs.size)?;
+        let disagrees = match other.is_often_outer {
+            true => own.launcher == Launcher::Torchrun && their_size > size,
+            false => (own.rank, size) != (theirs.rank, their_size),
         };
-        is_at_odds.then(|| {
+        disagrees.then(|| {
             format!(
-                "this process is rank {} of {size} by {variables}, but rank {} of {rival_size} \
+                "this process is rank {} of {size} by {variables}, but rank {} of {their_size} \
                  by {}, which is ignored",
-                own.rank, rival.rank, other.variables
+                own.rank, theirs.rank, other.variables
             )
         })
     });
-    Ok(Found { role, conflict })
+    Ok(Detection { role, conflict })
 }
 
-/// The one to go by comes first. An inner launcher inherits the outer one's variables, and all
+/// In order of precedence. An inner launcher inherits the outer one's variables, and all
 /// inherit a `RANK` that a shell or an image has set.
 fn sources(variable: Environment, has_terminal: bool) -> Vec<Source> {
     let is_set = |name: &str| variable(name).is_some();
@@ -90,7 +102,7 @@ fn sources(variable: Environment, has_terminal: bool) -> Vec<Source> {
             let (size, job) = (Some(number(variable, size)?), (!job.is_empty()).then_some(job));
             Ok(Role::Member(Member { launcher, rank, size, job }))
         });
-        let is_often_outer = launcher != "torchrun";
+        let is_often_outer = launcher != Launcher::Torchrun;
         (is_set(rank) && is_set(size)).then(|| Source {
             variables: rank.to_owned(),
             role,
@@ -99,25 +111,29 @@ fn sources(variable: Environment, has_terminal: bool) -> Vec<Source> {
     };
     // MASTER_ADDR and TORCHELASTIC_RESTART_COUNT can differ between the nodes of one job.
     let mut torch =
-        numbered("torchrun", "RANK", "WORLD_SIZE", &["TORCHELASTIC_RUN_ID", "MASTER_PORT"]);
+        numbered(Launcher::Torchrun, "RANK", "WORLD_SIZE", &["TORCHELASTIC_RUN_ID", "MASTER_PORT"]);
     // Only torchrun sets the first, and only DeepSpeed's launcher the second.
     let inner_torch = torch.take_if(|_| is_set("TORCHELASTIC_RUN_ID") || is_set("CROSS_RANK"));
     let lone_torch = torch.take_if(|_| is_one("WORLD_SIZE"));
-    let open_mpi =
-        numbered("openmpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", &["PMIX_NAMESPACE"]);
+    let open_mpi = numbered(
+        Launcher::OpenMpi,
+        "OMPI_COMM_WORLD_RANK",
+        "OMPI_COMM_WORLD_SIZE",
+        &["PMIX_NAMESPACE"],
+    );
 
     let is_a_step = number(variable, "SLURM_STEP_ID").is_ok_and(|step| step <= LAST_REAL_STEP);
     let is_a_shell = is_set("SLURM_PTY_PORT") && has_terminal;
     let step = ["SLURM_JOB_ID", "SLURM_STEP_ID"];
-    let pmi = numbered("pmi", "PMI_RANK", "PMI_SIZE", &step).filter(|_| !is_a_shell);
-    let srun = numbered("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", &step)
+    let pmi = numbered(Launcher::Pmi, "PMI_RANK", "PMI_SIZE", &step).filter(|_| !is_a_shell);
+    let srun = numbered(Launcher::Srun, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", &step)
         .filter(|_| is_a_step && !is_a_shell);
     // A script may start each rank as a step of its own, and number them itself.
     let is_a_lone_step = is_one("SLURM_STEP_NUM_TASKS") && (pmi.is_none() || is_one("PMI_SIZE"));
     let [[pmi, srun], [lone_pmi, lone_srun]] =
         if is_a_lone_step { [[None, None], [pmi, srun]] } else { [[pmi, srun], [None, None]] };
 
-    let (tensorflow, kubernetes) = (tensorflow(variable), kubernetes(variable));
+    let (tensorflow, kubernetes) = (tensorflow::source(variable), kubernetes(variable));
     [inner_torch, open_mpi, pmi, srun, torch, tensorflow]
         .into_iter()
         .chain([lone_pmi, lone_srun, kubernetes, lone_torch])
@@ -133,68 +149,9 @@ fn number(variable: Environment, name: &str) -> Result<u32, String> {
 fn kubernetes(variable: Environment) -> Option<Source> {
     const INDEX: &str = "JOB_COMPLETION_INDEX";
     let member =
-        |rank| Role::Member(Member { launcher: "kubernetes", rank, size: None, job: None });
+        |rank| Role::Member(Member { launcher: Launcher::Kubernetes, rank, size: None, job: None });
     let role = number(variable, INDEX).map(member);
     variable(INDEX).map(|_| Source { variables: INDEX.into(), role, is_often_outer: true })
-}
-
-fn tensorflow(variable: Environment) -> Option<Source> {
-    let source = |name: &str, role_of: &dyn Fn(Json) -> Option<Result<Role, String>>| {
-        let role = match serde_json::from_str(&variable(name)?) {
-            Ok(json) => role_of(json)?,
-            Err(error) => Err(format!("{name} is not JSON: {error}")),
-        };
-        Some(Source { variables: name.into(), role, is_often_outer: false })
-    };
-    source("TF_CONFIG", &|config| config["cluster"].is_object().then(|| of_tf_config(&config)))
-        .or_else(|| {
-            let kind = variable("JOB_NAME")?;
-            // Google's AI Platform gives that name to another shape.
-            source("CLUSTER_SPEC", &|cluster| {
-                let index = number(variable, "TASK_INDEX");
-                (!cluster["worker"].is_null()).then(|| task(&cluster, &kind, Some(index?)))
-            })
-        })
-}
-
-fn of_tf_config(config: &Json) -> Result<Role, String> {
-    let kind = config["task"]["type"].as_str().ok_or("TF_CONFIG has no task.type")?;
-    // TensorFlow passes it to Python's int(), which also takes "1" and 1.0.
-    let index = |given: &Json| {
-        let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
-        (text.trim().trim_end_matches(".0").parse())
-            .map_err(|_| format!("task.index in TF_CONFIG is {given}, not a number from 0 up"))
-    };
-    task(&config["cluster"], kind, config["task"].get("index").map(index).transpose()?)
-}
-
-/// The chief, if there is one, comes before the workers.
-fn task(cluster: &Json, kind: &str, index: Option<u32>) -> Result<Role, String> {
-    let count = |kind: &str| {
-        cluster[kind]
-            .as_array()
-            .map(Vec::len)
-            .or(cluster[kind].as_object().map(|tasks| tasks.len()))
-            .unwrap_or(0) as u32
-    };
-    let chiefs = count("chief") + count("master");
-    let first = match kind {
-        "chief" => 0,
-        "master" => count("chief"),
-        "worker" => chiefs,
-        _ => return Ok(Role::Bystander),
-    };
-    let index = index.or((count(kind) == 1).then_some(0)).ok_or("TF_CONFIG has no task.index")?;
-    if index >= count(kind) {
-        return Err(format!("the task is {kind} {index}, but its cluster lists {}", count(kind)));
-    }
-    let job = format!("{:016x}", twox_hash::XxHash64::oneshot(0, cluster.to_string().as_bytes()));
-    Ok(Role::Member(Member {
-        launcher: "tensorflow",
-        rank: first + index,
-        size: Some(chiefs + count("worker")),
-        job: Some(job),
-    }))
 }
 
 #[cfg(test)]
@@ -204,7 +161,7 @@ mod tests {
     const SRUN: &str = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID=0";
     const OPEN_MPI: &str = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2";
 
-    fn read(environment: &str, has_terminal: bool) -> Result<Found, String> {
+    fn read(environment: &str, has_terminal: bool) -> Result<Detection, String> {
         let variable = |name: &str| {
             environment
                 .split(' ')
@@ -217,9 +174,10 @@ mod tests {
     /// A `!` stands for the warning of a conflict.
     fn found(environment: &str, has_terminal: bool) -> String {
         match read(environment, has_terminal) {
-            Ok(Found { role: Role::Member(it), conflict }) => {
+            Ok(Detection { role: Role::Member(it), conflict }) => {
                 let mark = conflict.map_or("", |_| "!");
-                format!("{} {}/{}{mark}", it.launcher, it.rank, it.size.unwrap_or(0))
+                format!("{:?} {}/{}{mark}", it.launcher, it.rank, it.size.unwrap_or(0))
+                    .to_lowercase()
             }
             other => format!("{:?}", other.map(|found| found.role)),
         }
@@ -288,7 +246,7 @@ mod tests {
             ),
             (
                 format!(r#"TF_CONFIG={{"cluster":{cluster},"task":{{"type":"ps","index":0}}}}"#),
-                "Ok(Bystander)",
+                "Ok(Idle)",
             ),
             (
                 r#"CLUSTER_SPEC={"worker":["a","b"],"ps":["p"]} JOB_NAME=worker TASK_INDEX=0"#
