@@ -8,7 +8,7 @@ use crate::model::metric::{Combine, METRICS, Metric};
 use crate::model::op::Direction;
 use crate::model::row::Row;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Figure {
     pub direction: Direction,
     pub metric: Metric,

@@ -14,7 +14,6 @@ mod measuring;
 mod outcome;
 mod report;
 mod run;
-mod stdin;
 pub mod swap;
 mod sweep;
 mod threads;
@@ -33,16 +32,14 @@ pub enum Command {
     // Sweep(sweep::Args),
 
     // Run(run::Args),
-
-    // Report(report::Args),
+    Report(report::Args),
 
     // Tune(tune::Args),
 
     // Swap(swap::Args),
+    Compare(compare::Args),
 
-    // Compare(compare::Args),
-
-    // Doctor(doctor::Args),
+    Doctor(doctor::Args),
 
     // DsIo(ds_io::Args),
     Completions(completions::Args),
@@ -55,16 +52,14 @@ impl Command {
             // Self::Sweep(args) => sweep::run(args, context),
 
             // Self::Run(args) => run::run(args, context),
-
-            // Self::Report(args) => report::run(args, context),
+            Self::Report(args) => report::run(args, context),
 
             // Self::Tune(args) => tune::run(args, context),
 
             // Self::Swap(args) => swap::run(args, context),
+            Self::Compare(args) => compare::run(args, context),
 
-            // Self::Compare(args) => compare::run(args, context),
-
-            // Self::Doctor(args) => doctor::run(args, context),
+            Self::Doctor(args) => doctor::run(args, context),
 
             // Self::DsIo(args) => ds_io::run(args, context),
             Self::Completions(args) => completions::run(args, all(), context),
@@ -79,14 +74,11 @@ const OLD: &[Entry] = &[
     (sweep::command, sweep::run),
     (run::command, run::run),
     //
-    (report::command, report::run),
     //
     (tune::command, tune::run),
     //
     (swap::command, swap::run),
     //
-    (compare::command, compare::run),
-    (doctor::command, doctor::run),
     //
     (ds_io::command, ds_io::run),
     (ds_nvme_tune::command, ds_nvme_tune::run),

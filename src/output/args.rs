@@ -34,13 +34,6 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
-    /// Adds these flags to a command. The first format is the default.
-    pub fn add_to(command: Command, formats: Vec<Format>) -> Command {
-        <Self as clap::Args>::augment_args(command).mut_arg("format", |arg| {
-            arg.default_value(formats[0].name()).value_parser(Offered(formats))
-        })
-    }
-
     /// `--format`, or without it the format that `--output`'s extension stands for. The warning is
     /// for an extension that promises a format which the command does not offer.
     pub fn format(&self) -> (Format, Option<String>) {

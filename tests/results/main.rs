@@ -6,6 +6,7 @@ mod common;
 
 mod browser;
 mod compare;
+mod documents;
 mod exports;
 mod gates;
 mod logs;

@@ -192,3 +192,22 @@ fn a_throttle_is_shown_and_a_hung_drive_does_not_hang_the_checkup() {
     let checkup = hung.finish_once_silent(|| throttle.lift()).exits(0).json();
     assert!(codes(&checkup["findings"]).contains(&"no-answer"));
 }
+
+#[test]
+fn formats_that_are_passed_on_have_the_findings_but_no_serial_number() {
+    need!(Sandbox::new().is_on_a_disk(), "a build folder on a disk");
+    let printed = |format: &str| {
+        let (sandbox, command) = (Sandbox::new(), format!("doctor --format {format}"));
+        run(sandbox.command_on("nvme", "nvme0n1p1", &command)).exits(0).stdout
+    };
+    assert!(printed("table").contains("EX000"));
+    for (format, firmware) in [
+        ("markdown", "- firmware: 1.4.2\n"),
+        ("csv", "\ndirs.0.devices.0.devices.0.firmware,1.4.2\n"),
+        ("html", "<dt>firmware</dt><dd>1.4.2</dd>"),
+    ] {
+        let text = printed(format);
+        assert!(text.contains(firmware) && text.contains("slow-link"), "{text}");
+        assert!(!text.contains("EX000"), "{text}");
+    }
+}

@@ -5,60 +5,60 @@ mod summary;
 
 use std::path::PathBuf;
 
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use self::comparison::Comparison;
 use crate::analysis::figure::Figure;
-use crate::cli::output::{self, Format, Output};
-use crate::commands::arg::flag;
-use crate::commands::failure::{Failure, Status};
-use crate::commands::input::{existing, load_logs};
+use crate::commands::failure::Failure;
+use crate::commands::{Context, Outcome, input};
 use crate::model::prose::counted;
 use crate::model::redact::redact;
-use crate::model::row::Row;
+use crate::output::{OutputArgs, remarks};
 
 const EXAMPLES: &str = "\
 Examples:
   aiobench compare last-week/ today/
   aiobench compare last-good/ tonight/ --fail-below 0.9";
 
-pub fn command() -> Command {
-    let run =
-        |name, help| Arg::new(name).required(true).value_parser(value_parser!(PathBuf)).help(help);
-    Command::new("compare")
-        .about("Say what got slower or faster between two runs, beyond the noise")
-        .args([
-            run("OLD", "A log or a folder of logs, from aiobench, DeepSpeed or fio"),
-            run("NEW", "The same for the later run"),
-            flag("fail-below", "RATIO").value_parser(ratio).help(
-                "Exit with 3 if a point really fell below this share of its old speed, such as 0.9",
-            ),
-            (flag("metric", "METRIC").default_value("speed"))
-                .value_parser(["speed", "read_speed", "write_speed"])
-                .help("Which speeds to compare"),
-        ])
-        .args(output::args(&[Format::Table]))
-        .after_help(EXAMPLES)
+/// One speed, or both.
+type Figures = Vec<Figure>;
+
+/// Say what got slower or faster between two runs, beyond the noise
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A log or a folder of logs, from aiobench, DeepSpeed or fio
+    old: PathBuf,
+    /// The same for the later run
+    new: PathBuf,
+    /// Exit with 3 if a point really fell below this share of its old speed, such as 0.9
+    #[arg(long, value_name = "RATIO", value_parser = ratio)]
+    fail_below: Option<f64>,
+    /// Which speeds to compare
+    #[arg(long, default_value = "speed", value_parser = speeds())]
+    metric: Figures,
+    #[command(flatten)]
+    output: OutputArgs,
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
-    let output = Output::from_matches(matches)?;
-    let [old, new] =
-        ["OLD", "NEW"].map(|name| existing(matches.get_one(name).expect("it is required")));
-    let [old, new] = [old?, new?].map(|path| load_logs(&[path]));
+pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+    let format = context.open_output(&args.output)?;
+    input::check_exists(&args.old).and(input::check_exists(&args.new))?;
+    let [old, new] = [args.old, args.new].map(|path| input::load_logs(&[path], context));
     let (mut old, mut new) = (old?.rows, new?.rows);
-    if output.format().is_redacted() {
+    if format.is_redacted() {
         redact(old.iter_mut().chain(&mut new));
     }
-    output.spare("the log", old.iter().chain(&new).filter_map(|row| row.file.as_deref()))?;
-    let figures = Figure::named(matches.get_one::<String>("metric").expect("it has a default"));
-    let (comparison, least) =
-        (Comparison::of(&old, &new, &figures), matches.get_one("fail-below").copied());
-    let mut document = summary::document(&comparison, least, output.format());
-    let failed: Vec<Row> = old.iter().chain(&new).filter(|row| row.is_failed()).cloned().collect();
-    document.remarks = crate::output::remarks(&failed);
-    output.write(document)?;
-    if let Some(cause) = least.and_then(|least| regression(&comparison, least)) {
+    let rows = || old.iter().chain(&new);
+    context.spare("the log", rows().filter_map(|row| row.file.as_deref()))?;
+    let comparison = Comparison::of(&old, &new, &args.metric);
+    let mut document = summary::document(&comparison, args.fail_below, format);
+    document.remarks = remarks(&Vec::from_iter(rows().filter(|row| row.is_failed()).cloned()));
+    Ok(Outcome::from(document).check(check(&comparison, args.fail_below)))
+}
+
+fn check(comparison: &Comparison, least: Option<f64>) -> Result<(), Failure> {
+    if let Some(cause) = least.and_then(|least| regression(comparison, least)) {
         let fix = "look at what the runs differ in, and run aiobench doctor";
         return Err(Failure::of_gate(cause, fix));
     }
@@ -70,7 +70,7 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
             "measure again when the drive is idle",
         )
     } else {
-        return Ok(Status::Done);
+        return Ok(());
     };
     Err(Failure::failed(cause, fix))
 }
@@ -86,6 +86,11 @@ fn regression(comparison: &Comparison, least: f64) -> Option<String> {
             counted(count, "figure")
         )),
     }
+}
+
+fn speeds() -> impl TypedValueParser<Value = Figures> {
+    PossibleValuesParser::new(["speed", "read_speed", "write_speed"])
+        .map(|name| Figure::named(&name))
 }
 
 fn ratio(text: &str) -> Result<f64, &'static str> {

@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::device_findings;
-use super::inspection::{Facts, Layer};
+use super::inspection::{Facts, Layer, SERIAL};
 use crate::host::block::{Device, Kind, SECTOR};
 use crate::model::finding::Finding;
 use crate::model::size::{KIB, Size};
@@ -62,7 +62,7 @@ fn own_facts(device: &Device) -> Facts {
             let (identity, links) = (device.identity(), device.links());
             vec![
                 ("model", identity.model.into()),
-                ("serial", identity.serial.into()),
+                (SERIAL, identity.serial.into()),
                 ("firmware", identity.firmware.into()),
                 ("state", device.state().into()),
                 ("pcie_link", links.map(|links| links.current.to_string()).into()),

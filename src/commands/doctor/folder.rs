@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::device;
-use super::inspection::Layer;
+use super::inspection::{Layer, MOUNT_OPTIONS};
 use crate::host::block::{Device, distinct};
 use crate::host::sysfs::Sysfs;
 use crate::host::throttle::Groups;
@@ -34,7 +34,7 @@ pub fn examine(dir: &Path, findings: &mut Vec<Finding>) -> Layer {
     let facts = vec![
         ("file_system", file_system.into()),
         ("mount_point", mount.map(|mount| mount.mount_point.display().to_string()).into()),
-        ("mount_options", options.into()),
+        (MOUNT_OPTIONS, options.into()),
         ("free_space", mount::free_space(dir).map(|free| Size(free.0 / MIB * MIB)).into()),
         (
             "cgroup_io_limit",

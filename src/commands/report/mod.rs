@@ -1,17 +1,20 @@
 //! `aiobench report`: turns logs into a sorted table.
 
-mod question;
+mod flags;
+mod stdin;
 
-use clap::{ArgMatches, Command};
+use std::path::PathBuf;
 
+use self::flags::QueryArgs;
 use crate::analysis::query::Query;
-use crate::cli::output::{self, Format, Output};
-use crate::commands::failure::{Failure, Status};
-use crate::commands::input;
+use crate::commands::failure::Failure;
+use crate::commands::{Context, Outcome, input};
+use crate::logs::folder::DEFAULT_ROOT;
 use crate::logs::load::Loaded;
+use crate::logs::read::STDIN;
 use crate::model::prose::counted;
 use crate::model::row::Row;
-use crate::output::{Document, Report};
+use crate::output::{Document, Format, OutputArgs, Report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,36 +22,65 @@ Examples:
   aiobench report old/ new/ --format html --output report.html
   aiobench report logs/ --pivot block_size,queue_depth --where threads=4";
 
-pub fn command() -> Command {
-    Command::new("report")
-        .about(
-            "Turn the logs of aiobench, DeepSpeed and fio into a sorted table, CSV, JSON or a page",
-        )
-        .after_help(EXAMPLES)
-        .args(input::args())
-        .args(question::args())
-        .args(output::args(Format::ALL))
+/// Turn the logs of aiobench, DeepSpeed and fio into a sorted table, CSV, JSON or a page
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_arg("format", Format::offer_all))]
+pub struct Args {
+    #[arg(value_name = "PATH", help = paths_help())]
+    paths: Vec<PathBuf>,
+    /// The same as a PATH
+    #[arg(long, value_name = "DIR")]
+    log_dir: Vec<PathBuf>,
+    /// Exit with 1 if any file is skipped or unreadable, or any run failed
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    query: QueryArgs,
+    #[command(flatten)]
+    output: OutputArgs,
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
-    let output = Output::from_matches(matches)?;
-    let question = question::from_matches(matches, output.format())?;
-    let loaded = input::read(matches)?;
-    let strict = input::strict_verdict(matches, &loaded);
+fn paths_help() -> String {
+    format!(
+        "Logs, folders to search, or - for standard input [default: what is piped in, or else the \
+         newest run in {DEFAULT_ROOT}/]"
+    )
+}
+
+pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+    let format = context.open_output(&args.output)?;
+    let request = args.query.request(format)?;
+    let mut paths = [args.paths, args.log_dir].concat();
+    paths.iter().try_for_each(|path| input::check_exists(path))?;
+    if paths.is_empty() && stdin::has_logs(context)? {
+        paths.push(STDIN.into());
+    }
+    let loaded = input::load_logs(&paths, context)?;
+    let strict = if args.strict { check_strict(&loaded) } else { Ok(()) };
     let Loaded { mut rows, strays: mut left_out, .. } = loaded;
-    output.spare("the log", rows.iter().filter_map(|row| row.file.as_deref()))?;
-    let query = Query::new(&question, output.format().is_for_people(), &rows)
+    context.spare("the log", rows.iter().filter_map(|row| row.file.as_deref()))?;
+    let query = Query::new(&request, format.is_for_people(), &rows)
         .map_err(|error| Failure::refused(error.cause, error.fix))?;
     left_out.extend(rows.extract_if(.., |row| !query.concerns(row)).filter_map(|row| row.file));
     let has_direction = !rows.is_empty();
     rows.retain(|row| query.admits(row));
-    let document = Document::of_report(query, rows, left_out, output.format());
-    let outcome = check_usable(document.report().expect("it is one"), has_direction);
-    output.write(document)?;
-    outcome.and_then(|status| strict.map(|()| status))
+    let document = Document::of_report(query, rows, left_out, format);
+    let usable = document.report().map_or(Ok(()), |report| check_usable(report, has_direction));
+    Ok(Outcome::from(document).check(usable.and(strict)))
 }
 
-fn check_usable(report: &Report, has_direction: bool) -> Result<Status, Failure> {
+fn check_strict(loaded: &Loaded) -> Result<(), Failure> {
+    let failed = loaded.rows.iter().filter(|row| row.is_failed()).count();
+    let skipped = loaded.strays.len() + loaded.problems.len();
+    if failed + skipped == 0 {
+        return Ok(());
+    }
+    let (failed, skipped) = (counted(failed, "failed run"), counted(skipped, "skipped file"));
+    let fix = "repair or remove those files, or leave out --strict";
+    Err(Failure::failed(format!("--strict found {failed} and {skipped}"), fix))
+}
+
+fn check_usable(report: &Report, has_direction: bool) -> Result<(), Failure> {
     let (lines, rows, figure) =
         (&report.selection.lines, report.selection.rows, report.query.figures[0]);
     let (cause, fix) = if !has_direction {
@@ -63,7 +95,7 @@ fn check_usable(report: &Report, has_direction: bool) -> Result<Status, Failure>
     } else if report.query.names_figures && !report.has_figure() {
         (format!("none of the logs has a {figure}"), "name another metric, such as speed")
     } else {
-        return Ok(Status::Done);
+        return Ok(());
     };
     Err(Failure::failed(cause, fix))
 }

@@ -31,18 +31,13 @@ pub fn tables(
         )
     };
     let scales: HashMap<_, _> =
-        report.query.figures.iter().map(|figure| (figure.to_string(), scale(figure))).collect();
+        report.query.figures.iter().map(|figure| (*figure, scale(figure))).collect();
     let table = |grid: Grid| {
         let down = grid.rows.iter().map(|row| shown(&row.down));
         let is_number = grid.rows.iter().all(|row| row.down.as_text().is_none());
         let mut columns =
             vec![TableColumn::of_cells(&[&axes[0].name], Priority::Key, down).aligned(is_number)];
-        columns.extend(cells(
-            &grid,
-            report.selection.shown(),
-            notes,
-            &scales[&grid.figure.to_string()],
-        ));
+        columns.extend(cells(&grid, report.selection.shown(), notes, &scales[&grid.figure]));
         Table { title: Some(title(&grid, &axes[1], &others)), columns, length: grid.rows.len() }
     };
     grids.into_iter().map(table).collect()

@@ -8,11 +8,14 @@ use std::{fs, io};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 
+use crate::commands::Context;
+use crate::commands::failure::Failure;
+
 /// Long enough for a parent that writes at once, as `ssh host aiobench report <log` does.
 const FIRST_DATA_TIMEOUT: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stdin {
+enum Stdin {
     HasData,
     /// A terminal, `/dev/null`, or a file or pipe with nothing in it.
     Empty,
@@ -20,8 +23,26 @@ pub enum Stdin {
     Silent,
 }
 
+pub fn has_logs(context: &dyn Context) -> Result<bool, Failure> {
+    match peek() {
+        Stdin::Silent if is_fed_by_a_program() => {
+            context.info("waiting for logs on standard input; name a PATH to read that instead");
+            // The newest run must not pass for the result of a program that died.
+            let fix = "see why the program before the pipe printed nothing, or name a PATH";
+            (wait() == Stdin::HasData)
+                .then_some(true)
+                .ok_or_else(|| Failure::failed("standard input ended with nothing sent", fix))
+        }
+        Stdin::Silent => {
+            context.info("standard input is silent and is not read; give - as PATH to wait for it");
+            Ok(false)
+        }
+        state => Ok(state == Stdin::HasData),
+    }
+}
+
 /// Takes at most a second.
-pub fn peek() -> Stdin {
+fn peek() -> Stdin {
     let Ok(status) = rustix::fs::fstat(io::stdin()) else { return Stdin::Empty };
     match FileType::from_raw_mode(status.st_mode) {
         FileType::RegularFile if status.st_size > 0 => Stdin::HasData,
@@ -31,12 +52,12 @@ pub fn peek() -> Stdin {
 }
 
 /// Until something is sent, or the pipe is closed.
-pub fn wait() -> Stdin {
+fn wait() -> Stdin {
     await_data(None)
 }
 
 /// Whether the pipe is another program's standard output, as it is in a shell's pipeline.
-pub fn is_fed_by_a_program() -> bool {
+fn is_fed_by_a_program() -> bool {
     let Ok(pipe) = fs::read_link("/proc/self/fd/0") else { return false };
     let mut processes = fs::read_dir("/proc").into_iter().flatten().flatten();
     let own_output = fs::read_link("/proc/self/fd/1").ok();
