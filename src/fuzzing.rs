@@ -27,7 +27,7 @@ pub fn log_name(bytes: &[u8]) {
 
 /// A config is read, or refused with a cause.
 pub fn config(bytes: &[u8]) {
-    if let Err(cause) = crate::plan::config::parse(&String::from_utf8_lossy(bytes), "the config") {
-        assert!(!cause.is_empty());
+    if let Err(cause) = crate::plan::config::parse(&String::from_utf8_lossy(bytes), Path::new("")) {
+        assert!(!cause.to_string().is_empty());
     }
 }

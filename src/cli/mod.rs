@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::FromArgMatches;
 
-use self::terminal::Terminal;
+pub use self::terminal::Terminal;
 use crate::commands::{self, Command, Outcome, drop_in};
 
 /// Runs the `aiobench` command line. The first argument is the program's name.

@@ -1,9 +1,13 @@
 //! Help, the version, and mistakes in the flags.
 
+use std::error::Error;
+
 use clap::Command;
 use clap::error::{ContextKind, ContextValue};
 
+use super::console;
 use crate::commands::failure::Status;
+use crate::model::refusal::Refusal;
 use crate::model::text::printable;
 
 /// What fio, DeepSpeed and launchers call our flags. By spelling alone, clap suggests wrong ones.
@@ -21,6 +25,10 @@ const OTHER_NAMES: &[(&str, &[&str])] = &[
 
 /// `command` is the one that was named, if any.
 pub fn print(mut usage: clap::Error, command: Option<&Command>) -> Status {
+    if let Some(refusal) = bad_value(&usage) {
+        console::failure(&refusal.into());
+        return Status::Refused;
+    }
     if let Some(meant) = command.and_then(|command| meant_flag(&usage, command)) {
         usage.insert(ContextKind::SuggestedArg, ContextValue::String(format!("--{meant}")));
         // These would still have clap's own guess.
@@ -40,6 +48,12 @@ pub fn print(mut usage: clap::Error, command: Option<&Command>) -> Status {
     }
     let _ = usage.print();
     if usage.use_stderr() { Status::Refused } else { Status::Done }
+}
+
+/// A value that a flag's own parser turned down is reported like one from a config file.
+fn bad_value(usage: &clap::Error) -> Option<Refusal> {
+    let origin = usage.get(ContextKind::InvalidArg)?.to_string().split(' ').next()?.to_owned();
+    Some(Refusal::BadValue { origin, cause: usage.source()?.to_string() })
 }
 
 fn meant_flag(usage: &clap::Error, command: &Command) -> Option<&'static str> {

@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::process::ExitCode;
 
 use crate::model::refusal::Refusal;
+use crate::model::setting::Spelling;
 
 /// In the order of their exit codes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +54,15 @@ impl Failure {
         Self { status: Status::Refused, cause: cause.to_string(), fix: fix.to_string() }
     }
 
+    /// Words a refusal with a command's own names for its settings.
+    pub fn spelled(refusal: &Refusal, spelling: Spelling) -> Self {
+        Self::refused(refusal.cause_in(spelling), refusal.fix_in(spelling))
+    }
+
+    pub fn overwrites(what: &str, file: &Path) -> Self {
+        Self::refused(format!("--output would overwrite {what} {file:?}"), "name another file")
+    }
+
     pub fn no_thread(cause: impl Display) -> Self {
         Self::refused(format!("cannot start a thread: {cause}"), "raise ulimit -u")
     }
@@ -67,7 +78,7 @@ impl Failure {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Self::refused(&refusal, refusal.fix())
+        Self::spelled(&refusal, Spelling::default())
     }
 }
 

@@ -19,7 +19,7 @@ mod sweep;
 mod threads;
 mod tune;
 
-use clap::{ArgMatches, Subcommand};
+use clap::{Arg, ArgMatches, Subcommand};
 
 pub use self::context::{Context, Event, Signals};
 use self::drop_in::{ds_io, ds_nvme_tune};
@@ -41,7 +41,8 @@ pub enum Command {
 
     Doctor(doctor::Args),
 
-    // DsIo(ds_io::Args),
+    DsIo(ds_io::Args),
+    DsNvmeTune(ds_nvme_tune::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -61,7 +62,8 @@ impl Command {
 
             Self::Doctor(args) => doctor::run(args, context),
 
-            // Self::DsIo(args) => ds_io::run(args, context),
+            Self::DsIo(args) => ds_io::run(args, context),
+            Self::DsNvmeTune(args) => ds_nvme_tune::run(args, context),
             Self::Completions(args) => completions::run(args, all(), context),
             Self::Man(args) => man::run(args, all()),
         }
@@ -80,8 +82,6 @@ const OLD: &[Entry] = &[
     (swap::command, swap::run),
     //
     //
-    (ds_io::command, ds_io::run),
-    (ds_nvme_tune::command, ds_nvme_tune::run),
 ];
 
 pub fn run_old(matches: &ArgMatches) -> Option<Result<Status, Failure>> {
@@ -102,17 +102,15 @@ pub fn all() -> clap::Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .mut_subcommands(accept_underscores)
+        .mut_subcommands(|command| command.mut_args(relax))
         .after_help(EXAMPLES)
 }
 
-/// DeepSpeed's users type `--log_dir`.
-fn accept_underscores(command: clap::Command) -> clap::Command {
-    command.mut_args(|arg| match arg.get_long() {
-        Some(long) if long.contains('-') => {
-            let alias = long.replace('-', "_");
-            arg.alias(alias)
-        }
-        _ => arg,
-    })
+fn relax(arg: Arg) -> Arg {
+    let Some(long) = arg.get_long() else { return arg };
+    // DeepSpeed's users type `--log_dir`.
+    let alias = long.contains('-').then(|| long.replace('-', "_"));
+    // `-1` is then refused as a bad value, rather than as an unknown flag.
+    let takes_values = arg.get_action().takes_values();
+    arg.aliases(alias).allow_negative_numbers(takes_values)
 }

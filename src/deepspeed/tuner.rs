@@ -1,4 +1,4 @@
-//! The grid, log names and choice of `ds_nvme_tune`.
+//! The log names and choice of `ds_nvme_tune`.
 
 use std::collections::HashMap;
 
@@ -6,15 +6,6 @@ use crate::model::op::Direction;
 use crate::model::point::Point;
 
 pub const LOG_DIR: &str = "_aio_bench_logs";
-
-/// 64 points for each operation.
-pub const DEFAULT_GRID: [(&str, &str); 5] = [
-    ("block_size", "1M,8M"),
-    ("queue_depth", "32,128"),
-    ("mode", "sequential,overlap"),
-    ("submit", "block,single"),
-    ("threads", "1,2,4,8"),
-];
 
 pub fn log_folder(op: Direction) -> String {
     format!("_aio_bench_{op}_logs")

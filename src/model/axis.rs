@@ -1,139 +1,34 @@
-//! The settings of a point, declared once. Flags, config files, grids, log names, logs and columns
-//! all walk [`AXES`].
+//! The axes of a [`Point`] as a list, for code that treats them all alike: log names, logs and
+//! columns. They are declared in `point.rs`.
 
 use super::declare::declare;
 use super::engine::Engine;
 use super::number::refuse_ambiguous;
 use super::op::Op;
-use super::point::{Mode, Pages, Pattern, Point, Poll, Submit};
+use super::point::{Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
 use super::size::{Size, TIB};
 use super::value::Value;
 
-declare!(
-    /// In the order of a log's name, which is also the sort order.
-    Axis: AxisSpec in AXES {
-        Op => AxisSpec {
-            name: "op",
-            role: Role::Shape,
-            help: "Operation; mixed reads one tensor while it writes another",
-            choices: Op::WORDS,
-            sweep_default: Some("read,write"),
-            in_name: InName::Always(""),
-            get: |point| point.op.into(),
-            set: |point, text| text.parse().map(|op| point.op = op),
-        },
-        Submit => AxisSpec {
-            name: "submit",
-            role: Role::Shape,
-            help: "Many requests per system call (block), or one (single)",
-            choices: Submit::WORDS,
-            sweep_default: None,
-            in_name: InName::Always(""),
-            get: |point| point.submit.into(),
-            set: |point, text| text.parse().map(|submit| point.submit = submit),
-        },
-        Mode => AxisSpec {
-            name: "mode",
-            role: Role::Shape,
-            help: "Refill the queue on each completion (overlap), or after each batch (sequential)",
-            choices: Mode::WORDS,
-            sweep_default: None,
-            in_name: InName::Always(""),
-            get: |point| point.mode.into(),
-            set: |point, text| text.parse().map(|mode| point.mode = mode),
-        },
-        Threads => AxisSpec {
-            name: "threads",
-            role: Role::Shape,
-            help: "I/O threads that share one tensor, each with its own queue",
-            choices: &[],
-            sweep_default: Some("1,2,4,8"),
-            in_name: InName::Always("t"),
-            get: |point| point.threads.into(),
-            set: |point, text| count(text).map(|threads| point.threads = threads),
-        },
-        Procs => AxisSpec {
-            name: "procs",
-            role: Role::Shape,
-            help: "Independent workers per DIR, each with its own tensor and file",
-            choices: &[],
-            sweep_default: None,
-            in_name: InName::Always("p"),
-            get: |point| point.procs.into(),
-            set: |point, text| count(text).map(|procs| point.procs = procs),
-        },
-        QueueDepth => AxisSpec {
-            name: "queue_depth",
-            role: Role::Shape,
-            help: "Requests in flight per thread",
-            choices: &[],
-            sweep_default: Some("8,32,128"),
-            in_name: InName::Always("d"),
-            get: |point| point.queue_depth.into(),
-            set: |point, text| count(text).map(|depth| point.queue_depth = depth),
-        },
-        BlockSize => AxisSpec {
-            name: "block_size",
-            role: Role::Shape,
-            help: "Bytes per request",
-            choices: &[],
-            sweep_default: Some("128K,1M,8M"),
-            in_name: InName::Always("bs"),
-            get: |point| point.block_size.into(),
-            set: |point, text| positive_size(text).map(|size| point.block_size = size),
-        },
-        Engine => AxisSpec {
-            name: "engine",
-            role: Role::Method,
-            help: "Kernel interface; auto takes the first of the others that works",
-            choices: Engine::WORDS,
-            sweep_default: None,
-            in_name: InName::UnlessDefault(""),
-            get: |point| point.engine.into(),
-            set: |point, text| text.parse().map(|engine| point.engine = engine),
-        },
-        Pages => AxisSpec {
-            name: "pages",
-            role: Role::Method,
-            help: "Ask for huge pages behind the tensor, or take what malloc would get (normal)",
-            choices: Pages::WORDS,
-            sweep_default: None,
-            in_name: InName::UnlessDefault(""),
-            get: |point| point.pages.into(),
-            set: |point, text| text.parse().map(|pages| point.pages = pages),
-        },
-        Pattern => AxisSpec {
-            name: "pattern",
-            role: Role::Shape,
-            help: "Order of the blocks; random still moves each once per pass",
-            choices: Pattern::WORDS,
-            sweep_default: None,
-            in_name: InName::UnlessDefault(""),
-            get: |point| point.pattern.into(),
-            set: |point, text| text.parse().map(|pattern| point.pattern = pattern),
-        },
-        Poll => AxisSpec {
-            name: "poll",
-            role: Role::Method,
-            help: "io_uring's polling: of submissions by a kernel thread, of the device, or both",
-            choices: Poll::WORDS,
-            sweep_default: None,
-            in_name: InName::UnlessDefault(""),
-            get: |point| point.poll.into(),
-            set: |point, text| text.parse().map(|poll| point.poll = poll),
-        },
-        Rate => AxisSpec {
-            name: "rate",
-            role: Role::Shape,
-            help: "Send this many bytes per second per worker, on schedule; 0 is no limit",
-            choices: &[],
-            sweep_default: None,
-            in_name: InName::UnlessDefault("rate"),
-            get: |point| point.rate.into(),
-            set: |point, text| size(text).map(|rate| point.rate = rate),
-        },
-    }
-);
+macro_rules! axis {
+    ($(
+        #[doc = $help:literal] $axis:ident($field:ident: $type:ty) = $default:expr,
+        sweep $sweep:tt, parse $parse:expr, words $words:expr, $role:ident, $name:ident $prefix:tt;
+    )+) => {
+        declare!(Axis: AxisSpec in AXES {
+            $($axis => AxisSpec {
+                name: stringify!($field),
+                role: Role::$role,
+                help: $help.trim_ascii(),
+                choices: $words,
+                in_name: InName::$name $prefix,
+                get: |point| point.$field.into(),
+                set: |point, text| $parse(text).map(|value| point.$field = value),
+            }),+
+        });
+    };
+}
+
+with_axes!(axis);
 
 pub struct AxisSpec {
     /// The flag, config key, log key and column.
@@ -142,8 +37,6 @@ pub struct AxisSpec {
     pub help: &'static str,
     /// The words that it takes; empty for a number.
     pub choices: &'static [&'static str],
-    /// What `sweep` tries without a flag, where that is more than the default point's value.
-    pub sweep_default: Option<&'static str>,
     pub in_name: InName,
     pub get: fn(&Point) -> Value,
     pub set: fn(&mut Point, &str) -> Result<(), String>,
@@ -218,5 +111,29 @@ pub fn positive_size(text: &str) -> Result<Size, String> {
     match size(text)? {
         Size(0) => Err(format!("{text:?} is no bytes at all; give a size such as 1M")),
         size => Ok(size),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_default_and_choice_reads_back() {
+        for axis in AXES {
+            let default = axis.default_value().to_string();
+            for text in axis.choices.iter().copied().chain([default.as_str()]) {
+                assert_eq!(axis.parse(text).unwrap().to_string(), text);
+            }
+        }
+    }
+
+    #[test]
+    fn added_words_are_text_to_deepspeeds_parser() {
+        let optional = AXES.into_iter().filter(|axis| axis.is_optional());
+        for word in optional.flat_map(|axis| axis.choices) {
+            assert!(!word.starts_with(['t', 'd', 'p']) && !word.starts_with("bs"));
+            assert!(!word.is_empty() && !word.contains(['_', '.']));
+        }
     }
 }

@@ -22,6 +22,7 @@ pub mod redact;
 pub mod refusal;
 pub mod row;
 pub mod run_options;
+pub mod setting;
 pub mod size;
 pub mod speed;
 pub mod stats;

@@ -54,18 +54,18 @@ pub enum Numa {
     /// The node of each folder's drives.
     Auto,
     Off,
-    /// One for each folder.
+    /// In a `Request`, one for each folder.
     Nodes(Vec<u32>),
 }
 
-impl Numa {
-    pub fn parse(text: &str, dirs: usize) -> Result<Self, String> {
-        let nodes: Result<Vec<u32>, _> = text.split(',').map(|node| node.trim().parse()).collect();
-        match (text.trim(), nodes) {
+impl FromStr for Numa {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text.trim(), text.split(',').map(|node| node.trim().parse()).try_collect()) {
             ("auto", _) => Ok(Self::Auto),
             ("off", _) => Ok(Self::Off),
-            (_, Ok(nodes)) if nodes.len() == 1 => Ok(Self::Nodes(nodes.repeat(dirs))),
-            (_, Ok(nodes)) if nodes.len() == dirs => Ok(Self::Nodes(nodes)),
+            (_, Ok(nodes)) => Ok(Self::Nodes(nodes)),
             _ => Err(format!("{text:?} is not auto, off, one node's number, or one for each DIR")),
         }
     }

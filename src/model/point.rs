@@ -34,23 +34,77 @@ impl Poll {
     }
 }
 
-/// Each field is an axis, declared in `axis.rs`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Point {
-    pub op: Op,
-    pub submit: Submit,
-    pub mode: Mode,
-    pub threads: u32,
-    pub procs: u32,
-    pub queue_depth: u32,
-    pub block_size: Size,
-    pub engine: Engine,
-    pub pages: Pages,
-    pub pattern: Pattern,
-    pub poll: Poll,
-    /// Bytes per second for each worker; 0 is as fast as the drive goes.
-    pub rate: Size,
+/// Declares each axis once, and hands the list to the macro `$make`. [`Point`], `Axis` and `Grid`
+/// are made from it. The order is that of a log's name, which is also the sort order.
+///
+/// The doc comment is the flag's help. `sweep` is what `aiobench sweep` tries without a flag, if
+/// that is more than the default.
+macro_rules! with_axes {
+    ($make:ident) => {
+        $make! {
+            /// Operation; mixed reads one tensor while it writes another
+            Op(op: Op) = Op::Read, sweep [Op::Read, Op::Write],
+                parse str::parse::<Op>, words Op::WORDS, Shape, Always("");
+            /// Many requests per system call (block), or one (single)
+            Submit(submit: Submit) = Submit::Block, sweep [],
+                parse str::parse::<Submit>, words Submit::WORDS, Shape, Always("");
+            /// Refill the queue on each completion (overlap), or after each batch (sequential)
+            Mode(mode: Mode) = Mode::Overlap, sweep [],
+                parse str::parse::<Mode>, words Mode::WORDS, Shape, Always("");
+            /// I/O threads that share one tensor, each with its own queue
+            Threads(threads: u32) = 1, sweep [1, 2, 4, 8],
+                parse count, words &[], Shape, Always("t");
+            /// Independent workers per DIR, each with its own tensor and file
+            Procs(procs: u32) = 1, sweep [],
+                parse count, words &[], Shape, Always("p");
+            /// Requests in flight per thread
+            QueueDepth(queue_depth: u32) = 32, sweep [8, 32, 128],
+                parse count, words &[], Shape, Always("d");
+            /// Bytes per request
+            BlockSize(block_size: Size) = Size::mib(1),
+                sweep [Size::kib(128), Size::mib(1), Size::mib(8)],
+                parse positive_size, words &[], Shape, Always("bs");
+            /// Kernel interface; auto takes the first of the others that works
+            Engine(engine: Engine) = Engine::Auto, sweep [],
+                parse str::parse::<Engine>, words Engine::WORDS, Method, UnlessDefault("");
+            /// Ask for huge pages behind the tensor, or take what malloc would get (normal)
+            Pages(pages: Pages) = Pages::Huge, sweep [],
+                parse str::parse::<Pages>, words Pages::WORDS, Method, UnlessDefault("");
+            /// Order of the blocks; random still moves each once per pass
+            Pattern(pattern: Pattern) = Pattern::Seq, sweep [],
+                parse str::parse::<Pattern>, words Pattern::WORDS, Shape, UnlessDefault("");
+            /// io_uring's polling: of submissions by a kernel thread, of the device, or both
+            Poll(poll: Poll) = Poll::None, sweep [],
+                parse str::parse::<Poll>, words Poll::WORDS, Method, UnlessDefault("");
+            /// Send this many bytes per second per worker, on schedule; 0 is no limit
+            Rate(rate: Size) = Size(0), sweep [],
+                parse size, words &[], Shape, UnlessDefault("rate");
+        }
+    };
 }
+
+pub(crate) use with_axes;
+
+macro_rules! point {
+    ($(
+        #[doc = $help:literal] $axis:ident($field:ident: $type:ty) = $default:expr,
+        sweep $sweep:tt, parse $parse:expr, words $words:expr, $role:ident, $name:ident $prefix:tt;
+    )+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub struct Point {
+            $(#[doc = $help] pub $field: $type),+
+        }
+
+        /// What `aiobench run` measures without flags.
+        impl Default for Point {
+            fn default() -> Self {
+                Self { $($field: $default),+ }
+            }
+        }
+    };
+}
+
+with_axes!(point);
 
 impl Point {
     /// For one tensor, if that is large enough.
@@ -64,41 +118,9 @@ impl Point {
     }
 }
 
-/// What `aiobench run` measures without flags.
-impl Default for Point {
-    fn default() -> Self {
-        Self {
-            op: Op::Read,
-            submit: Submit::Block,
-            mode: Mode::Overlap,
-            threads: 1,
-            procs: 1,
-            queue_depth: 32,
-            block_size: Size(MIB),
-            engine: Engine::Auto,
-            pages: Pages::Huge,
-            pattern: Pattern::Seq,
-            poll: Poll::None,
-            rate: Size(0),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::axis::AXES;
-
-    #[test]
-    fn every_default_and_choice_reads_back() {
-        for axis in AXES {
-            let default = axis.default_value().to_string();
-            let swept = axis.sweep_default.unwrap_or(&default).split(',');
-            for text in swept.chain(axis.choices.iter().copied()) {
-                assert_eq!(axis.parse(text).unwrap().to_string(), text);
-            }
-        }
-    }
 
     #[test]
     fn a_buffer_is_rounded_up_to_huge_pages_unless_it_is_far_smaller_than_one() {
@@ -111,14 +133,5 @@ mod tests {
             [None, Some(512), Some(512), Some(1024)]
         );
         assert_eq!(rounded(Pages::Normal, 400, 512), None);
-    }
-
-    #[test]
-    fn added_words_are_text_to_deepspeeds_parser() {
-        let optional = AXES.into_iter().filter(|axis| axis.is_optional());
-        for word in optional.flat_map(|axis| axis.choices) {
-            assert!(!word.starts_with(['t', 'd', 'p']) && !word.starts_with("bs"));
-            assert!(!word.is_empty() && !word.contains(['_', '.']));
-        }
     }
 }

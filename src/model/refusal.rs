@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::engine::Engine;
 use super::point::Poll;
+use super::setting::{Name, Setting, Spelling};
 use super::size::Size;
 
 #[derive(Debug, thiserror::Error)]
@@ -13,8 +14,8 @@ pub enum Refusal {
     BadValue { origin: String, cause: String },
     #[error("cannot use the config {path:?}: {cause}")]
     BadConfig { path: PathBuf, cause: String },
-    #[error("{what} is {asked}, over the limit of {limit}")]
-    OverLimit { what: &'static str, asked: String, limit: String },
+    #[error("{}", self.cause_in(Spelling::default()))]
+    OverLimit { factors: &'static [Setting], asked: String, limit: String },
     #[error("--file-size {file_size} is smaller than the tensor of {size}")]
     FileSmallerThanTensor { file_size: Size, size: Size },
     #[error("{dir:?} is not a folder")]
@@ -95,8 +96,25 @@ pub struct Obstacle {
 }
 
 impl Refusal {
+    /// The message, with a command's own names for its settings.
+    pub fn cause_in(&self, spelling: Spelling) -> String {
+        match self {
+            Self::OverLimit { factors, asked, limit } => {
+                format!("{} is {asked}, over the limit of {limit}", spelling.product(factors))
+            }
+            _ => self.to_string(),
+        }
+    }
+
     pub fn fix(&self) -> String {
-        const SMALLER_FILES: &str = "lower --size, --file-size or --procs";
+        self.fix_in(Spelling::default())
+    }
+
+    pub fn fix_in(&self, spelling: Spelling) -> String {
+        use Setting::{BlockSize, FileSize, Procs, QueueDepth, Threads};
+        let lower = |settings: &[Setting]| format!("lower {}", spelling.list(settings, "or"));
+        let free_space = format!("free some space, or {}", lower(&[Setting::Size, FileSize, Procs]));
+        let use_block = |size: Size| spelling.set(BlockSize, size);
         match self {
             Self::BadValue { .. } => {
                 "correct that value; --help shows what each setting takes".into()
@@ -104,7 +122,9 @@ impl Refusal {
             Self::BadConfig { .. } => "give a TOML file with lines such as queue_depth = [8, 32], \
                                        or DeepSpeed's sweep JSON"
                 .into(),
-            Self::OverLimit { what, limit, .. } => format!("keep {what} at or below {limit}"),
+            Self::OverLimit { factors, limit, .. } => {
+                format!("keep {} at or below {limit}", spelling.product(factors))
+            }
             Self::FileSmallerThanTensor { size, .. } => {
                 format!("use --file-size {size} or more, or lower --size")
             }
@@ -112,11 +132,9 @@ impl Refusal {
                                         never writes to a device or to your files"
                 .into(),
             Self::Unwritable { cause, .. } => match cause.kind() {
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                    format!("free some space, or {SMALLER_FILES}")
-                }
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => free_space,
                 io::ErrorKind::FileTooLarge => {
-                    "lower --size or --file-size, or raise ulimit -f".into()
+                    format!("{}, or raise ulimit -f", lower(&[Setting::Size, FileSize]))
                 }
                 io::ErrorKind::ReadOnlyFilesystem => "mount it read-write, or name another \
                                                       folder; reads need a scratch file too"
@@ -142,22 +160,26 @@ impl Refusal {
             Self::NoDirectIo { .. } => {
                 "name a folder on a disk's file system, such as ext4 or XFS".into()
             }
-            Self::NoEngine { obstacle, .. } => match obstacle.remedy {
-                Some(remedy) => format!("use --engine auto, or {remedy}"),
-                None => "use --engine auto, which takes the best one that works".into(),
-            },
+            Self::NoEngine { obstacle, .. } => {
+                let other = match spelling.get(Setting::Engine) {
+                    Some(Name::Fixed) => "use aiobench sweep, which has other engines",
+                    _ if obstacle.remedy.is_some() => "use --engine auto",
+                    _ => "use --engine auto, which takes the best one that works",
+                };
+                obstacle.remedy.map_or(other.into(), |remedy| format!("{other}, or {remedy}"))
+            }
             Self::Misaligned { block, sector, .. } => {
-                format!("use --block-size {}", block.round_up(*sector))
+                use_block(block.round_up(*sector))
             }
             Self::PartialRecords { block, record, .. } => format!(
-                "use --block-size {}, or a dataset with a smaller recordsize",
-                block.round_up(*record)
+                "{}, or use a dataset with a smaller recordsize",
+                use_block(block.round_up(*record))
             ),
             Self::PolledPartialBlocks { poll, block, unit, .. } => {
-                format!("use --block-size {}, or leave out {poll}", block.round_up(*unit))
+                format!("{}, or leave out {poll}", use_block(block.round_up(*unit)))
             }
             Self::PolledSplit { poll, fitting, .. } => {
-                format!("use --block-size {fitting} or less, or leave out {poll}")
+                format!("{} or less, or leave out {poll}", use_block(*fitting))
             }
             Self::NoPolling { poll, obstacle } => match obstacle.remedy {
                 Some(remedy) => format!("leave out {poll}, or {remedy}"),
@@ -166,20 +188,24 @@ impl Refusal {
             Self::Unavailable { flag, .. } => {
                 format!("choose {flag} among those, or ask the launcher or container for more")
             }
-            Self::DiskTooSmall { .. } => format!("free some space, or {SMALLER_FILES}"),
-            Self::FileSizeLimit { .. } => "raise ulimit -f, or lower --size and --file-size".into(),
-            Self::MemoryTooSmall { .. } => "lower --size or --procs; --file-size keeps the file \
-                                            large with a small tensor"
-                .into(),
-            Self::NoMemory { .. } => "lower --size or --procs, or raise ulimit -v".into(),
+            Self::DiskTooSmall { .. } => free_space,
+            Self::FileSizeLimit { .. } => format!("raise ulimit -f, or lower {}", spelling.list(&[Setting::Size, FileSize], "and")),
+            Self::MemoryTooSmall { .. } if spelling.get(FileSize).is_some() => {
+                lower(&[Setting::Size, Procs])
+            }
+            Self::MemoryTooSmall { .. } => format!(
+                "{}; --file-size keeps the file large with a small tensor",
+                lower(&[Setting::Size, Procs])
+            ),
+            Self::NoMemory { .. } => format!("{}, or raise ulimit -v", lower(&[Setting::Size, Procs])),
             Self::AioSlots { needed, in_use, .. } => {
                 format!(
-                    "as root run sysctl fs.aio-max-nr={}, or lower --queue-depth or --threads",
-                    needed + in_use
+                    "as root run sysctl fs.aio-max-nr={}, or {}",
+                    needed + in_use, lower(&[QueueDepth, Threads])
                 )
             }
             Self::Descriptors { needed, .. } => {
-                format!("run ulimit -n {needed}, or lower --threads or --procs")
+                format!("run ulimit -n {needed}, or {}", lower(&[Threads, Procs]))
             }
             Self::WritesTooMuch { .. } => "raise --max-write, or write less: --op read, fewer \
                                            points, or a lower --size or --loops"

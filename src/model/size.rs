@@ -12,6 +12,14 @@ pub const TIB: u64 = 1 << 40;
 pub struct Size(pub u64);
 
 impl Size {
+    pub const fn kib(count: u64) -> Self {
+        Self(count * KIB)
+    }
+
+    pub const fn mib(count: u64) -> Self {
+        Self(count * MIB)
+    }
+
     pub fn round_up(self, unit: Size) -> Size {
         Size(self.0.div_ceil(unit.0).saturating_mul(unit.0))
     }

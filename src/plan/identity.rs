@@ -123,25 +123,24 @@ impl Identity {
 
 #[cfg(test)]
 mod tests {
+    use clap::CommandFactory;
+
     use super::*;
-    use crate::plan::{OPTIONS, SWITCH};
+    use crate::plan::Options;
 
     #[test]
     fn every_option_that_shapes_the_figures_makes_another_plan() {
         let plain = Request::of(&[]).unwrap().identity();
-        // Ranks may differ in the last two, so only a whole plan has them.
-        for option in OPTIONS.iter().filter(|it| !["timeout", "cpus", "numa"].contains(&it.name)) {
-            let value = match option.value_name {
-                SWITCH => "true",
-                "SIZE" => "1G",
-                _ => "7",
+        for arg in Options::command().get_arguments() {
+            let (name, words) = (arg.get_id().as_str(), arg.get_possible_values());
+            let value = match arg.get_value_names().map(|names| names[0].as_str()) {
+                // Ranks may differ in the last two, so only a whole plan has them.
+                _ if ["timeout", "cpus", "numa"].contains(&name) => continue,
+                _ if !arg.get_action().takes_values() => "true",
+                Some("SIZE") => "1G",
+                _ => words.last().map_or("7", |word| word.get_name()),
             };
-            assert_ne!(
-                Request::of(&[(option.name, value)]).unwrap().identity(),
-                plain,
-                "{}",
-                option.name
-            );
+            assert_ne!(Request::of(&[(name, value)]).unwrap().identity(), plain, "{name}");
         }
     }
 }

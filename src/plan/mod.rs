@@ -4,17 +4,20 @@ mod check;
 pub mod config;
 mod cost;
 pub mod fio_job;
+mod grid;
 mod identity;
+mod options;
 mod placement;
 mod request;
 mod settings;
 
 pub use self::cost::Cost;
+pub use self::grid::Grid;
 pub use self::identity::Identity;
-pub use self::request::Request;
+pub use self::options::{Options, ProcessOptions, count_or_zero};
+pub use self::request::{Request, Step};
 pub use self::settings::{OPTIONS, PlanOption, SWITCH, Settings};
 use crate::model::geometry::Geometry;
-use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::storage::StorageInfo;
 
@@ -23,13 +26,6 @@ pub struct Plan {
     pub survey: StorageInfo,
     pub geometry: Geometry,
     pub cost: Cost,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Step {
-    pub point: Point,
-    /// Counted from 1.
-    pub round: u32,
 }
 
 impl Plan {

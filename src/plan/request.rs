@@ -1,19 +1,15 @@
 //! What the user asked for, checked as far as that needs no look at the machine.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Step;
-use super::settings::Settings;
-use crate::model::axis::AXES;
-use crate::model::axis::{self, Axis, count, positive_size};
-use crate::model::duration;
+use super::options::Options;
 use crate::model::op::Op;
 use crate::model::placement::Numa;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
+use crate::model::setting::Setting;
 use crate::model::run_options::{DEFAULT_SIZE, RunLength, RunOptions};
 use crate::model::size::{GIB, Size, TIB};
 
@@ -37,37 +33,52 @@ pub struct Request {
     pub timeout: Option<Duration>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Step {
+    pub point: Point,
+    /// Counted from 1.
+    pub round: u32,
+}
+
 impl Request {
-    /// An axis that `settings` lacks has the default point's value.
-    pub fn new(
+    /// Gives each setting that `options` lack its default.
+    pub fn resolve(
         dirs: Vec<PathBuf>,
-        settings: &Settings,
+        options: Options,
         labels: Vec<(String, String)>,
     ) -> Result<Self, Refusal> {
-        let rounds = settings.parse("rounds", count)?.unwrap_or(1);
-        let size = settings.parse("size", positive_size)?.unwrap_or(DEFAULT_SIZE);
+        options.check(dirs.len(), |name| format!("--{name}"))?;
+        let (rounds, size) = (options.rounds.unwrap_or(1), options.size.unwrap_or(DEFAULT_SIZE));
+        let steps = options.grid.count().saturating_mul(rounds.into());
+        at_most(&[Setting::Points, Setting::Rounds], steps, MOST_POINTS)?;
+        let length = match (options.loops, options.time) {
+            (Some(loops), _) => RunLength::Loops(loops),
+            (_, Some(time)) => RunLength::Time(time),
+            _ if options.steady => RunLength::Time(LONGEST_WAIT_FOR_STEADY),
+            _ => RunLength::Auto,
+        };
+        let numa = match options.process.numa {
+            Some(Numa::Nodes(nodes)) if nodes.len() == 1 => Numa::Nodes(nodes.repeat(dirs.len())),
+            numa => numa.unwrap_or(Numa::Auto),
+        };
         let workload = RunOptions {
             size,
-            file_size: settings.parse("file_size", positive_size)?.unwrap_or(size),
-            is_file_size_chosen: settings.has("file_size"),
-            length: length(settings)?,
-            warmup: settings.parse("warmup", count_or_zero)?.unwrap_or(1),
-            verify: settings.is_on("verify")?,
-            fsync: settings.is_on("fsync")?,
-            fresh_file: settings.is_on("fresh_file")?,
-            steady: settings.is_on("steady")?,
-            cpus: settings.parse("cpus", str::parse)?,
-            numa: settings
-                .parse("numa", |text| Numa::parse(text, dirs.len()))?
-                .unwrap_or(Numa::Auto),
+            file_size: options.file_size.unwrap_or(size),
+            is_file_size_chosen: options.file_size.is_some(),
+            length,
+            warmup: options.warmup.unwrap_or(1),
+            verify: options.verify,
+            fsync: options.fsync,
+            fresh_file: options.fresh_file,
+            steady: options.steady,
+            cpus: options.process.cpus,
+            numa,
             labels,
         };
-        let max_write = settings.parse("max_write", axis::size)?;
-        let timeout = settings.parse("timeout", duration::parse)?;
-        let request =
-            Self { dirs, points: grid(settings, rounds)?, rounds, workload, max_write, timeout };
-        request.check_limits()?;
-        Ok(request)
+        let (max_write, timeout) = (options.max_write, options.process.timeout);
+        let points = options.grid.points();
+        let request = Self { dirs, points, rounds, workload, max_write, timeout };
+        request.check_limits().map(|()| request)
     }
 
     /// Writes into fresh blocks need none, and it would use up the cache whose burst they measure.
@@ -107,73 +118,33 @@ impl Request {
         if file_size < size {
             return Err(Refusal::FileSmallerThanTensor { file_size, size });
         }
-        at_most("--size", size, LARGEST_FILE)?;
-        at_most("--file-size", file_size, LARGEST_FILE)?;
-        at_most("--block-size", self.most(|point| point.block_size), LARGEST_BLOCK)?;
-        at_most("--queue-depth", self.most(|point| point.queue_depth), MOST_DEPTH)?;
-        at_most("DIRs x --procs x --threads", self.all_threads(), MOST_THREADS)
+        at_most(&[Setting::Size], size, LARGEST_FILE)?;
+        at_most(&[Setting::FileSize], file_size, LARGEST_FILE)?;
+        at_most(&[Setting::BlockSize], self.most(|point| point.block_size), LARGEST_BLOCK)?;
+        at_most(&[Setting::QueueDepth], self.most(|point| point.queue_depth), MOST_DEPTH)?;
+        let factors = &[Setting::Dirs, Setting::Procs, Setting::Threads];
+        at_most(factors, self.all_threads(), MOST_THREADS)
     }
 }
 
-fn at_most<T: PartialOrd + Display>(what: &'static str, asked: T, limit: T) -> Result<(), Refusal> {
-    match asked > limit {
-        true => {
-            Err(Refusal::OverLimit { what, asked: asked.to_string(), limit: limit.to_string() })
-        }
-        false => Ok(()),
+fn at_most<T: PartialOrd + Display>(
+    factors: &'static [Setting],
+    asked: T,
+    limit: T,
+) -> Result<(), Refusal> {
+    if asked <= limit {
+        return Ok(());
     }
-}
-
-fn count_or_zero(text: &str) -> Result<u32, String> {
-    text.trim()
-        .parse()
-        .map_err(|_| format!("{text:?} is not a whole number from 0 to {}", u32::MAX))
-}
-
-fn length(settings: &Settings) -> Result<RunLength, Refusal> {
-    let is_steady = settings.is_on("steady")?;
-    let loops = settings.parse("loops", |text| match (settings.has("time"), is_steady) {
-        (true, _) => Err("give either loops or time, not both".into()),
-        (_, true) => Err("give either loops or steady, not both".into()),
-        _ => count(text),
-    })?;
-    let time =
-        settings.parse("time", duration::parse)?.or(is_steady.then_some(LONGEST_WAIT_FOR_STEADY));
-    Ok(loops.map(RunLength::Loops).or(time.map(RunLength::Time)).unwrap_or(RunLength::Auto))
-}
-
-/// Every combination. `1M,1024K` is one value.
-fn grid(settings: &Settings, rounds: u32) -> Result<Vec<Point>, Refusal> {
-    let mut lists = Vec::new();
-    for axis in AXES {
-        let parse = |list: &str| {
-            list.split(',').map(|text| axis.parse(text)).collect::<Result<BTreeSet<_>, _>>()
-        };
-        lists.extend(settings.parse(axis.name, parse)?.map(|values| (axis, values)));
-    }
-    let steps = lists
-        .iter()
-        .fold(u64::from(rounds), |steps, (_, values)| steps.saturating_mul(values.len() as u64));
-    at_most("points x --rounds", steps, MOST_POINTS)?;
-    let with = |mut point: Point, axis: Axis, text: String| {
-        (axis.set)(&mut point, &text).expect("an axis reads its own values");
-        point
-    };
-    Ok(lists.iter().fold(vec![Point::default()], |points, (axis, values)| {
-        let variants =
-            |point| values.iter().map(move |value| with(point, *axis, value.to_string()));
-        points.into_iter().flat_map(variants).collect()
-    }))
+    Err(Refusal::OverLimit { factors, asked: asked.to_string(), limit: limit.to_string() })
 }
 
 #[cfg(test)]
 impl Request {
-    pub fn of(pairs: &[(&'static str, &str)]) -> Result<Self, Refusal> {
-        let mut settings = Settings::default();
-        for (name, text) in pairs {
-            settings.set(name, text.to_string(), name.to_string());
-        }
-        Self::new(vec![".".into()], &settings, Vec::new())
+    /// From config keys and their values.
+    pub fn of(pairs: &[(&str, &str)]) -> Result<Self, Refusal> {
+        let flags = pairs.iter().filter_map(|(key, it)| super::config::as_flag(key, it).unwrap());
+        let options = clap::Parser::parse_from(["aiobench".into()].into_iter().chain(flags));
+        Self::resolve(vec![".".into()], options, Vec::new())
     }
 }
 
@@ -217,6 +188,6 @@ mod tests {
     fn a_huge_grid_is_refused_before_it_is_built() {
         let many = (1..=4000).map(|n| n.to_string()).join(",");
         let refusal = Request::of(&[("threads", &many), ("procs", &many), ("queue_depth", &many)]);
-        assert!(matches!(refusal, Err(Refusal::OverLimit { what: "points x --rounds", .. })));
+        assert!(matches!(refusal, Err(Refusal::OverLimit { factors: [Setting::Points, _], .. })));
     }
 }

@@ -149,26 +149,16 @@ impl Settings {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use itertools::Itertools;
-
-    use super::*;
-
-    #[test]
-    fn a_flag_replaces_what_it_cannot_stand_beside() {
-        let only = |name| {
-            let mut settings = Settings::default();
-            settings.choose(name, "true");
-            settings
-        };
-        let left = |file, flag| only(file).overridden_by(only(flag)).names().sorted().join(" ");
-        for by_the_clock in ["time", "steady"] {
-            assert_eq!(
-                [left("loops", by_the_clock), left(by_the_clock, "loops")],
-                [by_the_clock, "loops"]
-            );
+impl super::Request {
+    pub fn new(
+        dirs: Vec<std::path::PathBuf>,
+        settings: &Settings,
+        labels: Vec<(String, String)>,
+    ) -> Result<Self, Refusal> {
+        let mut flags = vec!["aiobench".to_owned()];
+        for name in settings.names() {
+            flags.extend(settings.parse(name, |text| super::config::as_flag(name, text))?.flatten());
         }
-        assert_eq!(left("steady", "time"), "steady time");
+        Self::resolve(dirs, clap::Parser::parse_from(flags), labels)
     }
 }

@@ -1,150 +1,170 @@
 //! `aiobench ds_io`: one point, with the flags of DeepSpeed's `ds_io`.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
-use clap::{ArgAction, ArgGroup, ArgMatches, Command, value_parser};
+use itertools::Itertools;
 
-use super::{NO_GPU, Unsupported, WITHOUT_IT, bad_value, option};
-use crate::cli::{console, output};
-use crate::commands::arg::switch;
-use crate::commands::failure::{Failure, Status};
-use crate::commands::measuring::ready;
-use crate::commands::measuring::session::Session;
-use crate::model::run_options::RunLength;
+use super::NO_GPU;
+use crate::commands::failure::Failure;
+use crate::commands::measuring::flaws;
+use crate::commands::{Context, Outcome};
+use crate::model::axis::{count, positive_size};
+use crate::model::op::Op;
+use crate::model::point::{Mode, Point, Submit};
+use crate::model::refusal::Refusal;
+use crate::model::setting::{Name, Setting, Spelling};
 use crate::model::size::Size;
-use crate::plan::Request;
+use crate::output::remarks;
+use crate::plan::{Options, Request, count_or_zero};
 
-pub const NAME: &str = "ds_io";
-const MAPPING: &str = "folder_to_device_mapping";
-const NO_NAMED_FILE: &str = "aiobench uses only scratch files of its own";
-
-const UNSUPPORTED: &[Unsupported] = &[
-    ("gpu", NO_GPU, WITHOUT_IT),
-    ("use_gds", NO_GPU, WITHOUT_IT),
-    ("slow_bounce_buffer", NO_GPU, WITHOUT_IT),
-    ("use_accelerator_pin_memory", NO_GPU, WITHOUT_IT),
-    ("torch_legacy_save", "aiobench does not run torch.save", WITHOUT_IT),
-    // These are test_ds_aio.py's, whose default mode was the other one.
-    ("read_file", NO_NAMED_FILE, "use --read --folder DIR --io_size SIZE"),
-    ("write_file", NO_NAMED_FILE, "use --folder DIR --io_size SIZE"),
-    ("write_size", "it is a flag of the older test_ds_aio.py", "use --io_size"),
-    ("threads", "it meant processes in the older test_ds_aio.py", "use --multi_process"),
-    (
-        "overlap_events",
-        "it is a flag of the older test_ds_aio.py",
-        "leave it out; to turn it off, use --sequential_requests",
-    ),
-];
+const SPELLING: Spelling = Spelling(&[
+    (Setting::Size, Name::Flag("--io_size")),
+    (Setting::FileSize, Name::Flag("--io_size")),
+    (Setting::Procs, Name::Flag("--multi_process")),
+    (Setting::Threads, Name::Flag("--io_parallel")),
+    (Setting::BlockSize, Name::Flag("--block_size")),
+    (Setting::QueueDepth, Name::Flag("--queue_depth")),
+    (Setting::Engine, Name::Fixed),
+]);
 
 const EXAMPLES: &str = "\
 Examples:
   aiobench ds_io --folder /nvme --io_size 400M --read --io_parallel 4";
 
-pub fn command() -> Command {
-    super::command(NAME, UNSUPPORTED)
-        .about("Stand in for DeepSpeed's ds_io: measure one point with libaio on normal pages")
-        .args([
-            option("folder", "DIR", "The folder to measure").value_parser(value_parser!(PathBuf)),
-            option(MAPPING, "DIR:ID", "Folders to measure at once, with one process each")
-                .num_args(1..)
-                .action(ArgAction::Append),
-            option("io_size", "SIZE", "The tensor per process (required)"),
-            switch("read", "Read instead of write"),
-            option("multi_process", "N", "Processes in --folder").default_value("1"),
-            option("block_size", "SIZE", "Bytes per request").default_value("1M"),
-            option("queue_depth", "N", "Requests in flight per thread").default_value("32"),
-            option("io_parallel", "N", "I/O threads per process").default_value("1"),
-            switch("single_submit", "Submit one request per system call"),
-            switch("sequential_requests", "Wait for each whole batch"),
-            switch("validate", "Check every byte, outside the timed part"),
-            option("loops", "N", "Timed passes").default_value("3"),
-            option("warmup_loops", "N", "Untimed passes first").default_value("1"),
-            switch("include_warmup_time", "Time the warm-up passes too"),
-            switch("different_file_each_iteration", "Never move the same blocks twice"),
-            option("engine", "ENGINE", "aio_handle, or aio_basic, which has one thread")
-                .default_value("aio_handle"),
-            // Without effect in DeepSpeed's AIO engines too.
-            switch("handle", "").hide(true),
-            option("fast_io_size", "SIZE", "").hide(true),
-        ])
-        .group(ArgGroup::new("folders").args(["folder", MAPPING]).multiple(false))
-        .after_help(EXAMPLES)
+/// Stand in for DeepSpeed's ds_io: measure one point with libaio on normal pages
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, rename_all = "snake_case")]
+#[command(infer_long_args = true, args_override_self = true)]
+pub struct Args {
+    /// The folder to measure
+    #[arg(long, value_name = "DIR", conflicts_with = "folder_to_device_mapping")]
+    folder: Option<PathBuf>,
+    /// Folders to measure at once, with one process each
+    #[arg(long, value_name = "DIR:ID", num_args = 1.., value_parser = mapping)]
+    folder_to_device_mapping: Vec<(PathBuf, String)>,
+    /// The tensor per process (required)
+    #[arg(long, value_name = "SIZE", value_parser = positive_size)]
+    io_size: Option<Size>,
+    /// Read instead of write
+    #[arg(long)]
+    read: bool,
+    /// Processes in --folder
+    #[arg(long, value_name = "N", value_parser = count, default_value = "1")]
+    multi_process: u32,
+    /// Bytes per request
+    #[arg(long, value_name = "SIZE", value_parser = positive_size, default_value = "1M")]
+    block_size: Size,
+    /// Requests in flight per thread
+    #[arg(long, value_name = "N", value_parser = count, default_value = "32")]
+    queue_depth: u32,
+    /// I/O threads per process
+    #[arg(long, value_name = "N", value_parser = count, default_value = "1")]
+    io_parallel: u32,
+    /// Submit one request per system call
+    #[arg(long)]
+    single_submit: bool,
+    /// Wait for each whole batch
+    #[arg(long)]
+    sequential_requests: bool,
+    /// Check every byte, outside the timed part
+    #[arg(long)]
+    validate: bool,
+    /// Timed passes
+    #[arg(long, value_name = "N", value_parser = count, default_value = "3")]
+    loops: u32,
+    /// Untimed passes first
+    #[arg(long, value_name = "N", value_parser = count_or_zero, default_value = "1")]
+    warmup_loops: u32,
+    /// Time the warm-up passes too
+    #[arg(long)]
+    include_warmup_time: bool,
+    /// Never move the same blocks twice
+    #[arg(long)]
+    different_file_each_iteration: bool,
+    /// aio_handle, or aio_basic, which has one thread
+    #[arg(long, default_value = "aio_handle")]
+    engine: String,
+
+    // These two have no effect in DeepSpeed's AIO engines either.
+    #[arg(long, hide = true)]
+    handle: bool,
+    #[arg(long, hide = true)]
+    fast_io_size: Option<String>,
+
+    // These are refused, with the reason.
+    #[arg(long, hide = true)]
+    gpu: bool,
+    #[arg(long, hide = true)]
+    use_gds: bool,
+    #[arg(long, hide = true)]
+    slow_bounce_buffer: bool,
+    #[arg(long, hide = true)]
+    use_accelerator_pin_memory: bool,
+    #[arg(long, hide = true)]
+    torch_legacy_save: bool,
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
-    super::refuse_unsupported(matches, UNSUPPORTED)?;
-    let (plan, watchdog) = ready::plan(request(matches)?).map_err(in_their_words)?;
-    // Quiet, since scripts send both streams into the log.
-    let session = Session::open(&plan, watchdog, true).map_err(in_their_words)?;
+pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+    super::refuse_unsupported(&[
+        ("gpu", args.gpu, NO_GPU),
+        ("use_gds", args.use_gds, NO_GPU),
+        ("slow_bounce_buffer", args.slow_bounce_buffer, NO_GPU),
+        ("use_accelerator_pin_memory", args.use_accelerator_pin_memory, NO_GPU),
+        ("torch_legacy_save", args.torch_legacy_save, "aiobench does not run torch.save"),
+    ])?;
+    // Scripts send both streams into the log.
+    context.set_quiet(true);
+    let (plan, mut benchmark) = super::open(request(&args, context)?, SPELLING, context)?;
     let steps = plan.request.steps(&mut fastrand::Rng::new());
-    let (results, ending) = session.measure(&steps, |_, log| console::print(log).map(|()| None));
-    output::remarks(&results.rows);
-    Ok(ending.conclude())
+    benchmark.measure(&steps, |_, log| context.print(log).map(|()| None));
+    let (results, mut outcome) = benchmark.finish(Some(steps.len()));
+    outcome.document.remarks = remarks(&results.rows);
+    outcome.failures.extend(flaws::no_drive(&results.rows));
+    Ok(outcome)
 }
 
-fn request(matches: &ArgMatches) -> Result<Request, Failure> {
-    if !matches.contains_id("io_size") {
-        return Err(Failure::refused(
-            "--io_size is missing",
-            "give the tensor's size, such as --io_size 400M",
-        ));
+fn request(args: &Args, context: &dyn Context) -> Result<Request, Failure> {
+    let size = args.io_size.ok_or_else(|| {
+        Failure::refused("--io_size is missing", "give the tensor's size, such as --io_size 400M")
+    })?;
+    let point = Point {
+        op: if args.read { Op::Read } else { Op::Write },
+        submit: if args.single_submit { Submit::Single } else { Submit::Block },
+        mode: if args.sequential_requests { Mode::Sequential } else { Mode::Overlap },
+        threads: threads(args, context)?,
+        procs: if args.folder.is_some() { args.multi_process } else { 1 },
+        queue_depth: args.queue_depth,
+        block_size: args.block_size,
+        ..super::default_point()
+    };
+    if point.procs != args.multi_process {
+        context.note("as in DeepSpeed, --multi_process has no effect beside a mapping");
     }
-    let mut flags = vec![
-        ("io_size", "size"),
-        ("block_size", "block_size"),
-        ("queue_depth", "queue_depth"),
-        ("loops", "loops"),
-        ("warmup_loops", "warmup"),
-    ];
-    flags.extend(has_threads(matches)?.then_some(("io_parallel", "threads")));
-    if matches.contains_id("folder") {
-        flags.push(("multi_process", "procs"));
-    } else if is_changed(matches, "multi_process") {
-        console::say("note: as in DeepSpeed, --multi_process has no effect beside a mapping");
-    }
-    let mut settings = super::settings(matches, &flags);
-    let word = |flag, on, off| if matches.get_flag(flag) { on } else { off };
-    settings.choose("op", word("read", "read", "write"));
-    settings.choose("submit", word("single_submit", "single", "block"));
-    settings.choose("mode", word("sequential_requests", "sequential", "overlap"));
-    settings.choose("verify", word("validate", "true", "false"));
-    let request = Request::new(dirs(matches)?, &settings, Vec::new());
-    let mut request = request.map_err(in_their_words)?;
-    if request.points.len() > 1 {
-        return Err(Failure::refused(
-            "ds_io measures one point",
-            "give each flag one value, or use ds_nvme_tune",
-        ));
-    }
-    let workload = &mut request.workload;
-    // Here the tensor's size is the only way to choose the file's.
-    workload.is_file_size_chosen = true;
-    let all_loops = (workload.indispensable_passes() as u32).saturating_add(workload.warmup);
-    if matches.get_flag("include_warmup_time") {
-        (workload.length, workload.warmup) = (RunLength::Loops(all_loops), 0);
-    }
-    if matches.get_flag("different_file_each_iteration") {
-        match matches.get_flag("read") {
-            true => workload.file_size = Size(workload.size.0.saturating_mul(all_loops.into())),
-            false => workload.fresh_file = true,
-        }
-    }
-    Ok(request)
+    let passes = args.loops.saturating_add(args.warmup_loops);
+    let loops = if args.include_warmup_time { passes } else { args.loops };
+    let regions = if args.different_file_each_iteration && args.read { passes } else { 1 };
+    let options = Options {
+        grid: point.into(),
+        size: Some(size),
+        // It counts as the user's choice, since --io_size is the only way to choose it.
+        file_size: Some(Size(size.0.saturating_mul(regions.into()))),
+        loops: Some(loops),
+        warmup: Some(if args.include_warmup_time { 0 } else { args.warmup_loops }),
+        verify: args.validate,
+        fresh_file: args.different_file_each_iteration && !args.read,
+        ..Options::default()
+    };
+    Request::resolve(dirs(args)?, options, Vec::new()).map_err(|it| Failure::spelled(&it, SPELLING))
 }
 
-fn is_changed(matches: &ArgMatches, count_flag: &str) -> bool {
-    matches.get_one::<String>(count_flag).is_some_and(|count| count != "1")
-}
-
-fn has_threads(matches: &ArgMatches) -> Result<bool, Failure> {
-    match matches.get_one::<String>("engine").map_or("", String::as_str) {
-        "aio_handle" => Ok(true),
+fn threads(args: &Args, context: &dyn Context) -> Result<u32, Failure> {
+    match args.engine.as_str() {
+        "aio_handle" => Ok(args.io_parallel),
         "aio_basic" => {
-            if is_changed(matches, "io_parallel") {
-                console::say("note: as in DeepSpeed, --io_parallel has no effect with aio_basic");
+            if args.io_parallel != 1 {
+                context.note("as in DeepSpeed, --io_parallel has no effect with aio_basic");
             }
-            Ok(false)
+            Ok(1)
         }
         other => Err(Failure::refused(
             format!(
@@ -156,30 +176,21 @@ fn has_threads(matches: &ArgMatches) -> Result<bool, Failure> {
     }
 }
 
-fn dirs(matches: &ArgMatches) -> Result<Vec<PathBuf>, Failure> {
-    if let Some(folder) = matches.get_one::<PathBuf>("folder") {
-        return Ok(vec![folder.clone()]);
-    }
-    let mappings = (matches.get_many::<String>(MAPPING)).ok_or_else(|| {
-        Failure::refused("no folder is given", format!("use --folder DIR or --{MAPPING} DIR:ID"))
-    })?;
-    let mut ids = HashSet::new();
-    let dir = |mapping: &String| match mapping.rsplit_once(':') {
-        Some((dir, id)) if ids.insert(id.to_owned()) => Ok(dir.into()),
-        Some((_, id)) => Err(bad_value(MAPPING, format!("the ID {id:?} is given twice"))),
-        None => Err(bad_value(MAPPING, format!("{mapping:?} is not DIR:ID"))),
-    };
-    mappings.map(dir).collect()
+fn mapping(text: &str) -> Result<(PathBuf, String), String> {
+    let (dir, id) = text.rsplit_once(':').ok_or_else(|| format!("{text:?} is not DIR:ID"))?;
+    Ok((dir.into(), id.into()))
 }
 
-fn in_their_words(failure: impl Into<Failure>) -> Failure {
-    super::reworded(
-        failure.into(),
-        &[
-            ("--procs", "--multi_process"),
-            ("--threads", "--io_parallel"),
-            ("--block-size", "--block_size"),
-            ("--queue-depth", "--queue_depth"),
-        ],
-    )
+fn dirs(args: &Args) -> Result<Vec<PathBuf>, Failure> {
+    let (mappings, origin) = (&args.folder_to_device_mapping, "--folder_to_device_mapping");
+    if let Some(id) = mappings.iter().map(|(_, id)| id).duplicates().next() {
+        let cause = format!("the ID {id:?} is given twice");
+        return Err(Refusal::BadValue { origin: origin.into(), cause }.into());
+    }
+    let dirs = args.folder.iter().chain(mappings.iter().map(|(dir, _)| dir)).cloned().collect_vec();
+    if dirs.is_empty() {
+        let fix = format!("use --folder DIR or {origin} DIR:ID");
+        return Err(Failure::refused("no folder is given", fix));
+    }
+    Ok(dirs)
 }

@@ -3,28 +3,39 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use clap::parser::ValueSource;
-use clap::{ArgMatches, Command, value_parser};
 use itertools::Itertools;
 
-use super::{NO_GPU, Unsupported, WITHOUT_IT, option};
-use crate::cli::{console, output};
-use crate::commands::arg::switch;
-use crate::commands::failure::{Failure, Status};
+use super::NO_GPU;
+use crate::commands::failure::Failure;
 use crate::commands::measuring::retries::Retries;
-use crate::commands::measuring::session::Session;
-use crate::commands::measuring::{ending, log_dir, ready};
+use crate::commands::measuring::{flaws, log_dir, preview};
+use crate::commands::{Context, Outcome};
 use crate::deepspeed::aio_block;
 use crate::deepspeed::tuner::{self, Choice};
 use crate::logs::folder::LogFolder;
+use crate::model::axis::{count, positive_size};
+use crate::model::flaw::Flaw;
 use crate::model::op::{Direction, Op};
+use crate::model::point::{Mode, Submit};
+use crate::model::row::Row;
+use crate::model::setting::{Name, Setting, Spelling};
+use crate::model::size::Size;
 use crate::model::text::printable;
-use crate::plan::{Request, Settings, config};
+use crate::output::remarks;
+use crate::plan::config::ConfigFile;
+use crate::plan::{Grid, Options, Request};
 
-pub const NAME: &str = "ds_nvme_tune";
+const SPELLING: Spelling = Spelling(&[
+    (Setting::Size, Name::Flag("--io_size")),
+    (Setting::FileSize, Name::Flag("--io_size")),
+    (Setting::Procs, Name::ConfigKey("threads")),
+    (Setting::Threads, Name::ConfigKey("io_parallel")),
+    (Setting::BlockSize, Name::ConfigKey("block_size")),
+    (Setting::QueueDepth, Name::ConfigKey("queue_depth")),
+    (Setting::Engine, Name::Fixed),
+]);
 
-const UNSUPPORTED: &[Unsupported] = &[("gpu", NO_GPU, WITHOUT_IT), ("gds", NO_GPU, WITHOUT_IT)];
-/// All that the names of its logs can tell apart, and what holds for every point.
+/// The axes that the names of its logs can tell apart, and the options that it has.
 const CONFIGURABLE: [&str; 9] =
     ["block_size", "queue_depth", "threads", "procs", "submit", "mode", "size", "loops", "warmup"];
 
@@ -32,112 +43,136 @@ const EXAMPLES: &str = "\
 Examples:
   aiobench ds_nvme_tune --nvme_dir /nvme0 /nvme1 --io_size 1G";
 
-pub fn command() -> Command {
-    let path = |arg: clap::Arg| arg.value_parser(value_parser!(PathBuf));
-    super::command(NAME, UNSUPPORTED)
-        .about("Stand in for DeepSpeed's ds_nvme_tune: sweep with libaio, and print an aio block")
-        .args([
-            path(option("nvme_dir", "DIR", "Folders to measure at once, with one process each"))
-                .num_args(1..)
-                .required(true),
-            path(option("sweep_config", "FILE", "The grid, as DeepSpeed's sweep JSON")),
-            switch("no_read", "Measure no reads"),
-            switch("no_write", "Measure no writes"),
-            option("io_size", "SIZE", "The tensor per process").default_value("400M"),
-            option("loops", "N", "Timed passes per point").default_value("1"),
-            path(option("log_dir", "DIR", "Where the logs go")).default_value(tuner::LOG_DIR),
-            switch("flush_page_cache", "Needless: the scratch files never enter the page cache"),
-            switch("verbose", "Also print each log"),
-        ])
-        .after_help(EXAMPLES)
+/// Stand in for DeepSpeed's ds_nvme_tune: sweep with libaio, and print an aio block
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, rename_all = "snake_case")]
+#[command(infer_long_args = true, args_override_self = true)]
+pub struct Args {
+    /// Folders to measure at once, with one process each
+    #[arg(long, value_name = "DIR", num_args = 1.., required = true)]
+    #[arg(action = clap::ArgAction::Set)]
+    nvme_dir: Vec<PathBuf>,
+    /// The grid, as DeepSpeed's sweep JSON
+    #[arg(long, value_name = "FILE")]
+    sweep_config: Option<PathBuf>,
+    /// Measure no reads
+    #[arg(long)]
+    no_read: bool,
+    /// Measure no writes
+    #[arg(long)]
+    no_write: bool,
+    /// The tensor per process [default: 400M]
+    #[arg(long, value_name = "SIZE", value_parser = positive_size)]
+    io_size: Option<Size>,
+    /// Timed passes per point [default: 1]
+    #[arg(long, value_name = "N", value_parser = count)]
+    loops: Option<u32>,
+    /// Where the logs go
+    #[arg(long, value_name = "DIR", default_value = tuner::LOG_DIR)]
+    log_dir: PathBuf,
+    /// Needless: the scratch files never enter the page cache
+    #[arg(long)]
+    flush_page_cache: bool,
+    /// Also print each log
+    #[arg(long)]
+    verbose: bool,
+
+    // These are refused, with the reason.
+    #[arg(long, hide = true)]
+    gpu: bool,
+    #[arg(long, hide = true)]
+    gds: bool,
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
-    super::refuse_unsupported(matches, UNSUPPORTED)?;
-    let ops: Vec<_> =
-        Direction::BOTH.into_iter().filter(|op| !matches.get_flag(&format!("no_{op}"))).collect();
-    let (plan, watchdog) = ready::plan(request(matches, &ops)?).map_err(in_their_words)?;
-    let mut session = Session::open(&plan, watchdog, false).map_err(in_their_words)?;
-    session.retries = Retries::many();
-    let log_dir = matches.get_one::<PathBuf>("log_dir").expect("it has a default");
-    let folders = open_log_folders(log_dir, &plan.request, &ops)?;
+pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+    super::refuse_unsupported(&[("gpu", args.gpu, NO_GPU), ("gds", args.gds, NO_GPU)])?;
+    let ops: &[_] = match (args.no_read, args.no_write) {
+        (false, false) => &Direction::BOTH,
+        (false, true) => &[Direction::Read],
+        (true, false) => &[Direction::Write],
+        (true, true) => {
+            let cause = "--no_read and --no_write leave nothing to measure";
+            return Err(Failure::refused(cause, "leave out one of them"));
+        }
+    };
+    let (plan, mut benchmark) = super::open(request(&args, ops)?, SPELLING, context)?;
+    benchmark.retries = Retries::many();
+    let folders = open_log_folders(&args.log_dir, &plan.request, ops, context)?;
 
     let dirs = &plan.request.dirs;
-    let quoted: Vec<_> =
-        dirs.iter().map(|dir| format!("'{}'", printable(&dir.to_string_lossy()))).collect();
-    console::print(&format!("Running DeepNVMe performance tuning on [{}]\n", quoted.join(", ")))?;
-    session.announce(&plan, Some(log_dir));
-    let mut speeds = Vec::new();
-    let (results, ending) =
-        session.measure(&plan.request.steps(&mut fastrand::Rng::new()), |step, log| {
-            speeds.extend(step.outcome.as_ref().map(|timing| (step.point, timing.speed())));
-            if matches.get_flag("verbose") {
-                console::print(log)?;
-            }
-            log_dir::save(&folders[&step.point.op], &tuner::log_name(&step.point, dirs.len()), log)
-                .map(Some)
-        });
-    output::remarks(&results.rows);
-    let is_chosen = plan.request.workload.is_file_size_chosen;
-    let mut measured = results.rows.iter().filter(|row| !row.is_failed());
-    let advised = match measured.find_map(|row| ending::no_advice(&row.warnings, is_chosen)) {
-        Some(failure) => Err(in_their_words(failure)),
-        // A script must not paste the best of half a grid.
-        None => (tuner::choose(&speeds, &ops).filter(|_| ending.is_complete()))
-            .map_or(Ok(()), |choice| console::print(&advice(&choice))),
-    };
-    Ok(ending.without_no_drive().conclude_after([advised]))
+    let quoted = dirs.iter().map(|dir| format!("'{}'", printable(&dir.to_string_lossy()))).join(", ");
+    context.print(&format!("Running DeepNVMe performance tuning on [{quoted}]\n"))?;
+    preview::announce(&plan, Some(&args.log_dir), context);
+    let (steps, mut speeds) = (plan.request.steps(&mut fastrand::Rng::new()), Vec::new());
+    benchmark.measure(&steps, |step, log| {
+        speeds.extend(step.outcome.as_ref().map(|timing| (step.point, timing.speed())));
+        if args.verbose {
+            context.print(log)?;
+        }
+        let name = tuner::log_name(&step.point, dirs.len());
+        log_dir::save(&folders[&step.point.op], &name, log).map(Some)
+    });
+    // A script must not paste the best of half a grid.
+    let choice = tuner::choose(&speeds, ops).filter(|_| !benchmark.is_over());
+    let (results, mut outcome) = benchmark.finish(Some(steps.len()));
+    outcome.document.remarks = remarks(&results.rows);
+    let flawed = results.rows.iter().find_map(|row| no_advice(row, args.io_size.is_some()));
+    Ok(match (flawed, choice) {
+        (None, Some(choice)) => outcome.then(move |context, status| {
+            Outcome::from(status).check(context.print(&advice(&choice)))
+        }),
+        (flawed, _) => outcome.check(flawed.map_or(Ok(()), Err)),
+    })
 }
 
-fn request(matches: &ArgMatches, ops: &[Direction]) -> Result<Request, Failure> {
-    if ops.is_empty() {
-        return Err(Failure::refused(
-            "--no_read and --no_write leave nothing to measure",
-            "leave out one of them",
-        ));
-    }
-    let mut flags = vec![("io_size", "size"), ("loops", "loops")];
-    let mut settings = super::settings(matches, &flags);
-    flags.retain(|(flag, _)| matches.value_source(flag) == Some(ValueSource::CommandLine));
-    settings.choose("op", &ops.iter().map(|op| op.word()).join(","));
-    match matches.get_one::<PathBuf>("sweep_config") {
-        Some(path) => {
-            settings = settings
-                .overridden_by(grid_in(path)?)
-                .overridden_by(super::settings(matches, &flags))
-        }
-        None => tuner::DEFAULT_GRID.iter().for_each(|(name, list)| settings.choose(name, list)),
-    }
-    let dirs = matches.get_many("nvme_dir").into_iter().flatten().cloned().collect();
-    let mut request = Request::new(dirs, &settings, Vec::new()).map_err(in_their_words)?;
+fn request(args: &Args, ops: &[Direction]) -> Result<Request, Failure> {
+    let op = ops.iter().map(|direction| Op::from(*direction)).collect();
+    let grid = Grid { op, ..Grid::default() };
+    let flags = Options { grid, size: args.io_size, loops: args.loops, ..Options::default() };
+    let options = match &args.sweep_config {
+        Some(path) => read_config(path)?.overridden_by(flags, args.nvme_dir.len())?,
+        None => flags.or(Options { grid: default_grid(), ..Options::default() }),
+    };
+    let grid = super::default_point().into();
+    let options = options.or(Options { grid, loops: Some(1), ..Options::default() });
+    let mut request = Request::resolve(args.nvme_dir.clone(), options, Vec::new())
+        .map_err(|refusal| Failure::spelled(&refusal, SPELLING))?;
     // Here the tensor's size is the only way to choose the file's.
-    request.workload.is_file_size_chosen = flags.contains(&("io_size", "size"));
+    request.workload.is_file_size_chosen = args.io_size.is_some();
     Ok(request)
 }
 
-/// It has flags for none of these.
-fn in_their_words(failure: impl Into<Failure>) -> Failure {
-    super::reworded(
-        failure.into(),
-        &[
-            ("--procs", "the config's threads"),
-            ("--threads", "the config's io_parallel"),
-            ("use --block-size", "set the config's block_size to"),
-            ("--block-size", "the config's block_size"),
-            ("--queue-depth", "the config's queue_depth"),
-        ],
-    )
+/// DeepSpeed's own: 64 points for each operation.
+fn default_grid() -> Grid {
+    Grid {
+        block_size: vec![Size::mib(1), Size::mib(8)],
+        queue_depth: vec![32, 128],
+        mode: vec![Mode::Sequential, Mode::Overlap],
+        submit: vec![Submit::Block, Submit::Single],
+        threads: vec![1, 2, 4, 8],
+        ..Grid::default()
+    }
 }
 
-fn grid_in(path: &Path) -> Result<Settings, Failure> {
-    let grid = config::read(path)?;
-    match grid.names().find(|name| !CONFIGURABLE.contains(name)) {
+fn read_config(path: &Path) -> Result<ConfigFile, Failure> {
+    let config = ConfigFile::read(path)?;
+    match config.names.iter().find(|name| !CONFIGURABLE.contains(&name.as_str())) {
         Some(name) => Err(Failure::refused(
-            format!("{name} in {path:?} cannot be honoured by {NAME}"),
+            format!("{name} in {path:?} cannot be honoured by ds_nvme_tune"),
             "remove it, or use aiobench sweep --config",
         )),
-        None => Ok(grid),
+        None => Ok(config),
     }
+}
+
+fn no_advice(row: &Row, is_size_chosen: bool) -> Option<Failure> {
+    let failure = flaws::no_advice(&row.warnings, is_size_chosen).filter(|_| !row.is_failed())?;
+    Some(match Flaw::among(&row.warnings, is_size_chosen) {
+        Some((Flaw::UnseenCache, _)) => {
+            Failure::failed(failure.cause, "give an --io_size that is larger than that cache")
+        }
+        _ => failure,
+    })
 }
 
 /// DeepSpeed overwrites an earlier run's logs, so scripts expect to run twice in one place.
@@ -145,6 +180,7 @@ fn open_log_folders(
     log_dir: &Path,
     request: &Request,
     ops: &[Direction],
+    context: &dyn Context,
 ) -> Result<HashMap<Op, LogFolder>, Failure> {
     let open = |op: &Direction| {
         let path = log_dir.join(tuner::log_folder(*op));
@@ -154,8 +190,8 @@ fn open_log_folders(
         let points = request.points.iter().filter(|point| point.op == (*op).into());
         let names = points.map(|point| tuner::log_name(point, request.dirs.len()));
         if let Some(archive) = folder.set_aside(names).map_err(unwritable)? {
-            console::say(format_args!(
-                "note: earlier logs of the same names are now in {}",
+            context.note(format_args!(
+                "earlier logs of the same names are now in {}",
                 archive.display()
             ));
         }

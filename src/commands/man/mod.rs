@@ -1,15 +1,15 @@
 //! `aiobench man`: made from the same flags as `--help`.
 
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Command;
 use memchr::memmem;
 
-use crate::cli::output::Destination;
 use crate::commands::Outcome;
 use crate::commands::failure::{Failure, fix_for_writing};
+use crate::sys::atomic_file;
 
 const TITLE: &[u8] = b".TH aiobench";
 const EXAMPLES: &str = "\
@@ -51,5 +51,5 @@ fn write_page(command: &Command, folder: &Path) -> io::Result<()> {
             return Err(io::Error::new(io::ErrorKind::AlreadyExists, cause));
         }
     }
-    Destination::File(path).write(|out| out.write_all(&text))
+    atomic_file::replace(&path, |mut file| file.write_all(&text))
 }

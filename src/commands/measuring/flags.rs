@@ -15,6 +15,46 @@ use crate::model::refusal::Refusal;
 use crate::model::value::Value;
 use crate::plan::{OPTIONS, PlanOption, Request, SWITCH, Settings, config};
 
+// The flags of every command that keeps logs.
+#[derive(clap::Args, Clone)]
+pub struct LogArgs {
+    #[arg(long, value_name = "DIR")]
+    #[arg(help = "Put the logs into this folder [default: aiobench-logs/<UTC time>]")]
+    pub log_dir: Option<PathBuf>,
+    /// Replace logs that are already in --log-dir; they move to its .aiobench/
+    #[arg(long)]
+    pub force: bool,
+    /// Your own tag, kept in each log; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
+    /// Print no plan and no progress
+    #[arg(long, short, overrides_with = "quiet")]
+    pub quiet: bool,
+}
+
+impl LogArgs {
+    pub fn labels(&self) -> Result<Vec<(String, String)>, Refusal> {
+        let Some(key) = self.label.iter().map(|(key, _)| key).duplicates().next() else {
+            return Ok(self.label.clone());
+        };
+        let cause = format!("the key {key:?} is given twice");
+        Err(Refusal::BadValue { origin: "--label".into(), cause })
+    }
+}
+
+fn label(text: &str) -> Result<(String, String), String> {
+    let is_key = |key: &str| {
+        !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
+    };
+    match text.split_once('=').filter(|(key, _)| is_key(key)) {
+        None => Err(format!("{text:?} is not KEY=VALUE with a key of letters, digits, _, - and .")),
+        Some((key, _)) if text.len() > 1024 => {
+            Err(format!("the label {key:?} is longer than 1024 bytes"))
+        }
+        Some((key, value)) => Ok((key.into(), value.trim().into())),
+    }
+}
+
 /// Whether the axes take one value each or lists.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
@@ -128,8 +168,8 @@ fn axis_arg(axis: Axis, scope: Scope) -> Arg {
 }
 
 fn default_of(axis: Axis, scope: Scope) -> String {
-    let swept = axis.sweep_default.filter(|_| scope == Scope::Grid);
-    swept.map_or_else(|| axis.default_value().to_string(), str::to_owned)
+    let swept = Some(crate::plan::Grid::of_sweep().points().iter().map(axis.get).unique().join(",")).filter(|_| scope == Scope::Grid);
+    swept.unwrap_or_else(|| axis.default_value().to_string())
 }
 
 pub fn request(matches: &ArgMatches, scope: Scope) -> Result<Request, Refusal> {
@@ -138,7 +178,7 @@ pub fn request(matches: &ArgMatches, scope: Scope) -> Result<Request, Refusal> {
         settings.choose(axis.name, &default_of(axis, scope));
     }
     if let Some(path) = matches.get_one::<PathBuf>("config") {
-        settings = settings.overridden_by(config::read(path)?);
+        settings = settings.overridden_by({ let _ = config::ConfigFile::read(path)?; Settings::default() });
     }
     match (matches.get_flag("sqpoll"), matches.get_flag("iopoll")) {
         (true, true) => typed.choose("poll", Poll::Both.word()),

@@ -9,7 +9,7 @@ use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::analysis::nodes::Nodes;
 use crate::analysis::order;
-use crate::cli::console;
+use crate::commands::Context;
 use crate::commands::failure::Failure;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Metric;
@@ -24,6 +24,18 @@ const MOST_NAMED: usize = 10;
 
 /// The least speeds, in GiB/s.
 pub struct Gate(Vec<(Direction, f64)>);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Gates")]
+pub struct GateArgs {
+    /// Exit with 3 unless each DIR reads this fast at its best point, such as 6.5GB/s (decimal) or
+    /// 6GiB/s
+    #[arg(long, value_name = "SPEED", value_parser = speed::parse)]
+    min_read: Option<f64>,
+    /// Exit with 3 unless each DIR writes this fast at its best point
+    #[arg(long, value_name = "SPEED", value_parser = speed::parse)]
+    min_write: Option<f64>,
+}
 
 pub fn args() -> [Arg; 2] {
     Direction::BOTH.map(|way| {
@@ -42,21 +54,32 @@ pub fn args() -> [Arg; 2] {
 
 impl Gate {
     pub fn from_matches(matches: &ArgMatches, points: &[Point]) -> Result<Self, Failure> {
-        let given = Direction::BOTH
-            .into_iter()
-            .filter_map(|way| Some((way, *matches.get_one(&format!("min-{way}"))?)));
-        let gate = Self(given.collect());
-        match gate
-            .0
-            .iter()
-            .find(|(way, _)| points.iter().all(|point| !point.op.directions().contains(way)))
-        {
-            Some((way, _)) => Err(Failure::refused(
-                format!("--min-{way} is given, but no point is a {way}"),
-                format!("add {way} to --op"),
-            )),
-            None => Ok(gate),
+        let [min_read, min_write] = ["min-read", "min-write"].map(|it| matches.get_one(it).copied());
+        Self::new(&GateArgs { min_read, min_write }, points)
+    }
+
+    pub fn check(&self, rows: &mut [Row]) -> Result<(), Failure> {
+        self.enforce(rows, &crate::cli::Terminal::default())
+    }
+
+    pub fn new(args: &GateArgs, points: &[Point]) -> Result<Self, Failure> {
+        let mut minimums = Vec::new();
+        for (direction, least) in Direction::BOTH.into_iter().zip([args.min_read, args.min_write]) {
+            let Some(least) = least else { continue };
+            if points.iter().all(|point| !point.op.directions().contains(&direction)) {
+                return Err(Failure::refused(
+                    format!("--min-{direction} is given, but no point is a {direction}"),
+                    format!("add {direction} to --op"),
+                ));
+            }
+            minimums.push((direction, least));
         }
+        Ok(Self(minimums))
+    }
+
+    /// A line for each flag, as in a plan's identity.
+    pub fn as_flags(&self) -> String {
+        self.0.iter().map(|(direction, least)| format!("--min-{direction} {least}\n")).collect()
     }
 
     /// A line for each limit, such as `--min-read 6`.
@@ -65,14 +88,14 @@ impl Gate {
     }
 
     /// Each DIR of each rank must pass by itself. Says what passed, too.
-    pub fn check(&self, rows: &mut [Row]) -> Result<(), Failure> {
+    pub fn enforce(&self, rows: &mut [Row], context: &dyn Context) -> Result<(), Failure> {
         order::sort(rows);
         let (mut misses, mut fix) = (Vec::new(), "run aiobench doctor there");
         for &(direction, least) in &self.0 {
-            let target = format!("--min-{direction} {}", both_ways(least));
+            let target = format!("--min-{direction} {}", in_both_units(least));
             let mut passes = Vec::new();
             for (place, best) in best_of_each_dir(rows, direction) {
-                let speed = format!("{place} {direction}s at {}", both_ways(best.speed));
+                let speed = format!("{place} {direction}s at {}", in_both_units(best.speed));
                 match best.flaw {
                     None if best.speed >= least => passes.push(speed),
                     None if best.is_disturbed => {
@@ -88,7 +111,7 @@ impl Gate {
                 }
             }
             if !passes.is_empty() {
-                console::say(format_args!(
+                context.info(format_args!(
                     "passed {target}: {}",
                     first_few(passes, MOST_NAMED, "; ")
                 ));
@@ -131,6 +154,6 @@ fn best_of_each_dir(sorted: &[Row], direction: Direction) -> Vec<(String, Best)>
     all
 }
 
-fn both_ways(gib_per_second: f64) -> String {
+fn in_both_units(gib_per_second: f64) -> String {
     format!("{gib_per_second:.3} GiB/s ({:.3} GB/s)", gib_per_second * GIB as f64 / 1e9)
 }

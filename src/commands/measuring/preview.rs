@@ -1,5 +1,8 @@
 //! Tells what a plan will do, and what that costs.
 
+use std::path::Path;
+
+use crate::commands::Context;
 use crate::logs::name::log_name;
 use crate::model::axis::AXES;
 use crate::model::duration;
@@ -22,6 +25,12 @@ pub fn storage(plan: &Plan) -> Vec<String> {
         lines.push(format!("storage: {} on {device} ({file_system}){node}", target.path.display()));
     }
     lines
+}
+
+/// Shows the plan as progress, before the work.
+pub fn announce(plan: &Plan, log_dir: Option<&Path>, context: &dyn Context) {
+    let logs = log_dir.map(|path| format!("logs:    {}", path.display()));
+    summary(plan).into_iter().chain(logs).for_each(|line| context.progress(line));
 }
 
 pub fn summary(plan: &Plan) -> Vec<String> {

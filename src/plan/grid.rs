@@ -1,0 +1,101 @@
+//! A list of values for each axis. Its points are all their combinations.
+
+use clap::builder::{PossibleValue, TypedValueParser};
+use itertools::Itertools;
+
+use crate::model::axis::{Axis, count, positive_size, size};
+use crate::model::engine::Engine;
+use crate::model::op::Op;
+use crate::model::point::{Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
+use crate::model::size::Size;
+use crate::model::value::Value;
+
+macro_rules! grid {
+    ($(
+        #[doc = $help:literal] $axis:ident($field:ident: $type:ty) = $default:expr,
+        sweep $sweep:tt, parse $parse:expr, words $words:expr, $role:ident, $name:ident $prefix:tt;
+    )+) => {
+        // An empty list is an axis that was not given, and has the default point's value.
+        #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
+        pub struct Grid {$(
+            #[arg(long, help = Axis::$axis.help, value_name = value_name(Axis::$axis))]
+            #[arg(value_delimiter = ',', value_parser = Completed($parse, $words))]
+            #[arg(hide_possible_values = true)]
+            pub $field: Vec<$type>,
+        )+}
+
+        impl Grid {
+            /// What `aiobench sweep` measures without flags.
+            pub fn of_sweep() -> Self {
+                Self { $($field: vec!$sweep),+ }
+            }
+
+            /// Takes the axes that it lacks from `other`.
+            pub fn or(self, other: Self) -> Self {
+                Self {
+                    $($field: if self.$field.is_empty() { other.$field } else { self.$field }),+
+                }
+            }
+
+            /// The number of points, without building them.
+            pub fn count(&self) -> u64 {
+                let lengths = [$(distinct(&self.$field, $default).len() as u64),+];
+                lengths.into_iter().fold(1, u64::saturating_mul)
+            }
+
+            /// In sorted order.
+            pub fn points(&self) -> Vec<Point> {
+                let mut points = vec![Point::default()];
+                $(
+                    let values = distinct(&self.$field, $default);
+                    let pairs = points.into_iter().cartesian_product(values);
+                    points = pairs.map(|(point, $field)| Point { $field, ..point }).collect();
+                )+
+                points
+            }
+        }
+
+        impl From<Point> for Grid {
+            fn from(point: Point) -> Self {
+                Self { $($field: vec![point.$field]),+ }
+            }
+        }
+    };
+}
+
+with_axes!(grid);
+
+/// Sorted as the rows of a report are.
+fn distinct<T: Copy + PartialEq + Into<Value>>(values: &[T], default: T) -> Vec<T> {
+    let values = if values.is_empty() { &[default] } else { values };
+    values.iter().copied().sorted_by_key(|value| (*value).into()).dedup().collect()
+}
+
+fn value_name(axis: Axis) -> String {
+    match axis.default_value() {
+        Value::Count(_) => "N".into(),
+        Value::Bytes(_) => "SIZE".into(),
+        _ => axis.choices.join("|"),
+    }
+}
+
+/// A parser, and the words that shells complete for it.
+#[derive(Clone)]
+struct Completed<P>(P, &'static [&'static str]);
+
+impl<P: TypedValueParser> TypedValueParser for Completed<P> {
+    type Value = P::Value;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        text: &std::ffi::OsStr,
+    ) -> Result<Self::Value, clap::Error> {
+        self.0.parse_ref(command, arg, text)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        (!self.1.is_empty()).then(|| Box::new(self.1.iter().map(PossibleValue::new)) as _)
+    }
+}
