@@ -3,7 +3,7 @@
 pub mod console;
 pub mod output;
 mod progress;
-pub mod terminal;
+mod terminal;
 mod usage;
 mod watchdog;
 
@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::FromArgMatches;
 
-pub use self::terminal::Terminal;
+use self::terminal::Terminal;
 use crate::commands::{self, Command, Outcome, drop_in};
 
 /// Runs the `aiobench` command line. The first argument is the program's name.

@@ -29,9 +29,9 @@ pub use self::outcome::Outcome;
 #[derive(Subcommand)]
 #[command(rename_all = "snake_case")]
 pub enum Command {
-    // Sweep(sweep::Args),
+    Sweep(sweep::Args),
 
-    // Run(run::Args),
+    Run(run::Args),
     Report(report::Args),
 
     // Tune(tune::Args),
@@ -50,9 +50,9 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &dyn Context) -> Result<Outcome, Failure> {
         match self {
-            // Self::Sweep(args) => sweep::run(args, context),
+            Self::Sweep(args) => sweep::run(args, context),
 
-            // Self::Run(args) => run::run(args, context),
+            Self::Run(args) => run::run(args, context),
             Self::Report(args) => report::run(args, context),
 
             // Self::Tune(args) => tune::run(args, context),
@@ -73,8 +73,6 @@ impl Command {
 type Entry = (fn() -> clap::Command, fn(&ArgMatches) -> Result<Status, Failure>);
 
 const OLD: &[Entry] = &[
-    (sweep::command, sweep::run),
-    (run::command, run::run),
     //
     //
     (tune::command, tune::run),

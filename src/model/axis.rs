@@ -1,6 +1,10 @@
 //! The axes of a [`Point`] as a list, for code that treats them all alike: log names, logs and
 //! columns. They are declared in `point.rs`.
 
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
 use super::declare::declare;
 use super::engine::Engine;
 use super::number::refuse_ambiguous;
@@ -82,6 +86,11 @@ impl Axis {
 
     pub fn of(self, point: &Point) -> Value {
         (self.get)(point)
+    }
+
+    /// Its distinct values among these points, such as `1,2,4`.
+    pub fn list_in(self, points: &[Point]) -> String {
+        points.iter().map(self.get).collect::<BTreeSet<_>>().iter().join(",")
     }
 
     pub fn default_value(&self) -> Value {

@@ -52,11 +52,7 @@ fn storage(target: &Target) -> String {
 impl Request {
     /// The values of each axis, such as `--threads 1,2`.
     pub fn grid_as_flags(&self) -> impl Iterator<Item = String> {
-        AXES.into_iter().map(|axis| {
-            let values: BTreeSet<_> = self.points.iter().map(axis.get).collect();
-            let values: Vec<_> = values.iter().map(ToString::to_string).collect();
-            format!("--{} {}", axis.flag(), values.join(","))
-        })
+        AXES.into_iter().map(|axis| format!("--{} {}", axis.flag(), axis.list_in(&self.points)))
     }
 
     /// What the ranks of one job must agree in. Their folders, CPUs and labels may differ.

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use clap::{Arg, ArgMatches};
-
 use crate::analysis::columns::dir_speed;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
@@ -37,31 +35,7 @@ pub struct GateArgs {
     min_write: Option<f64>,
 }
 
-pub fn args() -> [Arg; 2] {
-    Direction::BOTH.map(|way| {
-        let help = format!(
-            "Exit with 3 unless each DIR {way}s this fast at its best point, such as 6.5GB/s \
-             (decimal) or 6GiB/s"
-        );
-        Arg::new(format!("min-{way}"))
-            .long(format!("min-{way}"))
-            .value_name("SPEED")
-            .value_parser(speed::parse)
-            .help(help)
-            .help_heading("Gates")
-    })
-}
-
 impl Gate {
-    pub fn from_matches(matches: &ArgMatches, points: &[Point]) -> Result<Self, Failure> {
-        let [min_read, min_write] = ["min-read", "min-write"].map(|it| matches.get_one(it).copied());
-        Self::new(&GateArgs { min_read, min_write }, points)
-    }
-
-    pub fn check(&self, rows: &mut [Row]) -> Result<(), Failure> {
-        self.enforce(rows, &crate::cli::Terminal::default())
-    }
-
     pub fn new(args: &GateArgs, points: &[Point]) -> Result<Self, Failure> {
         let mut minimums = Vec::new();
         for (direction, least) in Direction::BOTH.into_iter().zip([args.min_read, args.min_write]) {
@@ -82,13 +56,8 @@ impl Gate {
         self.0.iter().map(|(direction, least)| format!("--min-{direction} {least}\n")).collect()
     }
 
-    /// A line for each limit, such as `--min-read 6`.
-    pub fn as_flags(&self) -> String {
-        self.0.iter().map(|(way, least)| format!("--min-{way} {least}\n")).collect()
-    }
-
     /// Each DIR of each rank must pass by itself. Says what passed, too.
-    pub fn enforce(&self, rows: &mut [Row], context: &dyn Context) -> Result<(), Failure> {
+    pub fn check(&self, rows: &mut [Row], context: &dyn Context) -> Result<(), Failure> {
         order::sort(rows);
         let (mut misses, mut fix) = (Vec::new(), "run aiobench doctor there");
         for &(direction, least) in &self.0 {

@@ -1,88 +1,170 @@
-//! What `run` and `sweep` do with their flags: dry run, logs and output.
+//! What `run` and `sweep` share: their flags, and the way from a request to printed rows.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use clap::ArgMatches;
+use clap::Arg;
 
-use super::cluster::legacy::{self as cluster, Seat, Start};
-use super::gate::Gate;
+use super::benchmark::Benchmark;
+use super::cluster::{self, Start};
+use super::flags::LogArgs;
+use super::gate::{Gate, GateArgs};
 use super::log_dir::{self, DefaultLogs, LogDir};
 use super::results::Results;
-use super::session::Session;
-use super::{preview, ready};
-use crate::cli::console;
-use crate::cli::output::{self, Format, Output};
-use crate::commands::failure::{Failure, Status};
+use super::{flaws, prepare, preview};
+use crate::commands::failure::Failure;
+use crate::commands::{Context, Outcome};
 use crate::logs::name::log_name;
-use crate::model::row::Row;
-use crate::plan::{Request, fio_job};
+use crate::model::axis::Axis;
+use crate::model::point::Poll;
+use crate::model::refusal::Refusal;
+use crate::output::{Document, Format, OutputArgs};
+use crate::plan::config::ConfigFile;
+use crate::plan::{Grid, Options, Request, fio_job};
 
-/// How a dry run's output starts, unlike any results.
-const PLAN_AS_JSON: &str = "{\n  \"schema\": 1,\n  \"rows\": [],\n  \"plan\"";
-const PLAN_AS_TEXT: &str = "storage: ";
+#[derive(clap::Args)]
+pub struct GridArgs {
+    /// Folders on the storage under test, measured at the same time
+    #[arg(value_name = "DIR", default_value = ".")]
+    dirs: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
 
-pub fn carry_out(
-    mut request: Request,
-    matches: &ArgMatches,
-    default_logs: DefaultLogs,
-) -> Result<Status, Failure> {
-    let only_prints = matches.get_flag("dry-run") || matches.get_flag("print-fio");
-    match cluster::start(matches)? {
-        Start::Together(seat) if !only_prints => return cluster::carry_out(seat, request, matches),
-        Start::Together(Seat { rank: 1.., .. }) | Start::Idle => return Ok(Status::Done),
-        Start::Together(_) => cluster::go_by_the_clock(&mut request),
-        Start::Alone => {}
-    }
-    let output = Arc::new(Output::from_matches(matches)?);
-    output.spare("the config", matches.get_one::<PathBuf>("config").map(AsRef::as_ref))?;
-    let gate = Gate::from_matches(matches, &request.points)?;
-    let (plan, watchdog) = ready::plan(request)?;
-    if matches.get_flag("print-fio") {
-        for flag in fio_job::left_out(&plan) {
-            console::say(format_args!("warning: fio's job leaves out {flag}"));
+    #[command(flatten, next_help_heading = "Measuring")]
+    options: Options,
+    /// Short for --poll sqpoll
+    #[arg(long, conflicts_with = "poll")]
+    sqpoll: bool,
+    /// Short for --poll iopoll
+    #[arg(long, conflicts_with = "poll")]
+    iopoll: bool,
+    /// Print the equivalent fio job file, and measure nothing
+    #[arg(long, conflicts_with = "dry_run")]
+    print_fio: bool,
+    /// Take settings from TOML or DeepSpeed's sweep JSON; flags win
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print the plan and its cost, and measure nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    #[command(flatten, next_help_heading = "Logs")]
+    logs: LogArgs,
+    /// Finish the same plan's interrupted run, in --log-dir or else the newest
+    #[arg(long, conflicts_with = "force")]
+    resume: bool,
+
+    #[command(flatten)]
+    gate: GateArgs,
+    #[command(flatten)]
+    cluster: cluster::Args,
+}
+
+/// Gives the flags of the axes a heading, and adds a command's defaults to their help.
+pub fn describe_axes(heading: &'static str, defaults: &Grid) -> impl FnMut(Arg) -> Arg + use<> {
+    let points = defaults.points();
+    move |arg| match Axis::named(arg.get_id().as_str()) {
+        Some(axis) => {
+            let help = format!("{} [default: {}]", axis.help, axis.list_in(&points));
+            arg.help(help).help_heading(heading)
         }
-        return output.instead_of_results(&fio_job::text(&plan)?).map(|()| Status::Done);
+        None => arg,
+    }
+}
+
+impl GridArgs {
+    /// Flags win over the config file, and that over `defaults`.
+    pub fn request(&self, defaults: Grid) -> Result<Request, Refusal> {
+        let mut options = self.options.clone();
+        options.grid.poll.extend(match (self.sqpoll, self.iopoll) {
+            (true, true) => Some(Poll::Both),
+            (true, false) => Some(Poll::Submissions),
+            (false, true) => Some(Poll::Device),
+            (false, false) => None,
+        });
+        if let Some(path) = &self.config {
+            options = ConfigFile::read(path)?.overridden_by(options, self.dirs.len())?;
+        }
+        options.grid = options.grid.or(defaults);
+        Request::resolve(self.dirs.clone(), options, self.logs.labels()?)
+    }
+}
+
+pub fn run(
+    args: &GridArgs,
+    mut request: Request,
+    default_logs: DefaultLogs,
+    context: &dyn Context,
+) -> Result<Outcome, Failure> {
+    context.set_quiet(args.logs.quiet);
+    let gate = Gate::new(&args.gate, &request.points)?;
+    let only_prints = args.dry_run || args.print_fio;
+    match cluster::start(&args.cluster, args.logs.log_dir.as_deref(), context)? {
+        Start::Alone => {}
+        Start::Together(info) if only_prints && info.rank == 0 => {
+            cluster::default_to_timed(&mut request);
+        }
+        Start::Together(_) if only_prints => return Ok(Outcome::default()),
+        Start::Together(_) if args.resume => {
+            return Err(Failure::refused(
+                "a job of several ranks cannot be resumed",
+                "run it again with only the missing settings, and report both folders",
+            ));
+        }
+        Start::Together(info) => {
+            return cluster::run(info, request, gate, &args.output, args.logs.force, context);
+        }
+        Start::Idle => return Ok(Outcome::default()),
+    }
+    run_alone(args, request, gate, default_logs, context)
+}
+
+fn run_alone(
+    args: &GridArgs,
+    request: Request,
+    gate: Gate,
+    default_logs: DefaultLogs,
+    context: &dyn Context,
+) -> Result<Outcome, Failure> {
+    let format = context.open_output(&args.output)?;
+    context.spare("the config", args.config.as_deref())?;
+    prepare::begin(&request, context)?;
+    let plan = prepare::survey_what_fits(request, context)?;
+    if args.print_fio {
+        for flag in fio_job::left_out(&plan) {
+            context.warn(format_args!("fio's job leaves out {flag}"));
+        }
+        return Ok(Document::of_text(fio_job::text(&plan)?).into());
     }
     let mut steps = plan.request.steps(&mut fastrand::Rng::new());
-    let log_dir = LogDir::check(matches, default_logs, &plan, &steps)?;
-    if matches.get_flag("dry-run") {
-        let printed = match output.format() == Format::JSON {
-            true => {
-                output.keeping_old_file_unless_it_starts(PLAN_AS_JSON).text(&preview::json(&plan))
-            }
-            false => (output.keeping_old_file_unless_it_starts(PLAN_AS_TEXT))
-                .instead_of_results(&preview::text(&plan)),
-        };
-        return printed.map(|()| Status::Done);
+    let log_dir = LogDir::new(&args.logs, args.resume, default_logs, &plan)?;
+    log_dir.check(&steps, args.output.path.as_deref())?;
+    if args.dry_run {
+        return Ok(preview::document(&plan).into());
     }
-    let session = Session::open(&plan, watchdog, matches.get_flag("quiet"))?;
-    let mut results =
-        Results { rows: Vec::new(), logs: (output.format() == Format::LOG).then(String::new) };
-    let claimed = log_dir.open(&plan, &mut steps, &mut results)?;
+
+    let (mut benchmark, planned) = (Benchmark::open(&plan, context)?, steps.len());
+    let mut earlier = Results { rows: Vec::new(), logs: (format == Format::LOG).then(String::new) };
+    let claimed = log_dir.open(&plan, &mut steps, &mut earlier, context)?;
     let folder = claimed.as_ref().map(|(folder, _)| folder);
-    session.announce(&plan, folder.map(|folder| folder.path()));
-    let spare = Arc::clone(&output);
-    session.gather(results, move |results| {
-        print(&spare, results).err().iter().for_each(console::failure)
-    });
-    let (results, ending) = session.measure(&steps, |measured, log| {
+    preview::announce(&plan, folder.map(|folder| folder.path()), context);
+    *benchmark.results.lock() = earlier;
+    benchmark.on_hang(move |results| document(results, format));
+    benchmark.measure(&steps, |measured, log| {
         let name = log_name(&measured.point, measured.round);
         folder.map(|folder| log_dir::save(folder, &name, log)).transpose()
     });
-    let (mut rows, printed) = (results.rows.clone(), print(&output, results));
-    let passed = if ending.is_complete() { gate.check(&mut rows) } else { Ok(()) };
-    Ok(ending.conclude_after([printed, passed]))
+
+    let is_complete = !benchmark.is_over();
+    let (results, mut outcome) = benchmark.finish(Some(planned));
+    let mut rows = results.rows.clone();
+    outcome.failures.extend(flaws::no_drive(&rows));
+    outcome.document = document(results, format);
+    Ok(outcome.keep(claimed).then(move |context, status| {
+        let passed = if is_complete { gate.check(&mut rows, context) } else { Ok(()) };
+        Outcome::from(status).check(passed)
+    }))
 }
 
-fn print(output: &Output, results: Results) -> Result<(), Failure> {
-    match results.logs {
-        Some(logs) => {
-            let has_figure = results.rows.iter().any(Row::is_an_answer);
-            let printed = output.keeping_old_file_unless(has_figure).text(&logs);
-            output::remarks(&results.rows);
-            printed
-        }
-        None => output.rows(results.rows),
-    }
+fn document(results: Results, format: Format) -> Document {
+    results.logs.into_iter().fold(Document::of_rows(results.rows, format), Document::with_text)
 }

@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::ArgMatches;
-
+use super::flags::LogArgs;
 use super::results::Results;
-use crate::cli::{console, output};
+use crate::commands::Context;
 use crate::commands::failure::{Failure, fix_for_writing};
 use crate::logs::folder::{DEFAULT_ROOT, LogFolder};
 use crate::logs::ledger::{self, Claim};
@@ -38,19 +37,18 @@ pub struct LogDir {
 }
 
 impl LogDir {
-    /// Refuses what can be refused without making anything.
-    pub fn check(
-        matches: &ArgMatches,
+    pub fn new(
+        args: &LogArgs,
+        resumes: bool,
         default: DefaultLogs,
         plan: &Plan,
-        steps: &[Step],
     ) -> Result<Self, Failure> {
-        let old_logs = match (matches.get_flag("force"), matches.get_flag("resume")) {
+        let old_logs = match (args.force, resumes) {
             (true, _) => OldLogs::SetAside,
             (_, true) => OldLogs::Resume,
             _ => OldLogs::Refuse,
         };
-        let mut path = matches.get_one::<PathBuf>("log-dir").cloned();
+        let mut path = args.log_dir.clone();
         if old_logs == OldLogs::Resume && path.is_none() {
             if default == DefaultLogs::Nowhere {
                 return Err(Failure::refused(
@@ -62,13 +60,15 @@ impl LogDir {
             let mut runs = runs_newest_first(Path::new(DEFAULT_ROOT)).into_iter();
             path = runs.find(|run| !ledger::plans_in(run).is_empty());
         }
-        let log_dir = Self { path, default, old_logs, identity: plan.identity() };
-        if let Some(path) = &log_dir.path {
-            LogFolder::could_open(path).map_err(|cause| unwritable_logs(path, &cause))?;
-            log_dir.check_plan(path)?;
-            log_dir.check_names(path, steps, matches.get_one("output"))?;
-        }
-        Ok(log_dir)
+        Ok(Self { path, default, old_logs, identity: plan.identity() })
+    }
+
+    /// Refuses what can be refused without making anything. `output` is the file of `--output`.
+    pub fn check(&self, steps: &[Step], output: Option<&Path>) -> Result<(), Failure> {
+        let Some(path) = &self.path else { return Ok(()) };
+        LogFolder::could_open(path).map_err(|cause| unwritable_logs(path, &cause))?;
+        self.check_plan(path)?;
+        self.check_names(path, steps, output)
     }
 
     fn check_plan(&self, folder: &Path) -> Result<(), Failure> {
@@ -92,9 +92,9 @@ impl LogDir {
         &self,
         folder: &Path,
         steps: &[Step],
-        output: Option<&PathBuf>,
+        output: Option<&Path>,
     ) -> Result<(), Failure> {
-        let is_in_folder = |file: &&PathBuf| {
+        let is_in_folder = |file: &&Path| {
             let parent =
                 std::path::absolute(file).ok().and_then(|file| file.parent()?.canonicalize().ok());
             parent.is_some() && parent == folder.canonicalize().ok()
@@ -105,7 +105,7 @@ impl LogDir {
             let path = folder.join(&name);
             let (cause, fix) = match self.old_logs {
                 _ if output_name == Some(name.as_ref()) => {
-                    return Err(output::overwrites("the log", &path));
+                    return Err(Failure::overwrites("the log", &path));
                 }
                 _ if path.symlink_metadata().is_err() => continue,
                 OldLogs::Refuse => (
@@ -130,6 +130,7 @@ impl LogDir {
         plan: &Plan,
         steps: &mut Vec<Step>,
         results: &mut Results,
+        context: &dyn Context,
     ) -> Result<Option<(LogFolder, Claim)>, Failure> {
         let path = self.path.as_deref().unwrap_or(Path::new(DEFAULT_ROOT));
         let unwritable = |cause| unwritable_logs(path, &cause);
@@ -153,13 +154,16 @@ impl LogDir {
                 steps.iter().map(name_of).chain(further_rounds(&folder, plan)).collect()
             }
             OldLogs::Resume => {
+                let planned = steps.len();
                 take_finished(&folder, &fingerprint, steps, results);
+                let (done, path) = (planned - steps.len(), folder.path().display());
+                context.note(format_args!("{done} of {planned} points are done already in {path}"));
                 steps.iter().map(name_of).collect()
             }
         };
         if let Some(archive) = folder.set_aside(in_the_way.into_iter()).map_err(unwritable)? {
-            console::say(format_args!(
-                "note: the logs that this run replaces are now in {}",
+            context.note(format_args!(
+                "the logs that this run replaces are now in {}",
                 archive.display()
             ));
         }
@@ -222,20 +226,17 @@ fn take_finished(
     steps: &mut Vec<Step>,
     results: &mut Results,
 ) {
-    let planned = steps.len();
-    let is_wanting = |row: &Row| {
+    let needs_repeating = |row: &Row| {
         row.is_failed()
             || row.is_disturbed()
             || row.warnings.iter().any(|warning| warning.code == CUT_SHORT)
     };
     steps.retain(|step| {
         let path = folder.path().join(name_of(step));
-        let is_whole = |log: &String| !rows_of_text(Some(&path), log).iter().any(is_wanting);
+        let is_whole = |log: &String| !rows_of_text(Some(&path), log).iter().any(needs_repeating);
         let log = ledger::log_of_plan(&path, fingerprint).filter(is_whole);
         log.map(|log| results.add(Some(&path), &log)).is_none()
     });
-    let (done, path) = (planned - steps.len(), folder.path().display());
-    console::say(format_args!("note: {done} of {planned} points are done already in {path}"));
 }
 
 /// A report would take the further rounds of a replaced run for repeats of the new one.

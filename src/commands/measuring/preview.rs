@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::json;
+
 use crate::commands::Context;
 use crate::logs::name::log_name;
 use crate::model::axis::AXES;
@@ -9,7 +11,7 @@ use crate::model::duration;
 use crate::model::run_options::RunLength;
 use crate::model::size::Size;
 use crate::model::text::printable;
-use crate::output::json_text::{self, of_value};
+use crate::output::Document;
 use crate::plan::{Cost, Plan};
 
 pub fn storage(plan: &Plan) -> Vec<String> {
@@ -79,8 +81,13 @@ fn written(plan: &Plan) -> String {
     }
 }
 
-/// For `--dry-run`: the summary, the grid and each point by the name of its log.
-pub fn text(plan: &Plan) -> String {
+/// The results of `--dry-run`.
+pub fn document(plan: &Plan) -> Document {
+    Document::of_text(text(plan)).section("plan", &json(plan)).as_plan()
+}
+
+/// The summary, the grid and each point by the name of its log.
+fn text(plan: &Plan) -> String {
     let points = &plan.request.points;
     let mut lines = summary(plan);
     lines.push(String::new());
@@ -93,19 +100,18 @@ pub fn text(plan: &Plan) -> String {
     lines.iter().map(|line| format!("{}\n", printable(line))).collect()
 }
 
-pub fn json(plan: &Plan) -> String {
+fn json(plan: &Plan) -> serde_json::Value {
     let cost = &plan.cost;
     let point = |point| {
-        AXES.into_iter().map(|axis| (axis.name.to_owned(), of_value((axis.get)(point)))).collect()
+        AXES.into_iter().map(|axis| (axis.name.to_owned(), json!(axis.of(point)))).collect()
     };
     let points: Vec<serde_json::Map<_, _>> = plan.request.points.iter().map(point).collect();
-    let plan = serde_json::json!({
+    json!({
         "points": points,
         "rounds": plan.request.rounds,
         "memory_bytes": cost.memory.0,
         "disk_bytes_per_dir": cost.disk_per_dir.0,
         "least_written_bytes": cost.least_written.0,
         "most_written_bytes": cost.most_written.map(|most| most.0),
-    });
-    json_text::text(serde_json::json!({"rows": [], "plan": plan}))
+    })
 }

@@ -1,32 +1,32 @@
 //! `aiobench run`: measures one point.
 
-use clap::{ArgMatches, Command};
-
-use crate::cli::output::{self, Format};
-use crate::commands::failure::{Failure, Status};
-use crate::commands::measuring::flags::{self, Scope};
-use crate::commands::measuring::grid;
+use crate::commands::failure::Failure;
+use crate::commands::measuring::grid::{self, GridArgs};
 use crate::commands::measuring::log_dir::DefaultLogs;
+use crate::commands::{Context, Outcome};
+use crate::output::Format;
+use crate::plan::Grid;
 
 const EXAMPLES: &str = "\
 Examples:
   aiobench run /nvme
   aiobench run /nvme --op write --threads 4 --block-size 8M --time 10s --verify";
 
-pub fn command() -> Command {
-    let of_rows = vec![Format::TABLE];
-    Command::new("run")
-        .about("Measure one point and print its log")
-        .args(flags::args(Scope::Point))
-        .args(output::args(&[vec![Format::LOG], of_rows].concat()))
-        .after_help(EXAMPLES)
+/// Measure one point and print its log
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_arg("format", Format::offer_log))]
+#[command(mut_arg("log_dir", |arg| arg.help("Also save the log in this folder")))]
+#[command(mut_args = grid::describe_axes("The point", &Grid::default()))]
+pub struct Args {
+    #[command(flatten)]
+    grid: GridArgs,
 }
 
-pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
-    let request = flags::request(matches, Scope::Point)?;
+pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+    let request = args.grid.request(Grid::default())?;
     if let points @ 2.. = request.points.len() {
         let cause = format!("run measures one point, but these settings make {points}");
         return Err(Failure::refused(cause, "give each setting one value, or use aiobench sweep"));
     }
-    grid::carry_out(request, matches, DefaultLogs::Nowhere)
+    grid::run(&args.grid, request, DefaultLogs::Nowhere, context)
 }

@@ -3,7 +3,6 @@
 mod args;
 mod communicator;
 mod coordinator;
-pub mod legacy;
 mod local;
 mod protocol;
 mod rank_run;
@@ -75,7 +74,7 @@ pub fn run(
     Ok(outcome.keep(work).then(move |context, mut status| {
         if measured.is_ok()
             && steps_planned == Some(steps_done)
-            && let Err(missed) = gate.check(&mut rows)
+            && let Err(missed) = gate.check(&mut rows, context)
         {
             context.error(&missed);
             status = status.max(missed.status);
