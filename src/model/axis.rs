@@ -24,6 +24,7 @@ macro_rules! axis {
                 role: Role::$role,
                 help: $help.trim_ascii(),
                 choices: $words,
+                is_swept: !<[$type]>::is_empty(&$sweep),
                 in_name: InName::$name $prefix,
                 get: |point| point.$field.into(),
                 set: |point, text| $parse(text).map(|value| point.$field = value),
@@ -41,6 +42,8 @@ pub struct AxisSpec {
     pub help: &'static str,
     /// The words that it takes; empty for a number.
     pub choices: &'static [&'static str],
+    /// Whether `sweep` tries several values without a flag.
+    pub is_swept: bool,
     pub in_name: InName,
     pub get: fn(&Point) -> Value,
     pub set: fn(&mut Point, &str) -> Result<(), String>,

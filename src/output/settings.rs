@@ -109,7 +109,7 @@ impl Settings {
         let axes = AXES.into_iter().filter(|&axis| match axis {
             Axis::Op => line.first().directions().len() > 1,
             Axis::Engine => true,
-            _ => asked(axis).is_known() && (axis.sweep_default.is_some() || varies(axis)),
+            _ => asked(axis).is_known() && (axis.is_swept || varies(axis)),
         });
         let ran =
             |axis| effective::text(line, Kind::Axis(axis)).map_or(asked(axis).clone(), Value::from);

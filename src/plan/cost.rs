@@ -113,8 +113,9 @@ mod tests {
 
     #[test]
     fn the_default_sweep_takes_about_a_minute() {
-        let defaults: Vec<_> =
-            AXES.into_iter().filter_map(|axis| Some((axis.name, axis.sweep_default?))).collect();
+        let points = crate::plan::Grid::of_sweep().points();
+        let lists = AXES.map(|axis| (axis.name, axis.list_in(&points)));
+        let defaults = lists.each_ref().map(|(name, list)| (*name, list.as_str()));
         let cost = cost(&defaults).unwrap();
         assert!((50.0..70.0).contains(&cost.seconds_at_reference_speed), "{cost:?}");
         assert_eq!(cost.least_written, Size((1 + 36 * 4) * 400 * MIB));

@@ -131,7 +131,7 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
 fn settings_of(points: &[Summary], place: usize) -> String {
     let is_named = |key: &&KeyColumn| match key.kind.axis() {
         Some(Axis::Op) => points[place].example.directions().len() > 1,
-        Some(axis) if axis == Axis::Engine || axis.sweep_default.is_some() => true,
+        Some(axis) if axis == Axis::Engine || axis.is_swept => true,
         _ => key.is_needed(),
     };
     keys(points).iter().filter(is_named).map(|key| key.setting(place)).join(", ")
