@@ -135,9 +135,9 @@ fn each_folder_is_in_the_table_and_uses_only_what_it_may() {
         let own = &module[0];
         let allowed = layers.get(own).unwrap_or_else(|| panic!("the table lacks {own}"));
         for other in paths_in(&module, &code).iter().map(|path| &path[0]) {
-            // `all` never includes `cli`, which is the top layer.
-            let is_allowed = allowed.contains(&format!("`{other}`"))
-                || (allowed.starts_with("all") && other != "cli");
+            let is_listed = allowed.starts_with("all") || allowed.contains(&format!("`{other}`"));
+            // `cli` is the top layer, whatever the cell says.
+            let is_allowed = is_listed && other != "cli";
             if other != own && layers.contains_key(other) && !is_allowed {
                 barred.insert(format!("{} uses {other}", module.join("/")));
             }

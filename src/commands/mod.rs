@@ -34,7 +34,7 @@ pub enum Command {
     Run(run::Args),
     Report(report::Args),
 
-    // Tune(tune::Args),
+    Tune(tune::Args),
 
     // Swap(swap::Args),
     Compare(compare::Args),
@@ -55,7 +55,7 @@ impl Command {
             Self::Run(args) => run::run(args, context),
             Self::Report(args) => report::run(args, context),
 
-            // Self::Tune(args) => tune::run(args, context),
+            Self::Tune(args) => tune::run(args, context),
 
             // Self::Swap(args) => swap::run(args, context),
             Self::Compare(args) => compare::run(args, context),
@@ -75,7 +75,6 @@ type Entry = (fn() -> clap::Command, fn(&ArgMatches) -> Result<Status, Failure>)
 const OLD: &[Entry] = &[
     //
     //
-    (tune::command, tune::run),
     //
     (swap::command, swap::run),
     //

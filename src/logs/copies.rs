@@ -6,36 +6,34 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::name::row_of_name;
-use crate::model::axis::AXES;
-use crate::model::axis::Axis;
-use crate::model::fact::FACTS;
-use crate::model::fact::Fact;
+use crate::model::axis::{AXES, Axis};
+use crate::model::fact::{FACTS, Fact};
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::value::Value;
 
-/// Different runs rarely share a speed, so a row meets only the last few that do.
+/// Different runs rarely share a speed, so a row is compared with only the last few that do.
 const MOST_COMPARED: usize = 32;
 
-/// The places, in order, of all but the row that says most about each run.
+/// The sorted indices of all but the row that says most about each run.
 pub fn find(rows: &[Row]) -> Vec<usize> {
     let speed = |row: &Row| row.speed(Direction::Read).or(row.speed(Direction::Write));
-    let keyed = |(place, row)| Some((speed(row)?.to_bits(), place));
+    let keyed = |(index, row)| Some((speed(row)?.to_bits(), index));
     let mut by_speed: Vec<_> = rows.par_iter().enumerate().filter_map(keyed).collect();
     by_speed.par_sort_unstable();
     let mut copies = Vec::new();
     for alike in by_speed.chunk_by_mut(|left, right| left.0 == right.0).filter(|all| all.len() > 1)
     {
-        alike.sort_by_cached_key(|(_, place)| {
-            let row = &rows[*place];
+        alike.sort_by_cached_key(|(_, index)| {
+            let row = &rows[*index];
             let is_unnamed = row.file.as_deref().and_then(row_of_name).is_none();
             (Reverse(detail(row)), is_unnamed, row.labels.len())
         });
         let mut kept = Vec::<&Row>::new();
-        for (row, place) in alike.iter().map(|(_, place)| (&rows[*place], *place)) {
+        for (row, index) in alike.iter().map(|(_, index)| (&rows[*index], *index)) {
             match kept.iter().rev().take(MOST_COMPARED).any(|fuller| is_copy(row, fuller)) {
-                true => copies.push(place),
+                true => copies.push(index),
                 false => kept.push(row),
             }
         }
@@ -54,10 +52,10 @@ fn detail(row: &Row) -> (usize, usize) {
     (figures(row).flatten().count(), values.count())
 }
 
-/// Whether `fuller` says all that `row` does, and that is too much for chance.
+/// Whether `fuller` has all of `row`'s values, and they are too precise to match by chance.
 fn is_copy(row: &Row, fuller: &Row) -> bool {
     let has_many_digits = |figure: f64| format!("{figure:.8e}").parse() != Ok(figure);
-    (has_its_settings(row, fuller) && has_its_facts(row, fuller) && has_its_places(row, fuller))
+    (has_its_settings(row, fuller) && has_its_facts(row, fuller) && has_its_origin(row, fuller))
         && figures(row).zip(figures(fuller)).all(|(own, other)| own.is_none() || own == other)
         && (row.fact(Fact::Started).is_known() || figures(row).flatten().any(has_many_digits))
 }
@@ -72,7 +70,7 @@ fn has_its_settings(row: &Row, fuller: &Row) -> bool {
         && (row.setting(Axis::Threads), row.setting(Axis::Procs))
             == (fuller.setting(Axis::Procs), fuller.setting(Axis::Threads));
     AXES.into_iter().zip(row.settings.iter().zip(&fuller.settings)).all(|(axis, (own, other))| {
-        is_within(own, other) || (is_swapped && ["threads", "procs"].contains(&axis.name))
+        is_within(own, other) || (is_swapped && matches!(axis, Axis::Threads | Axis::Procs))
     })
 }
 
@@ -80,11 +78,11 @@ fn has_its_facts(row: &Row, fuller: &Row) -> bool {
     // The other tools' repeats are numbered here, and tuples do not say whose logs they sum up.
     let says_all = row.origin.is_some();
     FACTS.into_iter().zip(row.facts.iter().zip(&fuller.facts)).all(|(fact, (own, other))| {
-        is_within(own, other) || (!says_all && ["round", "tool"].contains(&fact.name))
+        is_within(own, other) || (!says_all && matches!(fact, Fact::Round | Fact::Tool))
     })
 }
 
-fn has_its_places(row: &Row, fuller: &Row) -> bool {
+fn has_its_origin(row: &Row, fuller: &Row) -> bool {
     // A bare word comes from the file's name, as the `copy` in `log copy.txt` does.
     let mut labels = row.labels.iter().filter(|(_, value)| !value.is_empty());
     let rank = |row: &Row| row.membership.as_ref().map(|member| member.rank);

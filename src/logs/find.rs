@@ -145,16 +145,16 @@ fn drop_repeats(files: &mut Vec<PathBuf>) {
     let identify = |file: &PathBuf| file.metadata().ok().as_ref().map(identity);
     let identities: Vec<_> = files.par_iter().map(identify).collect();
     let rank =
-        |place: usize| (row_of_name(&files[place]).is_none(), files[place].is_symlink(), place);
+        |index: usize| (row_of_name(&files[index]).is_none(), files[index].is_symlink(), index);
     let mut kept = HashMap::with_capacity(files.len());
-    for (place, identity) in identities.iter().enumerate() {
+    for (index, identity) in identities.iter().enumerate() {
         if let Some(identity) = identity {
-            let choose = |best: &mut usize| *best = rank(*best).min(rank(place)).2;
-            kept.entry(*identity).and_modify(choose).or_insert(place);
+            let choose = |best: &mut usize| *best = rank(*best).min(rank(index)).2;
+            kept.entry(*identity).and_modify(choose).or_insert(index);
         }
     }
-    let mut places = identities.iter().enumerate();
+    let mut indices = identities.iter().enumerate();
     let is_kept =
-        |(place, identity): (usize, &Option<_>)| identity.is_none_or(|it| kept[&it] == place);
-    files.retain(|_| places.next().is_some_and(is_kept));
+        |(index, identity): (usize, &Option<_>)| identity.is_none_or(|it| kept[&it] == index);
+    files.retain(|_| indices.next().is_some_and(is_kept));
 }

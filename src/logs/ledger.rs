@@ -10,7 +10,7 @@ use super::write::PLAN_KEY;
 
 const PREFIX: &str = "plan-";
 
-/// Says that a plan is being carried out here, until it is dropped or the process ends.
+/// A lock on a plan in a folder, held until it is dropped or the process ends.
 pub struct Claim(#[expect(dead_code, reason = "it holds the lock")] File);
 
 /// The newest first.

@@ -33,24 +33,24 @@ pub fn swap(row: &mut Row) {
     *row.setting_mut(Axis::Threads) = std::mem::replace(row.setting_mut(Axis::Procs), threads);
 }
 
-/// Gives each assumed row the meaning that the rest of its folder agrees on. Returns the places
+/// Gives each assumed row the meaning that the rest of its folder agrees on. Returns the indices
 /// of the measured rows for which there is none.
 pub fn settle(rows: &mut [Row], clues: &[(usize, Clue)]) -> Vec<usize> {
-    let assumed = clues.iter().filter(|(_, clue)| *clue == Clue::Assumed).map(|(place, _)| *place);
+    let assumed = clues.iter().filter(|(_, clue)| *clue == Clue::Assumed).map(|(index, _)| *index);
     if assumed.clone().next().is_none() {
         return Vec::new();
     }
     let mut meanings = HashMap::new();
-    for (place, clue) in clues.iter().filter(|(_, clue)| *clue != Clue::Assumed) {
-        let meaning = meanings.entry(rows[*place].folder()).or_insert(*clue);
+    for (index, clue) in clues.iter().filter(|(_, clue)| *clue != Clue::Assumed) {
+        let meaning = meanings.entry(rows[*index].folder()).or_insert(*clue);
         *meaning = if meaning == clue { *clue } else { Clue::Assumed };
     }
-    let meaning = |place: usize| (place, meanings.get(&rows[place].folder()).copied());
+    let meaning = |index: usize| (index, meanings.get(&rows[index].folder()).copied());
     let mut open = Vec::new();
-    for (place, meaning) in assumed.map(meaning).collect::<Vec<_>>() {
+    for (index, meaning) in assumed.map(meaning).collect::<Vec<_>>() {
         match meaning.unwrap_or(Clue::Assumed) {
-            Clue::TIsProcs => swap(&mut rows[place]),
-            Clue::Assumed if !rows[place].is_failed() => open.push(place),
+            Clue::TIsProcs => swap(&mut rows[index]),
+            Clue::Assumed if !rows[index].is_failed() => open.push(index),
             _ => {}
         }
     }

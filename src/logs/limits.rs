@@ -9,7 +9,7 @@ pub const LARGEST_LOG: Size = Size(64 * MIB);
 pub const LONGEST_LINE: Size = Size(MIB);
 /// In one report of fio, which has some 300 for each of its at most 4096 jobs.
 pub const MOST_JSON_VALUES: usize = 2_000_000;
-/// In all the files together that hold more than [`Allowance::SMALL`].
+/// In all the files together that hold more than [`Limits::SMALL`].
 pub const MOST_RUNS_IN_LARGE_FILES: usize = 250_000;
 /// A row takes over 1 KiB, so a file may hold more runs than this only if they are of a real size.
 const MOST_TINY_RUNS: usize = 10_000;
@@ -17,7 +17,7 @@ const LEAST_BYTES_PER_RUN: usize = 512;
 
 /// What one file may hold.
 #[derive(Clone, Copy)]
-pub struct Allowance {
+pub struct Limits {
     pub bytes: Size,
     /// Each job of fio counts as one.
     pub runs: usize,
@@ -26,7 +26,7 @@ pub struct Allowance {
 /// A text holds more runs than it may.
 pub struct TooMany;
 
-impl Allowance {
+impl Limits {
     pub const FULL: Self = Self { bytes: LARGEST_LOG, runs: usize::MAX };
     /// Nearly every log. So little that all threads may hold such a file at once.
     pub const SMALL: Self = Self { bytes: Size(256 * KIB), runs: 20 };

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::copies;
 use super::find::{Found, files_under};
 use super::letters::{self, Clue};
-use super::limits::{Allowance, MOST_RUNS_IN_LARGE_FILES};
+use super::limits::{Limits, MOST_RUNS_IN_LARGE_FILES};
 use super::name::row_of_name;
 use super::parse::{Runs, runs_of_bytes};
 use super::read::Reader;
@@ -17,7 +17,7 @@ use crate::model::row::Row;
 /// Files parsed between two appends, so that the rows are never held twice.
 const BATCH: usize = 1024;
 /// Files that one thread takes at a time.
-const SHARE: usize = 32;
+const FILES_PER_TASK: usize = 32;
 const NOT_A_LOG: &str = "it holds no result of aiobench, DeepSpeed or fio, so it is not a log";
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub struct Loaded {
     pub rows: Vec<Row>,
     /// The files that are not logs.
     pub strays: Vec<PathBuf>,
-    /// Why each of the strays is none, in the same order.
+    /// Why each of the strays is not a log, in the same order.
     pub stray_causes: Vec<String>,
     /// What could not be read, and may have held logs.
     pub problems: Vec<String>,
@@ -46,7 +46,7 @@ pub struct Tally {
 #[derive(Default)]
 struct Loader {
     loaded: Loaded,
-    /// Each with the place of its row.
+    /// Each with the index of its row.
     clues: Vec<(usize, Clue)>,
     /// Read last and one at a time, which bounds the memory.
     large_files: Vec<PathBuf>,
@@ -66,7 +66,8 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
         for batch in files.chunks(BATCH) {
             let append = || loader.append(&mut parsed);
             let of_small = |reader: &mut _, files: &_| Loader::of_small(reader, files, paths);
-            let parse = || batch.par_chunks(SHARE).map_init(new_reader, of_small).collect();
+            let parse =
+                || batch.par_chunks(FILES_PER_TASK).map_init(new_reader, of_small).collect();
             ((), parsed) = rayon::join(append, parse);
         }
     });
@@ -74,17 +75,17 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
     let mut reader = Reader::new(files.len() + pipes.len() == 1);
     let mut left = MOST_RUNS_IN_LARGE_FILES;
     for file in pipes.into_iter().chain(std::mem::take(&mut loader.large_files)) {
-        let allowance = Allowance { runs: left.max(Allowance::SMALL.runs), ..Allowance::FULL };
-        let runs = runs_of_file(&mut reader, &file, allowance);
+        let limits = Limits { runs: left.max(Limits::SMALL.runs), ..Limits::FULL };
+        let runs = runs_of_file(&mut reader, &file, limits);
         let count = runs.as_ref().map_or(0, |runs| runs.rows.len());
-        left -= if count > Allowance::SMALL.runs { count } else { 0 };
+        left -= if count > Limits::SMALL.runs { count } else { 0 };
         loader.add(&file, runs, paths);
     }
     loader.finish()
 }
 
-fn runs_of_file(reader: &mut Reader, file: &Path, allowance: Allowance) -> io::Result<Runs> {
-    runs_of_bytes(file, reader.read_within(file, allowance)?, allowance)
+fn runs_of_file(reader: &mut Reader, file: &Path, limits: Limits) -> io::Result<Runs> {
+    runs_of_bytes(file, reader.read_within(file, limits)?, limits)
 }
 
 impl Loader {
@@ -92,7 +93,7 @@ impl Loader {
         let mut loader = Self::default();
         loader.loaded.rows.reserve_exact(files.len());
         for file in files {
-            match runs_of_file(reader, file, Allowance::SMALL) {
+            match runs_of_file(reader, file, Limits::SMALL) {
                 Err(error)
                     if matches!(
                         error.kind(),
@@ -129,7 +130,7 @@ impl Loader {
 
     fn add_rows(&mut self, rows: Vec<Row>, clues: Vec<(usize, Clue)>) {
         let before = self.loaded.rows.len();
-        self.clues.extend(clues.into_iter().map(|(place, clue)| (before + place, clue)));
+        self.clues.extend(clues.into_iter().map(|(index, clue)| (before + index, clue)));
         self.loaded.rows.extend(rows);
     }
 
@@ -166,14 +167,14 @@ impl Loader {
         let rows = &mut loaded.rows;
         let mut assumed = letters::settle(rows, &clues);
         let copies = copies::find(rows);
-        assumed.retain(|place| copies.binary_search(place).is_err());
-        let tally = |places: &[usize]| {
-            Some(Tally { count: places.len(), first: rows[*places.first()?].file.clone()? })
+        assumed.retain(|index| copies.binary_search(index).is_err());
+        let tally = |indices: &[usize]| {
+            Some(Tally { count: indices.len(), first: rows[*indices.first()?].file.clone()? })
         };
         (loaded.copies, loaded.assumed) = (tally(&copies), tally(&assumed));
         if !copies.is_empty() {
-            let mut places = 0..;
-            rows.retain(|_| places.next().is_some_and(|at| copies.binary_search(&at).is_err()));
+            let mut indices = 0..;
+            rows.retain(|_| indices.next().is_some_and(|at| copies.binary_search(&at).is_err()));
         }
         loaded
     }

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::model::axis::AXES;
-use crate::model::axis::{Axis, count, positive_size};
+use crate::model::axis::{AXES, Axis, count, positive_size};
 use crate::model::fact::Fact;
 use crate::model::point::Point;
 use crate::model::row::Row;

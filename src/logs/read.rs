@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::limits::Allowance;
+use super::limits::Limits;
 
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
@@ -29,21 +29,21 @@ impl Reader {
     }
 
     pub fn read(&mut self, path: &Path) -> io::Result<&[u8]> {
-        self.read_within(path, Allowance::FULL)
+        self.read_within(path, Limits::FULL)
     }
 
-    pub(super) fn read_within(&mut self, path: &Path, allowance: Allowance) -> io::Result<&[u8]> {
+    pub(super) fn read_within(&mut self, path: &Path, limits: Limits) -> io::Result<&[u8]> {
         let mut file = self.open(path)?;
         self.bytes.truncate(FIRST_READ);
         let length = fill(&mut file, &mut self.bytes)?;
         if length < FIRST_READ {
             return Ok(&self.bytes[..length]);
         }
-        allowance.check_size(file.metadata()?.len())?;
+        limits.check_size(file.metadata()?.len())?;
         block(&file)?;
         // A pipe has no length to check beforehand.
-        file.take(allowance.bytes.0).read_to_end(&mut self.bytes)?;
-        allowance.check_size(self.bytes.len() as u64)?;
+        file.take(limits.bytes.0).read_to_end(&mut self.bytes)?;
+        limits.check_size(self.bytes.len() as u64)?;
         Ok(&self.bytes)
     }
 

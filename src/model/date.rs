@@ -1,4 +1,4 @@
-//! The latest time that a run can truly be dated.
+//! The latest plausible date of a run.
 
 use jiff::{SignedDuration, Timestamp};
 

@@ -21,26 +21,26 @@ fn wait_for_timed_passes(rank: &Running) {
 fn a_node_that_measured_memory_is_in_no_total_and_a_job_with_no_drive_fails() {
     let sandbox = Sandbox::new();
     need!(has_memory_and_a_disk(&sandbox), "a build folder on a disk, and /dev/shm");
-    let [chief, _] = job(&sandbox, |rank| format!("{SMALL} {}", [".", "/dev/shm"][rank as usize]));
-    let point = chief.exits(0).json()["cluster"][0].take();
+    let [root, _] = job(&sandbox, |rank| format!("{SMALL} {}", [".", "/dev/shm"][rank as usize]));
+    let point = root.exits(0).json()["cluster"][0].take();
     assert!(point["nodes"] == 1 && point["left_out_nodes"][0] == "n1", "{point}");
 
-    let [chief, _] = job(&sandbox, |_| format!("{SMALL} /dev/shm")).map(|ran| ran.exits(1));
-    let chief = chief.says("no figure is a drive's");
-    assert!(chief.rows().len() == 4 && chief.json()["cluster"][0]["total_speed"].is_null());
+    let [root, _] = job(&sandbox, |_| format!("{SMALL} /dev/shm")).map(|ran| ran.exits(1));
+    let root = root.says("no figure is a drive's");
+    assert!(root.rows().len() == 4 && root.json()["cluster"][0]["total_speed"].is_null());
 }
 
 #[test]
 fn all_ranks_measure_a_point_again_when_one_was_paused() {
     let sandbox = Sandbox::new();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
-    let [chief, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, POINT));
+    let [root, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, POINT));
     wait_for_timed_passes(&other);
     other.signal(Signal::STOP);
     std::thread::sleep(std::time::Duration::from_millis(300));
     let resumed = jiff::Timestamp::now().as_duration().as_secs_f64();
     other.signal(Signal::CONT);
-    let rows = chief.finish().exits(0).says("again, for rank 1 on n1 [paused]").rows();
+    let rows = root.finish().exits(0).says("again, for rank 1 on n1 [paused]").rows();
     assert_eq!((rows.len(), logs(&sandbox), other.finish().code), (2, 2, Some(0)));
     for row in rows {
         let warnings = codes(&row["warnings"]);
@@ -54,12 +54,12 @@ fn all_ranks_measure_a_point_again_when_one_was_paused() {
 fn a_rank_that_is_paused_in_each_of_three_tries_is_left_out() {
     let sandbox = Sandbox::new();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
-    let [mut chief, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, POINT));
+    let [mut root, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, POINT));
     eventually("the end of the job", || {
         other.signal(Signal::CONT);
-        chief.has_ended().then_some(())
+        root.has_ended().then_some(())
     });
-    let ran = chief.finish().exits(0);
+    let ran = root.finish().exits(0);
     assert_eq!(ran.stderr.matches(" again, for rank 1").count(), 2, "{ran:?}");
     assert_eq!(ran.json()["cluster"][0]["left_out_nodes"], serde_json::json!(["n1"]));
 }

@@ -45,7 +45,7 @@ fn launch(sandbox: &Sandbox, launcher: &str, before: &str, flags: &str) -> Ran {
     isolated(sandbox, &format!("{launcher} bash rank.sh"))
 }
 
-fn works_under(launcher: &str, way: &str) {
+fn works_under(launcher: &str, transport: &str) {
     let sandbox = Sandbox::new();
     let ran = launch(
         &sandbox,
@@ -54,7 +54,7 @@ fn works_under(launcher: &str, way: &str) {
         "",
     )
     .exits(0)
-    .says(&format!("synchronised by {way}"));
+    .says(&format!("synchronised by {transport}"));
     let (rows, arrived) = (ran.rows(), sandbox.read("arrived").trim().parse::<f64>().unwrap());
     assert!(
         rows.len() == 12 && rows.iter().all(|row| row["started"].as_f64().unwrap() > arrived),

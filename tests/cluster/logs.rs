@@ -19,9 +19,9 @@ fn block_the_log(sandbox: &Sandbox, rank: u32, running: &Running) {
 fn a_figure_whose_log_cannot_be_saved_is_in_the_table_with_the_true_cause() {
     for rank in [0, 1] {
         let sandbox = Sandbox::new();
-        let [chief, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, POINT));
-        block_the_log(&sandbox, rank, [&chief, &other][rank as usize]);
-        let ran = chief.finish().exits(1).says(&format!("rank {rank} on n{rank}: cannot save"));
+        let [root, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, POINT));
+        block_the_log(&sandbox, rank, [&root, &other][rank as usize]);
+        let ran = root.finish().exits(1).says(&format!("rank {rank} on n{rank}: cannot save"));
         let ran = ran.says("File exists");
         assert_eq!(ran.json()["cluster"][0]["nodes"], 2);
         assert!(ran.rows().iter().filter(|row| row["file"].is_null()).count() == 1, "{ran:?}");
@@ -35,12 +35,12 @@ fn when_the_shared_folder_fills_up_each_rank_prints_its_own_figure() {
     let sandbox = Sandbox::new();
     let _mount = Mount::new(&sandbox, "-t tmpfs -o size=200k none");
     let flags = "run --size 1M --time 2s --format json --log-dir m --sync-timeout 3s";
-    let [chief, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, flags));
+    let [root, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, flags));
     // The second answer starts the point.
     wait_for(&sandbox, "m/.aiobench/*/*/2-answer");
     sandbox.shell("cat /dev/zero >m/filling").says("No space left");
     assert!(other.finish().exits(1).says("No space left").log().contains_key("read_speed"));
-    assert!(chief.finish().exits(1).says("No space left").row()["read_speed"].is_f64());
+    assert!(root.finish().exits(1).says("No space left").row()["read_speed"].is_f64());
 }
 
 #[test]

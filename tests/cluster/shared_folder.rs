@@ -9,10 +9,10 @@ use crate::job::{SMALL, job, logs, start};
 #[test]
 fn rank_0_prints_one_table_whose_total_is_all_bytes_over_the_common_span() {
     let sandbox = Sandbox::new();
-    let [chief, second, third] =
+    let [root, second, third] =
         job(&sandbox, |_| format!("{SMALL} --rounds 1")).map(|ran| ran.exits(0));
     assert!([second, third].iter().all(|ran| ran.stdout.is_empty() && ran.stderr.is_empty()));
-    let (answer, rows) = (chief.json(), chief.rows());
+    let (answer, rows) = (root.json(), root.rows());
     assert!(
         rows.len() == 6
             && logs(&sandbox) == 6
@@ -53,7 +53,7 @@ fn ranks_that_run_one_after_the_other_do_not_add_up() {
 #[test]
 fn the_nodes_of_a_torchrun_job_meet_though_each_has_its_own_name_for_the_first() {
     let sandbox = Sandbox::new();
-    let [chief, other] = [(0, "localhost"), (1, "node0")].map(|(rank, master)| {
+    let [root, other] = [(0, "localhost"), (1, "node0")].map(|(rank, master)| {
         let mut command = sandbox.command(SMALL);
         command
             .envs([("WORLD_SIZE", "2"), ("MASTER_ADDR", master), ("MASTER_PORT", "29500")])
@@ -61,14 +61,14 @@ fn the_nodes_of_a_torchrun_job_meet_though_each_has_its_own_name_for_the_first()
             .env("TORCHELASTIC_RUN_ID", "none");
         Running::start(command)
     });
-    assert_eq!(chief.finish().exits(0).json()["cluster"][0]["nodes"], 2);
+    assert_eq!(root.finish().exits(0).json()["cluster"][0]["nodes"], 2);
     other.finish().exits(0);
 }
 
 #[test]
 fn workers_with_a_quoted_task_index_meet() {
     let sandbox = Sandbox::new();
-    let [chief, other] = ["0", "1"].map(|index| {
+    let [root, other] = ["0", "1"].map(|index| {
         let config = serde_json::json!({
             "cluster": {"worker": ["a:1", "b:1"]},
             "task": {"type": "worker", "index": index},
@@ -77,7 +77,7 @@ fn workers_with_a_quoted_task_index_meet() {
         command.env("TF_CONFIG", config.to_string());
         Running::start(command)
     });
-    assert_eq!(chief.finish().exits(0).json()["cluster"][0]["nodes"], 2);
+    assert_eq!(root.finish().exits(0).json()["cluster"][0]["nodes"], 2);
     other.finish().exits(0);
 }
 
@@ -97,8 +97,8 @@ fn a_late_rank_holds_the_others_back_and_an_earlier_jobs_files_do_no_harm() {
 #[test]
 fn ranks_with_different_plans_are_refused() {
     let sandbox = Sandbox::new();
-    let [chief, other] = job(&sandbox, |rank| format!("{SMALL} --warmup {rank}"));
-    chief.refuses(
+    let [root, other] = job(&sandbox, |rank| format!("{SMALL} --warmup {rank}"));
+    root.refuses(
         "rank 1 on n1 has another plan or version than rank 0: it has --warmup 1",
         "the same flags",
     );
@@ -110,14 +110,13 @@ fn a_rank_that_cannot_start_ends_the_job_unless_it_is_to_keep_going() {
     let sandbox = Sandbox::new();
     for broken in [0, 1] {
         let dir = |rank| if rank == broken { "missing" } else { "." };
-        let [chief, _, _] =
+        let [root, _, _] =
             job(&sandbox, |rank| format!("{SMALL} {}", dir(rank))).map(|ran| ran.exits(1));
-        chief
-            .says(&format!("rank {broken} on n{broken}: \"missing\" is not a folder"))
+        root.says(&format!("rank {broken} on n{broken}: \"missing\" is not a folder"))
             .says("--keep-going");
-        let [chief, _, _] = job(&sandbox, |rank| format!("{SMALL} {} --keep-going", dir(rank)))
+        let [root, _, _] = job(&sandbox, |rank| format!("{SMALL} {} --keep-going", dir(rank)))
             .map(|ran| ran.exits(1));
-        let point = &chief.says("is not a folder").json()["cluster"][1];
+        let point = &root.says("is not a folder").json()["cluster"][1];
         assert_eq!((&point["nodes"], &point["expected_nodes"]), (&2.into(), &3.into()));
     }
     assert_eq!(logs(&sandbox), 8);
@@ -127,36 +126,36 @@ fn a_rank_that_cannot_start_ends_the_job_unless_it_is_to_keep_going() {
 fn a_rank_that_fails_in_a_long_point_ends_the_job_with_its_cause() {
     let sandbox = Sandbox::new();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
-    let [chief, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, "run --size 2M --time 1h"));
+    let [root, other] = [0, 1].map(|rank| start(&sandbox, rank, 2, "run --size 2M --time 1h"));
     other.wait_for_passes();
     eventually("the timed passes", || (other.bytes_read() > 20 * MIB).then_some(()));
     other.empty_its_file();
-    chief.finish_once_silent(|| ()).exits(1).says("rank 1 on n1: read of");
+    root.finish_once_silent(|| ()).exits(1).says("rank 1 on n1: read of");
     other.finish().exits(1);
 }
 
 #[test]
 fn a_rank_that_dies_or_never_arrives_is_named() {
     let sandbox = Sandbox::new();
-    let impatient = "sweep --size 1M --time 30ms --sync-timeout 1s";
-    start(&sandbox, 0, 2, impatient)
+    let short_timeout = "sweep --size 1M --time 30ms --sync-timeout 1s";
+    start(&sandbox, 0, 2, short_timeout)
         .finish()
         .exits(1)
         .says("rank 1 never arrived")
         .says("--mpi=pmi2")
         .says("--sync none");
-    let [chief, doomed, third] =
-        [0, 1, 2].map(|rank| start(&sandbox, rank, 3, &impatient.replace("1s", "3s")));
+    let [root, doomed, third] =
+        [0, 1, 2].map(|rank| start(&sandbox, rank, 3, &short_timeout.replace("1s", "3s")));
     eventually("two points", || (logs(&sandbox) >= 6).then_some(()));
     doomed.signal(Signal::KILL);
     assert!(
-        chief.finish().exits(1).says("waited in vain for rank 1 on n1").stdout.contains("median")
+        root.finish().exits(1).says("waited in vain for rank 1 on n1").stdout.contains("median")
     );
     third.finish().exits(1);
 }
 
 #[test]
-fn unsynchronised_ranks_need_no_company_and_give_no_total() {
+fn unsynchronised_ranks_need_no_other_rank_and_give_no_total() {
     let sandbox = Sandbox::new();
     for rank in [1, 0] {
         start(&sandbox, rank, 2, &format!("{SMALL} --sync none --run-id ../x")).finish().exits(0);
@@ -172,7 +171,7 @@ fn unsynchronised_ranks_need_no_company_and_give_no_total() {
 #[test]
 fn tensorflows_workers_measure_and_its_parameter_servers_do_not() {
     let sandbox = Sandbox::new();
-    let [chief, worker, server] = [("worker", 0), ("worker", 1), ("ps", 0)].map(|(kind, index)| {
+    let [root, worker, server] = [("worker", 0), ("worker", 1), ("ps", 0)].map(|(kind, index)| {
         let mut command = sandbox.command(&format!("{SMALL} --min-read 9000GB/s"));
         command
             .env("CLUSTER_SPEC", r#"{"worker": ["a:1", "b:1"], "ps": ["c:1"]}"#)
@@ -181,7 +180,7 @@ fn tensorflows_workers_measure_and_its_parameter_servers_do_not() {
         Running::start(command)
     });
     assert_eq!(server.finish().exits(0).stdout, "");
-    assert_eq!((chief.finish().exits(3).rows().len(), worker.finish().code), (4, Some(3)));
+    assert_eq!((root.finish().exits(3).rows().len(), worker.finish().code), (4, Some(3)));
 }
 
 #[test]
@@ -213,8 +212,8 @@ fn half_a_rank_is_refused() {
 
 #[test]
 fn work_off_the_clock_gives_no_total() {
-    let [chief, _] = job(&Sandbox::new(), |_| format!("{SMALL} --verify"));
-    let point = &chief.exits(0).json()["cluster"][0];
+    let [root, _] = job(&Sandbox::new(), |_| format!("{SMALL} --verify"));
+    let point = &root.exits(0).json()["cluster"][0];
     assert!(point["total_speed"].is_null() && point["median_speed"].is_f64(), "{point}");
 }
 

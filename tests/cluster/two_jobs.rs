@@ -4,12 +4,12 @@ use crate::common::Sandbox;
 use crate::common::running::Running;
 use crate::job::{SMALL, logs, start, wait_for};
 
-const MEETING: &str = "aiobench-logs/.aiobench/job-unnamed";
+const RENDEZVOUS: &str = "aiobench-logs/.aiobench/job-unnamed";
 
 /// A rank 0 that waits for its ranks, after a second one has been refused.
 fn contested(sandbox: &Sandbox, arguments: &str) -> Running {
     let first = start(sandbox, 0, 2, arguments);
-    wait_for(sandbox, &format!("{MEETING}/call"));
+    wait_for(sandbox, &format!("{RENDEZVOUS}/call"));
     start(sandbox, 0, 2, arguments).finish().refuses("has a rank 0 already", "--run-id");
     first
 }

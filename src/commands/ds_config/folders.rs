@@ -1,36 +1,15 @@
-//! Which DIRs to measure, and whether they are the storage that training would use.
+//! Whether the DIRs are the storage that training would use.
 
 use std::path::{Path, PathBuf};
 
-use clap::ArgMatches;
-use clap::parser::ValueSource;
-
 use crate::commands::failure::Failure;
-use crate::commands::measuring::flags;
 use crate::deepspeed::config::Config;
 use crate::host::mount::file_system_id;
 use crate::model::warning::Warning;
 
-/// Those that were given, or else the config's `nvme_path`: the optimizer's, if it has two.
-pub fn dirs(matches: &ArgMatches, config: &Config) -> Vec<PathBuf> {
-    match config.folders.first().filter(|_| !has_dirs(matches)) {
-        Some(folder) => vec![folder.clone()],
-        None => flags::dirs(matches),
-    }
-}
-
-/// The refusal to measure, where the config's `nvme_path` is the DIR and is not there.
-pub fn missing_folder(matches: &ArgMatches, config: &Config) -> Option<Failure> {
-    let folder = config.folders.first().filter(|it| !has_dirs(matches) && !it.is_dir())?;
-    Some(Failure::refused(
-        format!("the config's nvme_path {folder:?} is not a folder on this node"),
-        "make it, or give DIR a folder on the drive that training will use",
-    ))
-}
-
 /// Refuses to put settings for one drive into a config that swaps to another.
 pub fn check_same_disk(dirs: &[PathBuf], config: &Config) -> Result<(), Failure> {
-    let is_elsewhere = !config.folders.iter().any(|folder| lies_with(folder, dirs));
+    let is_elsewhere = !config.folders.iter().any(|folder| shares_file_system(folder, dirs));
     match config.folders.iter().find(|folder| is_elsewhere && folder.exists()) {
         Some(folder) => Err(Failure::refused(
             format!(
@@ -44,30 +23,27 @@ pub fn check_same_disk(dirs: &[PathBuf], config: &Config) -> Result<(), Failure>
     }
 }
 
-fn has_dirs(matches: &ArgMatches) -> bool {
-    matches.value_source("dirs") == Some(ValueSource::CommandLine)
-}
-
-pub fn doubts_about(dirs: &[PathBuf], config: &Config) -> Vec<Warning> {
+pub fn folder_warnings(dirs: &[PathBuf], config: &Config) -> Vec<Warning> {
     let raid = "training takes one folder for nvme_path, so it gets the speed of several drives \
                 only if they are joined in a RAID 0";
     let several = (dirs.len() > 1).then(|| Warning::new("several-dirs", raid));
-    let is_elsewhere = |folder: &&PathBuf| !dirs.contains(folder) && !lies_with(folder, dirs);
+    let is_elsewhere =
+        |folder: &&PathBuf| !dirs.contains(folder) && !shares_file_system(folder, dirs);
     let elsewhere = config.folders.iter().filter(is_elsewhere).map(|folder| {
-        let trouble = match folder.exists() {
+        let problem = match folder.exists() {
             true => "is on another file system; give that as DIR",
             false => "does not exist on this node; give DIR the folder that training will use",
         };
         let message =
-            format!("this is about {:?}, but the config's nvme_path {folder:?} {trouble}", dirs[0]);
+            format!("this is about {:?}, but the config's nvme_path {folder:?} {problem}", dirs[0]);
         Warning::new("other-disk", message)
     });
     several.into_iter().chain(elsewhere).collect()
 }
 
-/// DeepSpeed makes a folder that is missing. But one that would land on the system's disk, outside
-/// every DIR, is rather a mount that is missing.
-fn lies_with(folder: &Path, dirs: &[PathBuf]) -> bool {
+/// Whether `folder` is on the file system of a DIR. DeepSpeed creates a missing folder, but one
+/// that would land on the root file system, outside every DIR, more likely lacks its mount.
+fn shares_file_system(folder: &Path, dirs: &[PathBuf]) -> bool {
     let Ok(folder) = std::path::absolute(folder) else { return false };
     let Some(nearest) = folder.ancestors().find_map(|place| place.canonicalize().ok()) else {
         return false;

@@ -1,37 +1,50 @@
 //! The user's DeepSpeed config, for the commands that read or update one.
 
 mod folders;
+mod legacy;
 mod update;
 
 use std::path::PathBuf;
 
-use clap::{Arg, ArgMatches};
-
-pub use self::folders::{check_same_disk, dirs, doubts_about, missing_folder};
+pub use self::folders::{check_same_disk, folder_warnings};
+pub use self::legacy::*;
 pub use self::update::{check_update, update};
-use super::arg::{flag, path_flag};
 use super::failure::Failure;
-use super::measuring::flags;
 use crate::deepspeed::config::Config;
 use crate::model::axis::count;
 use crate::plan::config::text_of;
 
-pub fn dirs_arg() -> Arg {
-    let help = "The folder that training will swap to [default: the config's nvme_path, or else .]";
-    flags::dirs_arg(help).hide_default_value(true)
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The folder that training will swap to [default: the config's nvme_path, or else .]
+    #[arg(value_name = "DIR")]
+    dirs: Vec<PathBuf>,
+    /// Your DeepSpeed config [default: DeepSpeed's defaults]
+    #[arg(id = "ds-config", long = "ds-config", value_name = "FILE")]
+    pub ds_config: Option<PathBuf>,
+    /// The GPUs on this node, each with its own rank
+    #[arg(long, value_name = "N", value_parser = count, default_value = "1")]
+    pub ranks: u32,
 }
 
-pub fn args() -> [Arg; 2] {
-    let config = path_flag("ds-config", "FILE");
-    let ranks = flag("ranks", "N").value_parser(count).default_value("1");
-    [
-        config.help("Your DeepSpeed config [default: DeepSpeed's defaults]"),
-        ranks.help("The GPUs on this node, each with its own rank"),
-    ]
-}
+impl Args {
+    /// Those that were given, or else the config's `nvme_path`: the optimizer's, if it has two.
+    pub fn dirs(&self, config: &Config) -> Vec<PathBuf> {
+        match self.dirs.is_empty() {
+            true => vec![config.folders.first().cloned().unwrap_or(".".into())],
+            false => self.dirs.clone(),
+        }
+    }
 
-pub fn ranks(matches: &ArgMatches) -> u32 {
-    *matches.get_one("ranks").expect("it has a default")
+    /// The refusal to measure, where the config's `nvme_path` is the DIR and is not there.
+    pub fn missing_folder(&self, config: &Config) -> Option<Failure> {
+        let folder = config.folders.first().filter(|it| self.dirs.is_empty() && !it.is_dir())?;
+        Some(Failure::refused(
+            format!("the config's nvme_path {folder:?} is not a folder on this node"),
+            "make it, or give DIR a folder on the drive that training will use",
+        ))
+    }
 }
 
 pub fn read(path: Option<&PathBuf>) -> Result<Config, Failure> {

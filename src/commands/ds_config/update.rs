@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use crate::cli::console;
 use crate::commands::failure::Failure;
 use crate::deepspeed::aio_block::{self, Edit};
 use crate::deepspeed::config::Config;
@@ -23,8 +22,8 @@ pub fn check_update(path: &Path) -> Result<(), Failure> {
     })
 }
 
-/// Reads the file anew, since it may have been edited meanwhile, and says what it changes.
-pub fn update(path: &Path, point: &Point) -> Result<(), Failure> {
+/// Reads the file anew, since it may have been edited meanwhile, and gives a line on what changed.
+pub fn update(path: &Path, point: &Point) -> Result<String, Failure> {
     let replace = |(file, edit): (PathBuf, Edit)| {
         if edit.changes.is_empty() {
             return Ok(format!("{} has these settings already", path.display()));
@@ -33,7 +32,7 @@ pub fn update(path: &Path, point: &Point) -> Result<(), Failure> {
             .map_err(|error| error.to_string())?;
         Ok(format!("updated {}: {}", path.display(), edit.changes.join(", ")))
     };
-    updated(path, point).and_then(replace).map(console::say).map_err(|cause| {
+    updated(path, point).and_then(replace).map_err(|cause| {
         Failure::failed(
             format!("cannot update {path:?}, which is unchanged: {cause}"),
             "paste the block in yourself",

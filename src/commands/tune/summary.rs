@@ -3,9 +3,10 @@
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::advice::{Advice, Validation};
+use super::gain::Gain;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
-use crate::commands::tune::search::{Advice, Finals, Gain};
 use crate::deepspeed::aio_block;
 use crate::model::fact::Fact;
 use crate::model::metric::Metric;
@@ -28,30 +29,30 @@ struct GainSection {
 }
 
 pub fn document(advice: &Advice, format: Format) -> Document {
-    let finals = advice.finals;
-    let row = |places: fn(&Finals) -> &Vec<usize>| {
-        finals.map(|finals| summed(&advice.pick(places(finals))))
+    let validation = advice.validation;
+    let row = |indices: fn(&Validation) -> &Vec<usize>| {
+        validation.map(|validation| summed(&advice.pick(indices(validation))))
     };
-    let gain = finals.and_then(|finals| finals.gain).map(|gain| GainSection {
+    let gain = validation.and_then(|validation| validation.gain).map(|gain| GainSection {
         ratio: gain.ratio,
         low: gain.low,
         high: gain.high,
         is_real: gain.is_real(),
     });
-    (finals.map(|finals| for_people(advice, finals)).unwrap_or_default())
-        .with_figure(finals.is_some())
+    (validation.map(|validation| for_people(advice, validation)).unwrap_or_default())
+        .with_figure(validation.is_some())
         .attach_rows(advice.rows.to_vec(), format)
         .section("objective", &advice.objective)
-        .section("best", &row(|finals| &finals.rows))
-        .section("baseline", &row(|finals| &finals.baseline_rows))
-        .section("ceiling", &row(|finals| &finals.ceiling_rows))
+        .section("best", &row(|validation| &validation.rows))
+        .section("baseline", &row(|validation| &validation.baseline_rows))
+        .section("ceiling", &row(|validation| &validation.ceiling_rows))
         .section("gain", &gain)
-        .section("aio", &finals.map(|finals| aio_block::of(&finals.point)))
+        .section("aio", &validation.map(|validation| aio_block::of(&validation.point)))
         .section("warnings", &advice.warnings)
 }
 
-fn for_people(advice: &Advice, finals: &Finals) -> Document {
-    let baseline = if advice.is_users_config { "your config" } else { "DeepSpeed's defaults" };
+fn for_people(advice: &Advice, validation: &Validation) -> Document {
+    let baseline = if advice.has_user_config { "your config" } else { "DeepSpeed's defaults" };
     let headline = format!(
         "For {}, objective {}: tried {} in {}.",
         counted(advice.ranks as usize, "rank"),
@@ -60,15 +61,19 @@ fn for_people(advice: &Advice, finals: &Finals) -> Document {
         counted(advice.rows.len(), "log")
     );
     let results = [
-        Some(("best", &finals.rows)),
-        finals.gain.map(|_| (baseline, &finals.baseline_rows)),
-        Some(("the drive's ceiling", &finals.ceiling_rows)),
+        Some(("best", &validation.rows)),
+        validation.gain.map(|_| (baseline, &validation.baseline_rows)),
+        Some(("the drive's ceiling", &validation.ceiling_rows)),
     ];
     Document::default()
         .text([headline])
         .text(results.into_iter().flatten().map(|(title, rows)| speeds(title, &advice.pick(rows))))
-        .text([gain_over(baseline, finals.gain)].into_iter().chain(side_effect(&finals.point)))
-        .code(format!("{:#}", json!({"aio": aio_block::of(&finals.point)})))
+        .text(
+            [gain_over(baseline, validation.gain)]
+                .into_iter()
+                .chain(side_effect(&validation.point)),
+        )
+        .code(format!("{:#}", json!({"aio": aio_block::of(&validation.point)})))
 }
 
 /// One row for all these repeats.

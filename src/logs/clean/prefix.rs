@@ -1,7 +1,7 @@
 //! Takes off what launchers put before each line, and sorts the lines by who wrote them.
 //!
 //! `node1: ` cannot be told from `OSError: ` by its looks. So a prefix counts only if one of its
-//! shape stands before a landmark: text that is known to start a line.
+//! shape stands before a marker: text that is known to start a line.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -34,25 +34,25 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&piece).expect("a valid pattern")
 });
 
-/// In the order of their first lines. The first list of landmarks that the text has any of counts.
+/// In the order of their first lines. The first list of markers that the text has any of counts.
 pub fn streams<'a>(
     text: &'a str,
-    landmarks: [&[Finder]; 2],
+    markers: [&[Finder]; 2],
     most: usize,
 ) -> Result<Vec<Stream<'a>>, TooMany> {
-    let shapes = landmarks.iter().find_map(|list| shapes_in_use(text, list)).unwrap_or_default();
+    let shapes = markers.iter().find_map(|list| shapes_in_use(text, list)).unwrap_or_default();
     if shapes.is_empty() {
         return Ok(vec![Stream { source: String::new(), text: text.into() }]);
     }
-    let (mut streams, mut places) = (Vec::<Stream>::new(), HashMap::new());
+    let (mut streams, mut indices) = (Vec::<Stream>::new(), HashMap::new());
     for line in text.split_inclusive('\n') {
-        let known = readings(line).filter(|(source, _)| shapes.contains(&shape(source)));
+        let known = splits(line).filter(|(source, _)| shapes.contains(&shape(source)));
         let (source, rest) = known.last().unwrap_or((String::new(), line));
-        let place = *places.entry(source).or_insert_with_key(|source| {
+        let index = *indices.entry(source).or_insert_with_key(|source| {
             streams.push(Stream { source: source.clone(), text: Cow::default() });
             streams.len() - 1
         });
-        streams[place].text.to_mut().push_str(rest);
+        streams[index].text.to_mut().push_str(rest);
         if streams.len() > most {
             return Err(TooMany);
         }
@@ -60,24 +60,24 @@ pub fn streams<'a>(
     Ok(streams)
 }
 
-fn shapes_in_use(text: &str, landmarks: &[Finder]) -> Option<HashSet<String>> {
-    let places = landmarks.iter().flat_map(|landmark| landmark.find_iter(text.as_bytes()));
-    let mut places = places.peekable();
-    places.peek()?;
-    let prefixes = places.filter_map(|place| {
-        let earliest = place.saturating_sub(LONGEST_PREFIX);
-        let line_break = memchr::memrchr(b'\n', &text.as_bytes()[earliest..place]);
+fn shapes_in_use(text: &str, markers: &[Finder]) -> Option<HashSet<String>> {
+    let offsets = markers.iter().flat_map(|marker| marker.find_iter(text.as_bytes()));
+    let mut offsets = offsets.peekable();
+    offsets.peek()?;
+    let prefixes = offsets.filter_map(|offset| {
+        let earliest = offset.saturating_sub(LONGEST_PREFIX);
+        let line_break = memchr::memrchr(b'\n', &text.as_bytes()[earliest..offset]);
         let start = line_break.map(|at| earliest + at + 1).or((earliest == 0).then_some(0))?;
-        Some(&text[start..place]).filter(|prefix| !prefix.trim().is_empty())
+        Some(&text[start..offset]).filter(|prefix| !prefix.trim().is_empty())
     });
-    // A terse line of fio has its version before its landmark.
+    // A terse line of fio has its version before its marker.
     let is_all = |rest: &str| matches!(rest.trim().as_bytes(), [] | [b'0'..=b'9']);
-    let whole = |prefix| readings(prefix).find(|(_, rest)| is_all(rest));
+    let whole = |prefix| splits(prefix).find(|(_, rest)| is_all(rest));
     Some(prefixes.filter_map(whole).map(|(source, _)| shape(&source)).collect())
 }
 
-/// Each way to read the line as a source and the rest, with ever more of it taken as prefix.
-fn readings(line: &str) -> impl Iterator<Item = (String, &str)> {
+/// Each split of the line into a source and the rest, from the shortest prefix to the longest.
+fn splits(line: &str) -> impl Iterator<Item = (String, &str)> {
     let (mut source, mut rest) = (String::new(), line);
     let next = move || {
         let piece = PIECE.captures(rest)?;
@@ -94,7 +94,7 @@ fn readings(line: &str) -> impl Iterator<Item = (String, &str)> {
 /// The same for `node9` and `node10`, so that a rank that died early is recognised as well.
 fn shape(source: &str) -> String {
     let mut shape: Vec<_> =
-        source.chars().map(|sign| if sign.is_ascii_digit() { '0' } else { sign }).collect();
+        source.chars().map(|it| if it.is_ascii_digit() { '0' } else { it }).collect();
     shape.dedup_by(|left, right| (*left, *right) == ('0', '0'));
     shape.into_iter().collect()
 }

@@ -22,11 +22,11 @@ const BANNERS: [&str; 2] =
     ["Testing deepspeed_aio python frontend", "Testing DeepNVMe python frontend"];
 
 /// The words around the direction in a result line, our metric, and its unit. A GB is 2^30 bytes.
-const RESULTS: [(&str, &str, &str, &str); 4] = [
-    ("Task", "Latency", "task_latency", "sec"),
-    ("Task", "Speed", "task_speed", "GB/sec"),
-    ("E2E", "Latency", "e2e_latency", "sec"),
-    ("E2E", "Speed", "speed", "GB/sec"),
+const RESULTS: [(&str, &str, Metric, &str); 4] = [
+    ("Task", "Latency", Metric::TaskLatency, "sec"),
+    ("Task", "Speed", Metric::TaskSpeed, "GB/sec"),
+    ("E2E", "Latency", Metric::E2eLatency, "sec"),
+    ("E2E", "Speed", Metric::Speed, "GB/sec"),
 ];
 const SPEED: usize = 3;
 
@@ -34,19 +34,19 @@ const SPEED: usize = 3;
 pub fn parse(text: &str, runs: &mut Runs) -> Result<(), TooMany> {
     let (most, rows) = (runs.most, &mut runs.rows);
     let mut scan = Scan { text, rows, run: Run::default(), start: 0, first_unfinished: None };
-    for (place, line) in telling_lines(text) {
+    for (offset, line) in candidate_lines(text) {
         if scan.rows.len() > most {
             return Err(TooMany);
         }
-        scan.take(line.trim(), place);
+        scan.take(line.trim(), offset);
     }
     scan.finish_run(text.len());
     runs.check(0)
 }
 
 /// The lines that may be a result, an `args` line or a banner, and where each starts. The workers'
-/// chatter, which is most of a log, has neither an `=` nor the `T` of "Testing".
-fn telling_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+/// output, which is most of a log, has neither an `=` nor the `T` of "Testing".
+fn candidate_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let (bytes, mut end) = (text.as_bytes(), 0);
     std::iter::from_fn(move || {
         let sign = end + memchr::memchr2(b'=', b'T', &bytes[end..])?;
@@ -62,7 +62,7 @@ struct Scan<'a> {
     run: Run<'a>,
     /// Where the current run starts in the text.
     start: usize,
-    /// The first row, since the last mix-up, of a run that began and gave no speed.
+    /// The first row, since the last interleaved runs, of a run that began and gave no speed.
     first_unfinished: Option<usize>,
 }
 
@@ -78,35 +78,35 @@ struct Run<'a> {
 }
 
 impl<'a> Scan<'a> {
-    fn take(&mut self, line: &'a str, place: usize) {
+    fn take(&mut self, line: &'a str, offset: usize) {
         if let Some(result) = ResultLine::of(line) {
-            self.take_result(result, place);
+            self.take_result(result, offset);
         }
         // These two may follow the last, unfinished line of the run before.
         if BANNERS.iter().any(|banner| line.ends_with(banner)) {
-            self.finish_run(place);
+            self.finish_run(offset);
             self.run.has_banner = true;
         } else if let Some(line) = from_args_on(line) {
-            self.take_args_line(line, place);
+            self.take_args_line(line, offset);
         }
     }
 
-    fn take_args_line(&mut self, line: &'a str, place: usize) {
+    fn take_args_line(&mut self, line: &'a str, offset: usize) {
         let args = PythonArgs::of_line(line);
         let is_known = || self.run.has_banner || line.contains("queue_depth=");
         if args.as_ref().map_or_else(is_known, is_benchmark) {
             if self.run.has_args_line || self.run.direction.is_some() {
-                self.finish_run(place);
+                self.finish_run(offset);
             }
             (self.run.has_args_line, self.run.args) = (true, args);
         }
     }
 
-    fn take_result(&mut self, result: ResultLine<'a>, place: usize) {
+    fn take_result(&mut self, result: ResultLine<'a>, offset: usize) {
         let turns = self.run.direction.is_some_and(|direction| direction != result.direction);
         if turns || self.run.results[result.kind].is_some() {
             let shared = self.run.args.clone().filter(|args| turns && reads_and_writes(args));
-            self.finish_run(place);
+            self.finish_run(offset);
             (self.run.has_args_line, self.run.args) = (shared.is_some(), shared);
         }
         self.run.direction = Some(result.direction);
@@ -163,7 +163,7 @@ impl Run<'_> {
 struct ResultLine<'a> {
     line: &'a str,
     direction: Direction,
-    /// The place in [`RESULTS`].
+    /// The index in [`RESULTS`].
     kind: usize,
     figure: Option<f64>,
 }
@@ -183,7 +183,7 @@ impl<'a> ResultLine<'a> {
 
     fn add_to(&self, row: &mut Row) {
         let (_, _, metric, unit) = RESULTS[self.kind];
-        if let Some((figure, metric)) = self.figure.zip(Metric::named(metric)) {
+        if let Some(figure) = self.figure {
             row.figures.set(self.direction, metric, figure);
         } else {
             let message = format!("left out, as not a figure in {unit}: {}", excerpt(self.line));

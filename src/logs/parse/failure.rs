@@ -24,11 +24,11 @@ pub fn cause(text: &str) -> String {
     })
 }
 
-/// The exception that ends a traceback, or else the last line that sounds like an error.
+/// The exception that ends a traceback, or else the last line that has an error word.
 pub fn error_line(text: &str) -> Option<String> {
     let from_the_end = || text.lines().rev().map(str::trim);
     let exception = from_the_end().find(|line| is_exception(line));
-    exception.or_else(|| from_the_end().find(|line| sounds_wrong(line))).map(excerpt)
+    exception.or_else(|| from_the_end().find(|line| has_error_word(line))).map(excerpt)
 }
 
 fn is_exception(line: &str) -> bool {
@@ -36,8 +36,8 @@ fn is_exception(line: &str) -> bool {
     !name.contains(' ') && ["Error", "Exception", "Interrupt"].iter().any(|end| name.ends_with(end))
 }
 
-fn sounds_wrong(line: &str) -> bool {
-    const SIGNS: [&str; 10] = [
+fn has_error_word(line: &str) -> bool {
+    const WORDS: [&str; 10] = [
         "error",
         "failed",
         "failure",
@@ -50,5 +50,5 @@ fn sounds_wrong(line: &str) -> bool {
         "no space",
     ];
     let lower = line.to_lowercase();
-    !line.starts_with("args = ") && SIGNS.iter().any(|sign| lower.contains(sign))
+    !line.starts_with("args = ") && WORDS.iter().any(|word| lower.contains(word))
 }

@@ -19,7 +19,7 @@ use std::path::Path;
 
 use super::clean::{self, Stream};
 use super::letters::Clue;
-use super::limits::{Allowance, TooMany};
+use super::limits::{Limits, TooMany};
 use super::name::row_of_name;
 use crate::model::fact::Fact;
 use crate::model::row::Row;
@@ -27,7 +27,7 @@ use crate::model::row::Row;
 /// What one file holds.
 pub struct Runs {
     pub rows: Vec<Row>,
-    /// Each with the place of its row.
+    /// Each with the index of its row.
     pub clues: Vec<(usize, Clue)>,
     /// How many of the rows are tuples of `parse_aio_stats.py`.
     pub tuples: usize,
@@ -42,22 +42,22 @@ impl Runs {
 
 /// A row for each run. Empty where neither the contents nor the name is that of a log.
 pub fn rows_of_bytes(file: &Path, bytes: &[u8]) -> io::Result<Vec<Row>> {
-    Ok(rows_of_text(Some(file), &clean::decode(bytes, Allowance::FULL)?))
+    Ok(rows_of_text(Some(file), &clean::decode(bytes, Limits::FULL)?))
 }
 
 /// As [`rows_of_bytes`], for what is text already.
 pub fn rows_of_text(file: Option<&Path>, text: &str) -> Vec<Row> {
     let refused =
         |error: io::Error| Row { file: file.map(Path::to_owned), ..failed(error.to_string()) };
-    runs_of_text(file, text, Allowance::FULL)
+    runs_of_text(file, text, Limits::FULL)
         .map_or_else(|error| vec![refused(error)], |runs| runs.rows)
 }
 
-pub(super) fn runs_of_bytes(file: &Path, bytes: &[u8], allowance: Allowance) -> io::Result<Runs> {
-    runs_of_text(Some(file), &clean::decode(bytes, allowance)?, allowance)
+pub(super) fn runs_of_bytes(file: &Path, bytes: &[u8], limits: Limits) -> io::Result<Runs> {
+    runs_of_text(Some(file), &clean::decode(bytes, limits)?, limits)
 }
 
-fn runs_of_text(file: Option<&Path>, text: &str, allowance: Allowance) -> io::Result<Runs> {
+fn runs_of_text(file: Option<&Path>, text: &str, limits: Limits) -> io::Result<Runs> {
     let named = file.and_then(|file| Some((file, row_of_name(file)?)));
     // Archives and tensors have a NUL in their first line. Under a log's name, it is damage.
     let is_binary = named.is_none() && lines(text).next().is_some_and(|line| line.contains('\0'));
@@ -66,19 +66,19 @@ fn runs_of_text(file: Option<&Path>, text: &str, allowance: Allowance) -> io::Re
         rows: Vec::with_capacity(1),
         clues: Vec::new(),
         tuples: 0,
-        most: allowance.runs_in(&text),
+        most: limits.runs_in(&text),
     };
-    let landmarks = [&sections::LANDMARKS[..], &sections::LANDMARKS_OF_PASTES[..]];
-    clean::streams(&text, landmarks, runs.most)
+    let markers = [&sections::MARKERS[..], &sections::MARKERS_OF_PASTES[..]];
+    clean::streams(&text, markers, runs.most)
         .and_then(|streams| take_streams(&streams, &mut runs))
-        .map_err(|TooMany| allowance.too_many_in(&text))?;
+        .map_err(|TooMany| limits.too_many_in(&text))?;
     let Runs { rows, clues, .. } = &mut runs;
     if let Some((file, named)) = named {
         if rows.is_empty() {
             rows.push(failed(failure::cause(&text)));
         }
-        for (place, row) in rows.iter_mut().enumerate() {
-            clues.extend(from_name::complete(row, &named, file).map(|clue| (place, clue)));
+        for (index, row) in rows.iter_mut().enumerate() {
+            clues.extend(from_name::complete(row, &named, file).map(|clue| (index, clue)));
         }
     }
     if rows.len() > 1 {
@@ -94,7 +94,7 @@ fn take_streams(streams: &[Stream], runs: &mut Runs) -> Result<(), TooMany> {
         let before = runs.rows.len();
         sections::parse(&stream.text, runs)?;
         if runs.rows.len() == before && !stream.source.is_empty() {
-            // A rank that died before its first line; one that only chatters is no run.
+            // A rank that died before its first line; one that printed no error is no run.
             runs.rows.extend(failure::error_line(&stream.text).map(failed));
         }
         runs.check(0)?;

@@ -11,11 +11,11 @@ use crate::logs::write::{FORMAT_KEY, LAST_LINE};
 use crate::model::row::Row;
 
 /// Text that starts a line unless a launcher has put something before it.
-pub static LANDMARKS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
+pub static MARKERS: LazyLock<[Finder; 5]> = LazyLock::new(|| {
     [FORMAT_KEY, fio::FIRST_KEY, deepspeed::ARGS, "E2E ", "Testing "].map(Finder::new)
 });
 /// The same for what is pasted, and not looked for in an ordinary log.
-pub static LANDMARKS_OF_PASTES: LazyLock<[Finder; 4]> = LazyLock::new(|| {
+pub static MARKERS_OF_PASTES: LazyLock<[Finder; 4]> = LazyLock::new(|| {
     [fio::STATUS, fio::TERSE_VERSION, tuples::STARTS[0], tuples::STARTS[1]].map(Finder::new)
 });
 static OUR_END: LazyLock<Finder> = LazyLock::new(|| Finder::new(LAST_LINE));
@@ -47,7 +47,7 @@ pub fn parse(text: &str, runs: &mut Runs) -> Result<(), TooMany> {
 }
 
 fn starts(text: &str) -> Vec<(usize, Writer)> {
-    let [ours, fios, ..] = &*LANDMARKS;
+    let [ours, fios, ..] = &*MARKERS;
     let is_key = |at: &usize| text[at + FORMAT_KEY.len()..].trim_start().starts_with('=');
     let mut searched = 0;
     let brace_before = |key: usize| {

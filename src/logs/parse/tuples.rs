@@ -72,8 +72,7 @@ fn row_of_line(line: &str) -> Option<(Row, Option<Clue>)> {
                 row.fail(format!("{value} is too large for a speed in GiB/s"))
             }
             Some(speed) => {
-                let metric = Metric::named("speed").expect("a declared metric");
-                row.figures.set(direction, metric, speed);
+                row.figures.set(direction, Metric::Speed, speed);
             }
             None => row.fail(damaged()),
         },

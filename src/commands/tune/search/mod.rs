@@ -1,14 +1,10 @@
 //! The search for the best settings, over any way of trying them.
 
-mod advice;
-mod belief;
-mod gain;
-mod race;
+mod gaussian_process;
+mod optimizer;
 #[cfg(test)]
 mod simulated;
 mod space;
 
-pub use self::advice::{Advice, Finals};
-pub use self::gain::Gain;
-pub use self::race::{Objective, Sample, search};
+pub use self::optimizer::{Objective, Sample, search};
 pub use self::space::candidates;

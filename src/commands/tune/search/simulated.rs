@@ -116,8 +116,8 @@ impl Drive {
 }
 
 impl Objective for Drive {
-    fn try_out(&mut self, point: &Point) -> Option<Sample> {
-        let when = self.spent();
+    fn evaluate(&mut self, point: &Point) -> Option<Sample> {
+        let when = self.budget_used();
         let drift = (1.0 + self.trend * when)
             * (1.0 + 0.05 * (TAU * (self.waves.0 * when + self.waves.1)).sin());
         self.passes += 1;
@@ -127,7 +127,7 @@ impl Objective for Drive {
         })
     }
 
-    fn spent(&self) -> f64 {
+    fn budget_used(&self) -> f64 {
         self.passes as f64 / self.budget as f64
     }
 }

@@ -4,8 +4,8 @@ use crate::model::point::{Mode, Point, Submit};
 use crate::model::size::{KIB, Size};
 
 const DOUBLINGS: u32 = 8;
-/// What no neighbour tells about a point.
-const OWN_QUIRK: f64 = 0.012;
+/// The nugget: the standard deviation of a point's speed that no neighbour shares.
+const NUGGET: f64 = 0.012;
 
 /// Variants of `base`: blocks of 64K to 16M, depths of 1 to 256, and threads up to `most_threads`.
 pub fn candidates(base: Point, most_threads: u32) -> Vec<Point> {
@@ -37,9 +37,9 @@ pub fn candidates(base: Point, most_threads: u32) -> Vec<Point> {
     points
 }
 
-/// A point's place, in doublings.
+/// A point's settings on a log2 scale.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Place {
+pub struct Coordinates {
     block: f64,
     pub threads: f64,
     pub bytes_in_flight: f64,
@@ -47,7 +47,7 @@ pub struct Place {
     sequential: f64,
 }
 
-impl Place {
+impl Coordinates {
     pub fn of(point: &Point) -> Self {
         let [block, depth, threads] =
             [point.block_size.0 as f64, point.queue_depth.into(), point.threads.into()]
@@ -60,7 +60,7 @@ impl Place {
     /// How two points' speeds are expected to vary together, in units of the top speed. Most of a
     /// drive's behaviour follows the bytes in flight, the block size or the threads alone.
     pub fn covariance(&self, other: &Self) -> f64 {
-        // How many doublings it takes for each influence to fade to a third.
+        // The length scales: the doublings over which each correlation falls to 1/e.
         let flight = (self.bytes_in_flight - other.bytes_in_flight) / 3.0;
         let (block, threads) =
             ((self.block - other.block) / 5.0, (self.threads - other.threads) / 4.0);
@@ -72,10 +72,10 @@ impl Place {
             .sum::<f64>()
             .sqrt();
         // Each with the standard deviation that it causes.
-        let influences: [(f64, f64); 4] =
+        let components: [(f64, f64); 4] =
             [(flight, 0.22), (block, 0.12), (threads, 0.12), (all, 0.1)];
         let shared: f64 =
-            influences.iter().map(|(distance, size)| size * size * (-distance.abs()).exp()).sum();
-        shared + if self == other { OWN_QUIRK.powi(2) } else { 0.0 }
+            components.iter().map(|(distance, size)| size * size * (-distance.abs()).exp()).sum();
+        shared + if self == other { NUGGET.powi(2) } else { 0.0 }
     }
 }

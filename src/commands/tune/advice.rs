@@ -1,6 +1,6 @@
-//! What a search ends in, and the trials that bear it out.
+//! The result of a search, and the trials that support it.
 
-use super::Gain;
+use super::gain::Gain;
 use crate::model::point::Point;
 use crate::model::row::Row;
 use crate::model::warning::Warning;
@@ -9,16 +9,16 @@ pub struct Advice<'a> {
     pub objective: &'static str,
     pub ranks: u32,
     pub tried: usize,
-    pub is_users_config: bool,
+    pub has_user_config: bool,
     /// About the request, rather than about a figure.
     pub warnings: Vec<Warning>,
     /// Every trial.
     pub rows: &'a [Row],
-    pub finals: Option<&'a Finals>,
+    pub validation: Option<&'a Validation>,
 }
 
-/// Each list holds places in the advice's rows.
-pub struct Finals {
+/// The winner, measured afresh. Each list holds indices into the advice's rows.
+pub struct Validation {
     pub point: Point,
     pub rows: Vec<usize>,
     pub baseline_rows: Vec<usize>,
@@ -28,7 +28,7 @@ pub struct Finals {
 }
 
 impl Advice<'_> {
-    pub fn pick(&self, places: &[usize]) -> Vec<Row> {
-        places.iter().map(|place| self.rows[*place].clone()).collect()
+    pub fn pick(&self, indices: &[usize]) -> Vec<Row> {
+        indices.iter().map(|index| self.rows[*index].clone()).collect()
     }
 }
