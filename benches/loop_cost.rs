@@ -1,30 +1,64 @@
-//! Prices the loop with no device in the way: 4K writes at depth 32, latency histogram on.
+//! Prices the loop with no device in the way: 4K requests at depth 32, latency histogram on.
 //!
-//! Prints the CPU nanoseconds per request for each case that is named. `null` is the loop alone,
-//! over a queue that completes at once; an engine's name adds its system calls, onto `/dev/null`.
+//! Prints the CPU nanoseconds per request for each case that is named, or for all. A source's name
+//! is that source over a queue that completes at once. An engine's name is `sequential-write` with that
+//! engine's system calls, onto `/dev/null`.
 
 // The library keeps these private, so they are compiled in again.
 #![allow(unused, unsafe_code)]
 
+#[path = "../src/commands/swap/workload/source.rs"]
+mod batch;
 #[path = "../src/engine/mod.rs"]
 mod engine;
+#[path = "../src/host/mod.rs"]
+mod host;
+#[path = "../src/measure"]
+mod measure {
+    pub mod data;
+    pub mod paced;
+    pub mod tensor_pass {
+        pub mod barrier;
+        pub mod file_map;
+        pub mod order;
+        pub mod source;
+    }
+}
 #[path = "../src/model/mod.rs"]
 mod model;
 #[path = "../src/sys/mod.rs"]
 mod sys;
 
+use std::error::Error;
 use std::fs::File;
 use std::io;
+use std::sync::mpsc;
 use std::time::Duration;
 
-use engine::flight::{Gear, Slots, fly};
+use batch::{BatchSource, Ring};
+use engine::io_loop::{ThreadState, run};
 use engine::queue::{Queue, Request, Slot};
-use engine::{Job, Latencies, Station, Tally, Tensor};
-use model::op::Direction;
+use engine::{Buffer, Fault, IoStats, IoThread, QueueOptions, Source};
+use measure::data::{DEDUPLICATION_UNIT, Data};
+use measure::paced::{Paced, Schedule};
+use measure::tensor_pass::barrier::PassBarrier;
+use measure::tensor_pass::file_map::FileMap;
+use measure::tensor_pass::source::{NextPass, Sampling, Slice, SliceSource};
+use model::geometry::Geometry;
+use model::op::Direction::{self, Read, Write};
 use model::point::{Pages, Poll};
+use model::size::Size;
 
+const CASES: [&str; 8] =
+    ["sequential", "random", "paced", "swap", "sequential-write", "swap-write", "uring", "libaio"];
 const BLOCK: u32 = 4096;
-const JOB: Job = Job { is_timed: true, ..Job::plain(Direction::Write, BLOCK, 32) };
+const TENSOR: u64 = 64 << 20;
+const PASSES: u64 = 16;
+const OPTIONS: QueueOptions = QueueOptions { is_timed: true, ..QueueOptions::untimed(BLOCK, 32) };
+const DATA: Data = Data { seed: 1, file: 0, offset: 0, generation: 0 };
+/// Every request is overdue, so that none is waited for.
+const SCHEDULE: Schedule =
+    Schedule { ns_per_byte: 1e-6, lead: 0.0, bytes: u64::MAX, least_bytes: u64::MAX };
 
 struct NullQueue(Vec<(Slot, Request)>);
 
@@ -34,7 +68,7 @@ unsafe impl Queue for NullQueue {
         self.0.push(std::hint::black_box((slot, request)));
     }
 
-    fn enter(&mut self, _wait_for: usize) -> io::Result<()> {
+    fn enter(&mut self, _wait_for: usize, _timeout: Option<Duration>) -> io::Result<()> {
         Ok(())
     }
 
@@ -43,35 +77,70 @@ unsafe impl Queue for NullQueue {
     }
 }
 
-fn nanoseconds_per_request(mut pass: impl FnMut() -> Tally) -> f64 {
-    let (mut cpu, mut requests) = (Duration::ZERO, 0);
-    while cpu < Duration::from_millis(500) {
-        let tally = pass();
-        cpu += tally.cpu_at_end - tally.cpu_at_start;
-        requests += tally.bytes / u64::from(BLOCK);
-    }
-    cpu.as_nanos() as f64 / requests as f64
+/// `data` is what writes are stamped with.
+fn slice(direction: Direction, is_random: bool, data: Option<Data>) -> SliceSource {
+    let geometry = Geometry { alignment: Size(512), tensor: Size(TENSOR), regions: 100 };
+    let slice = Slice {
+        direction,
+        map: FileMap { geometry, threads: 1, block_size: BLOCK as usize, is_scattered: is_random },
+        range: 0..TENSOR as usize,
+        shuffle_seed: is_random.then_some(1),
+        earlier_passes: 0,
+        data,
+        next_pass: NextPass::WhenSent,
+        sampling: Sampling::EachPass,
+    };
+    SliceSource::new(slice, PassBarrier::new(1, PASSES, u64::MAX).into(), 0, mpsc::channel().0)
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (mut tensor, stop) = (Tensor::new(64 << 20, Pages::Huge)?, false.into());
-    tensor.bytes().fill(1);
-    for case in std::env::args().skip(1).filter(|argument| !argument.starts_with('-')) {
-        let cost = if case == "null" {
-            let (mut queue, mut slots, mut latencies) =
-                (NullQueue(Vec::new()), Slots::default(), Latencies::default());
-            nanoseconds_per_request(|| {
-                let gear = Gear { slots: &mut slots, latencies: &mut latencies, stop: &stop };
-                fly(&mut queue, tensor.lend_whole(), &JOB, gear).unwrap()
-            })
-        } else {
-            let mut station = Station::new(File::options().write(true).open("/dev/null")?.into());
-            station.select(case.parse()?, JOB.depth, Poll::None)?;
-            // Without root this fails, and the pass goes unregistered as a user's would.
-            let _ = station.register(&tensor.lend_whole());
-            nanoseconds_per_request(|| station.pass(tensor.lend_whole(), &JOB, &stop).unwrap())
+fn batch(direction: Direction) -> BatchSource {
+    let ring = Ring { block_size: BLOCK, first_block: 0, blocks: TENSOR as u32 / BLOCK };
+    let files = vec![(0, TENSOR); PASSES as usize];
+    BatchSource::new(direction, files, ring, (DATA, DEDUPLICATION_UNIT))
+}
+
+fn with_no_device(buffer: &mut Buffer, source: &mut impl Source) -> (IoStats, Result<(), Fault>) {
+    let (queue, state) = (&mut NullQueue(Vec::new()), &mut ThreadState::default());
+    run(queue, buffer.lend_whole(), source, OPTIONS, state, &false.into())
+}
+
+fn nanoseconds_per_request(case: &str, buffer: &mut Buffer) -> Result<f64, Box<dyn Error>> {
+    let mut thread = IoThread::new(&[File::options().write(true).open("/dev/null")?.into()]);
+    if let Ok(engine) = case.parse() {
+        thread.select(engine, OPTIONS.depth, Poll::None)?;
+        // Without root this fails, and the requests go unregistered as a user's would.
+        let _ = thread.register(&buffer.lend_whole());
+    }
+    let (mut cpu, mut requests) = (Duration::ZERO, 0);
+    while cpu < Duration::from_millis(500) {
+        let (stats, outcome) = match case {
+            "sequential" => with_no_device(buffer, &mut slice(Read, false, None)),
+            "random" => with_no_device(buffer, &mut slice(Read, true, None)),
+            "paced" => {
+                with_no_device(buffer, &mut Paced::new(&mut slice(Read, false, None), SCHEDULE))
+            }
+            "swap" => with_no_device(buffer, &mut batch(Read)),
+            "sequential-write" => with_no_device(buffer, &mut slice(Write, false, Some(DATA))),
+            "swap-write" => with_no_device(buffer, &mut batch(Write)),
+            "uring" | "libaio" => {
+                let source = &mut slice(Write, false, Some(DATA));
+                thread.run(buffer.lend_whole(), source, OPTIONS, &false.into())
+            }
+            _ => return Err(format!("{case} is none of {}", CASES.join(", ")).into()),
         };
-        println!("{cost:.1}");
+        outcome?;
+        cpu += stats.cpu_at_end - stats.cpu_at_start;
+        requests += stats.requests.iter().sum::<u64>();
+    }
+    Ok(cpu.as_nanos() as f64 / requests as f64)
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut buffer = Buffer::new(TENSOR as usize, Pages::Huge)?;
+    buffer.bytes().fill(1);
+    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for case in if named.is_empty() { CASES.map(String::from).into() } else { named } {
+        println!("{case} {:.1}", nanoseconds_per_request(&case, &mut buffer)?);
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ from .common import output_of, table
 
 # Our case, fio's engine, and what the row shows.
 CASES = [
-    ("null", "null", "the loop alone: no system call"),
+    ("sequential-write", "null", "the loop alone: no system call"),
     ("uring", "io_uring", "io_uring writes to `/dev/null`"),
     ("libaio", "libaio", "libaio writes to `/dev/null`"),
 ]
@@ -34,7 +34,7 @@ def report(program: str, fio: Path, rounds: int) -> list[str]:
     costs: dict[tuple[str, int], list[float]] = defaultdict(list)
     for _ in range(rounds):
         for ours, theirs, title in CASES:
-            costs[title, 0].append(float(output_of([program, ours])))
+            costs[title, 0].append(float(output_of([program, ours]).split()[-1]))
             costs[title, 1].append(_fio_cost(fio, theirs, keeps_latencies=True))
             costs[title, 2].append(_fio_cost(fio, theirs, keeps_latencies=False))
 

@@ -36,7 +36,7 @@ pub enum Command {
 
     Tune(tune::Args),
 
-    // Swap(swap::Args),
+    Swap(swap::Args),
     Compare(compare::Args),
 
     Doctor(doctor::Args),
@@ -57,7 +57,7 @@ impl Command {
 
             Self::Tune(args) => tune::run(args, context),
 
-            // Self::Swap(args) => swap::run(args, context),
+            Self::Swap(args) => swap::run(args, context),
             Self::Compare(args) => compare::run(args, context),
 
             Self::Doctor(args) => doctor::run(args, context),
@@ -72,14 +72,7 @@ impl Command {
 
 type Entry = (fn() -> clap::Command, fn(&ArgMatches) -> Result<Status, Failure>);
 
-const OLD: &[Entry] = &[
-    //
-    //
-    //
-    (swap::command, swap::run),
-    //
-    //
-];
+const OLD: &[Entry] = &[];
 
 pub fn run_old(matches: &ArgMatches) -> Option<Result<Status, Failure>> {
     let (name, own) = matches.subcommand()?;

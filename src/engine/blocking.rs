@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 
 use io_uring::{IoUring, opcode, types};
 
-use super::tensor::Tensor;
+use super::buffer::Buffer;
 use crate::model::op::Direction;
 use crate::model::point::Pages;
 use crate::sys::aio::{self, Context, ControlBlock, Event};
@@ -37,12 +37,12 @@ impl BlockingProbe {
         offset: impl Fn(u64) -> u64,
     ) -> io::Result<bool> {
         let opcode = if direction == Direction::Read { aio::READ } else { aio::WRITE };
-        let mut tensor = Tensor::new(BATCH * len as usize, Pages::Normal)?;
-        fastrand::fill(tensor.bytes());
+        let mut buffer = Buffer::new(BATCH * len as usize, Pages::Normal)?;
+        fastrand::fill(buffer.bytes());
         let (mut with_sleep, mut events) = (0, [Event::default(); BATCH]);
         for batch in 0..BATCHES {
             // An early return leaks it, so that nothing frees what the kernel may still use.
-            let span = ManuallyDrop::new(tensor.lend_whole());
+            let span = ManuallyDrop::new(buffer.lend_whole());
             let blocks: [_; BATCH] = std::array::from_fn(|index| {
                 let memory = span.memory().wrapping_add(index * len as usize);
                 let offset = offset((batch * BATCH + index) as u64);
@@ -52,10 +52,10 @@ impl BlockingProbe {
             // SAFETY: the blocks outlive the call, and the span is kept until all events have come.
             let sent = unsafe { self.0.submit(&blocks.each_ref().map(std::ptr::from_ref)) }?;
             with_sleep += usize::from(sleeps::so_far() > before);
-            let done_at_once = self.0.wait(0, &mut events)?;
+            let done_at_once = self.0.wait(0, &mut events, None)?;
             let mut done = done_at_once;
             while done < sent {
-                match self.0.wait(sent - done, &mut events[done..]) {
+                match self.0.wait(sent - done, &mut events[done..], None) {
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                     more => done += more?,
                 }
@@ -74,9 +74,9 @@ impl BlockingProbe {
 /// kernels do so on a file system without a block device. The file holds a batch of `len` each.
 pub fn uring_reads_inline(file: &File, len: u32) -> io::Result<bool> {
     let mut ring = IoUring::new(BATCH as u32)?;
-    let mut tensor = Tensor::new(BATCH * len as usize, Pages::Normal)?;
+    let mut buffer = Buffer::new(BATCH * len as usize, Pages::Normal)?;
     for _ in 0..BATCHES {
-        let span = ManuallyDrop::new(tensor.lend_whole());
+        let span = ManuallyDrop::new(buffer.lend_whole());
         for start in (0..span.len()).step_by(len as usize) {
             let memory = span.memory().wrapping_add(start);
             let read = opcode::Read::new(types::Fd(file.as_raw_fd()), memory, len);

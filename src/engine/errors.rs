@@ -2,6 +2,22 @@
 
 use std::io;
 
+use crate::model::op::Direction;
+
+/// Why a thread's work ended early.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("{direction} of {len} bytes at offset {offset} failed: {}", explain(.cause))]
+    Request { direction: Direction, offset: u64, len: u32, cause: io::Error },
+    #[error("fsync failed: {}", explain(.0))]
+    Flush(io::Error),
+    #[error("interrupted")]
+    Stopped,
+    /// The span is leaked, and the queue must not be used again.
+    #[error("the kernel stopped answering with requests in flight: {0}")]
+    Stuck(io::Error),
+}
+
 /// The block layer reports a drive's status as an errno whose usual text is about something else.
 /// These follow `blk_errors` in the kernel's `block/blk-core.c`.
 const STATUSES: [(i32, &str); 12] = [

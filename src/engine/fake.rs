@@ -1,6 +1,7 @@
 //! A seeded queue that moves real bytes, misbehaves as a kernel may, and polices its caller.
 
 use std::io;
+use std::time::Duration;
 
 use super::queue::{Queue, Request, Slot};
 use crate::model::op::Direction;
@@ -9,7 +10,7 @@ pub const SECTOR: usize = 512;
 
 /// Chances in percent.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Mischief {
+pub struct InjectedFaults {
     pub short: u8,
     pub try_again: u8,
     pub interrupted_wait: u8,
@@ -32,7 +33,7 @@ pub struct FakeQueue {
     pub moves: Vec<u32>,
     pub calls: Vec<Call>,
     depth: usize,
-    mischief: Mischief,
+    faults: InjectedFaults,
     random: fastrand::Rng,
     pushed: Vec<(Slot, Request)>,
     in_kernel: Vec<(Slot, Request)>,
@@ -40,7 +41,7 @@ pub struct FakeQueue {
 }
 
 impl FakeQueue {
-    pub fn new(sectors: usize, depth: u32, mischief: Mischief, seed: u64) -> Self {
+    pub fn new(sectors: usize, depth: u32, faults: InjectedFaults, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut disk = vec![0; sectors * SECTOR];
         random.fill(&mut disk);
@@ -50,7 +51,7 @@ impl FakeQueue {
             moves,
             calls: vec![],
             depth,
-            mischief,
+            faults,
             random,
             pushed: vec![],
             in_kernel: vec![],
@@ -68,15 +69,15 @@ impl FakeQueue {
 
     fn serve(&mut self, request: Request) -> i64 {
         let (start, mut len) = (request.offset as usize, request.len as usize);
-        if let Some((offset, result)) = self.mischief.failure
+        if let Some((offset, result)) = self.faults.failure
             && (start..start + len).contains(&(offset as usize))
         {
             return result;
         }
-        if self.happens(self.mischief.try_again) {
+        if self.happens(self.faults.try_again) {
             return (-libc::EAGAIN).into();
         }
-        if self.happens(self.mischief.short) {
+        if self.happens(self.faults.short) {
             len = self.random.usize(1..=len / SECTOR) * SECTOR;
         }
         // SAFETY: `push`'s caller keeps this memory mapped and untouched until it is reaped.
@@ -98,13 +99,17 @@ unsafe impl Queue for FakeQueue {
         assert!(request.len > 0 && (slot as usize) < self.depth && self.unreaped() < self.depth);
         for (other_slot, other) in self.pushed.iter().chain(&self.in_kernel) {
             let end = |request: &Request| request.offset + u64::from(request.len);
+            let memory_end = |request: &Request| request.memory.wrapping_add(request.len as usize);
+            let is_apart =
+                memory_end(other) <= request.memory || memory_end(&request) <= other.memory;
+            assert!(is_apart, "two requests share memory");
             assert_ne!(slot, *other_slot, "a slot was used twice");
             assert!(end(other) <= request.offset || end(&request) <= other.offset, "overlap");
         }
         self.pushed.push((slot, request));
     }
 
-    fn enter(&mut self, wait_for: usize) -> io::Result<()> {
+    fn enter(&mut self, wait_for: usize, _timeout: Option<Duration>) -> io::Result<()> {
         assert!(wait_for <= self.unreaped(), "this wait would never end");
         let (submitted, already_in_kernel) = (self.pushed.len(), self.in_kernel.len());
         self.calls.push(Call { submitted, already_in_kernel, waited: wait_for > 0 });
@@ -112,14 +117,14 @@ unsafe impl Queue for FakeQueue {
         if wait_for == 0 {
             return Ok(());
         }
-        if self.mischief.broken_wait {
+        if self.faults.broken_wait {
             return Err(io::Error::from_raw_os_error(libc::EBADF));
         }
-        if self.happens(self.mischief.interrupted_wait) {
+        if self.happens(self.faults.interrupted_wait) {
             return Err(io::ErrorKind::Interrupted.into());
         }
         // A signal also ends a wait early without an error.
-        let at_least = if self.happens(self.mischief.interrupted_wait) { 0 } else { wait_for };
+        let at_least = if self.happens(self.faults.interrupted_wait) { 0 } else { wait_for };
         for _ in 0..self.random.usize(at_least..=self.in_kernel.len()) {
             let (slot, request) =
                 self.in_kernel.swap_remove(self.random.usize(..self.in_kernel.len()));

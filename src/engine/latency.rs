@@ -27,10 +27,9 @@ impl Latencies {
         self.longest_ns = self.longest_ns.max(nanoseconds);
     }
 
-    pub fn merge(mut self, other: Self) -> Self {
+    pub fn add(&mut self, other: &Self) {
         self.histogram.add(&other.histogram).expect("all have the same bounds");
         self.longest_ns = self.longest_ns.max(other.longest_ns);
-        self
     }
 
     #[cfg(test)]
@@ -59,7 +58,8 @@ mod tests {
         let (mut fast, mut slow) = (Latencies::default(), Latencies::default());
         (1..=5000).for_each(|us| fast.record(us * 1000, 2));
         (5001..=10_000).for_each(|us| slow.record(us * 1000, 2));
-        let summary = fast.merge(slow).summary();
+        fast.add(&slow);
+        let summary = fast.summary();
         for (got, exact) in
             [(summary.p50_us, 5000.0), (summary.p99_us, 9900.0), (summary.p999_us, 9990.0)]
         {

@@ -1,23 +1,17 @@
 //! The native AIO engine: what DeepSpeed uses, and what is left where io_uring is blocked.
 
-use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
+use std::time::Duration;
 
-use super::driver::Driver;
-use super::flight::{Gear, fly};
-use super::job::{Fault, Job, Tally};
-use super::queue::{Queue, Request, Slot};
-use super::tensor::Span;
+use super::queue::{Files, Queue, Request, Slot};
 use crate::model::op::Direction;
-use crate::model::point::Poll;
 use crate::sys::aio::{self, Context, ControlBlock, Event};
 
 pub struct AioQueue {
     context: Context,
-    file: Arc<File>,
+    files: Files,
     blocks: Box<[ControlBlock]>,
     unsubmitted: Vec<Slot>,
     /// Room for the argument of `io_submit`.
@@ -28,11 +22,11 @@ pub struct AioQueue {
 }
 
 impl AioQueue {
-    pub fn new(file: Arc<File>, depth: u32) -> io::Result<Self> {
+    pub fn new(files: Files, depth: u32) -> io::Result<Self> {
         let slots = depth as usize;
         Ok(Self {
             context: Context::new(depth)?,
-            file,
+            files,
             blocks: vec![ControlBlock::default(); slots].into(),
             unsubmitted: Vec::with_capacity(slots),
             pointers: Vec::with_capacity(slots),
@@ -40,6 +34,10 @@ impl AioQueue {
             events: vec![Event::default(); slots].into(),
             unreaped: 0..0,
         })
+    }
+
+    pub fn serves(&self, depth: u32) -> bool {
+        self.blocks.len() >= depth as usize
     }
 
     fn submit(&mut self) {
@@ -68,16 +66,6 @@ impl AioQueue {
     }
 }
 
-impl Driver for AioQueue {
-    fn serves(&self, depth: u32, _poll: Poll) -> bool {
-        self.blocks.len() >= depth as usize
-    }
-
-    fn pass(&mut self, span: Span, job: &Job, gear: Gear) -> Result<Tally, Fault> {
-        fly(self, span, job, gear)
-    }
-}
-
 // SAFETY: a slot is yielded for an event from the kernel, or for a request that it never took.
 unsafe impl Queue for AioQueue {
     unsafe fn push(&mut self, slot: Slot, request: Request) {
@@ -85,20 +73,22 @@ unsafe impl Queue for AioQueue {
             Direction::Read => aio::READ,
             Direction::Write => aio::WRITE,
         };
-        let Request { memory, len, offset, .. } = request;
+        let Request { file, memory, len, offset, .. } = request;
+        let file = self.files[file as usize].as_raw_fd();
         self.blocks[slot as usize] =
-            ControlBlock::new(slot.into(), opcode, self.file.as_raw_fd(), memory, len, offset);
+            ControlBlock::new(slot.into(), opcode, file, memory, len, offset);
         self.unsubmitted.push(slot);
     }
 
-    fn enter(&mut self, wait_for: usize) -> io::Result<()> {
+    fn enter(&mut self, wait_for: usize, timeout: Option<Duration>) -> io::Result<()> {
         if self.unreaped.is_empty() {
             self.unreaped = 0..0;
         }
         self.submit();
         let at_least = wait_for.min(self.in_kernel);
         if at_least > 0 {
-            let count = self.context.wait(at_least, &mut self.events[self.unreaped.end..])?;
+            let count =
+                self.context.wait(at_least, &mut self.events[self.unreaped.end..], timeout)?;
             self.unreaped.end += count;
             self.in_kernel -= count;
         }

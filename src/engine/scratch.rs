@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, StatxFlags};
 use rustix::io::Errno;
 
-use super::tensor::Tensor;
+use super::buffer::Buffer;
 use crate::model::point::Pages;
 
 const SMALLEST_SECTOR: u64 = 512;
@@ -84,7 +84,7 @@ pub fn tried_alignment(file: &File) -> io::Result<u64> {
     let is_btrfs = status.f_type as u32 == libc::BTRFS_SUPER_MAGIC as u32;
     let mut len = if is_btrfs { status.f_bsize as u64 } else { SMALLEST_SECTOR };
     loop {
-        match file.write_at(Tensor::new(len as usize, Pages::Normal)?.bytes(), len) {
+        match file.write_at(Buffer::new(len as usize, Pages::Normal)?.bytes(), len) {
             Err(error) if error.kind() == io::ErrorKind::InvalidInput && len < LARGEST_SECTOR => {
                 len *= 2
             }

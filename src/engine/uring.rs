@@ -1,21 +1,16 @@
 //! The io_uring engine. Each of its optional features falls back by itself.
 
-use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, RawFd};
-use std::sync::Arc;
+use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use io_uring::{
     Builder, CompletionQueue, IoUring, SubmissionQueue, Submitter, opcode, squeue, types,
 };
 
-use super::driver::{Driver, Grant};
-use super::flight::{Gear, fly};
-use super::job::{Fault, Job, Tally};
-use super::queue::{Queue, Request, Slot};
-use super::tensor::Span;
+use super::buffer::Span;
+use super::queue::{Features, Files, Queue, Request, Slot};
 use crate::model::op::Direction;
 use crate::model::point::Poll;
 use crate::model::warning::Warning;
@@ -26,7 +21,7 @@ const DEFERRED_TASK_WORK: &str = "deferred-task-work";
 /// The most that the kernel registers as one buffer.
 const LARGEST_BUFFER: usize = 1 << 30;
 
-/// Longer than the gap between two passes, so that the polling thread stays awake for a point.
+/// Longer than the gap between two turns, so that the polling thread stays awake for a point.
 const POLLER_IDLE_MS: u32 = 20;
 /// A closed ring returns its locked memory up to 25 ms later.
 const WAITS_FOR_MEMORY: [Duration; 2] = [Duration::from_millis(30); 2];
@@ -47,13 +42,13 @@ pub struct Ring {
     ring: IoUring,
     poll: Poll,
     setup_features: &'static [&'static str],
-    file: Arc<File>,
-    file_is_registered: bool,
+    files: Files,
+    has_registered_files: bool,
     registered_span: Option<(u64, Range<usize>)>,
 }
 
 impl Ring {
-    pub fn new(file: Arc<File>, depth: u32, poll: Poll) -> io::Result<Self> {
+    pub fn new(files: Files, depth: u32, poll: Poll) -> io::Result<Self> {
         let mut built = build(depth, poll);
         for wait in WAITS_FOR_MEMORY {
             if built.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::OutOfMemory) {
@@ -62,42 +57,47 @@ impl Ring {
             }
         }
         let (ring, setup_features) = built?;
-        let file_is_registered = ring.submitter().register_files(&[file.as_raw_fd()]).is_ok();
-        Ok(Self { ring, poll, setup_features, file, file_is_registered, registered_span: None })
+        let descriptors: Vec<_> = files.iter().map(|file| file.as_raw_fd()).collect();
+        let has_registered_files = ring.submitter().register_files(&descriptors).is_ok();
+        Ok(Self { ring, poll, setup_features, files, has_registered_files, registered_span: None })
     }
 
-    /// The queue for one pass over `span`.
-    fn queue(&mut self, span: &Span) -> RingQueue<'_> {
+    /// The queue for one run over `span`.
+    pub fn queue(&mut self, span: &Span) -> RingQueue<'_> {
         let is_registered = self.registered_span == Some(span.identity());
         let registered_memory = is_registered.then(|| span.memory().addr());
-        let (file, flags) = match self.file_is_registered {
-            true => (0, squeue::Flags::FIXED_FILE),
-            false => (self.file.as_raw_fd(), squeue::Flags::empty()),
-        };
+        let unregistered_files = (!self.has_registered_files).then_some(&self.files);
+        let can_time_out = !self.poll.of_device();
         let (submitter, submissions, completions) = self.ring.split();
-        RingQueue { submitter, submissions, completions, file, flags, registered_memory }
+        RingQueue {
+            submitter,
+            submissions,
+            completions,
+            unregistered_files,
+            registered_memory,
+            can_time_out,
+        }
     }
-}
 
-impl Driver for Ring {
-    fn serves(&self, depth: u32, poll: Poll) -> bool {
+    pub fn serves(&self, depth: u32, poll: Poll) -> bool {
         self.ring.params().sq_entries() >= depth && self.poll == poll
     }
 
-    fn grant(&self) -> Grant {
+    pub fn features(&self) -> Features {
         let buffers = self.registered_span.is_some().then_some(REGISTERED_BUFFERS);
-        let files = self.file_is_registered.then_some("registered-files");
+        let files = self.has_registered_files.then_some("registered-files");
         let setup = self.setup_features;
         let is_missing = !setup.contains(&DEFERRED_TASK_WORK) && !self.poll.of_submissions();
         let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
         // Zeros change nothing, and are replaced by the limits. The first is for regular files.
         let mut workers = [0; 2];
         let asked = self.ring.submitter().register_iowq_max_workers(&mut workers);
-        Grant {
-            features: buffers.into_iter().chain(files).chain(setup.iter().copied()).collect(),
+        Features {
+            names: buffers.into_iter().chain(files).chain(setup.iter().copied()).collect(),
             fallback: is_missing.then(|| Warning::new("no-deferred-task-work", message)),
             // Before Linux 5.12, the ring's kernel threads were not threads of the process.
             has_cpu_counted: self.ring.params().is_feature_native_workers(),
+            has_timeouts: self.ring.params().is_feature_ext_arg(),
             // Both came with Linux 6.12.
             registers_huge_pages_whole: self.ring.params().is_feature_min_timeout(),
             kernel_workers: asked.ok().map(|()| workers[0]),
@@ -105,7 +105,7 @@ impl Driver for Ring {
     }
 
     /// Pins the span's pages once, so that no request has to.
-    fn register(&mut self, span: &Span) -> io::Result<()> {
+    pub fn register(&mut self, span: &Span) -> io::Result<()> {
         self.unregister();
         let buffer = |start: usize| libc::iovec {
             iov_base: span.memory().wrapping_add(start).cast(),
@@ -119,15 +119,11 @@ impl Driver for Ring {
         Ok(())
     }
 
-    fn unregister(&mut self) {
+    pub fn unregister(&mut self) {
         if self.registered_span.take().is_some() {
             // Fails only if nothing is registered.
             let _ = self.ring.submitter().unregister_buffers();
         }
-    }
-
-    fn pass(&mut self, span: Span, job: &Job, gear: Gear) -> Result<Tally, Fault> {
-        fly(&mut self.queue(&span), span, job, gear)
     }
 }
 
@@ -157,14 +153,14 @@ impl Drop for Ring {
     }
 }
 
-struct RingQueue<'a> {
+pub struct RingQueue<'a> {
     submitter: Submitter<'a>,
     submissions: SubmissionQueue<'a>,
     completions: CompletionQueue<'a>,
-    /// A descriptor, or with `FIXED_FILE` in `flags` the index of a registered one.
-    file: RawFd,
-    flags: squeue::Flags,
+    unregistered_files: Option<&'a Files>,
     registered_memory: Option<usize>,
+    /// A ring that polls the device ignores timeouts.
+    can_time_out: bool,
 }
 
 impl RingQueue<'_> {
@@ -181,8 +177,11 @@ impl RingQueue<'_> {
 unsafe impl Queue for RingQueue<'_> {
     #[inline]
     unsafe fn push(&mut self, slot: Slot, request: Request) {
-        let Request { direction, offset, memory, len } = request;
-        let file = types::Fd(self.file);
+        let Request { file, direction, offset, memory, len } = request;
+        let (file, flags) = match self.unregistered_files {
+            Some(files) => (types::Fd(files[file as usize].as_raw_fd()), squeue::Flags::empty()),
+            None => (types::Fd(file as i32), squeue::Flags::FIXED_FILE),
+        };
         let entry = match (direction, self.buffer_holding(&request)) {
             (Direction::Read, Some(buffer)) => {
                 opcode::ReadFixed::new(file, memory, len, buffer).offset(offset).build()
@@ -195,7 +194,7 @@ unsafe impl Queue for RingQueue<'_> {
                 opcode::Write::new(file, memory, len).offset(offset).build()
             }
         };
-        let entry = entry.flags(self.flags).user_data(slot.into());
+        let entry = entry.flags(flags).user_data(slot.into());
         // SAFETY: the caller keeps the memory valid, and the ring that we borrow holds the file.
         while unsafe { self.submissions.push(&entry) }.is_err() {
             // A polling thread can complete a request before it frees that request's entry.
@@ -205,13 +204,22 @@ unsafe impl Queue for RingQueue<'_> {
     }
 
     #[inline]
-    fn enter(&mut self, wait_for: usize) -> io::Result<()> {
+    fn enter(&mut self, wait_for: usize, timeout: Option<Duration>) -> io::Result<()> {
         self.submissions.sync();
         self.completions.sync();
-        let entered = self.submitter.submit_and_wait(wait_for);
+        let entered = match timeout.map(types::Timespec::from) {
+            None => self.submitter.submit_and_wait(wait_for),
+            Some(time) if self.can_time_out => {
+                self.submitter.submit_with_args(wait_for, &types::SubmitArgs::new().timespec(&time))
+            }
+            Some(_) => self.submitter.submit_and_wait(0),
+        };
         self.submissions.sync();
         self.completions.sync();
-        entered.map(drop)
+        match entered {
+            Err(error) if error.raw_os_error() != Some(libc::ETIME) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     #[inline]

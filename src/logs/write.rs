@@ -130,6 +130,7 @@ impl Lines {
         }
         workload.switches().iter().for_each(|(name, is_on)| self.put(name, is_on));
         self.put("round", measurement.round);
+        measurement.facts.iter().for_each(|(fact, value)| self.put(fact, value));
         for (key, value) in &workload.labels {
             self.put(format_args!("label.{key}"), value);
         }
@@ -163,7 +164,7 @@ impl Lines {
         self.put("regime", timing.regime());
         self.put("passes", passes.count());
         self.put("bytes", passes.bytes());
-        self.put("requests", timing.requests);
+        self.put("requests", timing.requests());
         self.put("seconds", passes.seconds());
         self.put("warmup_seconds", timing.warmup_seconds);
         self.put("busy_percent", format_args!("{:.1}", passes.busy_percent()));
@@ -172,20 +173,23 @@ impl Lines {
 
     fn figures(&mut self, direction: Direction, timing: &Timing) {
         let passes = &timing.passes;
-        for ((number, speed), seconds) in
-            (1..).zip(timing.target_speeds()).zip(&timing.target_seconds)
-        {
-            self.put(format_args!("dir.{number}.{direction}_speed"), format_args!("{speed} GiB/s"));
-            // A lone folder's figure is the point's, whose margin also allows for drift.
-            let margin = if timing.target_seconds.len() == 1 {
-                passes.margin_percent()
-            } else {
-                seconds.margin_percent()
+        let has_several = timing.dirs.len() > 1;
+        for (number, dir) in (1..).zip(&timing.dirs) {
+            let mut put = |name, figure: Option<f64>, unit| {
+                let value = Value::from(figure.map(|figure| format!("{figure} {unit}")));
+                self.put(format_args!("dir.{number}.{direction}_{name}"), value);
             };
-            self.put(
-                format_args!("dir.{number}.{direction}_margin"),
-                Value::from(margin.map(|margin| format!("{margin} %"))),
-            );
+            put("speed", Some(dir.speed()), "GiB/s");
+            // A lone folder's figures are the point's, whose margin also allows for drift.
+            let margin =
+                if has_several { dir.lengths.margin_percent() } else { passes.margin_percent() };
+            put("margin", margin, "%");
+            if has_several {
+                put("latency_p50", Some(dir.latency.p50_us), "us");
+                put("latency_p99", Some(dir.latency.p99_us), "us");
+                put("latency_max", Some(dir.latency.max_us), "us");
+            }
+            self.put(format_args!("dir.{number}.{direction}_bytes"), dir.bytes);
         }
         for metric in METRICS {
             let key = format!("{direction}_{}", metric.name);

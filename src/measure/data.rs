@@ -1,23 +1,26 @@
-//! The bytes in the files: a function of the run, the file, the offset and the generation.
+//! The bytes in the files. They neither compress nor deduplicate, and each sector can be checked.
 //!
-//! Each 512-byte sector is a stamp and a random body. The body stays with its place in the tensor,
-//! so renewing touches one cache line in eight, gives the drive little rest, and still makes every
-//! sector unlike any that it has seen. The stamp also says where and when its sector belongs.
+//! A 512-byte sector is a key, a stamp, and a random body that follows from the key. The stamp says
+//! where and when the sector belongs. A write renews only stamps, which is cheap enough to be done
+//! while other requests are in flight.
+
+use std::ops::Range;
 
 use multiversion::multiversion;
 use rayon::prelude::*;
 
-use crate::engine::{Tensor, huge_page_size};
+use crate::engine::{Buffer, huge_page_size};
 use crate::host::cpus;
 use crate::model::placement::Place;
 
-const SECTOR: usize = 512;
-const STAMP: usize = 24;
+pub const SECTOR: usize = 512;
+/// Storage finds duplicates in runs of this many bytes or more.
+pub const DEDUPLICATION_UNIT: usize = 4096;
+const KEY: usize = 8;
+const STAMP: Range<usize> = KEY..KEY + 24;
 /// What a thread takes on at a time.
 const PIECE: usize = 2 << 20;
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
-/// Bodies that repeat sooner would be within a compressor's reach.
-pub const SHORTEST_PERIOD: u64 = 16 << 20;
 const SPOILED: u8 = 0xA5;
 
 /// Names the data from some offset of a file onwards.
@@ -28,8 +31,6 @@ pub struct Data {
     pub offset: u64,
     /// Counts the writes to the file.
     pub generation: u64,
-    /// Bodies repeat after this many bytes.
-    pub period: u64,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,7 +54,8 @@ impl Data {
 
     /// On all cores.
     pub fn fill(self, bytes: &mut [u8]) {
-        self.in_pieces(bytes, fill_piece);
+        let pieces = bytes.par_chunks_mut(PIECE).enumerate();
+        pieces.for_each(|(index, piece)| fill_piece(self.after(index * PIECE), piece));
     }
 
     /// On this thread.
@@ -61,13 +63,12 @@ impl Data {
         fill_piece(self, bytes);
     }
 
-    /// As `fill`, for bytes that hold the same body.
-    pub fn restamp(self, bytes: &mut [u8]) {
-        self.in_pieces(bytes, |data, piece| {
-            for (index, sector) in piece.as_chunks_mut::<SECTOR>().0.iter_mut().enumerate() {
-                data.after(index * SECTOR).stamp(sector);
-            }
-        });
+    /// Stamps one sector in `every` bytes, which were filled before. `check` needs all stamped.
+    #[inline]
+    pub fn restamp(self, bytes: &mut [u8], every: usize) {
+        for (index, sector) in bytes.chunks_mut(every).enumerate() {
+            self.after(index * every).stamp(sector);
+        }
     }
 
     /// Gives the first sector that differs.
@@ -78,27 +79,15 @@ impl Data {
             .map_or(Ok(()), Err)
     }
 
-    fn in_pieces(self, bytes: &mut [u8], work: impl Fn(Self, &mut [u8]) + Sync) {
-        bytes
-            .par_chunks_mut(PIECE)
-            .enumerate()
-            .for_each(|(index, piece)| work(self.after(index * PIECE), piece));
-    }
-
-    /// Data with the same body differs in its stamps only.
-    pub fn body(self) -> u64 {
-        self.offset % self.period
-    }
-
     #[inline(always)]
-    fn key(self, offset: u64) -> u64 {
-        mix(self.seed ^ (u64::from(self.file) << 48 | (offset / SECTOR as u64)))
+    fn key(self) -> u64 {
+        let place = u64::from(self.file) << 48 | (self.offset / SECTOR as u64);
+        mix(self.seed ^ place ^ self.generation.wrapping_mul(GOLDEN))
     }
 
     /// A counter through a keyed 32-bit mixer, which compiles to vector instructions.
     #[inline(always)]
-    fn write(self, sector: &mut [u8; SECTOR]) {
-        let key = self.key(self.body());
+    fn write(self, key: u64, sector: &mut [u8; SECTOR]) {
         let (low_key, high_key) = (key as u32, (key >> 32) as u32);
         for (index, word) in sector.as_chunks_mut::<4>().0.iter_mut().enumerate() {
             let mut bits = (index as u32).wrapping_mul(GOLDEN as u32) ^ low_key;
@@ -106,36 +95,37 @@ impl Data {
             bits = (bits ^ bits >> 13).wrapping_mul(0xC2B2_AE35);
             *word = (bits ^ bits >> 16).to_le_bytes();
         }
+        sector[..KEY].copy_from_slice(&key.to_le_bytes());
         self.stamp(sector);
     }
 
     /// A random word, then the place and the generation masked with it, so that they do not
     /// compress either.
     #[inline(always)]
-    fn stamp(self, sector: &mut [u8; SECTOR]) {
-        let nonce = mix(self.key(self.offset) ^ self.generation.wrapping_mul(GOLDEN));
+    fn stamp(self, sector: &mut [u8]) {
+        let nonce = !self.key();
         let [offset_mask, write_mask] = masks(nonce);
         let words = [
             nonce,
             self.offset ^ offset_mask,
             (self.generation << 16 | u64::from(self.file)) ^ write_mask,
         ];
-        sector[..STAMP].copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+        sector[STAMP].copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
     }
 
     #[cold]
     fn diagnose(self, sector: &[u8; SECTOR]) -> Mismatch {
-        let word = |index: usize| u64::from_le_bytes(sector.as_chunks().0[index]);
-        let [offset_mask, write_mask] = masks(word(0));
-        let write = word(2) ^ write_mask;
+        let word = |index| word(sector, index);
+        let [offset_mask, write_mask] = masks(word(1));
+        let write = word(3) ^ write_mask;
         let claimed = Self {
-            offset: word(1) ^ offset_mask,
+            offset: word(2) ^ offset_mask,
             file: write as u16,
             generation: write >> 16,
             ..self
         };
         let (offset, mut intact) = (self.offset, [0; SECTOR]);
-        claimed.write(&mut intact);
+        claimed.write(word(0), &mut intact);
         if sector.iter().all(|byte| *byte == SPOILED) {
             Mismatch::Missing { offset }
         } else if *sector != intact {
@@ -148,37 +138,29 @@ impl Data {
     }
 }
 
-/// Before a checked read, so that a read that does nothing cannot pass.
 pub fn spoil(bytes: &mut [u8]) {
     bytes.par_chunks_mut(PIECE).for_each(|piece| piece.fill(SPOILED));
 }
 
-/// Makes each 4K block unlike all others, cheaply enough to be done on the clock.
-pub fn mark_pages(bytes: &mut [u8]) {
-    let nonce = fastrand::u64(..);
-    for (index, page) in bytes.chunks_mut(4096).enumerate() {
-        page[..8].copy_from_slice(&mix(nonce.wrapping_add(index as u64)).to_le_bytes());
-    }
-}
-
 /// Takes the page faults now, off the clock and on the place's node.
-pub fn touch(tensor: &mut Tensor, place: &Place) {
+pub fn touch(buffer: &mut Buffer, place: &Place) {
     let page = rustix::param::page_size();
     let touch_piece =
         |bytes: &mut [u8]| bytes.iter_mut().step_by(page).for_each(|byte| *byte = SPOILED);
     // Threads that fault on the same huge page each allocate one.
     let piece = PIECE.max(huge_page_size());
-    match place.node.map(|node| tensor.prefer_node(node)) {
+    match place.node.map(|node| buffer.prefer_node(node)) {
         // Containers often forbid that call. A page then goes where it is first touched.
-        Some(Err(_)) => cpus::on(place.cpus.as_ref(), || touch_piece(tensor.bytes())),
-        Some(Ok(())) | None => tensor.bytes().par_chunks_mut(piece).for_each(touch_piece),
+        Some(Err(_)) => cpus::on(place.cpus.as_ref(), || touch_piece(buffer.bytes())),
+        Some(Ok(())) | None => buffer.bytes().par_chunks_mut(piece).for_each(touch_piece),
     }
 }
 
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2", "x86_64+sse4.1"))]
 fn fill_piece(data: Data, bytes: &mut [u8]) {
     for (index, sector) in bytes.as_chunks_mut::<SECTOR>().0.iter_mut().enumerate() {
-        data.after(index * SECTOR).write(sector);
+        let data = data.after(index * SECTOR);
+        data.write(data.key(), sector);
     }
 }
 
@@ -187,7 +169,7 @@ fn check_piece(data: Data, bytes: &[u8]) -> Option<Mismatch> {
     let mut expected = [0; SECTOR];
     for (index, sector) in bytes.as_chunks::<SECTOR>().0.iter().enumerate() {
         let data = data.after(index * SECTOR);
-        data.write(&mut expected);
+        data.write(word(sector, 0), &mut expected);
         if *sector != expected {
             return Some(data.diagnose(sector));
         }
@@ -196,13 +178,18 @@ fn check_piece(data: Data, bytes: &[u8]) -> Option<Mismatch> {
 }
 
 #[inline(always)]
+fn word(sector: &[u8; SECTOR], index: usize) -> u64 {
+    u64::from_le_bytes(sector.as_chunks().0[index])
+}
+
+#[inline(always)]
 fn masks(nonce: u64) -> [u64; 2] {
-    [mix(nonce), mix(!nonce)]
+    [nonce.wrapping_mul(GOLDEN).rotate_left(32), nonce.swap_bytes().wrapping_mul(GOLDEN)]
 }
 
 /// The finaliser of SplitMix64.
 #[inline(always)]
-fn mix(bits: u64) -> u64 {
+pub(super) fn mix(bits: u64) -> u64 {
     let bits = (bits ^ bits >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let bits = (bits ^ bits >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
     bits ^ bits >> 31
@@ -217,8 +204,7 @@ mod tests {
 
     use super::*;
 
-    const DATA: Data =
-        Data { seed: 7, file: 1, offset: 5 << 30, generation: 3, period: SHORTEST_PERIOD };
+    const DATA: Data = Data { seed: 7, file: 1, offset: 5 << 30, generation: 3 };
 
     fn bytes_of(data: Data, len: usize) -> Vec<u8> {
         let mut bytes = vec![0; len];
@@ -240,7 +226,7 @@ mod tests {
         let kinds = [
             DATA,
             Data { file: 2, ..DATA },
-            DATA.after(SHORTEST_PERIOD as usize),
+            DATA.after(2 * PIECE),
             Data { generation: 4, ..DATA },
             Data { seed: 1 << 60, ..DATA },
         ];
@@ -249,12 +235,16 @@ mod tests {
     }
 
     #[test]
-    fn restamping_equals_filling() {
-        let (next, len) =
-            (Data { generation: 4, ..DATA.after(SHORTEST_PERIOD as usize) }, PIECE + 3 * SECTOR);
-        let mut bytes = bytes_of(DATA, len);
-        next.restamp(&mut bytes);
-        assert!(bytes == bytes_of(next, len));
+    fn restamped_data_checks_out_at_its_new_place_and_repeats_no_run_of_4k() {
+        let (next, old) = (Data { generation: 4, ..DATA.after(PIECE) }, bytes_of(DATA, 64 << 10));
+        let mut bytes = old.clone();
+        next.restamp(&mut bytes, DEDUPLICATION_UNIT);
+        let runs = |bytes: &[u8]| -> HashSet<_> {
+            bytes.windows(DEDUPLICATION_UNIT).step_by(SECTOR).map(<[u8]>::to_vec).collect()
+        };
+        assert!(runs(&old).is_disjoint(&runs(&bytes)));
+        next.restamp(&mut bytes, SECTOR);
+        assert_eq!(next.check(&bytes), Ok(()));
     }
 
     proptest! {

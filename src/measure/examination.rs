@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::probe::Probe;
 use super::survey::{Opened, engines_to_try, open};
-use crate::engine::{Station, Tensor};
+use crate::engine::{Buffer, IoThread};
 use crate::model::engine::Engine;
 use crate::model::finding::Finding;
 use crate::model::point::{Pages, Poll};
@@ -27,14 +27,14 @@ pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
     let file = Arc::new(file);
     let obstacle = |engine, poll| Probe::of(engine, poll).run(&target, &file).err();
 
-    let mut station = Station::new(Arc::clone(&file));
-    let uring_features = station.select(Engine::Uring, 1, Poll::None).ok().map(|()| {
+    let mut thread = IoThread::new(std::slice::from_ref(&file));
+    let uring_features = thread.select(Engine::Uring, 1, Poll::None).ok().map(|()| {
         // Only its success matters, which shows in the features.
-        let _ = Tensor::new(1, Pages::Normal)
-            .and_then(|mut tensor| station.register(&tensor.lend_whole()));
+        let _ = Buffer::new(1, Pages::Normal)
+            .and_then(|mut buffer| thread.register(&buffer.lend_whole()));
         let polls = [Poll::Submissions, Poll::Device].into_iter();
         let polls = polls.filter(|poll| obstacle(Engine::Uring, *poll).is_none());
-        station.grant().features.into_iter().chain(polls.map(Poll::word)).collect()
+        thread.features().names.into_iter().chain(polls.map(Poll::word)).collect()
     });
     Ok(Examination {
         alignment: target.alignment,

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 
 use super::data::Data;
+use super::error::{RunError, gather};
 use super::failure::with_lost_drive;
-use super::runner::Setup;
-use super::supervise::{RunError, gather};
-use crate::engine::{Tensor, explain};
+use super::setup::Setup;
+use super::worker::Worker;
+use crate::engine::{Buffer, explain};
 use crate::model::point::Pages;
 
 /// Each thread makes a piece while it is still in the CPU's cache, and writes it.
@@ -19,14 +20,14 @@ const PIECE: usize = 2 << 20;
 const FEWEST_THREADS: usize = 8;
 const MOST_THREADS: usize = 16;
 
-pub struct Order {
-    pub dir: PathBuf,
-    pub file: Arc<File>,
-    pub data: Data,
+struct Unfilled {
+    dir: PathBuf,
+    file: Arc<File>,
+    data: Data,
 }
 
 struct Work {
-    orders: Vec<Order>,
+    files: Vec<Unfilled>,
     file_size: u64,
     /// Whole records, on ZFS.
     piece: usize,
@@ -43,13 +44,18 @@ pub struct Filling {
 }
 
 impl Filling {
-    pub fn start(orders: Vec<Order>, file_size: u64, setup: &Setup) -> Result<Self, RunError> {
+    /// The workers' files are of one size.
+    pub fn start(workers: &[&Worker], setup: &Setup) -> Result<Self, RunError> {
+        let file_size = workers.first().map_or(0, |worker| worker.file_size);
+        let unfilled =
+            |it: &&Worker| Unfilled { dir: it.path.clone(), file: it.file.clone(), data: it.data };
+        let files: Vec<_> = workers.iter().map(unfilled).collect();
         let piece = PIECE.next_multiple_of(setup.geometry.alignment.0 as usize);
-        let pieces = file_size.div_ceil(piece as u64) as usize * orders.len();
+        let pieces = file_size.div_ceil(piece as u64) as usize * files.len();
         let wanted =
             (2 * rayon::current_num_threads()).clamp(FEWEST_THREADS, MOST_THREADS).min(pieces);
         let work = Arc::new(Work {
-            orders,
+            files,
             file_size,
             piece,
             next_piece: 0.into(),
@@ -76,13 +82,13 @@ impl Filling {
     }
 
     pub fn finish(self) -> Result<(), RunError> {
-        gather(&self.answers, self.threads, &self.work.stop)?.into_iter().collect()
+        gather(&self.answers, self.threads, &self.work.stop, || ())?.into_iter().collect()
     }
 }
 
 impl Work {
     fn run(&self) -> Result<(), RunError> {
-        let mut buffer = Tensor::new(self.piece, Pages::Huge).map_err(|cause| {
+        let mut buffer = Buffer::new(self.piece, Pages::Huge).map_err(|cause| {
             RunError::Failed(format!("no memory for filling the scratch file: {cause}"))
         })?;
         while !self.has_failed.load(Ordering::Relaxed) {
@@ -91,16 +97,16 @@ impl Work {
             }
             // Files take turns, so that several drives work at once.
             let (piece, files) =
-                (self.next_piece.fetch_add(1, Ordering::Relaxed), self.orders.len() as u64);
-            let (order, offset) =
-                (&self.orders[(piece % files) as usize], piece / files * self.piece as u64);
+                (self.next_piece.fetch_add(1, Ordering::Relaxed), self.files.len() as u64);
+            let (target, offset) =
+                (&self.files[(piece % files) as usize], piece / files * self.piece as u64);
             if offset >= self.file_size {
                 break;
             }
             let bytes = &mut buffer.bytes()[..self.piece.min((self.file_size - offset) as usize)];
-            Data { offset, ..order.data }.fill_piece(bytes);
-            order.file.write_all_at(bytes, offset).map_err(|cause| {
-                let (len, dir, cause) = (bytes.len(), &order.dir, explain(&cause));
+            Data { offset, ..target.data }.fill_piece(bytes);
+            target.file.write_all_at(bytes, offset).map_err(|cause| {
+                let (len, dir, cause) = (bytes.len(), &target.dir, explain(&cause));
                 let failure = format!(
                     "write of {len} bytes at offset {offset} failed: {cause}, while filling the \
                      scratch file in {dir:?}"

@@ -1,25 +1,28 @@
-//! Measures points: the files, tensors and threads, the clock, and the check of the data.
+//! Measures a workload: its files, buffers and threads, the clock, and the self-check.
 
-mod audit;
-mod binding;
-mod commands;
-mod crew;
-mod data;
-mod depth;
+mod command_limits;
+pub mod data;
+mod error;
 mod examination;
 mod failure;
 mod fill;
-mod lane;
-mod pass;
+pub mod paced;
+pub mod pool;
 mod probe;
-pub mod replay;
+mod queue_setup;
+pub mod recorder;
 mod runner;
-mod supervise;
+mod self_check;
+mod serial_io;
+mod setup;
 mod survey;
-mod timing;
-mod trial;
+pub mod tensor_pass;
+pub mod worker;
+pub mod workload;
 
+pub use self::error::{POLL_INTERVAL, RunError};
 pub use self::examination::{Examination, examine};
-pub use self::runner::{Runner, Setup};
-pub use self::supervise::RunError;
+pub use self::setup::Setup;
 pub use self::survey::survey;
+
+pub type Runner<W = tensor_pass::TensorPass> = runner::Runner<W>;

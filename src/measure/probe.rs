@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, mpsc};
 
-use crate::engine::{Fault, Job, Station, Tensor, explain, scratch};
+use crate::engine::{Buffer, Io, IoThread, QueueOptions, explain, scratch};
 use crate::host::block::Device;
 use crate::host::limits;
 use crate::host::sysfs::Sysfs;
@@ -42,8 +42,8 @@ impl Probe {
         let (target, file) = (target.clone(), Arc::clone(file));
         // On a thread that nobody waits for, since closing an AIO context takes 30 ms.
         let probe = move || {
-            let mut station = Station::new(Arc::clone(&file));
-            let _ = answer.send(self.on(&mut station, &target, &file));
+            let mut thread = IoThread::new(std::slice::from_ref(&file));
+            let _ = answer.send(self.on(&mut thread, &target, &file));
         };
         let untried = |cause: String| Obstacle {
             cause: format!("{} could not be tried: {cause}", self.engine),
@@ -53,17 +53,18 @@ impl Probe {
         answers.recv().map_err(|cause| untried(cause.to_string()))?
     }
 
-    fn on(self, station: &mut Station, target: &Target, file: &Arc<File>) -> Result<(), Obstacle> {
+    fn on(self, thread: &mut IoThread, target: &Target, file: &Arc<File>) -> Result<(), Obstacle> {
         let Self { engine, poll, depth, queues } = self;
-        station.select(engine, depth, poll).map_err(|cause| self.why_not(&cause))?;
+        thread.select(engine, depth, poll).map_err(|cause| self.why_not(&cause))?;
         let queues = queues.min(MOST_SLOTS_TRIED / depth.next_power_of_two() as usize);
-        let mut others: Vec<_> = (1..queues).map(|_| Station::new(Arc::clone(file))).collect();
+        let mut others: Vec<_> =
+            (1..queues).map(|_| IoThread::new(std::slice::from_ref(file))).collect();
         let failure = others.iter_mut().find_map(|other| other.select(engine, depth, poll).err());
         // Too few descriptors are the plan's to refuse.
         if let Some(cause) = failure.filter(|cause| cause.kind() == io::ErrorKind::OutOfMemory) {
             return Err(self.why_not(&cause));
         }
-        let moved = self.write_and_read(station, target, file);
+        let moved = self.write_and_read(thread, target, file);
         // Some kernels take polled requests for a device that cannot poll, and use its interrupts.
         let unpolled = || {
             Device::behind(&Sysfs::live(), &target.path)
@@ -84,7 +85,7 @@ impl Probe {
 
     fn write_and_read(
         self,
-        station: &mut Station,
+        thread: &mut IoThread,
         target: &Target,
         file: &File,
     ) -> Result<(), Obstacle> {
@@ -97,17 +98,18 @@ impl Probe {
             true => scratch::block_size(file).map_err(failed)?.max(target.alignment.0),
             false => target.alignment.0,
         };
-        let mut tensor = Tensor::new(len as usize, Pages::Normal).map_err(failed)?;
+        let mut buffer = Buffer::new(len as usize, Pages::Normal).map_err(failed)?;
         if self.poll.of_device() {
             // Before Linux 6.5, ext4 waits without polling for a write that covers part of a block
             // or the file's end. So the polled write goes over a whole block that exists.
-            file.write_all_at(tensor.bytes(), 0).map_err(failed)?;
+            file.write_all_at(buffer.bytes(), 0).map_err(failed)?;
         }
         for direction in [Direction::Write, Direction::Read] {
-            let job = Job::plain(direction, len as u32, 1);
-            station
-                .pass(tensor.lend_whole(), &job, &false.into())
-                .map_err(|fault: Fault| obstacle(&fault))?;
+            let (len, span) = (len as u32, buffer.lend_whole());
+            let mut io = Some(Io { file: 0, offset: 0, len, direction, buffer: 0, due_ns: None });
+            let (_, moved) =
+                thread.run(span, &mut io, QueueOptions::untimed(len, 1), &false.into());
+            moved.map_err(|fault| obstacle(&fault))?;
         }
         Ok(())
     }

@@ -1,94 +1,62 @@
-//! Owns the files, tensors and threads for a whole command, and measures points with them.
+//! Owns the files, buffers and threads for a whole command, and measures a workload with them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
-use super::audit::{Auditor, Claim};
-use super::binding::{Binding, Shape};
-use super::commands::CommandLimits;
-use super::crew::Crew;
-use super::depth::{Blocking, Serial};
-use super::fill::{Filling, Order};
-use super::lane::Lane;
-use super::pass::Mover;
-use super::supervise::RunError;
-use super::trial::{self, Gate, Trial};
-use crate::host;
+use super::command_limits::CommandLimits;
+use super::error::RunError;
+use super::fill::Filling;
+use super::pool::Pool;
+use super::queue_setup::{QueueSetup, Shape};
+use super::recorder::Recorder;
+use super::self_check::{Measured, SelfCheck};
+use super::serial_io::SerialIo;
+use super::setup::Setup;
+use super::worker::Worker;
+use super::workload::{Job, Layout, Workload};
+use crate::engine::{IoThread, now_ns};
+use crate::host::{self, cpus};
 use crate::model::engine::Engine;
-use crate::model::geometry::Geometry;
-use crate::model::measurement::{Measurement, Method};
-use crate::model::point::{Pattern, Point};
-use crate::model::refusal::Refusal;
-use crate::model::run_options::{RunLength, RunOptions};
+use crate::model::measurement::{Measurement, Method, Timing};
+use crate::model::point::Point;
+use crate::model::run_options::RunLength;
 use crate::model::size::Size;
-use crate::model::storage::StorageInfo;
-use crate::model::target::{Machine, Target};
-use crate::model::warning::Warning;
+use crate::model::target::Machine;
+use crate::model::warning::{CUT_SHORT, Warning};
 
-#[derive(Clone)]
-pub struct Setup {
-    pub survey: StorageInfo,
-    pub workload: RunOptions,
-    pub geometry: Geometry,
-    /// The most timed passes of a write point.
-    pub write_pass_cap: Option<u64>,
-    /// The most that may be written to fill the files, also after a failed point, and to measure a
-    /// point again.
-    pub spare_writes: Option<Size>,
-    /// False where no point ever meets what the files held before.
-    pub needs_filling: bool,
-    /// Whether other ranks of the job use the same drives, so that their I/O is not foreign.
-    pub shares_drives: bool,
-    /// Whether a launcher has taken some of the machine's CPUs away.
-    pub is_pinned: bool,
-    /// Ends a measurement within one request's time.
-    pub stop: Arc<AtomicBool>,
-    /// Set whenever the process goes on after having been suspended.
-    pub continued: Arc<AtomicBool>,
-}
+/// Is called after the warm-up with the mean length of its passes, and returns when the timed I/O
+/// is to start. It may give that another length.
+type StartSignal<'a> = &'a mut dyn FnMut(Option<f64>) -> Result<Option<Duration>, RunError>;
 
-pub struct Runner {
-    setup: Setup,
+pub struct Runner<W> {
+    pub workload: W,
+    pub(super) setup: Setup,
     machine: Machine,
-    /// Lane `n` is on target `n % targets`, so each point uses the first few. Of a point that goes
-    /// both ways, the first half read.
-    lanes: Vec<Lane>,
-    crew: Crew,
-    binding: Option<Binding>,
-    deepest: u32,
-    /// As the files were made, whatever the tensors' size has become.
-    file_size: Size,
-    auditor: Auditor,
+    pool: Pool,
+    workers: Vec<Worker>,
+    queues: Option<QueueSetup>,
+    /// Queues are opened at least this deep, so that none has to be opened twice.
+    pub(super) deepest: u32,
+    self_check: SelfCheck,
     commands: CommandLimits,
-    blocking: Blocking,
+    serial_io: SerialIo,
 }
 
-impl Runner {
-    /// Takes the disk space and address space for the largest of `points`.
-    pub fn open(setup: Setup, points: &[Point]) -> Result<Self, Refusal> {
-        let targets = &setup.survey.targets;
-        let per_target = points.iter().map(Point::lanes).max().unwrap_or(1);
-        let (pages, seed) = (points.first().copied().unwrap_or_default().pages, fastrand::u64(..));
-        let dirs = targets.iter().cycle().take(targets.len() * per_target as usize);
-        let open = |(number, target): (u16, &Target)| {
-            Lane::open(target, setup.geometry, pages, seed, number)
-        };
-        let lanes: Vec<_> = (0..).zip(dirs).map(open).collect::<Result<_, _>>()?;
-        let crew = Crew::new(lanes.len(), Arc::clone(&setup.stop));
-        let deepest = setup.geometry.deepest(points);
-        let (auditor, commands) = (Auditor::new(targets), CommandLimits::of(targets));
-        Ok(Self {
-            file_size: setup.geometry.file_size(),
-            setup,
-            auditor,
-            commands,
-            blocking: Blocking::default(),
+impl<W: Workload> Runner<W> {
+    pub fn new(setup: Setup, workers: Vec<Worker>, workload: W) -> Self {
+        Self {
+            workload,
             machine: host::machine(),
-            lanes,
-            crew,
-            binding: None,
-            deepest,
-        })
+            pool: Pool::new(Arc::clone(&setup.stop)),
+            workers,
+            queues: None,
+            deepest: 1,
+            self_check: SelfCheck::new(&setup.survey.targets),
+            commands: CommandLimits::of(&setup.survey.targets),
+            serial_io: SerialIo::default(),
+            setup,
+        }
     }
 
     /// A point that fails is a measurement too. After an error, the runner is of no more use.
@@ -96,66 +64,69 @@ impl Runner {
         self.measure_with(point, round, &mut |_| Ok(None))
     }
 
-    /// As `measure`, with a wait for others before the timed passes, unless it fails sooner.
+    /// As `measure`, with a wait for others before the timed I/O, unless it fails sooner.
     pub fn measure_with(
         &mut self,
         point: &Point,
         round: u32,
-        gate: Gate,
+        start: StartSignal,
     ) -> Result<Measurement, RunError> {
-        let prepared =
-            self.find_serial_io(point).and_then(|serial| self.prepare(point).map(|()| serial));
-        let mut measurement = Measurement {
+        let engine = self.setup.survey.resolve(point.engine);
+        let layout = self.workload.layout(&self.setup, point, engine);
+        let serial = self.serial_io.find(point, layout.appends, &self.setup);
+        let prepared = serial.and_then(|serial| self.prepare(point, &layout).map(|()| serial));
+        let (started, mut method) = (jiff::Timestamp::now(), self.method(point, &layout));
+        let mut warnings = self.setup.survey.warnings.clone();
+        let timed = prepared.and_then(|serial| {
+            // The queue still holds the whole depth; only what is said of it changes.
+            let kernel_workers = self.queues.as_ref().and_then(|queues| queues.kernel_workers);
+            let limit =
+                serial.and_then(|it| it.limit(engine, layout.effective.depth, kernel_workers));
+            if let Some((reached, warning)) = limit {
+                method.effective.depth = reached;
+                warnings.push(warning);
+            }
+            self.time(point, &layout, start, &mut warnings).inspect_err(|_| {
+                self.workers[..layout.workers].iter_mut().for_each(Worker::mark_damaged)
+            })
+        });
+        let outcome = match timed {
+            Ok(timing) => Ok(timing),
+            Err(RunError::Failed(cause)) => Err(cause),
+            Err(error) => return Err(error),
+        };
+        Ok(Measurement {
             point: *point,
             round,
-            started: jiff::Timestamp::now(),
+            started,
             workload: self.setup.workload.clone(),
             machine: self.machine.clone(),
             membership: None,
             targets: self.setup.survey.targets.clone(),
-            method: self.method(point),
-            warnings: self.setup.survey.warnings.clone(),
-            outcome: Err(String::new()),
-        };
-        let ready = prepared.map(|serial| self.correct_depth(&mut measurement, serial));
-        match ready.and_then(|()| self.time(&mut measurement, gate)) {
-            Ok(()) => {}
-            Err(RunError::Failed(cause)) => measurement.outcome = Err(cause),
-            Err(halt) => return Err(halt),
-        }
-        Ok(measurement)
+            facts: self.workload.facts(),
+            method,
+            warnings,
+            outcome,
+        })
     }
 
     /// Sets aside what one more try of this point may write. False if the cap leaves too little.
     pub fn reserve_another_try(&mut self, point: &Point) -> bool {
-        let Setup { workload, geometry, survey, write_pass_cap, spare_writes, .. } =
-            &mut self.setup;
-        let Some(Size(left)) = spare_writes.as_mut().filter(|_| point.op.writes()) else {
-            return true;
-        };
-        let passes = write_pass_cap.unwrap_or(*workload.pass_range().end());
-        let per_pass = geometry.tensor.0 * u64::from(point.procs) * survey.targets.len() as u64;
-        let bytes = per_pass.saturating_mul(passes.saturating_add(workload.warmup.into()));
+        let bytes = self.workload.most_written(&self.setup, point);
+        let Some(Size(left)) = &mut self.setup.spare_writes else { return true };
         left.checked_sub(bytes).map(|rest| *left = rest).is_some()
+    }
+
+    /// The threads, files and memory, which can take long to drop.
+    pub fn into_resources(self) -> (Pool, Vec<Worker>) {
+        (self.pool, self.workers)
     }
 
     pub fn share_drives(&mut self) {
         self.setup.shares_drives = true;
     }
 
-    /// Later points move tensors of this size, which is at most the first one's and a multiple of
-    /// the alignment. It gives up the knowledge of the files' contents that verifying needs.
-    pub fn reshape(&mut self, size: Size, length: RunLength) {
-        let Setup { workload, geometry, .. } = &mut self.setup;
-        assert!(!workload.verify, "a runner that verifies keeps its shape");
-        (workload.size, workload.length) = (size, length);
-        // The files may be smaller than was asked for, as they hold whole first tensors.
-        let in_these_files = RunOptions { file_size: self.file_size, ..workload.clone() };
-        *geometry = Geometry::new(&in_these_files, geometry.alignment);
-        self.lanes.iter_mut().for_each(|lane| lane.reshape(*geometry));
-    }
-
-    fn method(&self, point: &Point) -> Method {
+    fn method(&self, point: &Point, layout: &Layout) -> Method {
         let Setup { survey, geometry, workload, .. } = &self.setup;
         let engine = survey.resolve(point.engine);
         let passed_over = survey.obstacles.iter().filter(|_| point.engine == Engine::Auto);
@@ -171,14 +142,14 @@ impl Runner {
                 )
             })
             .collect();
-        fallbacks.extend(self.binding.iter().flat_map(|binding| binding.fallbacks.clone()));
-        let effective = geometry.effective(point, engine);
+        fallbacks.extend(self.queues.iter().flat_map(|queues| queues.fallbacks.clone()));
+        let effective = layout.effective;
         fallbacks.extend(self.commands.unpolled(point, effective.block_size));
         Method {
             engine,
-            pages: self.binding.as_ref().map_or(point.pages, |binding| binding.pages),
-            huge_page_percent: self.binding.as_ref().and_then(|it| Some(100.0 * it.huge_share?)),
-            features: self.binding.iter().flat_map(|binding| binding.features.clone()).collect(),
+            pages: self.queues.as_ref().map_or(point.pages, |queues| queues.pages),
+            huge_page_percent: self.queues.as_ref().and_then(|it| Some(100.0 * it.huge_share?)),
+            features: self.queues.iter().flat_map(|queues| queues.features.clone()).collect(),
             fallbacks,
             effective,
             padding: Size(geometry.tensor.0 - workload.size.0),
@@ -187,109 +158,113 @@ impl Runner {
     }
 
     /// Does only what the last point left undone.
-    fn prepare(&mut self, point: &Point) -> Result<(), RunError> {
-        let Setup { survey, geometry, .. } = &self.setup;
+    fn prepare(&mut self, point: &Point, layout: &Layout) -> Result<(), RunError> {
+        let storage = &self.setup.survey;
         // `tune` measures points that no plan has checked.
-        survey.check_writes(point).map_err(|refusal| RunError::Failed(refusal.to_string()))?;
-        let engine = survey.resolve(point.engine);
-        let block = geometry.effective(point, engine).block_size;
+        storage.check_writes(point).map_err(|refusal| RunError::Failed(refusal.to_string()))?;
         let shape = Shape {
-            lanes: survey.targets.len() * point.lanes() as usize,
-            slices: geometry.slices(point.threads),
-            engine,
-            depth: self.deepest.max(geometry.deepest(&[*point])),
+            workers: layout.workers,
+            slices: layout.slices.clone(),
+            engine: storage.resolve(point.engine),
+            depth: self.deepest.max(layout.effective.depth),
             poll: point.poll,
             pages: point.pages,
-            is_short_of_segments: self.commands.run_out_of_segments(block),
+            is_short_of_segments: self.commands.run_out_of_segments(layout.effective.block_size),
         };
-        if let Some(unfit) = self.binding.take_if(|binding| binding.shape != shape) {
-            unfit.release(&mut self.crew)?;
+        if let Some(unfit) = self.queues.take_if(|queues| queues.shape != shape) {
+            unfit.release(&self.pool)?;
         }
-        (self.lanes[..shape.lanes].iter_mut().try_for_each(|lane| lane.use_pages(point.pages)))
-            .map_err(|cause| {
-                RunError::Failed(format!("cannot get memory for the tensor: {cause}"))
-            })?;
-
-        self.fill_and_touch(shape.lanes)?;
-        if self.binding.is_none() {
-            let lanes = &mut self.lanes[..shape.lanes];
-            self.binding = Some(Binding::new(shape, lanes, &mut self.crew)?);
-        }
-        Ok(())
-    }
-
-    /// Both at once: the one waits for the drive, the other for memory.
-    fn fill_and_touch(&mut self, lanes: usize) -> Result<(), RunError> {
-        let (lanes, file_size) = (&mut self.lanes[..lanes], self.file_size.0);
-        let order = |lane: &Lane| {
-            Some(Order {
-                data: lane.wanted_filling()?,
-                dir: lane.dir.clone(),
-                file: Arc::clone(&lane.file),
-            })
+        let workers = &mut self.workers[..layout.workers];
+        let mut streams = workers.iter_mut().flat_map(|worker| &mut worker.streams);
+        streams.try_for_each(|stream| stream.use_pages(point.pages)).map_err(|cause| {
+            RunError::Failed(format!("cannot get memory for the tensor: {cause}"))
+        })?;
+        fill_and_touch(workers, &mut self.setup)?;
+        let queues = match self.queues.take() {
+            Some(fitting) => fitting,
+            None => QueueSetup::new(shape, workers, &mut self.pool)?,
         };
-        let orders: Vec<_> =
-            lanes.iter().filter_map(order).filter(|_| self.setup.needs_filling).collect();
-        if let Some(Size(left)) = &mut self.setup.spare_writes {
-            *left = left.checked_sub(file_size * orders.len() as u64).ok_or_else(|| {
-                RunError::Failed(
-                    "--max-write leaves no room to fill the scratch file again after a failed \
-                     point"
-                        .into(),
-                )
-            })?;
-        }
-        let filling = Filling::start(orders, file_size, &self.setup)?;
-        lanes.iter_mut().for_each(Lane::touch);
-        filling.finish()?;
-        lanes.iter_mut().for_each(Lane::mark_filled);
-        Ok(())
-    }
-
-    fn find_serial_io(&mut self, point: &Point) -> Result<Option<Serial>, RunError> {
-        // Other writes into a fresh file mostly go into holes.
-        let appends = self.setup.workload.fresh_file
-            && self.setup.geometry.regions == 1
-            && point.pattern == Pattern::Seq;
-        self.blocking.find(point, appends, &self.setup)
-    }
-
-    /// The queue still holds the whole depth; only what is said of it changes.
-    fn correct_depth(&self, measurement: &mut Measurement, serial: Option<Serial>) {
-        let Method { engine, effective, .. } = &mut measurement.method;
-        let workers = self.binding.as_ref().and_then(|binding| binding.kernel_workers);
-        let limit = serial.and_then(|serial| serial.limit(*engine, effective.depth, workers));
-        if let Some((reached, warning)) = limit {
-            effective.depth = reached;
-            measurement.warnings.push(warning);
+        match self.queues.insert(queues).has_timeouts || point.rate.0 == 0 {
+            true => Ok(()),
+            false => Err(RunError::Failed(
+                "--rate needs Linux 5.11 or later with io_uring; use --engine libaio".into(),
+            )),
         }
     }
 
-    fn time(&mut self, measurement: &mut Measurement, gate: Gate) -> Result<(), RunError> {
-        let (setup, point) = (&self.setup, &measurement.point);
-        let binding = self.binding.as_ref().expect("the point was prepared");
-        let (lanes, crew) = (&mut self.lanes[..binding.shape.lanes], &mut self.crew);
+    fn time(
+        &mut self,
+        point: &Point,
+        layout: &Layout,
+        start: StartSignal,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Timing, RunError> {
+        let (workload, setup, pool) = (&mut self.workload, &self.setup, &self.pool);
+        let queues = self.queues.as_ref().expect("the point was prepared");
+        let workers = &mut self.workers[..layout.workers];
+        let (threads, mut job) = (&queues.threads, Job { setup, point, layout, workers, pool });
         setup.continued.store(false, Ordering::Relaxed);
-        let mover = Mover {
-            setup,
-            point,
-            binding,
-            lanes,
-            crew,
-            moved_bytes: 0,
-            last_stretches: Vec::new(),
-        };
-        let trial = trial::run(mover, &self.auditor, gate);
-        let Trial { timing, evidence, ending } =
-            trial.inspect_err(|_| lanes.iter_mut().for_each(Lane::mark_damaged))?;
-        let doubts = evidence.warnings(&Claim {
-            setup,
-            point,
-            cpus: self.machine.cpus.len(),
-            timing: &timing,
+
+        let mut warm_up = Recorder::new(job.workers, None);
+        workload.warm_up(&mut job, &mut warm_up)?;
+        // A point that failed may have left some behind.
+        pool.each(threads, |thread| drop(thread.take_latencies()))?;
+        let pass_seconds = Some(warm_up.passes().lengths().mean()).filter(|mean| *mean > 0.0);
+        let length = start(pass_seconds)?.map_or(setup.workload.length, RunLength::Time);
+
+        let (released_ns, is_by_the_clock) = (now_ns(), matches!(length, RunLength::Time(_)));
+        let waits_before = pool.each(threads, |_| cpus::waited_seconds())?;
+        let monitor = self.self_check.monitor();
+        let monitor = if is_by_the_clock { monitor.sampling_at_once() } else { monitor };
+        let mut recorder = Recorder::new(job.workers, Some(monitor));
+        warnings.extend(match workload.run(&mut job, length, &mut recorder) {
+            Err(RunError::Stopped) if workload.keeps_stopped_run(length, recorder.passes()) => {
+                Some(Warning::new(CUT_SHORT, "the measurement was stopped before its end"))
+            }
+            ended => ended?,
         });
-        measurement.outcome = Ok(timing);
-        measurement.warnings.extend(ending.into_iter().chain(doubts));
-        Ok(())
+        let deltas = &recorder.monitor.take().expect("it was given one").finish();
+        let waits = pool.each(threads, |_| cpus::waited_seconds())?.into_iter().zip(waits_before);
+        let longest_wait = waits.filter_map(|(now, then)| Some(now? - then?)).reduce(f64::max);
+
+        let latencies = pool.each(threads, IoThread::take_latencies)?;
+        let latencies: Vec<_> = threads.iter().copied().zip(latencies).collect();
+        let (ways, moved_bytes) = (point.op.directions(), recorder.moved_bytes.clone());
+        let span_seconds = recorder.end_ns().saturating_sub(released_ns) as f64 / 1e9;
+        let timing = recorder.finish(ways, &latencies, queues.has_cpu_counted, is_by_the_clock);
+        let mut timing = timing.ok_or(RunError::Stopped)?;
+        (timing.span_seconds, timing.warmup_seconds) = (span_seconds, warm_up.passes().seconds());
+
+        let (audit, seconds) = (&mut timing.audit, timing.passes.seconds());
+        let one_per_dir = job.workers.iter().take(setup.survey.targets.len());
+        let cached = one_per_dir.filter_map(|worker| workload.cached_share(setup, worker));
+        audit.cached_percent = cached.reduce(f64::max).map(|share| 100.0 * share);
+        audit.cpu_wait_percent = longest_wait.map(|wait| (100.0 * wait / seconds).min(100.0));
+        deltas.record(audit, ways, &moved_bytes, seconds);
+        audit.foreign_bytes = audit.foreign_bytes.filter(|_| !setup.shares_drives);
+        let (cpus, workers, threads) = (self.machine.cpus.len(), layout.workers, threads.len());
+        let measured = Measured { deltas, setup, point, cpus, workers, threads, timing: &timing };
+        warnings.extend(measured.warnings());
+        Ok(timing)
     }
+}
+
+/// Both at once: the one waits for the drive, the other for memory.
+fn fill_and_touch(workers: &mut [Worker], setup: &mut Setup) -> Result<(), RunError> {
+    let unfilled: Vec<_> =
+        workers.iter().filter(|it| setup.needs_filling && !it.is_filled).collect();
+    if let Some(Size(left)) = &mut setup.spare_writes {
+        *left =
+            left.checked_sub(unfilled.iter().map(|it| it.file_size).sum()).ok_or_else(|| {
+                RunError::Failed(
+                "--max-write leaves no room to fill the scratch file again after a failed point"
+                    .into(),
+            )
+            })?;
+    }
+    let filling = Filling::start(&unfilled, setup)?;
+    workers.iter_mut().for_each(Worker::touch);
+    filling.finish()?;
+    workers.iter_mut().for_each(|worker| worker.is_filled = true);
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::commands::{CommandLimits, polling_can_hang};
+use super::command_limits::{CommandLimits, polling_can_hang};
 use super::failure;
 use super::probe::Probe;
 use crate::engine::scratch;

@@ -30,6 +30,8 @@ declare!(Fact: FactSpec in FACTS {
     Verify => fact("verify", Role::Workload, switch),
     /// In seconds; unknown where passes were counted.
     Time => fact("time", Role::Workload, real),
+    /// Unknown for the tensor pass.
+    Workload => fact("workload", Role::Workload, text),
     Host => fact("host", Role::Origin, text),
     /// The program that measured: aiobench, deepspeed or fio.
     Tool => fact("tool", Role::Origin, text),
@@ -45,6 +47,8 @@ declare!(Fact: FactSpec in FACTS {
     Bytes => fact("bytes", Role::Outcome, count),
     Seconds => fact("seconds", Role::Outcome, real),
     CpuSeconds => fact("cpu_seconds", Role::Outcome, real),
+    /// Of `swap`, with computing; for a sample, the estimate for a whole step.
+    StepSeconds => fact("step_seconds", Role::Outcome, real),
     /// The mean size of the requests at the drive that got the largest.
     DriveRequestSize => fact("drive_request_size", Role::Outcome, size),
 });

@@ -2,6 +2,7 @@
 
 use super::audit::Audit;
 use super::engine::Engine;
+use super::fact::Fact;
 use super::geometry::Effective;
 use super::op::{Direction, Op};
 use super::passes::Passes;
@@ -11,6 +12,7 @@ use super::size::{GIB, Size};
 use super::stats::Moments;
 use super::steady_state::{SUSTAINED_SECONDS, SteadyState};
 use super::target::{Machine, Target};
+use super::value::Value;
 use super::warning::Warning;
 
 #[derive(Clone, Debug)]
@@ -23,6 +25,8 @@ pub struct Measurement {
     pub machine: Machine,
     pub membership: Option<Membership>,
     pub targets: Vec<Target>,
+    /// Those that the workload adds.
+    pub facts: Vec<(Fact, Value)>,
     pub method: Method,
     pub warnings: Vec<Warning>,
     /// The figures, or why there are none.
@@ -69,9 +73,8 @@ pub struct Timing {
     pub span_seconds: f64,
     /// The I/O time of the slowest worker.
     pub task_seconds: f64,
-    /// For each target, the time in each pass until its last request was done.
-    pub target_seconds: Vec<Moments>,
-    pub requests: u64,
+    /// In the order of the targets.
+    pub dirs: Vec<DirTiming>,
     pub cpu_seconds: Option<f64>,
     pub latency: Latency,
     /// Only for a point that ran by the clock.
@@ -81,7 +84,26 @@ pub struct Timing {
     pub sides: Vec<Timing>,
 }
 
-/// From a request's submission until its completion was seen.
+/// What was counted in one DIR.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DirTiming {
+    pub bytes: u64,
+    pub requests: u64,
+    /// The time in which it had requests to do.
+    pub seconds: f64,
+    /// That time in each whole pass.
+    pub lengths: Moments,
+    pub latency: Latency,
+}
+
+impl DirTiming {
+    /// In GiB/s.
+    pub fn speed(&self) -> f64 {
+        self.bytes as f64 / GIB as f64 / self.seconds
+    }
+}
+
+/// From a request's submission, or its due time, until its completion was seen.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Latency {
     pub p50_us: f64,
@@ -107,9 +129,8 @@ impl Timing {
         self.gib() / self.task_seconds
     }
 
-    pub fn target_speeds(&self) -> impl Iterator<Item = f64> {
-        let share = self.gib() / self.target_seconds.len() as f64;
-        self.target_seconds.iter().map(move |seconds| share / seconds.sum())
+    pub fn requests(&self) -> u64 {
+        self.dirs.iter().map(|dir| dir.requests).sum()
     }
 
     pub fn regime(&self) -> &'static str {

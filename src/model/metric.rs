@@ -55,7 +55,7 @@ declare!(Metric: MetricSpec in METRICS {
         decimals: 0,
         better: Better::Higher,
         combine: Combine::Median,
-        of: |timing| Some(timing.requests as f64 / timing.passes.seconds()),
+        of: |timing| Some(timing.requests() as f64 / timing.passes.seconds()),
     },
     LatencyP50 => latency("latency_p50", |timing| Some(timing.latency.p50_us)),
     LatencyP99 => latency("latency_p99", |timing| Some(timing.latency.p99_us)),

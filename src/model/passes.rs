@@ -37,7 +37,9 @@ pub struct Passes {
     entries: Vec<Pass>,
     /// Each full entry holds 2 to this power passes.
     merges: u32,
+    /// Each scaled to the first pass's bytes.
     lengths: Moments,
+    first_bytes: Option<u64>,
     seconds: f64,
     bytes: u64,
     end: f64,
@@ -57,7 +59,20 @@ impl Passes {
                 self.entries.push(pass);
             }
         }
-        self.lengths.add(pass.seconds);
+        // Paced passes differ a little in their bytes.
+        let first_bytes = *self.first_bytes.get_or_insert(pass.bytes.max(1));
+        self.lengths.add(pass.seconds * (first_bytes as f64 / pass.bytes.max(1) as f64));
+        self.add_to_totals(pass);
+    }
+
+    /// For a last pass that was not finished. It lengthens the entry before it.
+    pub fn add_partial(&mut self, pass: Pass) {
+        let last = self.entries.pop();
+        self.entries.push(last.map_or(pass, |last| last.followed_by(pass)));
+        self.add_to_totals(pass);
+    }
+
+    fn add_to_totals(&mut self, pass: Pass) {
         self.seconds += pass.seconds;
         self.bytes += pass.bytes;
         self.end = pass.start + pass.seconds;

@@ -113,7 +113,8 @@ impl Refusal {
     pub fn fix_in(&self, spelling: Spelling) -> String {
         use Setting::{BlockSize, FileSize, Procs, QueueDepth, Threads};
         let lower = |settings: &[Setting]| format!("lower {}", spelling.list(settings, "or"));
-        let free_space = format!("free some space, or {}", lower(&[Setting::Size, FileSize, Procs]));
+        let free_space =
+            format!("free some space, or {}", lower(&[Setting::Size, FileSize, Procs]));
         let use_block = |size: Size| spelling.set(BlockSize, size);
         match self {
             Self::BadValue { .. } => {
@@ -168,9 +169,7 @@ impl Refusal {
                 };
                 obstacle.remedy.map_or(other.into(), |remedy| format!("{other}, or {remedy}"))
             }
-            Self::Misaligned { block, sector, .. } => {
-                use_block(block.round_up(*sector))
-            }
+            Self::Misaligned { block, sector, .. } => use_block(block.round_up(*sector)),
             Self::PartialRecords { block, record, .. } => format!(
                 "{}, or use a dataset with a smaller recordsize",
                 use_block(block.round_up(*record))
@@ -189,7 +188,10 @@ impl Refusal {
                 format!("choose {flag} among those, or ask the launcher or container for more")
             }
             Self::DiskTooSmall { .. } => free_space,
-            Self::FileSizeLimit { .. } => format!("raise ulimit -f, or lower {}", spelling.list(&[Setting::Size, FileSize], "and")),
+            Self::FileSizeLimit { .. } => format!(
+                "raise ulimit -f, or lower {}",
+                spelling.list(&[Setting::Size, FileSize], "and")
+            ),
             Self::MemoryTooSmall { .. } if spelling.get(FileSize).is_some() => {
                 lower(&[Setting::Size, Procs])
             }
@@ -197,11 +199,14 @@ impl Refusal {
                 "{}; --file-size keeps the file large with a small tensor",
                 lower(&[Setting::Size, Procs])
             ),
-            Self::NoMemory { .. } => format!("{}, or raise ulimit -v", lower(&[Setting::Size, Procs])),
+            Self::NoMemory { .. } => {
+                format!("{}, or raise ulimit -v", lower(&[Setting::Size, Procs]))
+            }
             Self::AioSlots { needed, in_use, .. } => {
                 format!(
                     "as root run sysctl fs.aio-max-nr={}, or {}",
-                    needed + in_use, lower(&[QueueDepth, Threads])
+                    needed + in_use,
+                    lower(&[QueueDepth, Threads])
                 )
             }
             Self::Descriptors { needed, .. } => {

@@ -236,6 +236,6 @@ mod tests {
 
     #[test]
     fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
-        assert!(size_of::<Row>() <= 1208, "{} bytes", size_of::<Row>());
+        assert!(size_of::<Row>() <= 1256, "{} bytes", size_of::<Row>());
     }
 }

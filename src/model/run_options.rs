@@ -10,6 +10,8 @@ use super::size::{MIB, Size};
 pub const DEFAULT_SIZE: Size = Size(400 * MIB);
 /// With its warm-up, this makes the default sweep a minute long at 2 GiB/s.
 const AUTO_SECONDS: f64 = 0.6;
+/// For a point with a rate. The latency of its last request is then a small part of its time.
+pub const PACED_SECONDS: f64 = 2.0;
 /// Fewer passes give no usable spread.
 const FEWEST_AUTO_PASSES: u64 = 3;
 /// These two bound what a sweep writes, however fast the drive.

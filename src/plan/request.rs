@@ -9,8 +9,8 @@ use crate::model::op::Op;
 use crate::model::placement::Numa;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
-use crate::model::setting::Setting;
 use crate::model::run_options::{DEFAULT_SIZE, RunLength, RunOptions};
+use crate::model::setting::Setting;
 use crate::model::size::{GIB, Size, TIB};
 
 const LONGEST_WAIT_FOR_STEADY: Duration = Duration::from_secs(600);

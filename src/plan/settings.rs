@@ -157,7 +157,8 @@ impl super::Request {
     ) -> Result<Self, Refusal> {
         let mut flags = vec!["aiobench".to_owned()];
         for name in settings.names() {
-            flags.extend(settings.parse(name, |text| super::config::as_flag(name, text))?.flatten());
+            flags
+                .extend(settings.parse(name, |text| super::config::as_flag(name, text))?.flatten());
         }
         Self::resolve(dirs, clap::Parser::parse_from(flags), labels)
     }

@@ -1,6 +1,7 @@
 //! Linux native AIO by its system calls, so that no libaio is needed.
 
 use std::os::fd::RawFd;
+use std::time::Duration;
 use std::{io, ptr};
 
 pub const READ: u16 = 0;
@@ -71,10 +72,20 @@ impl Context {
         })
     }
 
-    /// Waits for `at_least` events, and returns how many were put into `events`.
-    pub fn wait(&self, at_least: usize, events: &mut [Event]) -> io::Result<usize> {
-        let (most, no_timeout) = (events.len(), ptr::null::<libc::timespec>());
-        // SAFETY: the kernel writes at most `most` events, and the slice holds that many.
+    /// Waits for `at_least` events or the timeout, and returns how many were put into `events`.
+    pub fn wait(
+        &self,
+        at_least: usize,
+        events: &mut [Event],
+        timeout: Option<Duration>,
+    ) -> io::Result<usize> {
+        let timeout = timeout.map(|time| libc::timespec {
+            tv_sec: time.as_secs() as _,
+            tv_nsec: time.subsec_nanos().into(),
+        });
+        let (most, timeout) = (events.len(), timeout.as_ref().map_or(ptr::null(), ptr::from_ref));
+        // SAFETY: the kernel writes at most `most` events, and the slice holds that many. The
+        // timeout is null or outlives the call.
         checked(unsafe {
             libc::syscall(
                 libc::SYS_io_getevents,
@@ -82,7 +93,7 @@ impl Context {
                 at_least,
                 most,
                 events.as_mut_ptr(),
-                no_timeout,
+                timeout,
             )
         })
     }

@@ -100,7 +100,8 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let folders = open_log_folders(&args.log_dir, &plan.request, ops, context)?;
 
     let dirs = &plan.request.dirs;
-    let quoted = dirs.iter().map(|dir| format!("'{}'", printable(&dir.to_string_lossy()))).join(", ");
+    let quoted =
+        dirs.iter().map(|dir| format!("'{}'", printable(&dir.to_string_lossy()))).join(", ");
     context.print(&format!("Running DeepNVMe performance tuning on [{quoted}]\n"))?;
     preview::announce(&plan, Some(&args.log_dir), context);
     let (steps, mut speeds) = (plan.request.steps(&mut fastrand::Rng::new()), Vec::new());

@@ -13,6 +13,8 @@ use crate::commands::failure::{Failure, Status};
 use crate::commands::{Context, Event, Outcome};
 use crate::logs::name::log_name;
 use crate::logs::write::log_text;
+use crate::measure::tensor_pass::TensorPass;
+use crate::measure::workload::Workload;
 use crate::measure::{RunError, Runner};
 use crate::model::measurement::Measurement;
 use crate::model::prose::counted;
@@ -25,8 +27,8 @@ use crate::plan::{Plan, Step};
 /// The file that a log was saved as, if any.
 pub type Saved = Result<Option<PathBuf>, Failure>;
 
-pub struct Benchmark<'a> {
-    pub runner: Runner,
+pub struct Benchmark<'a, W = TensorPass> {
+    pub runner: Runner<W>,
     pub results: SharedResults,
     pub retries: Retries,
     context: &'a dyn Context,
@@ -44,8 +46,10 @@ impl<'a> Benchmark<'a> {
         let runner = Runner::open(prepare::setup(plan, context), &plan.request.points)?;
         Ok(Self::with_runner(runner, plan, context))
     }
+}
 
-    pub fn with_runner(runner: Runner, plan: &Plan, context: &'a dyn Context) -> Self {
+impl<'a, W: Workload> Benchmark<'a, W> {
+    pub fn with_runner(runner: Runner<W>, plan: &Plan, context: &'a dyn Context) -> Self {
         Self {
             runner,
             results: SharedResults::default(),
@@ -83,17 +87,7 @@ impl<'a> Benchmark<'a> {
         step: &Step,
         save: impl FnOnce(&Measurement, &str) -> Saved,
     ) -> Option<Measurement> {
-        self.step_with(step, |runner| runner.measure(&step.point, step.round), save)
-    }
-
-    /// As `step`, for another workload than the tensor pass. `measure` is called for each try.
-    pub fn step_with(
-        &mut self,
-        step: &Step,
-        measure: impl FnMut(&mut Runner) -> Result<Measurement, RunError>,
-        save: impl FnOnce(&Measurement, &str) -> Saved,
-    ) -> Option<Measurement> {
-        let measurement = self.measure_undisturbed(step, measure)?;
+        let measurement = self.measure_undisturbed(step)?;
         let log = log_text(&measurement, &self.fingerprint);
         let file = save(&measurement, &log).unwrap_or_else(|failure| {
             self.unsaved.get_or_insert(failure);
@@ -108,15 +102,11 @@ impl<'a> Benchmark<'a> {
     }
 
     /// The last try that ended, which is a disturbed one only if measuring again did not help.
-    fn measure_undisturbed(
-        &mut self,
-        step: &Step,
-        mut measure: impl FnMut(&mut Runner) -> Result<Measurement, RunError>,
-    ) -> Option<Measurement> {
+    fn measure_undisturbed(&mut self, step: &Step) -> Option<Measurement> {
         let mut last = None;
         for tries in 1.. {
             let began = Instant::now();
-            let measurement = match measure(&mut self.runner) {
+            let measurement = match self.runner.measure(&step.point, step.round) {
                 Ok(measurement) => last.insert(measurement),
                 Err(halt) => {
                     self.halt = Some(halt);
@@ -162,7 +152,7 @@ impl<'a> Benchmark<'a> {
                 planned.map_or(counted(done, "trial"), |all| format!("{done} of {all} points"));
             outcome = outcome.halted(halt, progress);
         }
-        (results, outcome.keep(self.runner))
+        (results, outcome.keep(self.runner.into_resources()))
     }
 }
 

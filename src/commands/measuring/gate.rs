@@ -80,10 +80,8 @@ impl Gate {
                 }
             }
             if !passes.is_empty() {
-                context.info(format_args!(
-                    "passed {target}: {}",
-                    first_few(passes, MOST_NAMED, "; ")
-                ));
+                context
+                    .info(format_args!("passed {target}: {}", first_few(passes, MOST_NAMED, "; ")));
             }
             if least >= speed::BEYOND_ANY_NODE {
                 fix = "a bare number is GiB/s; write a data sheet's figure as in 7000MB/s";

@@ -5,7 +5,6 @@ use crate::commands::failure::Failure;
 use crate::commands::swap::needs::{Needs, Node};
 use crate::commands::swap::traffic::Traffic;
 use crate::host::memory;
-use crate::measure::replay;
 use crate::model::op::Direction;
 use crate::model::point::Point;
 use crate::model::size::{GIB, MIB, Size};
@@ -68,8 +67,8 @@ pub fn request(job: &Training, played: &Traffic) -> Request {
     Request { points: vec![Point { procs, ..job.point }], max_write: None, ..job.request.clone() }
 }
 
-pub fn check_room(job: &Training, played: &Traffic, steps: u32) -> Result<(), Failure> {
-    let needed = Size(replay::memory_needed(played, &job.point).0.saturating_mul(job.ranks.into()));
+/// `needed` is the memory of the replay's buffers.
+pub fn check_room(job: &Training, needed: Size, writes: Size) -> Result<(), Failure> {
     if let Some((available, limiter)) = memory::available().filter(|(room, _)| needed > *room) {
         let cause = format!(
             "the replay's buffers need {} of memory, but {limiter} leaves {}",
@@ -78,7 +77,6 @@ pub fn check_room(job: &Training, played: &Traffic, steps: u32) -> Result<(), Fa
         );
         return Err(Failure::refused(cause, "give a smaller --sample, such as 1G"));
     }
-    let writes = written(job, played, steps);
     match job.request.max_write.filter(|cap| writes > *cap) {
         Some(cap) => Err(Failure::refused(
             format!("this would write {}, over --max-write {cap}", writes.rounded()),

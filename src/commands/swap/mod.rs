@@ -1,66 +1,52 @@
 //! `aiobench swap`: replays a model's swap traffic, and gives the time per step.
 
+mod args;
 mod extent;
 mod forecast;
 mod needs;
 mod summary;
 pub mod swapper;
-pub mod traffic;
+mod traffic;
 mod training;
+mod workload;
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::path::PathBuf;
-use std::time::Instant;
 
-use clap::{ArgMatches, Command};
-
+pub use self::args::Args;
+use self::forecast::Forecast;
+use self::needs::{Needs, Node};
+use self::traffic::Traffic;
 use self::training::Training;
-use crate::cli::console;
-use crate::cli::output::{self, Format, Output};
-use crate::commands::ds_config;
-use crate::commands::failure::{Failure, Status};
-use crate::commands::measuring::retries::Retries;
-use crate::commands::measuring::{ending, preview, ready};
-use crate::commands::swap::forecast::Forecast;
-use crate::commands::swap::needs::{Needs, Node};
-use crate::commands::swap::traffic::{StepTime, Traffic};
+use self::workload::Replay;
+use super::failure::Failure;
+use super::measuring::benchmark::Benchmark;
+use super::measuring::log_dir::{self, DefaultLogs, LogDir};
+use super::measuring::{flaws, prepare, preview};
+use super::{Context, Outcome};
 use crate::host::{limits, memory, mount};
-use crate::measure::replay::Replay;
-use crate::model::duration;
+use crate::logs::name::log_name;
+use crate::model::fact::Fact;
+use crate::model::op::{Direction, Op};
+use crate::model::point::Point;
 use crate::model::size::Size;
 use crate::model::warning::Warning;
-use crate::plan::Plan;
+use crate::plan::{Plan, Step};
 
-const EXAMPLES: &str = "\
-Examples:
-  aiobench swap /nvme --params 7B --ranks 8
-  aiobench swap /nvme --model llama/ --ds-config ds_config.json --ranks 8 --world-size 32 --dry-run
-  aiobench swap /nvme --params 70B --ranks 8 --pipeline both --compute-time 2s";
-
-pub fn command() -> Command {
-    Command::new("swap")
-        .about("Replay a model's ZeRO-Infinity traffic, and give the time per step")
-        .arg(ds_config::dirs_arg())
-        .args(training::args())
-        .args(output::args(&[Format::TABLE, Format::JSON]))
-        .after_help(EXAMPLES)
-}
-
-pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
-    let output = Output::from_matches(matches)?;
-    let job = Training::from_matches(matches)?;
-    output.spare("the model or its config", job.inputs.iter().map(AsRef::as_ref))?;
-    let is_dry = matches.get_flag("dry-run");
+pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+    context.set_quiet(args.logs.quiet);
+    let (format, job) = (context.open_output(&args.output)?, Training::new(&args)?);
+    let inputs = args.model.iter().chain(&args.deepspeed.ds_config);
+    context.spare("the model or its config", inputs.map(AsRef::as_ref))?;
     let folders = job.request.dirs.iter().map(|dir| mount::existing_folder(dir));
-    let (folders, is_disk_judged) = match ds_config::missing_folder(matches, &job.config) {
-        Some(_) if is_dry => (job.request.dirs.clone(), false),
+    let (folders, is_disk_judged) = match args.deepspeed.missing_folder(&job.config) {
+        Some(_) if args.dry_run => (job.request.dirs.clone(), false),
         Some(refusal) => return Err(refusal),
         None => (folders.collect::<Result<_, _>>()?, true),
     };
     let (swapper, node) = (job.swapper(), node(&job, is_disk_judged));
     let traffic = swapper.traffic();
-    let forecast = Forecast {
+    let mut forecast = Forecast {
         ranks: job.ranks,
         folders,
         is_disk_judged,
@@ -68,83 +54,69 @@ pub fn run(matches: &ArgMatches) -> Result<Status, Failure> {
         needs: Needs::of(&swapper, traffic.disk_bytes, &node),
         sampled: None,
         times: Vec::new(),
-        warnings: job.warnings.clone(),
+        row: None,
+        job_warnings: job.warnings.clone(),
         swapper,
     };
-    if is_dry || traffic.moved_bytes() == 0 {
-        return print(&forecast, &output);
-    }
-    replay(&job, forecast, &node, &output, matches.get_flag("quiet"))
+    let mut outcome = match args.dry_run || traffic.moved_bytes() == 0 {
+        true => Outcome::default(),
+        false => replay(&args, &job, &mut forecast, &node, context)?,
+    };
+    outcome.failures.extend(forecast.voiding_flaw().map(|(flaw, _)| flaws::not_of_a_drive(flaw)));
+    let has_figure = outcome.stopped_after.is_none() || !forecast.times.is_empty();
+    outcome.document =
+        summary::document(&forecast, format).with_figure(has_figure && outcome.failures.is_empty());
+    Ok(outcome)
 }
 
+/// Adds what it measures to `forecast`.
 fn replay(
+    args: &Args,
     job: &Training,
-    mut forecast: Forecast,
+    forecast: &mut Forecast,
     node: &Node,
-    output: &Output,
-    is_quiet: bool,
-) -> Result<Status, Failure> {
+    context: &dyn Context,
+) -> Result<Outcome, Failure> {
     let traffic = forecast.traffic;
     let sample = extent::sample(job, traffic, &forecast.needs, node);
     let played = sample.as_ref().unwrap_or(traffic);
     let moved = played.moved_bytes().saturating_mul(job.ranks.into());
     forecast.sampled = sample.is_some().then_some(Size(moved));
-    let steps = extent::steps(job, played);
-    let (plan, watchdog) = ready::plan(extent::request(job, played))?;
-    extent::check_room(job, played, steps)?;
+    let (steps, request) = (extent::steps(job, played), extent::request(job, played));
+    prepare::begin(&request, context)?;
+    let plan = prepare::survey(request)?;
     forecast.swapper.config.aio.engine = plan.survey.resolve(job.point.engine);
-    forecast.warnings.extend(odd_slices(job, traffic, &plan));
-    forecast.warnings.extend(extent::small_sample(job, traffic, played));
-    let open = || Replay::open(ready::setup(&plan, &watchdog), job.point, played, job.ranks);
-    let (mut replay, mut retries, mut tries) = (open()?, Retries::few(), 1);
-    let written = extent::written(job, played, steps);
-    let progress = |line: &dyn Display| (!is_quiet).then(|| console::say(line));
-    preview::storage(&plan).iter().for_each(|line| _ = progress(line));
-    progress(&format_args!("writes:  {}", written.rounded()));
-    let replayed = loop {
-        let began = Instant::now();
-        let replayed = replay.run(steps, |time: &StepTime| {
-            forecast.times.push(time.clone());
-            let (done, time) = (forecast.times.len(), duration::rounded(time.seconds));
-            progress(&format_args!("[{done}/{steps}] {time} per step"));
-        });
-        let may_write =
-            job.request.max_write.is_none_or(|cap| cap.0 / written.0.max(1) > tries.into());
-        let warnings = replayed.as_deref().unwrap_or_default();
-        let Some(reason) = retries.reason(warnings, tries).filter(|_| may_write) else {
-            break replayed;
-        };
-        progress(&format_args!("note: replaying it again [{}]", reason.code));
-        retries.wait(tries, began, &watchdog.stop);
-        // Its disk space and memory are needed for the next.
-        drop(replay);
-        (replay, tries) = (open()?, tries + 1);
-        forecast.times.clear();
-    };
-    watchdog.stand_down();
-    let printed = match replayed {
-        Ok(warnings) => {
-            forecast.warnings.extend(warnings);
-            print(&forecast, output)
-        }
-        // Without the self-check, which comes at the end, no figure is given.
-        Err(halt) => Ok(ending::explain(
-            &halt,
-            &watchdog,
-            format!("{} of {steps} steps", forecast.times.len()),
-        )),
-    };
-    let status = printed.unwrap_or_else(|failure| {
-        console::failure(&failure);
-        failure.status
-    });
-    Ok(watchdog.leave(status, replay))
-}
+    forecast.job_warnings.extend(odd_slices(job, traffic, &plan));
+    forecast.job_warnings.extend(extent::small_sample(job, traffic, played));
 
-fn print(forecast: &Forecast, output: &Output) -> Result<Status, Failure> {
-    output.write(summary::document(forecast))?;
-    let flaw = forecast.voiding_flaw();
-    flaw.map_or(Ok(Status::Done), |(flaw, _)| Err(ending::not_of_a_drive(flaw)))
+    let op = if played.bytes(Direction::Write) > 0 { Op::Mixed } else { Op::Read };
+    let procs = job.ranks.div_ceil(plan.survey.targets.len() as u32);
+    let (point, mut setup) = (Point { op, procs, ..job.point }, prepare::setup(&plan, context));
+    let replay =
+        Replay::new(played, (job.ranks, steps), forecast.name(), (&setup, &point), context);
+    let written = extent::written(job, played, steps);
+    extent::check_room(job, replay.memory(&point), written)?;
+    setup.spare_writes = job.request.max_write.map(|cap| Size(cap.0 - written.0));
+    let (step, log_dir) =
+        (Step { point, round: 1 }, LogDir::new(&args.logs, false, DefaultLogs::Nowhere, &plan)?);
+    log_dir.check(&[step], args.output.path.as_deref())?;
+    let mut benchmark = Benchmark::with_runner(replay.open(setup, &point)?, &plan, context);
+    let claimed = log_dir.open(&plan, &mut vec![step], &mut Default::default(), context)?;
+    preview::storage(&plan).iter().for_each(|line| context.progress(line));
+    context.progress(format_args!("writes:  {}", written.rounded()));
+
+    let save = |(folder, _): &(_, _), log: &str| log_dir::save(folder, &log_name(&point, 1), log);
+    benchmark.step(&step, |_, log| claimed.as_ref().map(|it| save(it, log)).transpose());
+    let times = benchmark.runner.workload.times.clone();
+    let (mut results, mut outcome) = benchmark.finish(None);
+    outcome.stopped_after =
+        outcome.stopped_after.map(|_| format!("{} of {steps} steps", times.len()));
+    forecast.row = results.rows.pop();
+    // No time is given without the self-check, which comes with the row.
+    if forecast.row.as_ref().is_some_and(|row| row.fact(Fact::StepSeconds).is_known()) {
+        forecast.times = times;
+    }
+    Ok(outcome.keep(claimed))
 }
 
 fn node(job: &Training, is_disk_judged: bool) -> Node {
@@ -156,14 +128,18 @@ fn node(job: &Training, is_disk_judged: bool) -> Node {
     }
 }
 
-/// For all ranks, which take turns among the folders. The most crowded file system decides.
+/// For all ranks, which take turns among the folders. The file system with the least room per rank decides.
 fn room_on_disk(dirs: &[PathBuf], ranks: u32) -> Option<Size> {
-    let mut crowds = HashMap::new();
+    let mut sharing = HashMap::new();
     for dir in dirs.iter().cycle().take(ranks as usize) {
-        crowds.entry(mount::file_system_id(dir)).or_insert((dir, 0)).1 += 1;
+        sharing.entry(mount::file_system_id(dir)).or_insert((dir, 0)).1 += 1;
     }
-    let per_rank = |(dir, crowd): &(&PathBuf, u64)| Some(mount::free_space(dir)?.0 / crowd);
-    crowds.values().filter_map(per_rank).min().map(|bytes| Size(bytes.saturating_mul(ranks.into())))
+    let per_rank = |(dir, count): &(&PathBuf, u64)| Some(mount::free_space(dir)?.0 / count);
+    sharing
+        .values()
+        .filter_map(per_rank)
+        .min()
+        .map(|bytes| Size(bytes.saturating_mul(ranks.into())))
 }
 
 /// DeepSpeed pads each thread's slice to 1024 bytes only, and the replay to whole sectors.

@@ -5,17 +5,20 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::commands::swap::forecast::Forecast;
-use crate::commands::swap::swapper::{Offload, Swapper};
+use crate::commands::swap::swapper::Offload;
 use crate::commands::swap::traffic::Phase;
 use crate::deepspeed::aio_block;
+use crate::model::fact::Fact;
 use crate::model::finding::Finding;
 use crate::model::flaw::Flaw;
+use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::prose::counted;
+use crate::model::row::Row;
 use crate::model::size::{GIB, Size};
-use crate::output::Document;
 use crate::output::block::{Labelled, Priority, Table, TableColumn};
 use crate::output::view::plus_or_minus;
+use crate::output::{Document, Format};
 
 #[derive(Serialize)]
 struct StepSection {
@@ -63,7 +66,7 @@ struct NeedsSection<'a> {
     problems: &'a [Finding],
 }
 
-pub fn document(forecast: &Forecast) -> Document {
+pub fn document(forecast: &Forecast, format: Format) -> Document {
     let Forecast { swapper, needs, .. } = forecast;
     let (step, flaw) = (step(forecast), forecast.voiding_flaw());
     let job = JobSection {
@@ -72,7 +75,7 @@ pub fn document(forecast: &Forecast) -> Document {
         ranks: forecast.ranks,
         world_size: swapper.world_size,
         sub_groups: swapper.sub_groups().len(),
-        workload: title(swapper),
+        workload: forecast.title(),
         aio: aio_block::of(&swapper.config.aio),
     };
     let needs = NeedsSection {
@@ -94,13 +97,15 @@ pub fn document(forecast: &Forecast) -> Document {
     };
     document
         .facts(outcome(forecast))
+        .facts(forecast.row.iter().filter(|_| flaw.is_none()).flat_map(requests))
         .facts(verdict(forecast))
         .section("step", &step)
         .section("job", &job)
         .section("needs", &needs)
-        .section("warnings", &forecast.warnings)
-        .warn(&forecast.warnings)
-        .with_figure(flaw.is_none())
+        .section("warnings", &forecast.warnings())
+        .warn(&forecast.job_warnings)
+        .with_figure(!forecast.row.as_ref().is_some_and(Row::is_failed))
+        .attach_rows(Vec::from_iter(forecast.row.clone()), format)
 }
 
 fn step(forecast: &Forecast) -> StepSection {
@@ -108,7 +113,7 @@ fn step(forecast: &Forecast) -> StepSection {
     let phase = |phase: &Phase| PhaseSection {
         name: phase.name,
         op: phase.direction.word(),
-        bytes: forecast.for_the_node(phase.bytes),
+        bytes: forecast.phase_bytes(phase),
         io_seconds: forecast.io_seconds(phase),
     };
     StepSection {
@@ -140,18 +145,6 @@ fn setup(forecast: &Forecast, job: &JobSection) -> [Labelled; 4] {
         Labelled::new("aio", settings.join(" ")),
         Labelled::new("folder", forecast.folders.iter().map(|dir| dir.display()).join(", ")),
     ]
-}
-
-fn title(Swapper { workload, config, .. }: &Swapper) -> String {
-    let what = match workload {
-        Offload::Optimizer => "optimizer offload",
-        Offload::Parameters { and_optimizer: true } => "parameter and optimizer offload",
-        Offload::Parameters { and_optimizer: false } => "parameter offload",
-        Offload::Inference => "inference",
-        Offload::Checkpoint => "checkpoint",
-    };
-    let is_pipelined = workload.swaps_optimizer() && config.is_pipelined();
-    format!("{what}{}", if is_pipelined { ", pipelined" } else { "" })
 }
 
 fn table(forecast: &Forecast, phases: &[PhaseSection]) -> Table<'static> {
@@ -186,8 +179,8 @@ fn outcome(forecast: &Forecast) -> Vec<Labelled> {
     let compute =
         compute.map_or("all of it I/O".into(), |seconds| format!("{seconds:.2} s of it computing"));
     let codes: String =
-        forecast.warnings.iter().map(|warning| format!(" [{}]", warning.code)).collect();
-    let is_cached = Flaw::among(&forecast.warnings, false).is_some();
+        forecast.warnings().iter().map(|warning| format!(" [{}]", warning.code)).collect();
+    let is_cached = Flaw::among(&forecast.warnings(), false).is_some();
     let through = if is_cached { " through a cache that cannot be watched" } else { "" };
     let about = if forecast.sampled.is_some() { "about " } else { "" };
     let seconds = spelled(forecast, seconds);
@@ -200,6 +193,26 @@ fn outcome(forecast: &Forecast) -> Vec<Labelled> {
         facts.push(Labelled::new("wear", wear));
     }
     facts
+}
+
+/// What was counted in each direction, also in a step that was stopped.
+fn requests(row: &Row) -> Vec<Labelled> {
+    let side = |direction: &Direction| {
+        let figure = |metric| row.figure(*direction, metric);
+        let (speed, median, tail) =
+            (figure(Metric::Speed)?, figure(Metric::LatencyP50)?, figure(Metric::LatencyP99)?);
+        let text = format!(
+            "{speed:.2} GiB/s while under way; a request took {median:.0} us (p99 {tail:.0} us)"
+        );
+        Some(Labelled::new(if *direction == Direction::Read { "reads" } else { "writes" }, text))
+    };
+    let [cpu, seconds] = [Fact::CpuSeconds, Fact::Seconds].map(|fact| row.fact(fact).as_number());
+    let cpu = cpu.zip(seconds).map(|(cpu, seconds)| format!("{cpu:.2} s in {seconds:.2} s of I/O"));
+    row.directions()
+        .iter()
+        .filter_map(side)
+        .chain(cpu.map(|cpu| Labelled::new("CPU", cpu)))
+        .collect()
 }
 
 /// An estimate is good for two digits at best.

@@ -13,7 +13,7 @@ use crate::model::engine::Engine;
 use crate::model::fact::FACTS;
 use crate::model::fact::Fact;
 use crate::model::geometry::Effective;
-use crate::model::measurement::{Latency, Measurement, Method, Timing};
+use crate::model::measurement::{DirTiming, Latency, Measurement, Method, Timing};
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
 use crate::model::passes::{Pass, Passes};
@@ -51,7 +51,15 @@ fn timing() -> Timing {
         warmup_seconds: 0.0,
         span_seconds: 0.0,
         task_seconds: 0.74,
-        target_seconds: [0.6, 0.745].map(|all| [all / 3.0; 3].into_iter().collect()).into(),
+        dirs: [0.6, 0.745]
+            .map(|seconds| DirTiming {
+                bytes: 1200 * MIB,
+                requests: 1200,
+                seconds,
+                lengths: [seconds / 3.0; 3].into_iter().collect(),
+                latency: Latency::default(),
+            })
+            .into(),
         steady_state: Some(SteadyState {
             burst_speed: 4.0,
             steady_speed: Some(2.0),
@@ -59,7 +67,6 @@ fn timing() -> Timing {
         }),
         audit: Default::default(),
         sides: Vec::new(),
-        requests: 2400,
         cpu_seconds: Some(0.09),
         latency: Latency { p50_us: 9100.0, p99_us: 21000.5, p999_us: 24800.0, max_us: 25300.0 },
     }
@@ -105,6 +112,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
             padding: Size(0),
             file_size: size,
         },
+        facts: vec![(Fact::Workload, "swap".into()), (Fact::StepSeconds, 1.5.into())],
         warnings: Vec::new(),
         membership: None,
         outcome: Ok(timing()),
@@ -137,7 +145,7 @@ fn every_metric_and_fact_reads_back_exactly() {
         assert!(value.is_known(), "{}", fact.name);
     }
     let speeds = row.dirs.iter().map(|dir| dir.speeds[point.op.directions()[0] as usize].unwrap());
-    assert!(speeds.eq(timing().target_speeds()));
+    assert!(speeds.eq(timing().dirs.iter().map(DirTiming::speed)));
 }
 
 #[test]

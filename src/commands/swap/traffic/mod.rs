@@ -71,8 +71,15 @@ pub struct Phase {
 #[derive(Clone, Default)]
 pub struct StepTime {
     pub seconds: f64,
-    /// For each phase, the time that its requests were under way, as the mean of the ranks.
-    pub phases: HashMap<&'static str, f64>,
+    pub phases: HashMap<&'static str, PhaseTotal>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct PhaseTotal {
+    /// The time that its requests were under way, as the mean of the ranks.
+    pub seconds: f64,
+    /// What all ranks really moved, even in a sample.
+    pub bytes: u64,
 }
 
 impl Traffic {

@@ -1,13 +1,13 @@
 //! The self-check: watches a point through the kernel's counters, and says where they disagree.
 
-mod evidence;
-mod verdict;
+mod deltas;
+mod warnings;
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-pub use self::evidence::Evidence;
-pub use self::verdict::Claim;
+use self::deltas::CounterDeltas;
+pub use self::warnings::Measured;
 use crate::host::block::{Device, distinct};
 use crate::host::counters::{self, Counters};
 use crate::host::drive::Sensor;
@@ -16,8 +16,11 @@ use crate::host::throttle::{Groups, Throttle};
 use crate::model::audit::Temperatures;
 use crate::model::target::Target;
 
+/// Asking a drive for its temperature takes milliseconds.
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+
 /// What is looked up once for a whole command.
-pub struct Auditor {
+pub struct SelfCheck {
     /// For each target, the devices that its file system lies on.
     stacks: Vec<Vec<Device>>,
     groups: Groups,
@@ -25,9 +28,10 @@ pub struct Auditor {
 }
 
 /// The counters since a point's first timed pass.
-pub struct Watch<'a> {
-    auditor: &'a Auditor,
+pub struct Monitor<'a> {
+    self_check: &'a SelfCheck,
     start: Instant,
+    next_sample: Instant,
     process: Option<[u64; 2]>,
     cpu_throttled_seconds: f64,
     memory_high_events: u64,
@@ -41,7 +45,7 @@ pub struct Watch<'a> {
     busy_array: Option<(&'a str, String)>,
 }
 
-impl Auditor {
+impl SelfCheck {
     pub fn new(targets: &[Target]) -> Self {
         let sysfs = Sysfs::live();
         let stacks: Vec<_> =
@@ -52,10 +56,10 @@ impl Auditor {
         Self { stacks, groups: Groups::own(), sensors }
     }
 
-    pub fn watch(&self) -> Watch<'_> {
+    pub fn monitor(&self) -> Monitor<'_> {
         let devices = distinct(self.stacks.iter().flatten().flat_map(Device::stack)).into_iter();
-        Watch {
-            auditor: self,
+        Monitor {
+            self_check: self,
             throttles: self.groups.throttles(),
             cpu_throttled_seconds: self.groups.cpu_throttled_seconds(),
             memory_high_events: self.groups.memory_high_events(),
@@ -67,6 +71,7 @@ impl Auditor {
             temperatures: Temperatures::default(),
             overheated: None,
             start: Instant::now(),
+            next_sample: Instant::now() + SAMPLE_INTERVAL,
         }
     }
 
@@ -76,12 +81,16 @@ impl Auditor {
     }
 }
 
-impl<'a> Watch<'a> {
-    /// For a long run to call between passes, about once a second.
-    pub fn look(&mut self) {
+impl<'a> Monitor<'a> {
+    /// Reads the counters and temperatures once a second, and says whether it did.
+    pub fn sample_if_due(&mut self) -> bool {
+        if Instant::now() < self.next_sample {
+            return false;
+        }
+        self.next_sample = Instant::now() + SAMPLE_INTERVAL;
         self.count();
         let mut hottest = None::<f64>;
-        for (drive, sensor) in &self.auditor.sensors {
+        for (drive, sensor) in &self.self_check.sensors {
             let Some(celsius) = sensor.celsius() else { continue };
             hottest = Some(hottest.map_or(celsius, |other| other.max(celsius)));
             if let Some(limit) = sensor.limit().filter(|limit| celsius >= *limit) {
@@ -91,23 +100,31 @@ impl<'a> Watch<'a> {
         hottest
             .into_iter()
             .for_each(|celsius| self.temperatures.add(self.start.elapsed().as_secs_f64(), celsius));
+        true
     }
 
     fn count(&mut self) {
-        self.busy_array = self.busy_array.take().or_else(|| self.auditor.busy_array());
+        self.busy_array = self.busy_array.take().or_else(|| self.self_check.busy_array());
         self.devices.retain_mut(|(device, last, sum)| {
             let step = device.counters().and_then(|now| now.since(std::mem::replace(last, now)));
             step.map(|step| *sum = *sum + step).is_some()
         });
     }
 
-    pub fn finish(mut self) -> Evidence<'a> {
+    /// Makes the first sample come before any I/O.
+    pub fn sampling_at_once(mut self) -> Self {
+        self.next_sample = self.start;
+        self.sample_if_due();
+        self
+    }
+
+    pub fn finish(mut self) -> CounterDeltas<'a> {
         self.count();
-        let Auditor { stacks, groups, .. } = self.auditor;
+        let SelfCheck { stacks, groups, .. } = self.self_check;
         let process = counters::of_process().zip(self.process);
         // The latest first, since a limit may have changed meanwhile.
         let throttles = [groups.throttles(), self.throttles].concat();
-        Evidence {
+        CounterDeltas {
             stacks,
             process: process
                 .map(|(now, then)| [0, 1].map(|way| now[way].saturating_sub(then[way]))),

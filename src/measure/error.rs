@@ -1,14 +1,16 @@
-//! The main thread's wait for other threads, which a hung request must not block for ever.
+//! Why a run has no figure, and a wait for threads that a hung request cannot block for ever.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use super::data::Mismatch;
 use super::failure::with_lost_drive;
 use crate::engine::Fault;
 
-pub(super) const LOOK_FOR_A_STOP: Duration = Duration::from_millis(100);
+/// How often a thread that waits looks for a request to stop.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How long queues may take to drain after a stop.
 const GRACE: Duration = Duration::from_millis(400);
 
@@ -29,7 +31,30 @@ pub enum RunError {
 }
 
 impl RunError {
-    pub(super) fn no_thread(cause: std::io::Error) -> Self {
+    pub fn of_fault(fault: Fault, dir: &Path) -> Self {
+        let describe = |fault| with_lost_drive(format!("{fault}, in {dir:?}"), dir);
+        match fault {
+            Fault::Stopped => Self::Stopped,
+            Fault::Stuck(_) => Self::Stuck(describe(fault)),
+            Fault::Request { .. } | Fault::Flush(_) => Self::Failed(describe(fault)),
+        }
+    }
+
+    pub fn of_mismatch(mismatch: Mismatch, dir: &Path) -> Self {
+        Self::Failed(format!("verification found {mismatch}, in {dir:?}"))
+    }
+
+    /// The first of the gravest errors, if there is any.
+    pub fn worst(errors: impl IntoIterator<Item = Self>) -> Result<(), Self> {
+        let rank = |error: &Self| match error {
+            Self::Stuck(_) | Self::Abandoned => 0,
+            Self::Failed(_) => 1,
+            Self::Stopped => 2,
+        };
+        errors.into_iter().min_by_key(rank).map_or(Ok(()), Err)
+    }
+
+    pub fn no_thread(cause: std::io::Error) -> Self {
         Self::Failed(format!("cannot start a thread: {cause}; raise ulimit -u"))
     }
 }
@@ -39,16 +64,17 @@ pub fn gather<T>(
     answers: &Receiver<T>,
     count: usize,
     stop: &AtomicBool,
+    mut meanwhile: impl FnMut(),
 ) -> Result<Vec<T>, RunError> {
     let mut gathered = Vec::with_capacity(count);
     let mut stopped_at = None;
     while gathered.len() < count {
-        match answers.recv_timeout(LOOK_FOR_A_STOP) {
+        match answers.recv_timeout(POLL_INTERVAL) {
             Ok(answer) => gathered.push(answer),
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(RunError::Stuck("an I/O thread crashed".into()));
             }
-            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Timeout) => meanwhile(),
         }
         if stop.load(Ordering::Relaxed)
             && stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE
@@ -57,21 +83,4 @@ pub fn gather<T>(
         }
     }
     Ok(gathered)
-}
-
-/// All the threads' results, or the worst of their faults with the folder that it was in.
-pub fn settle<'a, T>(
-    outcomes: impl Iterator<Item = (&'a Path, Result<T, Fault>)>,
-) -> Result<Vec<T>, RunError> {
-    let (mut results, mut first_halt) = (Vec::new(), None);
-    for (dir, outcome) in outcomes {
-        let describe = |fault| with_lost_drive(format!("{fault}, in {dir:?}"), dir);
-        match outcome {
-            Ok(result) => results.push(result),
-            Err(fault @ Fault::Stuck(_)) => return Err(RunError::Stuck(describe(fault))),
-            Err(Fault::Stopped) => _ = first_halt.get_or_insert(RunError::Stopped),
-            Err(fault) => _ = first_halt.get_or_insert(RunError::Failed(describe(fault))),
-        }
-    }
-    first_halt.map_or(Ok(results), Err)
 }

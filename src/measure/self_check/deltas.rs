@@ -9,7 +9,7 @@ use crate::model::audit::{Audit, Load, Temperatures};
 use crate::model::op::Direction;
 use crate::model::size::Size;
 
-pub struct Evidence<'a> {
+pub struct CounterDeltas<'a> {
     /// For each target.
     pub stacks: &'a [Vec<Device>],
     /// Bytes by direction.
@@ -27,9 +27,9 @@ pub struct Evidence<'a> {
     pub overheated: Option<(&'a str, f64)>,
 }
 
-impl Evidence<'_> {
-    /// `own_bytes` has those of verification too.
-    pub fn record(&self, audit: &mut Audit, ways: &[Direction], own_bytes: u64, seconds: f64) {
+impl CounterDeltas<'_> {
+    /// `own_bytes` are those of each DIR, with those of verification.
+    pub fn record(&self, audit: &mut Audit, ways: &[Direction], own_bytes: &[u64], seconds: f64) {
         audit.process_bytes =
             self.process.map(|bytes| ways.iter().map(|way| bytes[*way as usize]).sum());
         audit.foreign_bytes = self.foreign_bytes(ways, own_bytes);
@@ -49,14 +49,15 @@ impl Evidence<'_> {
         distinct(self.stacks.iter().flatten().flat_map(Device::meters)).into_iter()
     }
 
-    fn foreign_bytes(&self, ways: &[Direction], own_bytes: u64) -> Option<u64> {
+    fn foreign_bytes(&self, ways: &[Direction], own_bytes: &[u64]) -> Option<u64> {
         // A file system on several devices may keep several copies.
         if ways.contains(&Direction::Write) && self.stacks.iter().any(|tops| tops.len() > 1) {
             return None;
         }
         let own_on = |is_on: &dyn Fn(&Device) -> bool| {
-            let is_used = |tops: &&Vec<Device>| tops.iter().flat_map(Device::meters).any(is_on);
-            own_bytes / self.stacks.len() as u64 * self.stacks.iter().filter(is_used).count() as u64
+            let is_used = |tops: &[Device]| tops.iter().flat_map(Device::meters).any(is_on);
+            let dirs = self.stacks.iter().zip(own_bytes);
+            dirs.filter(|(tops, _)| is_used(tops)).map(|(_, bytes)| bytes).sum::<u64>()
         };
         let moved = |meter: &Device| {
             let bytes = self.flow(meter, &Direction::BOTH)?.bytes;

@@ -12,24 +12,23 @@ use crate::model::point::Pages;
 use crate::model::size::Size;
 use crate::sys::{huge_pages, numa};
 
-pub struct Tensor {
+pub struct Buffer {
     /// Shared with every span, so the memory outlives them all.
     mapping: Arc<MmapRaw>,
     start: usize,
     len: usize,
-    capacity: usize,
     pages: Pages,
     id: u64,
 }
 
-/// The sole right to a range of a tensor. Leaking it keeps the memory mapped and out of use.
+/// The sole right to a range of a buffer. Leaking it keeps the memory mapped and out of use.
 pub struct Span {
     mapping: Arc<MmapRaw>,
     range: Range<usize>,
-    tensor_id: u64,
+    buffer_id: u64,
 }
 
-impl Tensor {
+impl Buffer {
     /// The pages are not touched yet.
     pub fn new(len: usize, pages: Pages) -> io::Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
@@ -46,7 +45,7 @@ impl Tensor {
             let _ = mapping.advise_range(Advice::HugePage, start, mapped);
         }
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { mapping: Arc::new(mapping), start, len, capacity: len, pages, id })
+        Ok(Self { mapping: Arc::new(mapping), start, len, pages, id })
     }
 
     /// The memory that one of this length takes once it is touched.
@@ -62,19 +61,11 @@ impl Tensor {
 
     /// Takes effect for the pages that are not touched yet. A full node spills to another.
     pub fn prefer_node(&self, node: u32) -> io::Result<()> {
-        numa::prefer(self.address(), Self::memory_for(self.capacity, self.pages), node)
+        numa::prefer(self.address(), Self::memory_for(self.len, self.pages), node)
     }
 
-    /// Its length when it was made.
     pub fn capacity(&self) -> usize {
-        self.capacity
-    }
-
-    /// # Panics
-    /// Past the capacity.
-    pub fn resize(&mut self, len: usize) {
-        assert!(len <= self.capacity, "a tensor cannot outgrow its memory");
-        self.len = len;
+        self.len
     }
 
     pub fn pages(&self) -> Pages {
@@ -88,7 +79,7 @@ impl Tensor {
     /// # Panics
     /// If a span is still out.
     pub fn bytes(&mut self) -> &mut [u8] {
-        let mapping = Arc::get_mut(&mut self.mapping).expect("the tensor is still lent out");
+        let mapping = Arc::get_mut(&mut self.mapping).expect("the buffer is still lent out");
         // SAFETY: the range lies in the mapping, which starts zeroed. No span exists, so neither
         // another thread nor the kernel uses it, and `&mut self` prevents a new loan.
         unsafe { std::slice::from_raw_parts_mut(mapping.as_mut_ptr().add(self.start), self.len) }
@@ -99,11 +90,11 @@ impl Tensor {
     pub fn lend(&mut self, ranges: &[Range<usize>]) -> Vec<Span> {
         let len = self.bytes().len();
         let bounds = ranges.iter().flat_map(|range| [range.start, range.end]);
-        assert!(bounds.chain([len]).is_sorted(), "spans must not overlap or leave the tensor");
+        assert!(bounds.chain([len]).is_sorted(), "spans must not overlap or leave the buffer");
         let span = |range: &Range<usize>| Span {
             mapping: Arc::clone(&self.mapping),
             range: self.start + range.start..self.start + range.end,
-            tensor_id: self.id,
+            buffer_id: self.id,
         };
         ranges.iter().map(span).collect()
     }
@@ -122,9 +113,9 @@ impl Span {
         self.mapping.as_mut_ptr().wrapping_add(self.range.start)
     }
 
-    /// An address would not do: a new tensor can take that of an old one.
+    /// An address would not do: a new buffer can take that of an old one.
     pub(super) fn identity(&self) -> (u64, Range<usize>) {
-        (self.tensor_id, self.range.clone())
+        (self.buffer_id, self.range.clone())
     }
 }
 
@@ -133,19 +124,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_tensor_starts_on_a_huge_page_and_returns_with_its_spans() {
-        let mut tensor = Tensor::new(huge_pages::size(), Pages::Huge).unwrap();
-        assert!(tensor.address().is_multiple_of(huge_pages::size()));
-        tensor.resize(5000);
-        drop(tensor.lend(&[0..4096, 4096..5000]));
-        assert_eq!(tensor.bytes().len(), 5000);
+    fn a_buffer_starts_on_a_huge_page_and_returns_with_its_spans() {
+        let mut buffer = Buffer::new(huge_pages::size(), Pages::Huge).unwrap();
+        assert!(buffer.address().is_multiple_of(huge_pages::size()));
+        drop(buffer.lend(&[0..4096, 4096..5000]));
+        assert_eq!(buffer.bytes().len(), huge_pages::size());
     }
 
     #[test]
     #[should_panic(expected = "still lent out")]
     fn lent_memory_cannot_be_touched() {
-        let mut tensor = Tensor::new(4096, Pages::Normal).unwrap();
-        let _span = tensor.lend_whole();
-        tensor.bytes();
+        let mut buffer = Buffer::new(4096, Pages::Normal).unwrap();
+        let _span = buffer.lend_whole();
+        buffer.bytes();
     }
 }

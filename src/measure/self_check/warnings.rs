@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 
-use super::evidence::Evidence;
+use super::deltas::CounterDeltas;
 use crate::host::block::{Device, distinct};
 use crate::host::caches::is_remote;
 use crate::host::throttle::{Throttle, Unit};
-use crate::measure::runner::Setup;
+use crate::measure::setup::Setup;
 use crate::model::audit::Load;
-use crate::model::measurement::Timing;
+use crate::model::measurement::{DirTiming, Timing};
 use crate::model::op::Direction;
 use crate::model::point::{Point, Poll};
 use crate::model::size::{GIB, KIB, MIB, Size};
-use crate::model::stats::{Moments, quantile};
+use crate::model::stats::quantile;
 use crate::model::target::Target;
 use crate::model::warning::{NOT_DEVICE, Warning};
 
@@ -26,6 +26,7 @@ const FOREIGN_FLOOR: u64 = 4 * MIB;
 const JOURNAL_PER_PASS: u64 = 256 * KIB;
 /// What one that copies on write may add to each request.
 const METADATA_PER_COPY: u64 = 4 * KIB;
+const LEAST_OF_A_RATE: f64 = 0.98;
 const MOST_SPREAD_PERCENT: f64 = 10.0;
 const MOST_CPU_PERCENT: f64 = 90.0;
 const MOST_CPU_WAIT_PERCENT: f64 = 40.0;
@@ -42,48 +43,41 @@ const LATENCY_BEYOND_CHANCE: f64 = 2.0;
 const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
 
 /// What was measured, and how.
-pub struct Claim<'a> {
+pub struct Measured<'a> {
+    pub deltas: &'a CounterDeltas<'a>,
     pub setup: &'a Setup,
     pub point: &'a Point,
     /// How many the process may use.
     pub cpus: usize,
+    pub workers: usize,
+    /// Those of all workers.
+    pub threads: usize,
     pub timing: &'a Timing,
 }
 
-struct Case<'a> {
-    evidence: &'a Evidence<'a>,
-    setup: &'a Setup,
-    point: &'a Point,
-    cpus: usize,
-    timing: &'a Timing,
-}
-
-impl Evidence<'_> {
-    /// Those that the survey has not given already.
-    pub fn warnings(&self, claim: &Claim) -> Vec<Warning> {
-        let Claim { setup, point, cpus, timing } = *claim;
-        let case = Case { evidence: self, setup, point, cpus, timing };
+impl Measured<'_> {
+    /// Those that the look at the storage has not given already.
+    pub fn warnings(&self) -> Vec<Warning> {
         [
-            ("paused", case.paused()),
-            (NOT_DEVICE, case.not_device()),
-            ("over-link", case.over_link()),
-            ("throttled", case.throttled()),
-            ("foreign-io", case.foreign_io()),
-            ("raid-busy", case.raid_busy()),
-            ("cpu-bound", case.cpu_bound()),
-            ("pinned", case.pinned()),
-            ("slow-member", case.slow_member()),
-            ("hot-drive", case.hot_drive()),
-            ("unstable", case.unstable()),
+            ("paused", self.paused()),
+            (NOT_DEVICE, self.not_device()),
+            ("over-link", self.over_link()),
+            ("throttled", self.throttled()),
+            ("foreign-io", self.foreign_io()),
+            ("raid-busy", self.raid_busy()),
+            ("behind-rate", self.behind_rate()),
+            ("cpu-bound", self.cpu_bound()),
+            ("pinned", self.pinned()),
+            ("slow-member", self.slow_member()),
+            ("hot-drive", self.hot_drive()),
+            ("unstable", self.unstable()),
         ]
         .into_iter()
-        .filter(|(code, _)| setup.survey.warnings.iter().all(|known| known.code != *code))
+        .filter(|(code, _)| self.setup.survey.warnings.iter().all(|known| known.code != *code))
         .filter_map(|(code, message)| Some(Warning::new(code, message?)))
         .collect()
     }
-}
 
-impl Case<'_> {
     fn ways(&self) -> &[Direction] {
         self.point.op.directions()
     }
@@ -106,7 +100,7 @@ impl Case<'_> {
             self.setup.survey.targets.iter().filter_map(|target| target.file_system.as_deref());
         let counted = audit.process_bytes.filter(|_| !file_systems.any(is_remote))?;
         let seen = counted.max(
-            self.evidence
+            self.deltas
                 .metered_bytes(self.ways())
                 .filter(|_| counted == 0 && audit.foreign_bytes.is_some())
                 .unwrap_or(0),
@@ -123,11 +117,11 @@ impl Case<'_> {
 
     fn over_link(&self) -> Option<String> {
         let mut targets = self
-            .evidence
+            .deltas
             .stacks
             .iter()
             .zip(&self.setup.survey.targets)
-            .zip(self.timing.target_speeds());
+            .zip(self.timing.dirs.iter().map(DirTiming::speed));
         targets.find_map(|((tops, target), speed)| {
             let ends = distinct(tops.iter().flat_map(Device::ends));
             let link = |end: &&Device| Some(end.links()?.current.bytes_per_second() / GIB as f64);
@@ -143,7 +137,7 @@ impl Case<'_> {
     }
 
     fn throttled(&self) -> Option<String> {
-        let memory = self.evidence.went_over_memory_high.then(|| {
+        let memory = self.deltas.went_over_memory_high.then(|| {
             "a cgroup went over its memory.high, so the kernel may have held the process back"
                 .into()
         });
@@ -152,40 +146,33 @@ impl Case<'_> {
     }
 
     fn io_limit(&self) -> Option<String> {
-        let seconds = self.timing.passes.seconds();
         let binds = |throttle: &Throttle| {
             let has_number = |device: &&Device| {
                 device.value::<String>("dev").as_ref() == Some(&throttle.device_number)
             };
-            let mut stacks = self.evidence.stacks.iter().enumerate();
+            let mut stacks = self.deltas.stacks.iter().enumerate();
             let (target, device) = stacks.find_map(|(at, tops)| {
                 Some((at, tops.iter().flat_map(Device::everything).find(has_number)?))
             })?;
-            // A folder that is done early waits for the others.
-            let seconds = self.timing.target_seconds.get(target).map_or(seconds, Moments::sum);
-            let counted =
-                self.evidence.flow(device, &[throttle.direction]).filter(|flow| flow.requests > 0);
-            let own_share = (self.evidence.stacks.len() * self.ways().len()) as u64;
-            let (bytes, requests) = counted
-                .map_or((self.timing.passes.bytes() / own_share, 0), |flow| {
-                    (flow.bytes, flow.requests)
-                });
-            // A throttle counts requests before they are merged.
-            let used = if throttle.unit == Unit::Bytes {
-                bytes
-            } else {
-                requests.max(self.timing.requests / own_share)
+            let mut sides = self.timing.by_direction(self.point.op);
+            let (_, side) = sides.find(|(way, _)| *way == throttle.direction)?;
+            let own = side.dirs.get(target)?;
+            let counted = self.deltas.flow(device, &[throttle.direction]);
+            let counted = counted.filter(|flow| flow.requests > 0);
+            let used = match throttle.unit {
+                Unit::Bytes => counted.map_or(own.bytes, |flow| flow.bytes),
+                // A throttle counts requests before they are merged.
+                _ => counted.map_or(0, |flow| flow.requests).max(own.requests),
             };
-            let load = used as f64 / seconds / throttle.per_second as f64;
+            let load = used as f64 / own.seconds / throttle.per_second as f64;
             let saved_up = if load > OVER_A_THROTTLE {
-                " (exceeded with what it saved up between passes)"
+                " (exceeded with what it saved up while idle)"
             } else {
                 ""
             };
-            (load >= NEAR_A_THROTTLE && self.ways().contains(&throttle.direction))
-                .then(|| format!("{throttle} on {}{saved_up}", device.name))
+            (load >= NEAR_A_THROTTLE).then(|| format!("{throttle} on {}{saved_up}", device.name))
         };
-        let binding: Vec<_> = BTreeSet::from_iter(self.evidence.throttles.iter().filter_map(binds))
+        let binding: Vec<_> = BTreeSet::from_iter(self.deltas.throttles.iter().filter_map(binds))
             .into_iter()
             .collect();
         (!binding.is_empty()).then(|| {
@@ -194,13 +181,13 @@ impl Case<'_> {
     }
 
     fn cpu_quota(&self) -> Option<String> {
-        let waited = self.evidence.cpu_throttled_seconds;
+        let waited = self.deltas.cpu_throttled_seconds;
         (waited > MOST_CPU_THROTTLED * self.timing.passes.seconds())
             .then(|| format!("a cgroup's CPU quota held the process back for {waited:.2} s"))
     }
 
     fn raid_busy(&self) -> Option<String> {
-        let (array, action) = self.evidence.busy_array.as_ref()?;
+        let (array, action) = self.deltas.busy_array.as_ref()?;
         Some(format!(
             "{array} was busy with a {action} meanwhile; measure again when that has ended"
         ))
@@ -208,7 +195,7 @@ impl Case<'_> {
 
     fn foreign_io(&self) -> Option<String> {
         let (workload, passes) = (&self.setup.workload, &self.timing.passes);
-        let files = self.setup.survey.targets.len() as u64 * u64::from(self.point.procs);
+        let files = self.workers as u64;
         let journal = if workload.fsync || workload.fresh_file {
             JOURNAL_PER_PASS * passes.count() * files
         } else {
@@ -216,7 +203,7 @@ impl Case<'_> {
         };
         let copies =
             self.point.op.writes() && self.setup.survey.targets.iter().any(Target::copies_on_write);
-        let metadata = if copies { METADATA_PER_COPY * self.timing.requests } else { 0 };
+        let metadata = if copies { METADATA_PER_COPY * self.timing.requests() } else { 0 };
         let bound =
             FOREIGN_FLOOR.max((MOST_FOREIGN * passes.bytes() as f64) as u64) + journal + metadata;
         let foreign = Size(self.timing.audit.foreign_bytes.filter(|bytes| *bytes > bound)?);
@@ -226,6 +213,21 @@ impl Case<'_> {
             foreign.rounded(),
             Size(passes.bytes()).rounded()
         ))
+    }
+
+    fn behind_rate(&self) -> Option<String> {
+        let asked = self.point.rate.0 as f64 * f64::from(self.point.procs);
+        let sides = self.timing.by_direction(self.point.op);
+        let reached = sides.flat_map(|(_, side)| &side.dirs).map(|dir| dir.speed() * GIB as f64);
+        let share = reached.reduce(f64::min)? / asked;
+        (share < LEAST_OF_A_RATE).then(|| {
+            format!(
+                "it fell behind, at {:.0}% of --rate {}, so the latencies include a backlog that \
+                 grows with the run's length",
+                (100.0 * share).floor(),
+                self.point.rate
+            )
+        })
     }
 
     fn cpu_bound(&self) -> Option<String> {
@@ -245,10 +247,7 @@ impl Case<'_> {
     }
 
     fn pinned(&self) -> Option<String> {
-        let threads = self.setup.survey.targets.len() as u64
-            * self.point.lanes()
-            * u64::from(self.point.threads);
-        let cpus = self.cpus as u64;
+        let Self { cpus, threads, .. } = *self;
         (self.setup.is_pinned && cpus < threads).then(|| {
             format!(
                 "the launcher has pinned this rank to {cpus} of the CPUs, fewer than its \
@@ -271,7 +270,7 @@ impl Case<'_> {
     }
 
     fn hot_drive(&self) -> Option<String> {
-        let (drive, limit) = self.evidence.overheated?;
+        let (drive, limit) = self.deltas.overheated?;
         Some(format!(
             "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down to \
              cool"

@@ -1,4 +1,4 @@
-//! The order of a pass's blocks.
+//! The order of a thread's blocks within a pass.
 
 /// Yields each of `0..count` once, without a table: a table for 4K blocks would cost a cache miss
 /// per request.
@@ -15,7 +15,7 @@ struct Shuffle {
 }
 
 impl Order {
-    /// Ascending without a seed.
+    /// Ascending without a seed. It yields nothing until `start`.
     pub fn new(count: u64, shuffle_seed: Option<u64>) -> Self {
         let shuffle = shuffle_seed.map(|seed| {
             let mut random = fastrand::Rng::with_seed(seed);
@@ -24,7 +24,13 @@ impl Order {
                 bits: count.next_power_of_two().ilog2(),
             }
         });
-        Self { count, position: 0, shuffle }
+        Self { count, position: count, shuffle }
+    }
+
+    /// Each pass has the same order, so that the next block is the one that completed longest ago.
+    pub fn start(&mut self) -> &mut Self {
+        self.position = 0;
+        self
     }
 }
 
@@ -70,14 +76,14 @@ mod tests {
         #![proptest_config(crate::model::seeded_cases(128))]
         #[test]
         fn a_shuffle_has_every_block_once(count in prop_oneof![0..9u64, 0..3000u64], seed: u64) {
-            let mut blocks: Vec<_> = Order::new(count, Some(seed)).collect();
+            let mut blocks: Vec<_> = Order::new(count, Some(seed)).start().collect();
             blocks.sort_unstable();
             prop_assert!(blocks.into_iter().eq(0..count));
         }
 
         #[test]
         fn a_shuffle_leaves_the_kernel_no_neighbours_to_merge(seed: u64) {
-            let blocks: Vec<_> = Order::new(10_000, Some(seed)).collect();
+            let blocks: Vec<_> = Order::new(10_000, Some(seed)).start().collect();
             let neighbours = blocks.windows(2).filter(|pair| pair[0].abs_diff(pair[1]) == 1);
             prop_assert!(neighbours.count() < 50);
         }

@@ -10,10 +10,10 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
-use super::runner::Setup;
-use super::supervise::{RunError, gather};
+use super::error::{RunError, gather};
+use super::setup::Setup;
 use crate::engine::blocking::{BATCH, BATCHES, BlockingProbe, uring_reads_inline};
-use crate::engine::{Tensor, scratch};
+use crate::engine::{Buffer, scratch};
 use crate::model::engine::Engine;
 use crate::model::op::Direction;
 use crate::model::point::{Pages, Point};
@@ -38,7 +38,7 @@ enum Access {
 
 /// For each kind that was tried, where it blocks.
 #[derive(Default)]
-pub struct Blocking(HashMap<Access, Option<Serial>>);
+pub struct SerialIo(HashMap<Access, Option<Serial>>);
 
 /// Requests of a point that block.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ pub struct Serial {
     is_shared_out: bool,
 }
 
-impl Blocking {
+impl SerialIo {
     /// `appends` is whether each of its writes makes the file longer.
     pub fn find(
         &mut self,
@@ -86,7 +86,7 @@ impl Blocking {
                 let _ = answer.send(targets.iter().find_map(serial_in));
             };
             std::thread::Builder::new().spawn(tries).map_err(RunError::no_thread)?;
-            untried.insert(gather(&answers, 1, &setup.stop)?.remove(0));
+            untried.insert(gather(&answers, 1, &setup.stop, || ())?.remove(0));
         }
         Ok(self.0[&access].clone())
     }
@@ -102,7 +102,7 @@ fn try_in(
     let block = scratch::block_size(&file)?.min(LARGEST_BLOCK).next_multiple_of(unit);
     let batch = BATCH as u64 * block;
     let size = (BATCHES as u64 * batch).min(LARGEST_FILE.next_multiple_of(batch));
-    let mut data = Tensor::new(size as usize, Pages::Normal)?;
+    let mut data = Buffer::new(size as usize, Pages::Normal)?;
     fastrand::fill(data.bytes());
     file.write_all_at(data.bytes(), 0)?;
     let (direction, len) = match access {
@@ -124,7 +124,7 @@ fn try_in(
 
 impl Serial {
     /// The depth that is reached and why, if it is below the queue's `depth`. `workers` is as
-    /// `Grant::kernel_workers`.
+    /// `Features::kernel_workers`.
     pub fn limit(
         &self,
         engine: Engine,

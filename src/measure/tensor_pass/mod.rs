@@ -1,0 +1,145 @@
+//! The workload of `run`, `sweep` and `tune`: in each pass, every worker moves one tensor.
+
+mod barrier;
+mod contents;
+mod file_map;
+mod limit;
+mod order;
+mod passes;
+mod source;
+mod turn;
+
+use self::contents::FileContents;
+use self::limit::{Limit, Pacing};
+use self::passes::{PointPasses, is_steady};
+use super::error::RunError;
+use super::recorder::Recorder;
+use super::runner::Runner;
+use super::setup::Setup;
+use super::worker::Worker;
+use super::workload::{Job, Layout, Workload};
+use crate::engine::resident_share;
+use crate::model::engine::Engine;
+use crate::model::geometry::Geometry;
+use crate::model::passes::Passes;
+use crate::model::point::{Pattern, Point};
+use crate::model::refusal::Refusal;
+use crate::model::run_options::{RunLength, RunOptions};
+use crate::model::size::Size;
+use crate::model::warning::Warning;
+
+/// A point that is stopped any sooner is quickly measured again.
+const SECONDS_WORTH_KEEPING: f64 = 10.0;
+
+pub struct TensorPass {
+    /// For each worker.
+    files: Vec<FileContents>,
+    /// As the files were made, whatever the tensors' size has become.
+    file_size: Size,
+    /// The mean length of the latest warm-up's passes.
+    warmup_pass_seconds: f64,
+}
+
+impl Runner<TensorPass> {
+    /// Takes the disk space and address space for the largest of `points`.
+    pub fn open(setup: Setup, points: &[Point]) -> Result<Self, Refusal> {
+        let (targets, geometry) = (&setup.survey.targets, setup.geometry);
+        let count = targets.len() * points.iter().map(Point::lanes).max().unwrap_or(1) as usize;
+        let (file_size, pages) =
+            (geometry.file_size(), points.first().copied().unwrap_or_default().pages);
+        let open = |number| Worker::open(targets, number, file_size.0, &[geometry.tensor], pages);
+        let workers: Vec<_> = (0..count).map(open).collect::<Result<_, _>>()?;
+        let files = workers.iter().map(|worker| FileContents::new(worker.data)).collect();
+        let mut runner =
+            Self::new(setup, workers, TensorPass { files, file_size, warmup_pass_seconds: 0.0 });
+        runner.deepest = geometry.deepest(points);
+        Ok(runner)
+    }
+
+    /// Later points move tensors of this size, which is at most the first one's and a multiple of
+    /// the alignment. It gives up the knowledge of the files' contents that verifying needs.
+    pub fn reshape(&mut self, size: Size, length: RunLength) {
+        let Setup { workload, geometry, .. } = &mut self.setup;
+        assert!(!workload.verify, "a runner that verifies keeps its shape");
+        (workload.size, workload.length) = (size, length);
+        // The files may be smaller than was asked for, as they hold whole first tensors.
+        let in_these_files = RunOptions { file_size: self.workload.file_size, ..workload.clone() };
+        *geometry = Geometry::new(&in_these_files, geometry.alignment);
+    }
+}
+
+impl Workload for TensorPass {
+    fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout {
+        let Setup { survey, geometry, workload, .. } = setup;
+        Layout {
+            workers: survey.targets.len() * point.lanes() as usize,
+            slices: vec![geometry.slices(point.threads)],
+            effective: geometry.effective(point, engine),
+            // Other writes into a fresh file mostly go into holes.
+            appends: workload.fresh_file && geometry.regions == 1 && point.pattern == Pattern::Seq,
+        }
+    }
+
+    fn most_written(&self, setup: &Setup, point: &Point) -> u64 {
+        let Setup { workload, geometry, survey, write_pass_cap, .. } = setup;
+        let passes = write_pass_cap.unwrap_or(*workload.pass_range().end());
+        let writers = if point.op.writes() { u64::from(point.procs) } else { 0 };
+        let per_pass = geometry.tensor.0 * writers * survey.targets.len() as u64;
+        per_pass.saturating_mul(passes.saturating_add(workload.warmup.into()))
+    }
+
+    /// At full speed even where there is a rate, at which one pass could take minutes.
+    fn warm_up(&mut self, job: &mut Job, recorder: &mut Recorder) -> Result<(), RunError> {
+        let limit =
+            Limit { passes: job.setup.workload.warmup.into(), seconds: None, pacing: Pacing::None };
+        PointPasses::new(job, &mut self.files).run(limit, recorder)?;
+        self.warmup_pass_seconds = recorder.passes().lengths().mean();
+        Ok(())
+    }
+
+    fn run(
+        &mut self,
+        job: &mut Job,
+        length: RunLength,
+        recorder: &mut Recorder,
+    ) -> Result<Option<Warning>, RunError> {
+        let (setup, point) = (job.setup, job.point);
+        let mut run = PointPasses::new(job, &mut self.files);
+        let pacing = match length {
+            _ if point.rate.0 == 0 => Pacing::None,
+            RunLength::Time(_) | RunLength::Auto if !run.has_untimed_work() => Pacing::ByTheClock,
+            _ => Pacing::WholeTensors,
+        };
+        let (fewest, most) = setup.workload.pass_range().into_inner();
+        let (passes, seconds) = match (length, pacing) {
+            (RunLength::Time(time), _) => (u64::MAX, Some(time.as_secs_f64())),
+            (_, Pacing::None) => (setup.workload.passes_at(self.warmup_pass_seconds), None),
+            (_, Pacing::WholeTensors) => (fewest, None),
+            // The plan has promised to write no more.
+            (_, Pacing::ByTheClock) => (if point.op.writes() { most } else { u64::MAX }, None),
+        };
+        let cap = setup.write_pass_cap.filter(|_| point.op.writes());
+        run.run(Limit { passes: passes.min(cap.unwrap_or(u64::MAX)), seconds, pacing }, recorder)?;
+
+        let (passes, Some(seconds)) = (recorder.passes(), seconds) else { return Ok(None) };
+        Ok(if is_steady(setup, passes) {
+            None
+        } else if passes.seconds() < seconds && cap.is_some() {
+            Some(Warning::new("write-capped", "--max-write ended the point before its --time"))
+        } else {
+            let message =
+                "--time ran out before the speed had levelled over the whole file; give it longer";
+            setup.workload.steady.then(|| Warning::new("not-steady", message))
+        })
+    }
+
+    fn keeps_stopped_run(&self, length: RunLength, passes: &Passes) -> bool {
+        matches!(length, RunLength::Time(_)) && passes.seconds() >= SECONDS_WORTH_KEEPING
+    }
+
+    fn cached_share(&self, setup: &Setup, worker: &Worker) -> Option<f64> {
+        let ((region, moved), tensor) =
+            (self.files[worker.number].latest_region, setup.geometry.tensor.0);
+        Some((resident_share(&worker.file, region * tensor, tensor as usize)? / moved).min(1.0))
+    }
+}

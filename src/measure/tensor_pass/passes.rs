@@ -1,0 +1,197 @@
+//! Runs a point's passes as one turn, or as a turn each where there is work to do between them.
+
+use super::contents::FileContents;
+use super::file_map::FileMap;
+use super::limit::{Limit, Pacing};
+use super::source::{NextPass, Sampling, Slice};
+use super::turn::Turn;
+use crate::engine::{QueueOptions, scratch};
+use crate::measure::error::RunError;
+use crate::measure::pool::ThreadId;
+use crate::measure::recorder::Recorder;
+use crate::measure::setup::Setup;
+use crate::measure::workload::Job;
+use crate::model::op::Direction;
+use crate::model::passes::Passes;
+use crate::model::point::{Mode, Pattern};
+use crate::model::run_options::RunOptions;
+use crate::model::size::MIB;
+use crate::model::steady_state::has_levelled;
+
+/// With only new stamps, a smaller tensor would repeat in its file within a compressor's reach.
+const SMALLEST_REPEATING_TENSOR: u64 = MIB;
+
+pub struct PointPasses<'a, 'b> {
+    job: &'a mut Job<'b>,
+    /// For each worker, as are the directions.
+    files: &'a mut [FileContents],
+    directions: Vec<Direction>,
+    map: FileMap,
+    /// Whether all of a write's data is made anew, rather than only its stamps.
+    renews_whole_tensor: bool,
+}
+
+impl<'a, 'b> PointPasses<'a, 'b> {
+    /// Of a point that goes both ways, the first half of the workers read.
+    pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Self {
+        let (geometry, options, point) = (job.setup.geometry, &job.setup.workload, job.point);
+        let (ways, workers) = (point.op.directions(), job.workers.len());
+        let directions: Vec<_> = (0..workers).map(|at| ways[at * ways.len() / workers]).collect();
+        let is_small = geometry.tensor.0 < SMALLEST_REPEATING_TENSOR && geometry.regions > 1;
+        let renews_whole_tensor = options.verify || is_small;
+        for ((worker, file), way) in job.workers.iter_mut().zip(&mut *files).zip(&directions) {
+            if file.data != worker.data {
+                *file = FileContents::new(worker.data);
+            }
+            if *way == Direction::Write && !renews_whole_tensor {
+                worker.streams[0].fill_once();
+            }
+        }
+        // Freeing scattered blocks would take a system call for each.
+        let frees_blocks = options.fresh_file && point.op.writes();
+        let map = FileMap {
+            geometry,
+            threads: point.threads,
+            block_size: job.layout.effective.block_size.0 as usize,
+            is_scattered: point.pattern == Pattern::Random && geometry.regions > 1 && !frees_blocks,
+        };
+        Self { job, files, directions, map, renews_whole_tensor }
+    }
+
+    /// Whether the threads have to stop before or after each pass.
+    pub fn has_untimed_work(&self) -> bool {
+        let RunOptions { verify, fsync, fresh_file, .. } = self.job.setup.workload;
+        verify || (self.job.point.op.writes() && (fsync || fresh_file || self.renews_whole_tensor))
+    }
+
+    pub fn run(&mut self, limit: Limit, recorder: &mut Recorder) -> Result<(), RunError> {
+        if limit.passes > 0 && !self.has_untimed_work() {
+            return self.turn(limit, recorder);
+        }
+        let is_time_up = |passes: &Passes| limit.seconds.is_some_and(|it| passes.seconds() >= it);
+        while recorder.passes().count() < limit.passes && !is_time_up(recorder.passes()) {
+            self.prepare_pass()?;
+            self.turn(Limit { passes: 1, ..limit }, recorder)?;
+            if self.job.setup.workload.verify {
+                self.verify(recorder)?;
+            }
+            if recorder.sample() && is_steady(self.job.setup, recorder.passes()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn turn(&mut self, limit: Limit, recorder: &mut Recorder) -> Result<(), RunError> {
+        let Job { setup, point, layout, .. } = *self.job;
+        let (slices, flushes) = (&layout.slices[0], setup.workload.fsync && point.op.writes());
+        let next_pass = match (limit.pacing, point.mode) {
+            (Pacing::None, Mode::Overlap) => NextPass::WhenSent,
+            (Pacing::None, Mode::Sequential) => NextPass::WhenCompleted,
+            _ => NextPass::AtOnce,
+        };
+        let task = |(id, slice): (ThreadId, Slice)| {
+            let (schedule, sampling) = limit.schedule(point, slices, id.thread);
+            let slice = Slice {
+                shuffle_seed: (point.pattern == Pattern::Random).then(|| fastrand::u64(..)),
+                data: (!self.renews_whole_tensor).then_some(self.files[id.worker].data),
+                next_pass,
+                sampling: if flushes { Sampling::AtTheEnd } else { sampling },
+                ..slice
+            };
+            (id, slice, schedule)
+        };
+        let turn = Turn {
+            tasks: self.slices().map(task).collect(),
+            options: self.job.queue_options(recorder.is_timed()),
+            most_passes: limit.passes,
+            length_ns: limit.seconds.map_or(u64::MAX, |seconds| (seconds * 1e9).ceil() as u64),
+            flushes,
+        };
+        let (stats, outcome) =
+            turn.run(self.job, Some(recorder), |it| is_steady(setup, it.passes()))?;
+        recorder.add_stats(&stats);
+        for (worker, own) in stats.chunks(slices.len()).enumerate() {
+            let bytes = own.iter().flat_map(|(_, stats)| stats.bytes).sum();
+            self.files[worker].advance(self.directions[worker], self.map, bytes);
+        }
+        outcome
+    }
+
+    /// Each thread's next pass, in order and with no stamps.
+    fn slices(&self) -> impl Iterator<Item = (ThreadId, Slice)> {
+        let threads = self.job.layout.slices[0].iter().enumerate();
+        let all = itertools::iproduct!(self.directions.iter().enumerate(), threads);
+        all.map(|((worker, &direction), (thread, range))| {
+            let slice = Slice {
+                direction,
+                map: self.map,
+                range: range.clone(),
+                shuffle_seed: None,
+                earlier_passes: self.files[worker].passes(direction),
+                data: None,
+                next_pass: NextPass::WhenSent,
+                sampling: Sampling::AtTheEnd,
+            };
+            (ThreadId { worker, stream: 0, thread }, slice)
+        })
+    }
+
+    fn prepare_pass(&mut self) -> Result<(), RunError> {
+        let (options, geometry) = (&self.job.setup.workload, self.map.geometry);
+        for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
+            let is_write = self.directions[worker.number] == Direction::Write;
+            if is_write && self.renews_whole_tensor {
+                file.fill(worker.streams[0].buffer.bytes(), &self.map);
+            } else if options.verify {
+                worker.streams[0].spoil();
+            }
+            if is_write && options.fresh_file {
+                let offset = self.map.offset(0, file.passes(Direction::Write) % geometry.regions);
+                scratch::release(&worker.file, offset, geometry.tensor.0).map_err(|cause| {
+                    RunError::Failed(format!(
+                        "cannot free blocks for --fresh-file in {:?}: {cause}; leave out \
+                         --file-size",
+                        worker.path
+                    ))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads back what the latest pass wrote, and checks that and what it read.
+    fn verify(&mut self, recorder: &mut Recorder) -> Result<(), RunError> {
+        // In another shape than the write, so that one mistake cannot hide another. A polled ring
+        // keeps the size that was checked, since a larger request can hang it.
+        let keeps_blocks = self.map.is_scattered || self.job.point.poll.of_device();
+        let block_size = if keeps_blocks { self.map.block_size } else { MIB as usize };
+        let read_back = |(id, write): (ThreadId, Slice)| {
+            let (map, earlier_passes) =
+                (FileMap { block_size, ..write.map }, write.earlier_passes - 1);
+            (id, Slice { direction: Direction::Read, map, earlier_passes, ..write }, None)
+        };
+        let writes = self.slices().filter(|(_, slice)| slice.direction == Direction::Write);
+        let tasks: Vec<_> = writes.map(read_back).collect();
+        for (id, ..) in tasks.iter().filter(|(id, ..)| id.thread == 0) {
+            self.job.workers[id.worker].streams[0].spoil();
+        }
+        let options = QueueOptions::untimed(block_size as u32, self.job.layout.effective.depth);
+        let turn = Turn { tasks, options, most_passes: 1, length_ns: u64::MAX, flushes: false };
+        let (stats, outcome) = turn.run(self.job, None, |_| false)?;
+        recorder.add_untimed(&stats);
+        outcome?;
+        for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
+            let tensor = worker.streams[0].buffer.bytes();
+            file.check(tensor, &self.map, self.directions[worker.number])
+                .map_err(|mismatch| RunError::of_mismatch(mismatch, &worker.path))?;
+        }
+        Ok(())
+    }
+}
+
+/// Speed is also flat while the drive's cache fills, so the whole file must have been covered.
+pub fn is_steady(setup: &Setup, passes: &Passes) -> bool {
+    let has_covered = passes.count() >= setup.geometry.regions;
+    setup.workload.steady && has_covered && has_levelled(passes)
+}

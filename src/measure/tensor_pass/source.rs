@@ -1,0 +1,210 @@
+//! One thread's requests: the blocks of its slice, pass after pass.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use super::barrier::{Admission, PassBarrier};
+use super::file_map::FileMap;
+use super::order::Order;
+use crate::engine::{Io, Next, Source};
+use crate::measure::data::{DEDUPLICATION_UNIT, Data};
+use crate::model::op::Direction;
+
+/// Shuffled requests have no neighbours for the kernel to merge.
+const RANDOM_BATCH: u32 = 8;
+
+/// What a thread is to do in a turn.
+pub struct Slice {
+    pub direction: Direction,
+    pub map: FileMap,
+    /// Of the tensor.
+    pub range: Range<usize>,
+    pub shuffle_seed: Option<u64>,
+    /// How many passes its file has had in this direction.
+    pub earlier_passes: u64,
+    /// What to stamp writes with; `None` where the buffer is ready.
+    pub data: Option<Data>,
+    pub next_pass: NextPass,
+    pub sampling: Sampling,
+}
+
+/// When a thread begins its next pass.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NextPass {
+    /// Once all threads have sent the last one.
+    WhenSent,
+    /// Once all threads have completed the last one, so that no batch has parts of two.
+    WhenCompleted,
+    /// So that one thread's stall holds up no other's schedule.
+    AtOnce,
+}
+
+/// When a thread reports its progress.
+#[derive(Clone, Copy)]
+pub enum Sampling {
+    EachPass,
+    /// Whenever at least so many bytes have completed.
+    Bytes(u64),
+    /// Only in `finish`.
+    AtTheEnd,
+}
+
+/// One thread's part of a pass.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub task: usize,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub bytes: u64,
+    pub is_whole: bool,
+}
+
+pub struct SliceSource {
+    slice: Slice,
+    order: Order,
+    barrier: Arc<PassBarrier>,
+    has_arrived: bool,
+    begun_passes: u64,
+    /// The latest pass, modulo the file's regions.
+    region_pass: u64,
+    /// When the two passes that can be in flight began, by their number modulo 2.
+    starts_ns: [u64; 2],
+    completed_bytes: u64,
+    sample_bytes: u64,
+    sampled_bytes: u64,
+    sent_samples: usize,
+    task: usize,
+    samples: Sender<Sample>,
+}
+
+impl SliceSource {
+    /// `task` tells its samples from those of the other threads.
+    pub fn new(
+        slice: Slice,
+        barrier: Arc<PassBarrier>,
+        task: usize,
+        samples: Sender<Sample>,
+    ) -> Self {
+        let blocks = slice.range.len().div_ceil(slice.map.block_size) as u64;
+        Self {
+            order: Order::new(blocks, slice.shuffle_seed),
+            barrier,
+            has_arrived: false,
+            begun_passes: 0,
+            region_pass: 0,
+            starts_ns: [0; 2],
+            completed_bytes: 0,
+            sample_bytes: match slice.sampling {
+                Sampling::EachPass => slice.range.len() as u64,
+                Sampling::Bytes(bytes) => bytes,
+                Sampling::AtTheEnd => u64::MAX,
+            },
+            sampled_bytes: 0,
+            sent_samples: 0,
+            task,
+            samples,
+            slice,
+        }
+    }
+
+    /// Reports what no sample has had yet.
+    pub fn finish(&mut self, end_ns: u64) {
+        let rest = self.completed_bytes - self.sampled_bytes;
+        if rest > 0 {
+            let whole = self.sample_bytes.min(self.slice.range.len() as u64);
+            self.send_sample(rest, end_ns, rest >= whole);
+        }
+    }
+
+    fn send_sample(&mut self, bytes: u64, end_ns: u64, is_whole: bool) {
+        let start_ns = self.starts_ns[self.sent_samples % 2];
+        self.sampled_bytes += bytes;
+        self.sent_samples += 1;
+        // Nobody listens once the turn has been abandoned.
+        let _ = self.samples.send(Sample { task: self.task, start_ns, end_ns, bytes, is_whole });
+    }
+
+    /// Gives the answer for the loop if the pass cannot begin.
+    #[cold]
+    fn begin_pass(&mut self, now_ns: u64) -> Option<Next> {
+        let (pass, Slice { next_pass, range, .. }) = (self.begun_passes, &self.slice);
+        let has_completed = self.completed_bytes == pass * range.len() as u64;
+        if *next_pass == NextPass::WhenCompleted && !has_completed {
+            return Some(Next::Wait);
+        }
+        let waits = pass == 0 || *next_pass != NextPass::AtOnce;
+        if waits && !std::mem::replace(&mut self.has_arrived, true) {
+            self.barrier.arrive(now_ns);
+        }
+        match self.barrier.admission(pass) {
+            Admission::Open(since_ns) if pass == 0 => self.starts_ns = [since_ns; 2],
+            Admission::Open(since_ns) => self.starts_ns[pass as usize % 2] = since_ns,
+            Admission::NotYet if waits => return Some(Next::Wait),
+            Admission::NotYet => {}
+            Admission::Never => return Some(Next::Done),
+        }
+        (self.has_arrived, self.begun_passes) = (false, pass + 1);
+        self.region_pass = (self.slice.earlier_passes + pass) % self.slice.map.geometry.regions;
+        self.order.start();
+        None
+    }
+}
+
+impl Source for SliceSource {
+    #[inline]
+    fn next(&mut self, now_ns: u64) -> Next {
+        let block = loop {
+            if let Some(block) = self.order.next() {
+                break block;
+            } else if let Some(answer) = self.begin_pass(now_ns) {
+                return answer;
+            }
+        };
+        let Slice { direction, map, range, .. } = &self.slice;
+        let position = range.start + block as usize * map.block_size;
+        Next::Io(Io {
+            file: 0,
+            offset: map.offset(position, self.region_pass),
+            len: map.block_size.min(range.end - position) as u32,
+            direction: *direction,
+            buffer: block as u32,
+            due_ns: None,
+        })
+    }
+
+    #[inline]
+    fn fill(&mut self, io: &Io, bytes: &mut [u8]) {
+        if let Some(data) = self.slice.data {
+            let generation = self.slice.earlier_passes + self.begun_passes;
+            Data { offset: io.offset, generation, ..data }.restamp(bytes, DEDUPLICATION_UNIT);
+        }
+    }
+
+    #[inline]
+    fn completed(&mut self, bytes: u64, now_ns: u64) {
+        self.completed_bytes = bytes;
+        let unsampled = bytes - self.sampled_bytes;
+        if unsampled >= self.sample_bytes {
+            let is_a_pass = matches!(self.slice.sampling, Sampling::EachPass);
+            self.send_sample(if is_a_pass { self.sample_bytes } else { unsampled }, now_ns, true);
+        }
+    }
+
+    fn wait(&mut self) {
+        self.barrier.wait(self.begun_passes);
+    }
+
+    fn largest_batch(&self) -> u32 {
+        if self.slice.shuffle_seed.is_some() { RANDOM_BATCH } else { u32::MAX }
+    }
+}
+
+impl Drop for SliceSource {
+    /// After a fault, the other threads must not wait for this one.
+    fn drop(&mut self) {
+        if self.begun_passes == 0 || self.slice.next_pass != NextPass::AtOnce {
+            self.barrier.close();
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A turn: every thread runs its source for some passes, with no pause.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+
+use itertools::izip;
+
+use super::barrier::PassBarrier;
+use super::source::{Sample, Slice, SliceSource};
+use crate::engine::{IoStats, IoThread, QueueOptions};
+use crate::measure::error::RunError;
+use crate::measure::paced::{Paced, Schedule};
+use crate::measure::pool::ThreadId;
+use crate::measure::recorder::{Interval, Recorder};
+use crate::measure::workload::Job;
+use crate::model::op::Direction;
+
+pub struct Turn {
+    /// Worker after worker, each with all its threads.
+    pub tasks: Vec<(ThreadId, Slice, Option<Schedule>)>,
+    pub options: QueueOptions,
+    pub most_passes: u64,
+    /// No pass begins later than this after the first.
+    pub length_ns: u64,
+    /// Whether writers end with a flush of their file.
+    pub flushes: bool,
+}
+
+/// What each task did, which holds after an error too.
+type Ended = (Vec<(ThreadId, IoStats)>, Result<(), RunError>);
+
+impl Turn {
+    /// Gives `recorder` the passes as they end. `is_done` is asked once a second.
+    pub fn run(
+        self,
+        job: &mut Job,
+        mut recorder: Option<&mut Recorder>,
+        is_done: impl Fn(&Recorder) -> bool,
+    ) -> Result<Ended, RunError> {
+        let Self { tasks, options, most_passes, length_ns, flushes } = self;
+        let barrier = Arc::new(PassBarrier::new(tasks.len(), most_passes, length_ns));
+        let owners: Vec<_> = tasks.iter().map(|(id, slice, _)| (*id, slice.direction)).collect();
+        let (slices, (sender, samples)) = (&job.layout.slices[0], mpsc::channel());
+        let mut spans = Vec::new();
+        for (id, _) in owners.iter().step_by(slices.len()) {
+            let unfinished = Arc::new(AtomicUsize::new(slices.len()));
+            let own = job.workers[id.worker].streams[0].buffer.lend(slices);
+            spans.extend(own.into_iter().map(|span| (span, Arc::clone(&unfinished))));
+        }
+        let mut started = Vec::new();
+        for (task, (id, slice, schedule), (span, unfinished)) in izip!(0.., tasks, spans) {
+            let flushes = flushes && slice.direction == Direction::Write;
+            let mut source = SliceSource::new(slice, Arc::clone(&barrier), task, sender.clone());
+            let stop = Arc::clone(&job.setup.stop);
+            started.push((id, move |thread: &mut IoThread| {
+                let (mut stats, mut outcome) = match schedule {
+                    Some(schedule) => {
+                        thread.run(span, &mut Paced::new(&mut source, schedule), options, &stop)
+                    }
+                    None => thread.run(span, &mut source, options, &stop),
+                };
+                // The last of a file's threads flushes for all of them.
+                if flushes && outcome.is_ok() && unfinished.fetch_sub(1, Ordering::AcqRel) == 1 {
+                    outcome = thread.flush();
+                    stats = stats.until_now();
+                }
+                source.finish(stats.end_ns);
+                (stats, outcome)
+            }));
+        }
+
+        let mut backlog = Backlog { queues: vec![VecDeque::new(); owners.len()], owners: &owners };
+        let results = job.pool.wait(job.pool.start(started), || {
+            let Some(recorder) = recorder.as_deref_mut() else { return };
+            backlog.record_whole_passes(samples.try_iter(), recorder);
+            if recorder.sample() && is_done(recorder) {
+                barrier.close();
+            }
+        })?;
+        if let Some(recorder) = recorder {
+            backlog.record_whole_passes(samples.try_iter(), recorder);
+            recorder.add_pass(&mut backlog.intervals(backlog.queues.iter().flatten()), false);
+        }
+        let (mut stats, mut errors) = (Vec::new(), Vec::new());
+        for ((id, _), (own, outcome)) in owners.iter().zip(results) {
+            stats.push((*id, own));
+            errors.extend(
+                outcome.err().map(|it| RunError::of_fault(it, &job.workers[id.worker].path)),
+            );
+        }
+        Ok((stats, RunError::worst(errors)))
+    }
+}
+
+/// For each task, its samples of the passes that some other task has yet to end.
+struct Backlog<'a> {
+    queues: Vec<VecDeque<Sample>>,
+    owners: &'a [(ThreadId, Direction)],
+}
+
+impl Backlog<'_> {
+    fn record_whole_passes(&mut self, new: impl Iterator<Item = Sample>, recorder: &mut Recorder) {
+        new.for_each(|sample| self.queues[sample.task].push_back(sample));
+        while self.queues.iter().all(|queue| queue.front().is_some_and(|first| first.is_whole)) {
+            let pass: Vec<_> = self.queues.iter_mut().filter_map(VecDeque::pop_front).collect();
+            recorder.add_pass(&mut self.intervals(&pass), true);
+        }
+    }
+
+    fn intervals<'a>(&self, samples: impl IntoIterator<Item = &'a Sample>) -> Vec<Interval> {
+        let interval = |&Sample { task, start_ns, end_ns, bytes, .. }| {
+            let (ThreadId { worker, .. }, direction) = self.owners[task];
+            Interval { worker, direction, start_ns, end_ns, bytes }
+        };
+        samples.into_iter().map(interval).collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! One worker: its scratch file, and the buffers through which it moves data.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::data::{self, Data};
+use super::failure;
+use crate::engine::{Buffer, scratch};
+use crate::model::placement::Place;
+use crate::model::point::Pages;
+use crate::model::refusal::Refusal;
+use crate::model::size::Size;
+use crate::model::target::Target;
+
+pub struct Worker {
+    pub number: usize,
+    /// Its place among the DIRs.
+    pub dir: usize,
+    pub path: PathBuf,
+    pub place: Place,
+    pub file: Arc<File>,
+    pub file_size: u64,
+    /// What the file holds once it has been filled. Later writes have higher generations.
+    pub data: Data,
+    pub is_filled: bool,
+    pub streams: Vec<Stream>,
+}
+
+/// A buffer that some threads share, each with a slice of it.
+pub struct Stream {
+    pub buffer: Buffer,
+    /// How much of the buffers is on huge pages, once somebody has looked.
+    pub huge_share: Option<f64>,
+    is_touched: bool,
+    /// Whether it holds sectors that only need new stamps to be written.
+    has_data: bool,
+}
+
+impl Worker {
+    /// Workers take turns among the DIRs. Takes the disk space, and address space for the buffers.
+    pub fn open(
+        targets: &[Target],
+        number: usize,
+        file_size: u64,
+        buffers: &[Size],
+        pages: Pages,
+    ) -> Result<Self, Refusal> {
+        let dir = number % targets.len();
+        let (path, place) = (targets[dir].path.clone(), targets[dir].place.clone());
+        let file = scratch::open(&path, file_size).map_err(|cause| failure::refusal(&path, cause));
+        let file = Arc::new(file?);
+        let stream = |&size: &Size| {
+            Stream::new(size.0 as usize, pages).map_err(|cause| Refusal::NoMemory { size, cause })
+        };
+        let streams = buffers.iter().map(stream).collect::<Result<_, _>>()?;
+        let data = Data { seed: fastrand::u64(..), file: number as u16, offset: 0, generation: 0 };
+        Ok(Self { number, dir, path, place, file, file_size, data, is_filled: false, streams })
+    }
+
+    /// After a failure, nobody knows what the file and the buffers hold.
+    pub fn mark_damaged(&mut self) {
+        (self.data.seed, self.is_filled) = (fastrand::u64(..), false);
+        self.streams.iter_mut().for_each(|stream| stream.has_data = false);
+    }
+
+    /// Takes the page faults now, off the clock.
+    pub fn touch(&mut self) {
+        for Stream { buffer, is_touched, .. } in &mut self.streams {
+            if !std::mem::replace(is_touched, true) {
+                data::touch(buffer, &self.place);
+            }
+        }
+    }
+}
+
+impl Stream {
+    fn new(len: usize, pages: Pages) -> io::Result<Self> {
+        let buffer = Buffer::new(len, pages)?;
+        Ok(Self { buffer, huge_share: None, is_touched: false, has_data: false })
+    }
+
+    /// Only one buffer has memory at a time, since the new one is touched later.
+    pub fn use_pages(&mut self, pages: Pages) -> io::Result<()> {
+        if self.buffer.pages() != pages {
+            *self = Self::new(self.buffer.capacity(), pages)?;
+        }
+        Ok(())
+    }
+
+    /// Must come before writes that only stamp the sectors. Reads of written data keep them valid.
+    pub fn fill_once(&mut self) {
+        if !std::mem::replace(&mut self.has_data, true) {
+            let data = Data { seed: fastrand::u64(..), file: 0, offset: 0, generation: 0 };
+            data.fill(self.buffer.bytes());
+        }
+    }
+
+    /// Before a checked read, so that a read that does nothing cannot pass.
+    pub fn spoil(&mut self) {
+        self.has_data = false;
+        data::spoil(self.buffer.bytes());
+    }
+}

@@ -1,0 +1,80 @@
+//! What the runner needs from a workload.
+
+use std::ops::Range;
+
+use super::error::RunError;
+use super::pool::Pool;
+use super::recorder::Recorder;
+use super::setup::Setup;
+use super::worker::Worker;
+use crate::engine::QueueOptions;
+use crate::model::engine::Engine;
+use crate::model::fact::Fact;
+use crate::model::geometry::Effective;
+use crate::model::passes::Passes;
+use crate::model::point::Point;
+use crate::model::run_options::RunLength;
+use crate::model::value::Value;
+use crate::model::warning::Warning;
+
+/// Gives the I/O threads their sources, in an order of its own, and tells the recorder what they
+/// did. The runner adds the files, memory, queues, latencies and self-check.
+pub trait Workload {
+    fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout;
+
+    /// The most that one measurement of `point` writes, in bytes.
+    fn most_written(&self, setup: &Setup, point: &Point) -> u64;
+
+    /// Untimed I/O before the measurement.
+    fn warm_up(&mut self, _job: &mut Job, _recorder: &mut Recorder) -> Result<(), RunError> {
+        Ok(())
+    }
+
+    /// The timed I/O. A warning says why it did not end as planned. After `RunError::Stopped`, the
+    /// recorder has all that was moved.
+    fn run(
+        &mut self,
+        job: &mut Job,
+        length: RunLength,
+        recorder: &mut Recorder,
+    ) -> Result<Option<Warning>, RunError>;
+
+    /// Whether a run that was stopped after these passes still gives figures.
+    fn keeps_stopped_run(&self, length: RunLength, passes: &Passes) -> bool;
+
+    /// How much of what this worker moved last is in the page cache.
+    fn cached_share(&self, setup: &Setup, worker: &Worker) -> Option<f64>;
+
+    /// What it adds to the log of its latest run.
+    fn facts(&self) -> Vec<(Fact, Value)> {
+        Vec::new()
+    }
+}
+
+/// What a point uses of the runner's workers.
+pub struct Layout {
+    /// It uses the first so many.
+    pub workers: usize,
+    /// For each stream of a worker, the part of its buffer that each thread has.
+    pub slices: Vec<Vec<Range<usize>>>,
+    pub effective: Effective,
+    /// Whether each write makes its file longer.
+    pub appends: bool,
+}
+
+/// A point that is ready to run.
+pub struct Job<'a> {
+    pub setup: &'a Setup,
+    pub point: &'a Point,
+    pub layout: &'a Layout,
+    pub workers: &'a mut [Worker],
+    pub pool: &'a Pool,
+}
+
+impl Job<'_> {
+    pub fn queue_options(&self, is_timed: bool) -> QueueOptions {
+        let Point { submit, mode, .. } = *self.point;
+        let Effective { block_size, depth, .. } = self.layout.effective;
+        QueueOptions { block_size: block_size.0 as u32, depth, submit, mode, is_timed }
+    }
+}
