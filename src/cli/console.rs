@@ -1,4 +1,4 @@
-//! Messages for people: on standard error one line each, with no terminal code from anybody's text.
+//! Writes messages to standard error, one line each, with control characters escaped.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -11,7 +11,7 @@ use crate::commands::failure::Failure;
 use crate::model::text::printable;
 use crate::model::warning::Warning;
 
-const PATIENCE_WITH_A_READER: Duration = Duration::from_secs(1);
+const READER_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub fn say(message: impl Display) {
     let line = format!("{}\n", printable(&message.to_string()));
@@ -24,7 +24,7 @@ pub fn failure(failure: &Failure) {
     say(format_args!("fix: {}", failure.fix));
 }
 
-/// On standard output, for a command that has no `--output`.
+/// On standard output. A reader that has gone, such as `head`, is no failure.
 pub fn print(text: &str) -> Result<(), Failure> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::failed(
@@ -49,7 +49,7 @@ pub fn wait_until_read() {
     };
     let start = Instant::now();
     while (is_unread(io::stdout().as_fd()) || is_unread(io::stderr().as_fd()))
-        && start.elapsed() < PATIENCE_WITH_A_READER
+        && start.elapsed() < READER_TIMEOUT
     {
         std::thread::sleep(Duration::from_millis(5));
     }

@@ -44,8 +44,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             let terminal = Terminal::default();
             terminal.conclude(command.run(&terminal).unwrap_or_else(Outcome::from))
         }
-        Err(mistake) => {
-            usage::print(mistake, arguments.get(1).and_then(|name| all.find_subcommand(name)))
+        Err(error) => {
+            usage::print(error, arguments.get(1).and_then(|name| all.find_subcommand(name)))
         }
     };
     status.into()

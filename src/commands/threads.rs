@@ -4,7 +4,7 @@ use std::error::Error;
 
 use super::failure::Failure;
 
-/// Left to itself, rayon panics at its first use if it cannot start them.
+/// Starts rayon's pool, which would otherwise panic at its first use if it cannot start.
 pub fn start_helpers() -> Result<(), Failure> {
     match rayon::ThreadPoolBuilder::new().build_global() {
         // An error without a source says that they are running already.

@@ -1,5 +1,7 @@
 //! The kernel interfaces that requests can go through.
 
+use clap::ValueEnum;
+
 use super::words::words;
 
 words!(
@@ -21,7 +23,7 @@ impl Engine {
 
     /// All but `Auto`.
     pub fn best_first() -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().filter(|engine| *engine != Self::Auto)
+        Self::value_variants().iter().copied().filter(|engine| *engine != Self::Auto)
     }
 
     pub fn traits(self) -> Traits {

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod axis;
+pub mod completed;
 pub mod date;
 mod declare;
 pub mod duration;

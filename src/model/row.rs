@@ -150,7 +150,7 @@ impl Row {
     /// Those of its operation; none if that is unknown.
     pub fn directions(&self) -> &'static [Direction] {
         let word = self.setting(Axis::Op).as_text();
-        Op::ALL.iter().find(|op| word == Some(op.word())).map_or(&[], |op| op.directions())
+        word.and_then(|word| word.parse().ok()).map_or(&[], Op::directions)
     }
 
     /// `None` also for `mixed`.

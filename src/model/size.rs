@@ -20,6 +20,13 @@ impl Size {
         Self(count * MIB)
     }
 
+    pub fn parse_with(units: parse_size::Config, text: &str) -> Option<Self> {
+        // The parser skips spaces among digits, and would read "1 2M" as 12M.
+        let number = text.trim().trim_end_matches(char::is_alphabetic).trim_end();
+        let bytes = units.parse_size(text.trim()).ok();
+        bytes.filter(|_| !number.contains(char::is_whitespace)).map(Self)
+    }
+
     pub fn round_up(self, unit: Size) -> Size {
         Size(self.0.div_ceil(unit.0).saturating_mul(unit.0))
     }
@@ -59,15 +66,7 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let trimmed = text.trim();
-        // The parser skips spaces among digits, and would read "1 2M" as 12M.
-        let number = trimmed.trim_end_matches(char::is_alphabetic).trim_end();
-        parse_size::Config::new()
-            .with_binary()
-            .parse_size(trimmed)
-            .ok()
-            .filter(|_| !number.contains(char::is_whitespace))
-            .map(Size)
+        Self::parse_with(parse_size::Config::new().with_binary(), text)
             .ok_or_else(|| format!("{text:?} is not a size such as 4096, 128K, 1M or 1.5G"))
     }
 }

@@ -1,9 +1,9 @@
 //! Speeds as users type them.
 
 use super::number::refuse_ambiguous;
-use super::size::{GIB, KIB, MIB, TIB};
+use super::size::{GIB, Size};
 
-/// In GiB/s.
+/// In GiB/s. A higher speed is taken for a mistake in the unit.
 pub const BEYOND_ANY_NODE: f64 = 400.0;
 
 /// In GiB/s. Unlike in a size, `GB` and `MB` are decimal here, as on a data sheet.
@@ -11,30 +11,13 @@ pub fn parse(text: &str) -> Result<f64, String> {
     refuse_ambiguous(text, |other| parse(other).is_ok_and(|speed| speed < BEYOND_ANY_NODE))?;
     let amount =
         text.trim().trim_end_matches("/s").trim_end_matches("/S").trim_end_matches("ps").trim_end();
-    let number = amount.trim_end_matches(char::is_alphabetic);
-    let unit = &amount[number.len()..];
-    let units = [
-        ("", GIB as f64),
-        ("g", GIB as f64),
-        ("gib", GIB as f64),
-        ("m", MIB as f64),
-        ("mib", MIB as f64),
-        ("kib", KIB as f64),
-        ("tib", TIB as f64),
-        ("tb", 1e12),
-        ("gb", 1e9),
-        ("mb", 1e6),
-        ("kb", 1e3),
-    ];
+    let unit = &amount[amount.trim_end_matches(char::is_alphabetic).len()..];
     // `Gb` is gigabits.
     let is_bits = unit.ends_with('b') && unit.starts_with(char::is_uppercase);
-    let bytes = units
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(unit) && !is_bits)
-        .map(|(_, bytes)| bytes);
-    let number =
-        number.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0);
-    let speed = number.zip(bytes).map(|(number, bytes)| number * bytes / GIB as f64);
+    let units = parse_size::Config::new().with_default_factor(GIB);
+    let units = if unit.ends_with(['b', 'B']) { units.with_decimal() } else { units.with_binary() };
+    let bytes = Size::parse_with(units, amount).filter(|bytes| bytes.0 > 0 && !is_bits);
+    let speed = bytes.map(|bytes| bytes.0 as f64 / GIB as f64);
     speed.ok_or_else(|| {
         format!("{text:?} is not a speed in bytes, such as 6.5GB/s, 6500MB/s or 6GiB/s")
     })
@@ -53,12 +36,13 @@ mod tests {
             "1024mib/s",
             "1",
             "1G",
+            "1073741824B/s",
             "1.073741824gb/s",
         ] {
             assert!((parse(text).unwrap() - 1.0).abs() < 1e-12, "{text}");
         }
         assert!(
-            ["", "0", "-1GB/s", "8Gb/s", "8Gbps", "1,5GB/s", "inf", "fast"]
+            ["", "0", "-1GB/s", "8Gb/s", "8Gbps", "1,5GB/s", "1 2GB/s", "inf", "fast"]
                 .iter()
                 .all(|text| parse(text).is_err())
         );

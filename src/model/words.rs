@@ -1,5 +1,6 @@
 //! Enums whose values are words in flags, names and logs.
 
+/// Derives `ValueEnum`, and adds what clap lacks: each word as a `&'static str`, and `Display`.
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$doc])*
@@ -7,8 +8,6 @@ macro_rules! words {
         pub enum $name { $(#[value(name = $word)] $variant),+ }
 
         impl $name {
-            #[allow(dead_code, reason = "not every enum is walked")]
-            pub const ALL: &'static [Self] = &[$(Self::$variant),+];
             pub const WORDS: &'static [&'static str] = &[$($word),+];
 
             pub fn word(self) -> &'static str {
@@ -20,10 +19,9 @@ macro_rules! words {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                $(if text.trim().eq_ignore_ascii_case($word) {
-                    return Ok(Self::$variant);
-                })+
-                Err(format!("{text:?} is not one of {}", Self::WORDS.join(", ")))
+                let all = <Self as clap::ValueEnum>::value_variants();
+                (all.iter().copied().find(|each| each.word().eq_ignore_ascii_case(text.trim())))
+                    .ok_or_else(|| format!("{text:?} is not one of {}", Self::WORDS.join(", ")))
             }
         }
 

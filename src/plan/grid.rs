@@ -1,9 +1,9 @@
 //! A list of values for each axis. Its points are all their combinations.
 
-use clap::builder::{PossibleValue, TypedValueParser};
 use itertools::Itertools;
 
 use crate::model::axis::{Axis, count, positive_size, size};
+use crate::model::completed::Completed;
 use crate::model::engine::Engine;
 use crate::model::op::Op;
 use crate::model::point::{Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
@@ -19,7 +19,7 @@ macro_rules! grid {
         #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
         pub struct Grid {$(
             #[arg(long, help = Axis::$axis.help, value_name = value_name(Axis::$axis))]
-            #[arg(value_delimiter = ',', value_parser = Completed($parse, $words))]
+            #[arg(value_delimiter = ',', value_parser = completed($parse, $words))]
             #[arg(hide_possible_values = true)]
             pub $field: Vec<$type>,
         )+}
@@ -79,23 +79,6 @@ fn value_name(axis: Axis) -> String {
     }
 }
 
-/// A parser, and the words that shells complete for it.
-#[derive(Clone)]
-struct Completed<P>(P, &'static [&'static str]);
-
-impl<P: TypedValueParser> TypedValueParser for Completed<P> {
-    type Value = P::Value;
-
-    fn parse_ref(
-        &self,
-        command: &clap::Command,
-        arg: Option<&clap::Arg>,
-        text: &std::ffi::OsStr,
-    ) -> Result<Self::Value, clap::Error> {
-        self.0.parse_ref(command, arg, text)
-    }
-
-    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        (!self.1.is_empty()).then(|| Box::new(self.1.iter().map(PossibleValue::new)) as _)
-    }
+fn completed<P>(parser: P, words: &[&str]) -> Completed<P> {
+    Completed { parser, words: words.iter().map(ToString::to_string).collect() }
 }

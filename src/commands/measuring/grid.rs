@@ -143,7 +143,7 @@ fn run_alone(
     }
 
     let (mut benchmark, planned) = (Benchmark::open(&plan, context)?, steps.len());
-    let mut earlier = Results { rows: Vec::new(), logs: (format == Format::LOG).then(String::new) };
+    let mut earlier = Results { rows: Vec::new(), logs: (format == Format::Log).then(String::new) };
     let claimed = log_dir.open(&plan, &mut steps, &mut earlier, context)?;
     let folder = claimed.as_ref().map(|(folder, _)| folder);
     preview::announce(&plan, folder.map(|folder| folder.path()), context);

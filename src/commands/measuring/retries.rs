@@ -16,7 +16,7 @@ pub struct Retries {
     most_tries: u32,
     /// Once so much time is lost, the drive is taken to stay busy.
     allowance: Duration,
-    /// To tries that were thrown away, and to the waits after them.
+    /// The time spent on tries that were thrown away, and on the waits after them.
     pub lost: Duration,
 }
 
@@ -26,7 +26,7 @@ impl Retries {
         Self { most_tries: 3, allowance: Duration::from_secs(30), lost: Duration::ZERO }
     }
 
-    /// For one that gives no answer if any figure stays disturbed. It outwaits 6 s of other I/O.
+    /// For a command that gives no answer if a figure stays disturbed. Its waits add up to 6 s.
     pub fn many() -> Self {
         Self { most_tries: 7, ..Self::few() }
     }

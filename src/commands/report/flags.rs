@@ -7,8 +7,8 @@ use itertools::Itertools;
 use crate::analysis::catalog::metric_choices;
 use crate::analysis::figure::Figure;
 use crate::analysis::query::QueryRequest;
-use crate::commands::arg::Completed;
 use crate::commands::failure::Failure;
+use crate::model::completed::Completed;
 use crate::model::metric::{METRICS, Metric};
 use crate::output::Format;
 
