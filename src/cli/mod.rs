@@ -1,7 +1,7 @@
 //! The command line. Only this module prints.
 
-pub mod console;
-pub mod output;
+mod console;
+mod output;
 mod progress;
 mod terminal;
 mod usage;
@@ -35,9 +35,6 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     }
     let mut all = commands::all();
     let matches = all.try_get_matches_from_mut(&arguments);
-    if let Some(status) = matches.as_ref().ok().and_then(commands::run_old) {
-        return status.inspect_err(console::failure).unwrap_or_else(|it| it.status).into();
-    }
     let status = match matches.and_then(|matches| Command::from_arg_matches(&matches)) {
         Ok(command) => {
             watchdog::survive_file_size_limit();

@@ -1,6 +1,5 @@
 //! A folder per command, and their one list.
 
-pub mod arg;
 mod compare;
 mod completions;
 mod context;
@@ -14,33 +13,28 @@ mod measuring;
 mod outcome;
 mod report;
 mod run;
-pub mod swap;
+mod swap;
 mod sweep;
 mod threads;
 mod tune;
 
-use clap::{Arg, ArgMatches, Subcommand};
+use clap::{Arg, Subcommand};
 
 pub use self::context::{Context, Event, Signals};
 use self::drop_in::{ds_io, ds_nvme_tune};
-use self::failure::{Failure, Status};
+use self::failure::Failure;
 pub use self::outcome::Outcome;
 
 #[derive(Subcommand)]
 #[command(rename_all = "snake_case")]
 pub enum Command {
     Sweep(sweep::Args),
-
     Run(run::Args),
     Report(report::Args),
-
     Tune(tune::Args),
-
     Swap(swap::Args),
     Compare(compare::Args),
-
     Doctor(doctor::Args),
-
     DsIo(ds_io::Args),
     DsNvmeTune(ds_nvme_tune::Args),
     Completions(completions::Args),
@@ -51,17 +45,12 @@ impl Command {
     pub fn run(self, context: &dyn Context) -> Result<Outcome, Failure> {
         match self {
             Self::Sweep(args) => sweep::run(args, context),
-
             Self::Run(args) => run::run(args, context),
             Self::Report(args) => report::run(args, context),
-
             Self::Tune(args) => tune::run(args, context),
-
             Self::Swap(args) => swap::run(args, context),
             Self::Compare(args) => compare::run(args, context),
-
             Self::Doctor(args) => doctor::run(args, context),
-
             Self::DsIo(args) => ds_io::run(args, context),
             Self::DsNvmeTune(args) => ds_nvme_tune::run(args, context),
             Self::Completions(args) => completions::run(args, all(), context),
@@ -70,24 +59,15 @@ impl Command {
     }
 }
 
-type Entry = (fn() -> clap::Command, fn(&ArgMatches) -> Result<Status, Failure>);
-
-const OLD: &[Entry] = &[];
-
-pub fn run_old(matches: &ArgMatches) -> Option<Result<Status, Failure>> {
-    let (name, own) = matches.subcommand()?;
-    OLD.iter().find(|(command, _)| command().get_name() == name).map(|(_, run)| run(own))
-}
-
 const EXAMPLES: &str = "\
 Examples:
   aiobench sweep /nvme
   aiobench report --metric read_speed
   aiobench tune /nvme --ranks 8";
 
+/// Every command's flags, for parsing, help, completions and man pages.
 pub fn all() -> clap::Command {
-    let old = clap::Command::new("aiobench").subcommands(OLD.iter().map(|(command, _)| command()));
-    Command::augment_subcommands(old)
+    Command::augment_subcommands(clap::Command::new("aiobench"))
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
@@ -96,6 +76,7 @@ pub fn all() -> clap::Command {
         .after_help(EXAMPLES)
 }
 
+/// Adds the spellings that every flag accepts.
 fn relax(arg: Arg) -> Arg {
     let Some(long) = arg.get_long() else { return arg };
     // DeepSpeed's users type `--log_dir`.

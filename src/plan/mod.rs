@@ -9,14 +9,12 @@ mod identity;
 mod options;
 mod placement;
 mod request;
-mod settings;
 
 pub use self::cost::Cost;
 pub use self::grid::Grid;
 pub use self::identity::Identity;
 pub use self::options::{Options, ProcessOptions, count_or_zero};
 pub use self::request::{Request, Step};
-pub use self::settings::{OPTIONS, PlanOption, SWITCH, Settings};
 use crate::model::geometry::Geometry;
 use crate::model::refusal::Refusal;
 use crate::model::storage::StorageInfo;

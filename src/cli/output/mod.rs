@@ -1,14 +1,12 @@
 //! Writes a document to `--output` or standard output, and its warnings to standard error.
 
 mod destination;
-mod legacy;
 mod screen;
 
 use std::io::{self, Write};
 use std::path::Path;
 
 pub use self::destination::Destination;
-pub use self::legacy::{args, remarks};
 use super::console;
 use crate::commands::failure::{Failure, fix_for_writing};
 use crate::logs::name::row_of_name;

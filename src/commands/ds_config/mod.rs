@@ -1,13 +1,11 @@
 //! The user's DeepSpeed config, for the commands that read or update one.
 
 mod folders;
-mod legacy;
 mod update;
 
 use std::path::PathBuf;
 
 pub use self::folders::{check_same_disk, folder_warnings};
-pub use self::legacy::*;
 pub use self::update::{check_update, update};
 use super::failure::Failure;
 use crate::deepspeed::config::Config;
