@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value as Json};
 
 use crate::model::number::refuse_ambiguous;
-use crate::model::text::decoded;
+use crate::model::text::read_text;
 
 /// That of the format's own reader.
 const LARGEST_HEADER: u64 = 100_000_000;
@@ -113,7 +113,7 @@ fn shards_of(path: &Path) -> Result<Vec<PathBuf>, String> {
     if !ends(path, ".json") {
         return Ok(vec![path.to_owned()]);
     }
-    let text = decoded(open_regular(path)?, LARGEST_HEADER)?;
+    let text = read_text(open_regular(path)?, LARGEST_HEADER)?;
     let index: Json = serde_json::from_str(&text).map_err(|error| format!("bad JSON: {error}"))?;
     let names = index["weight_map"]
         .as_object()

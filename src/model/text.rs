@@ -11,7 +11,7 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// Reads and decodes a text file of at most `most_bytes`. Its lines end in LF.
-pub fn decoded(file: impl Read, most_bytes: u64) -> Result<String, String> {
+pub fn read_text(file: impl Read, most_bytes: u64) -> Result<String, String> {
     let mut bytes = Vec::new();
     file.take(most_bytes + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     match bytes.len() as u64 > most_bytes {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json};
 
 use super::options::Options;
 use crate::model::refusal::Refusal;
-use crate::model::text::decoded;
+use crate::model::text::read_text;
 
 const LARGEST_CONFIG: u64 = 1 << 20;
 
@@ -47,7 +47,7 @@ impl ConfigFile {
 }
 
 pub fn text_of(path: &Path) -> Result<String, String> {
-    decoded(File::open(path).map_err(|error| error.to_string())?, LARGEST_CONFIG)
+    read_text(File::open(path).map_err(|error| error.to_string())?, LARGEST_CONFIG)
 }
 
 /// Each key goes through the parser of its flag, so both take the same values.
