@@ -14,12 +14,8 @@ const PROBE: [u8; 8192] = [b'\n'; 8192];
 
 /// An empty temporary file in `folder`, with the mode that the umask gives any new file.
 fn temp_file(folder: &Path) -> io::Result<NamedTempFile> {
-    let file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-    // The crate's message would name a temporary file that the user never asked for.
-    file.map_err(|error| {
-        error.raw_os_error().map_or(error.kind().into(), io::Error::from_raw_os_error)
-    })
+    // Unlike `tempfile_in`, this keeps the errno, and names no temporary file in the error.
+    tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
 }
 
 /// A temporary file that holds `bytes`, for `persist` or `persist_noclobber` to rename. It is

@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(value_name = "DIR")]
     dirs: Vec<PathBuf>,
     /// Your DeepSpeed config [default: DeepSpeed's defaults]
-    #[arg(id = "ds-config", long = "ds-config", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     pub ds_config: Option<PathBuf>,
     /// The GPUs on this node, each with its own rank
     #[arg(long, value_name = "N", value_parser = count, default_value = "1")]
