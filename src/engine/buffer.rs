@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
-use super::scratch::LARGEST_SECTOR;
 use crate::model::point::Pages;
 use crate::model::size::Size;
 use crate::sys::{huge_pages, numa};
+
+pub(super) const LARGEST_SECTOR: u64 = 64 << 10;
 
 pub struct Buffer {
     /// Shared with every span, so the memory outlives them all.

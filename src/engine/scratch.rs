@@ -8,11 +8,10 @@ use std::path::Path;
 use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, StatxFlags};
 use rustix::io::Errno;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, LARGEST_SECTOR};
 use crate::model::point::Pages;
 
 const SMALLEST_SECTOR: u64 = 512;
-pub(super) const LARGEST_SECTOR: u64 = 64 << 10;
 
 /// An empty file that bypasses the cache. `InvalidInput` means that the file system refuses that.
 ///

@@ -22,10 +22,6 @@ impl Moments {
         self.count
     }
 
-    pub fn sum(&self) -> f64 {
-        self.mean * self.count as f64
-    }
-
     pub fn mean(&self) -> f64 {
         self.mean
     }

@@ -5,10 +5,11 @@ use crate::host::memory::huge_pages_are_off;
 use crate::model::geometry::Geometry;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
+use crate::model::run_options::{PACED_SECONDS, RunLength};
 use crate::model::size::{GIB, Size};
 
 /// Its stacks and histograms.
-const PER_THREAD: u64 = 160 << 10;
+const PER_THREAD: u64 = 200 << 10;
 /// A request's entries in the loop and in both kinds of queue, rounded up as rings are.
 const PER_SLOT: u64 = 512;
 
@@ -64,11 +65,25 @@ impl Cost {
                 write_pass_cap.map_or((fewest, most), |passes| (fewest.min(passes), passes));
         }
 
+        // A paced point that runs by the clock may move less than a tensor.
+        let is_counted = matches!(workload.length, RunLength::Loops(_));
+        if !is_counted && request.points.iter().any(|point| point.rate.0 > 0) {
+            fewest = 0;
+        }
+
         let seconds_for = |bytes: u64| bytes as f64 / GIB as f64 / Self::REFERENCE_SPEED;
         let point_seconds = |point: &Point| {
             let pass = seconds_for(geometry.tensor.0) * point.lanes() as f64;
             let cap = write_pass_cap.filter(|_| point.op.writes()).unwrap_or(u64::MAX);
-            pass * (workload.passes_at(pass).min(cap) as f64 + f64::from(workload.warmup))
+            let paced_pass =
+                (point.rate.0 > 0).then(|| geometry.tensor.0 as f64 / point.rate.0 as f64);
+            let timed = match (paced_pass, workload.length) {
+                (None, _) => pass * workload.passes_at(pass).min(cap) as f64,
+                (Some(paced), RunLength::Loops(loops)) => paced.max(pass) * f64::from(loops),
+                (Some(paced), RunLength::Time(time)) => time.as_secs_f64().min(paced * cap as f64),
+                (Some(_), RunLength::Auto) => PACED_SECONDS,
+            };
+            timed + pass * f64::from(workload.warmup)
         };
         let round_seconds: f64 = request.points.iter().map(point_seconds).sum();
         Ok(Self {
@@ -104,6 +119,7 @@ fn memory(request: &Request, geometry: &Geometry, dirs: u64, huge_page: Option<S
 mod tests {
     use super::*;
     use crate::model::axis::AXES;
+    use crate::model::run_options::{PACED_SECONDS, RunLength};
     use crate::model::size::MIB;
 
     fn cost(pairs: &[(&'static str, &str)]) -> Result<Cost, Refusal> {

@@ -16,7 +16,7 @@ const HEAD: &str = "\
 ; Run it with: fio --output-format=json FILE
 ; fio leaves its files, aiobench-fio-*.data, in each folder: delete them afterwards.
 ; It reuses a few small buffers where aiobench moves a whole tensor, has no warm-up, does not
-; wait for all threads after each pass, and skips a last block that is not whole.
+; keep its threads on the same pass, and skips a last block that is not whole.
 [global]
 direct=1
 thread=1
@@ -148,6 +148,9 @@ fn options(plan: &Plan, point: &Point, direction: Direction) -> Vec<String> {
     );
     let per_pass = plan.geometry.slices(point.threads)[0].len() as u64 / effective.block_size.0;
     add(is_write && workload.fsync, &[&format!("fsync={}", per_pass.max(1))]);
+    let rate = point.rate.0.div_ceil(effective.threads.into());
+    let late = "; fio's latency leaves out the time by which a request was sent late";
+    add(rate > 0, &[late, &format!("rate={rate}")]);
     options.push(match workload.length {
         RunLength::Loops(loops) => {
             format!("loops={}", u64::from(loops).div_ceil(plan.geometry.regions))

@@ -1,5 +1,8 @@
 //! The figures agree with each other, and with the kernel's own count.
 
+use std::collections::HashSet;
+
+use crate::common::running::{Running, eventually};
 use crate::common::{MIB, Sandbox, engines};
 
 /// For the file system's bookkeeping, and the program's own pages.
@@ -79,6 +82,7 @@ fn a_logs_figures_follow_from_its_passes() {
         latencies[0] > 0.0 && latencies.is_sorted() && latencies[3] <= seconds * 1e6,
         "{latencies:?}"
     );
+    assert_eq!(log["busy_percent"], "100.0");
     assert!(number("Task Write Latency") <= number("E2E Write Latency"));
 }
 
@@ -105,15 +109,35 @@ fn a_tensor_of_any_size_arrives_whole_and_its_padding_is_stated() {
 
 #[test]
 fn verification_follows_the_data_through_shuffled_reads_and_writes_of_a_larger_file() {
-    let grid =
-        "--threads 1,3 --procs 1,2 --queue-depth 4 --block-size 64K --pages huge,normal --rounds 2";
+    let grid = "--threads 1,3 --queue-depth 4 --block-size 64K,96K --pattern seq,random --rounds 2";
     let ran = Sandbox::ignoring_other_io()
         .run(&format!("sweep {grid} --size 1M --file-size 5M --loops 1 --verify --format json"));
     assert_eq!(ran.exits(0).rows().len(), 32);
-    // Only with tensors this large do the stretches share their bodies.
     Sandbox::ignoring_other_io()
-        .run("run --op write --size 17M --file-size 51M --loops 4 --verify")
+        .run("run --op mixed --procs 2 --size 17M --file-size 51M --loops 4 --verify")
         .exits(0);
+}
+
+#[test]
+fn no_4k_of_data_is_written_twice_from_pass_to_pass() {
+    for sizes in ["--size 1M --file-size 4M", "--size 64K --file-size 4M"] {
+        let sandbox = Sandbox::ignoring_other_io();
+        let run = Running::start(
+            sandbox.command(&format!("run --op write {sizes} --time 1m --max-write 2G")),
+        );
+        run.wait_for_passes();
+        let written = || {
+            std::fs::read_to_string(run.in_proc("io")).ok().filter(|io| {
+                io.lines().any(|line| {
+                    line.strip_prefix("write_bytes: ").is_some_and(|count| count.len() > 7)
+                })
+            })
+        };
+        eventually("the passes to go round the file", written);
+        let data = std::fs::read(&run.scratch_files()[0]).unwrap();
+        let distinct: HashSet<_> = data.chunks(4096).collect();
+        assert_eq!((distinct.len(), data.len() as u64), (1024, 4 * MIB), "{sizes}");
+    }
 }
 
 #[test]

@@ -38,6 +38,17 @@ fn fio_moves_the_same_bytes_in_the_same_requests() {
 }
 
 #[test]
+fn fio_gets_the_same_rate() {
+    need!(works("fio --version"), "fio");
+    let sandbox = Sandbox::ignoring_other_io();
+    let moved = moved_by_fio(
+        &sandbox,
+        "run --size 4M --threads 2 --block-size 4K --queue-depth 1 --rate 1M --time 2s",
+    );
+    assert!((MIB..=2 * MIB + MIB / 10).contains(&moved[0].0), "{moved:?}");
+}
+
+#[test]
 fn printing_measures_nothing_and_a_path_cannot_become_an_option() {
     let sandbox = Sandbox::ignoring_other_io();
     let job = sandbox

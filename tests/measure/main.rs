@@ -10,6 +10,7 @@ mod depth;
 mod drop_in;
 mod fallbacks;
 mod fio_job;
+mod pacing;
 mod refusals;
 mod scratch;
 mod sweep;

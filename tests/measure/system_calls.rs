@@ -9,10 +9,11 @@ fn can_trace() -> bool {
     works("strace -f -o /dev/null true")
 }
 
-/// The system calls of each I/O thread, for one pass over 64 blocks.
+/// The system calls of each I/O thread, for passes over 64 blocks; by default one.
 fn traced(flags: &str) -> Vec<Vec<String>> {
     let sandbox = Sandbox::ignoring_other_io();
-    let run = format!("run --size 4M --block-size 64K --warmup 0 --loops 1 {flags}");
+    let loops = if flags.contains("--loops") { "" } else { "--loops 1" };
+    let run = format!("run --size 4M --block-size 64K --warmup 0 {loops} {flags}");
     sandbox
         .shell(&format!("strace -ff -v -s 300 -e read=none -o trace \"$AIOBENCH\" {run}"))
         .exits(0);
@@ -43,20 +44,20 @@ fn enters(flags: &str) -> Vec<(usize, usize)> {
 }
 
 #[test]
-fn libaio_holds_the_depth_until_the_blocks_run_out() {
+fn libaio_holds_the_depth_from_pass_to_pass_until_the_blocks_run_out() {
     need!(can_trace(), STRACE);
     let (mut sent, mut reaped) = (0, 0);
-    for line in &traced("--engine libaio --queue-depth 6")[0] {
+    for line in &traced("--engine libaio --queue-depth 6 --loops 3")[0] {
         sent += call(line, "io_submit").map_or(0, |(_, count)| count);
         if let Some((arguments, count)) = call(line, "io_getevents") {
             assert!(
-                arguments[1] == "1" && (sent - reaped == 6 || sent == 64),
+                arguments[1] == "1" && (sent - reaped == 6 || sent == 192),
                 "{sent} sent, {reaped} reaped"
             );
             reaped += count;
         }
     }
-    assert_eq!((sent, reaped), (64, 64));
+    assert_eq!((sent, reaped), (192, 192));
 }
 
 #[test]
@@ -89,7 +90,7 @@ fn io_uring_batches_submits_singly_and_drains_as_asked() {
 #[test]
 fn the_timed_loop_makes_no_call_but_io_uring_enter() {
     need!(can_trace() && has_io_uring(), "strace and io_uring");
-    let thread = &traced("--engine uring --queue-depth 2")[0];
+    let thread = &traced("--engine uring --queue-depth 2 --loops 3")[0];
     let is_enter = |line: &String| line.starts_with("io_uring_enter(");
     let (first, last) =
         (thread.iter().position(is_enter).unwrap(), thread.iter().rposition(is_enter).unwrap());
@@ -112,6 +113,19 @@ fn threads_take_contiguous_slices_and_random_takes_every_block_once() {
     assert!(!shuffled.is_sorted());
     shuffled.sort_unstable();
     assert!(shuffled.into_iter().eq(0..64));
+}
+
+#[test]
+fn random_spreads_each_pass_over_the_whole_file_and_takes_every_block_of_it_once() {
+    need!(can_trace(), STRACE);
+    let mut blocks =
+        offsets(&traced("--engine libaio --pattern random --file-size 16M --loops 4")[0]);
+    for pass in blocks.chunks(64) {
+        let in_region = |region| pass.iter().filter(|block| **block / 64 == region).count();
+        assert!((0..4).all(|region| in_region(region) >= 8), "{pass:?}");
+    }
+    blocks.sort_unstable();
+    assert!(blocks.into_iter().eq(0..256));
 }
 
 #[test]

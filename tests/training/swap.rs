@@ -1,5 +1,8 @@
 //! `swap` really moves the bytes that it reports.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
 use rustix::process::Signal;
 use serde_json::Value as Json;
 
@@ -106,24 +109,81 @@ fn a_model_too_big_for_the_disk_is_sampled_and_says_so() {
 }
 
 #[test]
-fn a_fault_or_a_signal_gives_no_figure() {
+fn a_fault_gives_no_figure_and_a_stop_gives_those_of_the_steps_that_were_done() {
     let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
+    let endless = format!("{SMALL} --workload inference --steps 10000000 --quiet");
     let start = || {
-        Running::start(
-            sandbox.command(&format!("{SMALL} --workload inference --steps 10000000 --quiet")),
-        )
+        let running = Running::start(sandbox.command(&endless));
+        eventually("two steps", || (running.bytes_read() > 24 * MIB).then_some(()));
+        running
     };
     let running = start();
-    crate::common::running::eventually("a read", || {
-        (running.bytes_read() > 16 * MIB).then_some(())
-    });
     running.empty_its_file();
-    assert_eq!(running.finish().exits(1).says("the file ends early").stdout, "");
+    let failed = running.finish().exits(1).says("the file ends early").json();
+    assert!(failed["step"]["seconds"].is_null() && failed["rows"][0]["read_speed"].is_null());
+
     let running = start();
-    running.wait_for_passes();
-    running.signal(rustix::process::Signal::TERM);
-    assert_eq!(running.finish().exits(143).stdout, "");
+    running.signal(Signal::TERM);
+    let timed_out = sandbox.run(&format!("{endless} --timeout 3s")).exits(1);
+    for stopped in [running.finish().exits(143), timed_out] {
+        let result = stopped.says("of 10000000 steps").json();
+        let (step, row) = (&result["step"], &result["rows"][0]);
+        assert!(number(&step["seconds"]) > 0.0 && step["steps"] == row["passes"], "{result}");
+        let whole_steps = number(&step["steps"]) * 8.0 * MIB as f64;
+        assert!((0.0..=8.0 * MIB as f64).contains(&(number(&row["bytes"]) - whole_steps)));
+        assert!(codes(&result["warnings"]).contains(&"cut-short"), "{result}");
+    }
+}
+
+#[test]
+fn its_log_has_what_was_counted_in_each_folder_and_report_and_compare_read_it() {
+    let sandbox = Sandbox::ignoring_other_io();
+    sandbox.shell("mkdir a b");
+    let swap = |flags: &str| {
+        let job = "a b --ranks 3 --world-size 4 --steps 2 --engine auto";
+        sandbox.run(&format!("{SMALL} {job} {flags}")).exits(0).json()
+    };
+    let (result, _) = (swap("--log-dir old --label rack=7"), swap("--log-dir new --verify"));
+    let row = sandbox.run("report old --format json").exits(0).row();
+    assert_eq!((&row, &row["labels"]["rack"]), (&result["rows"][0], &"7".into()));
+    assert_eq!((&row["step_seconds"], &row["passes"]), (&result["step"]["seconds"], &2.into()));
+    assert!(number(&row["write_latency_p99"]) > 0.0 && number(&row["cpu_seconds"]) > 0.0, "{row}");
+    let is_registered = row["features"].as_array().unwrap().contains(&"registered-buffers".into());
+    assert!(is_registered || !row["fallbacks"].as_array().unwrap().is_empty(), "{row}");
+    // Two of the three ranks are in the first folder, and each moves 16M each way in a step.
+    let log = sandbox.read(&format!("old/{}", sandbox.list("old")[1]));
+    for (key, mib) in [("dir.1.read_bytes", 64), ("dir.2.write_bytes", 32), ("bytes", 192)] {
+        assert!(log.contains(&format!("\n{key} = {}\n", mib * MIB)), "{key} in {log}");
+    }
+    let compared = sandbox.run("compare old new --format json").exits(0).rows();
+    assert!(compared.len() == 2 && compared.iter().all(|row| number(&row["ratio"]) > 0.0));
+    // A tensor pass with the same settings is another workload.
+    let settings = "--op mixed --procs 2 --queue-depth 8 --size 1M --loops 1";
+    sandbox.run(&format!("run a b {settings} --log-dir passes")).exits(0);
+    assert_eq!(sandbox.list("passes"), sandbox.list("old"));
+    sandbox.run("compare old passes").exits(1).says("no point has a figure in both");
+}
+
+#[test]
+fn verify_passes_every_workload_and_names_a_damaged_block() {
+    let sandbox = Sandbox::ignoring_other_io();
+    for flags in [
+        "--pipeline both --threads 3 --block-size 192K",
+        "--workload parameters --micro-batches 2 --ranks 2",
+        "--workload checkpoint",
+        "--sample 24M",
+    ] {
+        let row = sandbox.run(&format!("{SMALL} --steps 2 --verify {flags}")).exits(0).row();
+        assert_eq!(row["verify"], 1);
+    }
+    let endless = format!("{SMALL} --workload inference --steps 10000000 --quiet --verify");
+    let running = Running::start(sandbox.command(&endless));
+    eventually("a step", || (running.bytes_read() > 16 * MIB).then_some(()));
+    let file = File::options().write(true).open(&running.scratch_files()[0]).unwrap();
+    file.write_all_at(&[7; 512], 5 * MIB).unwrap();
+    let result = running.finish().exits(1).says("wrong data at offset 5242880").json();
+    assert!(result["step"]["seconds"].is_null(), "{result}");
 }
 
 #[test]
@@ -164,7 +224,7 @@ fn a_replay_names_its_real_engine_and_gives_no_time_if_every_try_was_suspended()
         run.signal(Signal::CONT);
         run.has_ended().then_some(())
     });
-    let text = run.finish().exits(1).says("replaying it again [paused]").stdout;
+    let text = run.finish().exits(1).says(" again [paused]").stdout;
     assert!(text.starts_with("There is no step time"), "{text}");
     assert!(text.contains(&format!("engine={}", engines()[0])), "{text}");
 }
