@@ -1,8 +1,8 @@
 //! Prices the loop with no device in the way: 4K requests at depth 32, latency histogram on.
 //!
 //! Prints the CPU nanoseconds per request for each case that is named, or for all. A source's name
-//! is that source over a queue that completes at once. An engine's name is `sequential-write` with that
-//! engine's system calls, onto `/dev/null`.
+//! is that source over a queue that completes at once. An engine's name is `sequential-write`
+//! with that engine's system calls, onto `/dev/null`.
 
 // The library keeps these private, so they are compiled in again.
 #![allow(unused, unsafe_code)]

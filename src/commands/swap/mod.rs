@@ -128,7 +128,7 @@ fn node(job: &Training, is_disk_judged: bool) -> Node {
     }
 }
 
-/// For all ranks, which take turns among the folders. The file system with the least room per rank decides.
+/// For all ranks. They take turns among the folders, so the least room per rank decides.
 fn room_on_disk(dirs: &[PathBuf], ranks: u32) -> Option<Size> {
     let mut sharing = HashMap::new();
     for dir in dirs.iter().cycle().take(ranks as usize) {

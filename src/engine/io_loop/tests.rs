@@ -143,7 +143,8 @@ proptest! {
         for call in case.run(case.ios(), InjectedFaults::default(), false).queue.calls {
             unsent -= call.submitted;
             if call.waited && unsent > 0 {
-                prop_assert_eq!(call.submitted + call.already_in_kernel, case.options.depth as usize);
+                let in_flight = call.submitted + call.already_in_kernel;
+                prop_assert_eq!(in_flight, case.options.depth as usize);
             }
             match case.options.submit {
                 Submit::Single => prop_assert!(call.submitted <= 1),
