@@ -115,23 +115,23 @@ impl Lines {
     }
 
     fn settings(&mut self, measurement: &Measurement) {
-        let workload = &measurement.workload;
+        let options = &measurement.options;
         for axis in AXES {
             self.put(axis.name, (axis.get)(&measurement.point));
         }
-        self.put("size", workload.size);
-        self.put("file_size", workload.file_size);
-        self.put("file_size_chosen", workload.is_file_size_chosen);
-        self.put("warmup", workload.warmup);
-        match workload.length {
+        self.put("size", options.size);
+        self.put("file_size", options.file_size);
+        self.put("file_size_chosen", options.is_file_size_chosen);
+        self.put("warmup", options.warmup);
+        match options.length {
             RunLength::Loops(loops) => self.put("loops", loops),
             RunLength::Time(time) => self.put("time", time.as_secs_f64()),
             RunLength::Auto => self.put("loops", "auto"),
         }
-        workload.switches().iter().for_each(|(name, is_on)| self.put(name, is_on));
+        options.switches().iter().for_each(|(name, is_on)| self.put(name, is_on));
         self.put("round", measurement.round);
         measurement.facts.iter().for_each(|(fact, value)| self.put(fact, value));
-        for (key, value) in &workload.labels {
+        for (key, value) in &options.labels {
             self.put(format_args!("label.{key}"), value);
         }
     }

@@ -99,7 +99,7 @@ impl<W: Workload> Runner<W> {
             point: *point,
             round,
             started,
-            workload: self.setup.workload.clone(),
+            options: self.setup.options.clone(),
             machine: self.machine.clone(),
             membership: None,
             targets: self.setup.survey.targets.clone(),
@@ -127,7 +127,7 @@ impl<W: Workload> Runner<W> {
     }
 
     fn method(&self, point: &Point, layout: &Layout) -> Method {
-        let Setup { survey, geometry, workload, .. } = &self.setup;
+        let Setup { survey, geometry, options, .. } = &self.setup;
         let engine = survey.resolve(point.engine);
         let passed_over = survey.obstacles.iter().filter(|_| point.engine == Engine::Auto);
         let mut fallbacks: Vec<_> = passed_over
@@ -152,7 +152,7 @@ impl<W: Workload> Runner<W> {
             features: self.queues.iter().flat_map(|queues| queues.features.clone()).collect(),
             fallbacks,
             effective,
-            padding: Size(geometry.tensor.0 - workload.size.0),
+            padding: Size(geometry.tensor.0 - options.size.0),
             file_size: geometry.file_size(),
         }
     }
@@ -210,7 +210,7 @@ impl<W: Workload> Runner<W> {
         // A point that failed may have left some behind.
         pool.each(threads, |thread| drop(thread.take_latencies()))?;
         let pass_seconds = Some(warm_up.passes().lengths().mean()).filter(|mean| *mean > 0.0);
-        let length = start(pass_seconds)?.map_or(setup.workload.length, RunLength::Time);
+        let length = start(pass_seconds)?.map_or(setup.options.length, RunLength::Time);
 
         let (released_ns, is_by_the_clock) = (now_ns(), matches!(length, RunLength::Time(_)));
         let waits_before = pool.each(threads, |_| cpus::waited_seconds())?;

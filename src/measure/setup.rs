@@ -11,7 +11,7 @@ use crate::model::storage::StorageInfo;
 #[derive(Clone)]
 pub struct Setup {
     pub survey: StorageInfo,
-    pub workload: RunOptions,
+    pub options: RunOptions,
     pub geometry: Geometry,
     /// The most timed passes of a write point.
     pub write_pass_cap: Option<u64>,

@@ -28,7 +28,7 @@ use crate::model::warning::Warning;
 pub fn survey(
     dirs: &[PathBuf],
     points: &[Point],
-    workload: &RunOptions,
+    options: &RunOptions,
 ) -> Result<StorageInfo, Refusal> {
     let (targets, obstacles, warnings, write_units) = Default::default();
     let mut survey = StorageInfo { targets, obstacles, warnings, write_units };
@@ -48,9 +48,9 @@ pub fn survey(
         survey.targets.push(target);
         files.push(Arc::new(file));
     }
-    let geometry = Geometry::new(workload, survey.alignment());
+    let geometry = Geometry::new(options, survey.alignment());
     let depth = geometry.deepest(points);
-    let lanes = points.iter().map(Point::lanes).max().unwrap_or(1) as usize;
+    let streams = points.iter().map(Point::streams).max().unwrap_or(1) as usize;
     let threads = points.iter().map(|point| point.threads).max().unwrap_or(1) as usize;
     let obstacle_to = |probe: Probe, survey: &StorageInfo| {
         survey.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())
@@ -60,7 +60,7 @@ pub fn survey(
             let mut probe = Probe::of(engine, Poll::None);
             // The plan counts native AIO's slots; what rings need cannot be known without trying.
             if engine == Engine::Uring {
-                (probe.depth, probe.queues) = (depth, dirs.len() * lanes * threads);
+                (probe.depth, probe.queues) = (depth, dirs.len() * streams * threads);
             }
             let obstacle = obstacle_to(probe, &survey);
             survey.obstacles.extend(obstacle.map(|obstacle| (engine, obstacle)));

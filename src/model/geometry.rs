@@ -25,9 +25,9 @@ pub struct Effective {
 }
 
 impl Geometry {
-    pub fn new(workload: &RunOptions, alignment: Size) -> Self {
-        let tensor = workload.size.round_up(alignment);
-        Self { alignment, tensor, regions: (workload.file_size.0 / tensor.0).max(1) }
+    pub fn new(options: &RunOptions, alignment: Size) -> Self {
+        let tensor = options.size.round_up(alignment);
+        Self { alignment, tensor, regions: (options.file_size.0 / tensor.0).max(1) }
     }
 
     pub fn file_size(&self) -> Size {
@@ -90,8 +90,8 @@ mod tests {
 
     #[test]
     fn padding_never_makes_the_file_larger_than_asked() {
-        let workload = RunOptions { file_size: Size(MIB), ..RunOptions::of_size(100) };
-        assert_eq!(Geometry::new(&workload, Size(512)).file_size(), Size(MIB));
+        let options = RunOptions { file_size: Size(MIB), ..RunOptions::of_size(100) };
+        assert_eq!(Geometry::new(&options, Size(512)).file_size(), Size(MIB));
     }
 
     proptest! {

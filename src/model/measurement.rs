@@ -21,7 +21,7 @@ pub struct Measurement {
     /// Counted from 1.
     pub round: u32,
     pub started: jiff::Timestamp,
-    pub workload: RunOptions,
+    pub options: RunOptions,
     pub machine: Machine,
     pub membership: Option<Membership>,
     pub targets: Vec<Target>,

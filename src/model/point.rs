@@ -113,7 +113,7 @@ impl Point {
     }
 
     /// The tensors, each with its own file and threads, in one folder.
-    pub fn lanes(&self) -> u64 {
+    pub fn streams(&self) -> u64 {
         u64::from(self.procs) * self.op.directions().len() as u64
     }
 }

@@ -119,8 +119,8 @@ mod tests {
 
     #[test]
     fn the_count_follows_the_warm_up_within_bounds() {
-        let workload = RunOptions::of_size(400 << 20);
-        let passes = [5.0, 0.195, 0.1, 0.001].map(|seconds| workload.passes_at(seconds));
+        let options = RunOptions::of_size(400 << 20);
+        let passes = [5.0, 0.195, 0.1, 0.001].map(|seconds| options.passes_at(seconds));
         assert_eq!(passes, [3, 3, 6, 10]);
     }
 }

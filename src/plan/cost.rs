@@ -35,8 +35,8 @@ impl Cost {
     pub const REFERENCE_SPEED: f64 = 2.0;
 
     pub(super) fn of(request: &Request, geometry: &Geometry, dirs: u64) -> Result<Self, Refusal> {
-        let workload = &request.workload;
-        let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_lanes());
+        let options = &request.options;
+        let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_streams());
         let filling = if request.needs_filling() { disk_per_dir.saturating_mul(dirs) } else { 0 };
         let writes = request.points.iter().filter(|point| point.op.writes());
         let write_steps = writes.clone().count() as u64 * u64::from(request.rounds);
@@ -47,15 +47,15 @@ impl Cost {
         let written = |passes: u64| {
             Size(
                 per_pass
-                    .saturating_mul(passes.saturating_add(workload.warmup.into()))
+                    .saturating_mul(passes.saturating_add(options.warmup.into()))
                     .saturating_add(filling),
             )
         };
 
-        let (mut fewest, mut most) = workload.pass_range().into_inner();
+        let (mut fewest, mut most) = options.pass_range().into_inner();
         let mut write_pass_cap = None;
         if let Some(cap) = request.max_write {
-            let needed = written(workload.indispensable_passes());
+            let needed = written(options.indispensable_passes());
             if needed > cap {
                 return Err(Refusal::WritesTooMuch { needed, cap });
             }
@@ -66,24 +66,24 @@ impl Cost {
         }
 
         // A paced point that runs by the clock may move less than a tensor.
-        let is_counted = matches!(workload.length, RunLength::Loops(_));
+        let is_counted = matches!(options.length, RunLength::Loops(_));
         if !is_counted && request.points.iter().any(|point| point.rate.0 > 0) {
             fewest = 0;
         }
 
         let seconds_for = |bytes: u64| bytes as f64 / GIB as f64 / Self::REFERENCE_SPEED;
         let point_seconds = |point: &Point| {
-            let pass = seconds_for(geometry.tensor.0) * point.lanes() as f64;
+            let pass = seconds_for(geometry.tensor.0) * point.streams() as f64;
             let cap = write_pass_cap.filter(|_| point.op.writes()).unwrap_or(u64::MAX);
             let paced_pass =
                 (point.rate.0 > 0).then(|| geometry.tensor.0 as f64 / point.rate.0 as f64);
-            let timed = match (paced_pass, workload.length) {
-                (None, _) => pass * workload.passes_at(pass).min(cap) as f64,
+            let timed = match (paced_pass, options.length) {
+                (None, _) => pass * options.passes_at(pass).min(cap) as f64,
                 (Some(paced), RunLength::Loops(loops)) => paced.max(pass) * f64::from(loops),
                 (Some(paced), RunLength::Time(time)) => time.as_secs_f64().min(paced * cap as f64),
                 (Some(_), RunLength::Auto) => PACED_SECONDS,
             };
-            timed + pass * f64::from(workload.warmup)
+            timed + pass * f64::from(options.warmup)
         };
         let round_seconds: f64 = request.points.iter().map(point_seconds).sum();
         Ok(Self {
@@ -110,7 +110,7 @@ fn huge_page() -> Option<Size> {
 fn memory(request: &Request, geometry: &Geometry, dirs: u64, huge_page: Option<Size>) -> Size {
     let rounded = |point: &Point| point.pages.whole_huge_pages(geometry.tensor, huge_page?);
     let tensor = request.points.iter().filter_map(rounded).max().unwrap_or(geometry.tensor);
-    let tensors = tensor.0.saturating_mul(request.most_lanes() * dirs);
+    let tensors = tensor.0.saturating_mul(request.most_streams() * dirs);
     let per_thread = PER_THREAD + PER_SLOT * u64::from(geometry.deepest(&request.points));
     Size(tensors.saturating_add(per_thread * request.all_threads()))
 }
@@ -124,7 +124,7 @@ mod tests {
 
     fn cost(pairs: &[(&'static str, &str)]) -> Result<Cost, Refusal> {
         let request = Request::of(pairs)?;
-        Cost::of(&request, &Geometry::new(&request.workload, Size(512)), 1)
+        Cost::of(&request, &Geometry::new(&request.options, Size(512)), 1)
     }
 
     #[test]
@@ -142,7 +142,7 @@ mod tests {
     fn each_tensor_costs_whole_huge_pages() {
         let mib = |pages, huge_mib: u64| {
             let request = Request::of(&[("procs", "8"), ("pages", pages)]).unwrap();
-            let geometry = Geometry::new(&request.workload, Size(512));
+            let geometry = Geometry::new(&request.options, Size(512));
             memory(&request, &geometry, 1, Some(Size(huge_mib * MIB))).0 / MIB
         };
         // The threads and queues add 1 MiB.

@@ -31,8 +31,8 @@ pub fn left_out(plan: &Plan) -> Vec<&'static str> {
         (request.max_write.is_some(), "--max-write"),
         (request.timeout.is_some(), "--timeout"),
         (request.rounds > 1, "--rounds"),
-        (request.workload.verify, "--verify"),
-        (request.workload.steady, "--steady"),
+        (request.options.verify, "--verify"),
+        (request.options.steady, "--steady"),
     ];
     flags.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag)).collect()
 }
@@ -100,7 +100,7 @@ fn places(plan: &Plan, point: &Point, side: usize, folders: &[String]) -> Vec<Ve
                     format!("offset_increment={}", slice.len()),
                 ]);
             }
-            let cpus = place.cpus.as_ref().or(plan.request.workload.cpus.as_ref());
+            let cpus = place.cpus.as_ref().or(plan.request.options.cpus.as_ref());
             job.extend(cpus.map(|cpus| format!("cpus_allowed={cpus}")));
             jobs.push(job);
         }
@@ -140,18 +140,18 @@ fn options(plan: &Plan, point: &Point, direction: Direction) -> Vec<String> {
         point.pages == Pages::Huge,
         &["; For huge pages, reserve some with sysctl vm.nr_hugepages and add: iomem=mmaphuge"],
     );
-    let workload = &plan.request.workload;
+    let run = &plan.request.options;
     let is_write = direction == Direction::Write;
     add(
-        is_write && workload.fresh_file,
+        is_write && run.fresh_file,
         &["; fio overwrites its file, so this leaves out the allocation of --fresh-file"],
     );
     let per_pass = plan.geometry.slices(point.threads)[0].len() as u64 / effective.block_size.0;
-    add(is_write && workload.fsync, &[&format!("fsync={}", per_pass.max(1))]);
+    add(is_write && run.fsync, &[&format!("fsync={}", per_pass.max(1))]);
     let rate = point.rate.0.div_ceil(effective.threads.into());
     let late = "; fio's latency leaves out the time by which a request was sent late";
     add(rate > 0, &[late, &format!("rate={rate}")]);
-    options.push(match workload.length {
+    options.push(match run.length {
         RunLength::Loops(loops) => {
             format!("loops={}", u64::from(loops).div_ceil(plan.geometry.regions))
         }

@@ -19,14 +19,14 @@ pub struct Identity(pub String);
 
 impl Plan {
     pub fn identity(&self) -> Identity {
-        let workload = &self.request.workload;
+        let options = &self.request.options;
         let mut own =
-            vec![format!("host {}", host::machine().host), format!("--numa {}", workload.numa)];
+            vec![format!("host {}", host::machine().host), format!("--numa {}", options.numa)];
         for target in &self.survey.targets {
             own.extend([format!("DIR {}", target.path.display()), storage(target)]);
         }
-        own.extend(workload.cpus.iter().map(|cpus| format!("--cpus {cpus}")));
-        let labels: BTreeSet<_> = workload.labels.iter().collect();
+        own.extend(options.cpus.iter().map(|cpus| format!("--cpus {cpus}")));
+        let labels: BTreeSet<_> = options.labels.iter().collect();
         own.extend(labels.iter().map(|(key, value)| format!("--label {key}={value}")));
         Identity(self.request.identity().0 + &Identity::of(&own).0)
     }
@@ -57,23 +57,23 @@ impl Request {
 
     /// What the ranks of one job must agree in. Their folders, CPUs and labels may differ.
     pub fn identity(&self) -> Identity {
-        let workload = &self.workload;
+        let options = &self.options;
         let mut lines = vec![
             format!("aiobench {}", env!("CARGO_PKG_VERSION")),
             format!("{} DIRs", self.dirs.len()),
         ];
         lines.extend(self.grid_as_flags());
-        let (loops, time) = match workload.length {
+        let (loops, time) = match options.length {
             RunLength::Loops(loops) => (Some(loops), None),
             RunLength::Time(time) => (None, Some(time.as_secs_f64())),
             RunLength::Auto => (None, None),
         };
         let values: [(_, Value); 7] = [
-            ("size", workload.size.into()),
-            ("file-size", Some(workload.file_size).filter(|file| *file != workload.size).into()),
+            ("size", options.size.into()),
+            ("file-size", Some(options.file_size).filter(|file| *file != options.size).into()),
             ("loops", loops.into()),
             ("time", time.into()),
-            ("warmup", workload.warmup.into()),
+            ("warmup", options.warmup.into()),
             ("rounds", self.rounds.into()),
             ("max-write", self.max_write.into()),
         ];
@@ -83,7 +83,7 @@ impl Request {
                 .filter(|(_, value)| value.is_known())
                 .map(|(flag, value)| format!("--{flag} {value}")),
         );
-        let switches = workload.switches().into_iter().filter(|(_, is_on)| *is_on);
+        let switches = options.switches().into_iter().filter(|(_, is_on)| *is_on);
         lines.extend(switches.map(|(name, _)| format!("--{}", name.replace('_', "-"))));
         Identity::of(&lines)
     }

@@ -29,7 +29,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(request: Request, mut survey: StorageInfo) -> Result<Self, Refusal> {
         placement::assign(&request, &mut survey.targets)?;
-        let geometry = Geometry::new(&request.workload, survey.alignment());
+        let geometry = Geometry::new(&request.options, survey.alignment());
         let cost = Cost::of(&request, &geometry, survey.targets.len() as u64)?;
         let plan = Self { request, survey, geometry, cost };
         check::against_host(&plan)?;

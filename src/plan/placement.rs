@@ -15,7 +15,7 @@ pub(super) fn assign(request: &Request, targets: &mut [Target]) -> Result<(), Re
     let nodes = sysfs.nodes();
     let threads = request.all_threads() as usize / targets.len();
     for (index, target) in targets.iter_mut().enumerate() {
-        target.place = match &request.workload.numa {
+        target.place = match &request.options.numa {
             Numa::Nodes(asked) => on_node(asked[index], &nodes, &allowed)?,
             Numa::Auto if nodes.len() > 1 => near(
                 Device::numa_node(&Device::behind(&sysfs, &target.path)),

@@ -28,7 +28,7 @@ pub struct Request {
     /// In sorted order; at least one.
     pub points: Vec<Point>,
     pub rounds: u32,
-    pub workload: RunOptions,
+    pub options: RunOptions,
     pub max_write: Option<Size>,
     pub timeout: Option<Duration>,
 }
@@ -61,7 +61,7 @@ impl Request {
             Some(Numa::Nodes(nodes)) if nodes.len() == 1 => Numa::Nodes(nodes.repeat(dirs.len())),
             numa => numa.unwrap_or(Numa::Auto),
         };
-        let workload = RunOptions {
+        let run_options = RunOptions {
             size,
             file_size: options.file_size.unwrap_or(size),
             is_file_size_chosen: options.file_size.is_some(),
@@ -77,23 +77,23 @@ impl Request {
         };
         let (max_write, timeout) = (options.max_write, options.process.timeout);
         let points = options.grid.points();
-        let request = Self { dirs, points, rounds, workload, max_write, timeout };
+        let request = Self { dirs, points, rounds, options: run_options, max_write, timeout };
         request.check_limits().map(|()| request)
     }
 
     /// Writes into fresh blocks need none, and it would use up the cache whose burst they measure.
     pub fn needs_filling(&self) -> bool {
-        !self.workload.fresh_file || self.points.iter().any(|point| point.op != Op::Write)
+        !self.options.fresh_file || self.points.iter().any(|point| point.op != Op::Write)
     }
 
     /// The most tensors, each with its file, in one folder at any point.
-    pub fn most_lanes(&self) -> u64 {
-        self.most(Point::lanes)
+    pub fn most_streams(&self) -> u64 {
+        self.most(Point::streams)
     }
 
     /// The I/O threads that the command keeps.
     pub fn all_threads(&self) -> u64 {
-        (self.dirs.len() as u64 * self.most_lanes())
+        (self.dirs.len() as u64 * self.most_streams())
             .saturating_mul(self.most(|point| point.threads).into())
     }
 
@@ -114,7 +114,7 @@ impl Request {
     }
 
     pub fn check_limits(&self) -> Result<(), Refusal> {
-        let RunOptions { size, file_size, .. } = self.workload;
+        let RunOptions { size, file_size, .. } = self.options;
         if file_size < size {
             return Err(Refusal::FileSmallerThanTensor { file_size, size });
         }

@@ -139,7 +139,7 @@ fn request(args: &Args, ops: &[Direction]) -> Result<Request, Failure> {
     let mut request = Request::resolve(args.nvme_dir.clone(), options, Vec::new())
         .map_err(|refusal| Failure::spelled(&refusal, SPELLING))?;
     // Here the tensor's size is the only way to choose the file's.
-    request.workload.is_file_size_chosen = args.io_size.is_some();
+    request.options.is_file_size_chosen = args.io_size.is_some();
     Ok(request)
 }
 

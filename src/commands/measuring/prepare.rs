@@ -14,7 +14,7 @@ use crate::plan::{Plan, Request};
 /// Sets the process's limits, CPUs and signal handlers, and starts its thread pool.
 pub fn begin(request: &Request, context: &dyn Context) -> Result<(), Failure> {
     limits::lift_soft_limits();
-    if let Some(asked) = &request.workload.cpus {
+    if let Some(asked) = &request.options.cpus {
         cpus::confine_process(asked)?;
     }
     context.watch(request.timeout)?;
@@ -23,14 +23,14 @@ pub fn begin(request: &Request, context: &dyn Context) -> Result<(), Failure> {
 
 /// Tries the folders, and refuses what cannot work.
 pub fn survey(request: Request) -> Result<Plan, Refusal> {
-    let survey = measure::survey(&request.dirs, &request.points, &request.workload)?;
+    let survey = measure::survey(&request.dirs, &request.points, &request.options)?;
     Plan::new(request, survey)
 }
 
 /// As `survey`, but a grid loses the points whose writes a folder cannot take, as long as other
 /// writes are left. The default grid's 128K writes would otherwise bar a ZFS with larger records.
 pub fn survey_what_fits(mut request: Request, context: &dyn Context) -> Result<Plan, Refusal> {
-    let survey = measure::survey(&request.dirs, &request.points, &request.workload)?;
+    let survey = measure::survey(&request.dirs, &request.points, &request.options)?;
     let fits = |point: &Point| survey.check_writes(point).is_ok();
     let unfit: Vec<_> =
         request.points.iter().filter_map(|point| survey.check_writes(point).err()).collect();
@@ -47,14 +47,14 @@ pub fn survey_what_fits(mut request: Request, context: &dyn Context) -> Result<P
 pub fn setup(plan: &Plan, context: &dyn Context) -> Setup {
     Setup {
         survey: plan.survey.clone(),
-        workload: plan.request.workload.clone(),
+        options: plan.request.options.clone(),
         geometry: plan.geometry,
         write_pass_cap: plan.cost.write_pass_cap,
         spare_writes: plan.cost.spare_writes,
         needs_filling: plan.request.needs_filling(),
         shares_drives: false,
         is_pinned: cluster::is_launched()
-            && plan.request.workload.cpus.is_none()
+            && plan.request.options.cpus.is_none()
             && cpus::are_some_withheld(),
         stop: Arc::clone(&context.signals().stop),
         continued: Arc::clone(&context.signals().continued),

@@ -43,12 +43,12 @@ pub fn summary(plan: &Plan) -> Vec<String> {
         (1, rounds) => format!("1 point in {rounds} rounds"),
         (points, rounds) => format!("{points} points in {rounds} rounds"),
     };
-    let padding = match plan.geometry.tensor.0 - request.workload.size.0 {
+    let padding = match plan.geometry.tensor.0 - request.options.size.0 {
         0 => String::new(),
         bytes => format!(" plus {bytes} bytes of padding"),
     };
     let time = duration::rounded(cost.seconds_at_reference_speed);
-    let (size, speed) = (request.workload.size, Cost::REFERENCE_SPEED);
+    let (size, speed) = (request.options.size, Cost::REFERENCE_SPEED);
     lines.push(format!(
         "plan:    {points} with a tensor of {size}{padding}, about {time} at {speed} GiB/s"
     ));
@@ -59,7 +59,7 @@ pub fn summary(plan: &Plan) -> Vec<String> {
         disk.rounded()
     ));
     lines.push(format!("writes:  {}", written(plan)));
-    if request.workload.verify {
+    if request.options.verify {
         lines.push("verify:  the drive rests during each check, which can raise its speeds".into());
     }
     lines
@@ -68,7 +68,7 @@ pub fn summary(plan: &Plan) -> Vec<String> {
 fn written(plan: &Plan) -> String {
     let least = plan.cost.least_written;
     let hint = if plan.request.max_write.is_some() { "" } else { " (--max-write caps this)" };
-    match (plan.cost.most_written, plan.request.workload.length) {
+    match (plan.cost.most_written, plan.request.options.length) {
         (Some(most), _) if most == least => least.rounded(),
         (Some(most), _) => {
             format!("{} to {}, more on a faster drive{hint}", least.rounded(), most.rounded())

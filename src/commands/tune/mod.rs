@@ -88,7 +88,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
 }
 
 fn announce(plan: &Plan, candidates: usize, budget: Duration, logs: &Path, context: &dyn Context) {
-    let (budget, size) = (duration::rounded(budget.as_secs_f64()), plan.request.workload.size);
+    let (budget, size) = (duration::rounded(budget.as_secs_f64()), plan.request.options.size);
     preview::storage(plan).iter().for_each(|line| context.progress(line));
     context.progress(format_args!(
         "plan:    {candidates} candidates in {budget}, then the winner with a tensor of {size}"

@@ -34,7 +34,7 @@ pub struct Sizes {
 impl Sizes {
     pub fn choose(request: &TuneRequest, context: &dyn Context) -> Result<Self, Failure> {
         let TuneRequest { base, budget, .. } = request;
-        let (tensors, dirs) = (base.most_lanes(), &base.dirs);
+        let (tensors, dirs) = (base.most_streams(), &base.dirs);
         let per_budget = rough_speed(base, *budget, context)? * budget.as_secs_f64()
             / (tensors * dirs.len() as u64) as f64;
         let spaces = dirs
@@ -91,9 +91,9 @@ impl Sizes {
     ) -> Result<Request, Failure> {
         let (mut all, points) =
             (request.base.clone(), [&[request.baseline()], candidates].concat());
-        all.workload.size = self.validation;
-        all.workload.file_size = request.file_size.unwrap_or(self.validation);
-        (all.workload.warmup, all.workload.length) = (0, RunLength::Loops(1));
+        all.options.size = self.validation;
+        all.options.file_size = request.file_size.unwrap_or(self.validation);
+        (all.options.warmup, all.options.length) = (0, RunLength::Loops(1));
         all.points = (request.goal.ops().iter())
             .flat_map(|op| points.iter().map(|point| Point { op: *op, ..*point }))
             .collect();
@@ -111,11 +111,11 @@ fn state_file(request: &TuneRequest) -> u64 {
 
 /// In bytes per second. Should it fail, the trials will too, and say why.
 fn rough_speed(request: &Request, budget: Duration, context: &dyn Context) -> Result<f64, Failure> {
-    let size = request.workload.size.min(Size(SMALLEST));
+    let size = request.options.size.min(Size(SMALLEST));
     let length = RunLength::Time((budget / 50).min(Duration::from_millis(300)));
-    let workload =
-        RunOptions { size, file_size: size, length, warmup: 0, ..request.workload.clone() };
-    let plan = prepare::survey(Request { workload, ..request.clone() })?;
+    let options =
+        RunOptions { size, file_size: size, length, warmup: 0, ..request.options.clone() };
+    let plan = prepare::survey(Request { options, ..request.clone() })?;
     let mut runner = Runner::open(prepare::setup(&plan, context), &plan.request.points)?;
     let timing =
         runner.measure(&plan.request.points[0], 1).ok().and_then(|measured| measured.outcome.ok());

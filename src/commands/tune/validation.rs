@@ -27,7 +27,7 @@ pub fn run(
     end: Instant,
     context: &dyn Context,
 ) -> Option<Validation> {
-    let size = plan.request.workload.size;
+    let size = plan.request.options.size;
     context.progress(format_args!("measuring the winner afresh, with a tensor of {size}"));
     trials.benchmark.runner.reshape(size, RunLength::Loops(1));
     let start = Instant::now();

@@ -87,7 +87,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
         point,
         round,
         started: "2026-01-31T09:30:00.25Z".parse().unwrap(),
-        workload: RunOptions {
+        options: RunOptions {
             length: RunLength::Time(std::time::Duration::from_millis(700)),
             labels: vec![("rack".into(), "b7".into())],
             ..RunOptions::of_size(size.0)
@@ -321,10 +321,10 @@ proptest! {
     #[test]
     fn any_text_reads_back(key in "[a-z. \\\\\n]{1,6}", text in "[a-z =:é\\\\\n\r\x1b]{0,16}") {
         let mut measurement = measurement(Point::default(), 1);
-        measurement.workload.labels = vec![(key, text.clone())];
+        measurement.options.labels = vec![(key, text.clone())];
         measurement.outcome = Err(text.clone());
         let row = read_back(&measurement);
-        prop_assert_eq!((row.labels, row.error), (measurement.workload.labels, Some(text)));
+        prop_assert_eq!((row.labels, row.error), (measurement.options.labels, Some(text)));
     }
 
     #[test]

@@ -194,9 +194,9 @@ impl Measured<'_> {
     }
 
     fn foreign_io(&self) -> Option<String> {
-        let (workload, passes) = (&self.setup.workload, &self.timing.passes);
+        let (options, passes) = (&self.setup.options, &self.timing.passes);
         let files = self.workers as u64;
-        let journal = if workload.fsync || workload.fresh_file {
+        let journal = if options.fsync || options.fresh_file {
             JOURNAL_PER_PASS * passes.count() * files
         } else {
             0
@@ -258,9 +258,9 @@ impl Measured<'_> {
 
     fn slow_member(&self) -> Option<String> {
         let seconds = self.timing.passes.seconds();
-        let workload = &self.setup.workload;
+        let options = &self.setup.options;
         // The journal's commits all go to the member that holds it, however healthy that is.
-        let commits = self.point.op.writes() && (workload.fsync || workload.fresh_file);
+        let commits = self.point.op.writes() && (options.fsync || options.fresh_file);
         let is_judged = seconds >= SHORTEST_FOR_BUSY_TIMES && !commits;
         self.setup.survey.targets.iter().filter(|_| is_judged).find_map(|target| {
             let is_member =

@@ -44,7 +44,7 @@ impl Runner<TensorPass> {
     /// Takes the disk space and address space for the largest of `points`.
     pub fn open(setup: Setup, points: &[Point]) -> Result<Self, Refusal> {
         let (targets, geometry) = (&setup.survey.targets, setup.geometry);
-        let count = targets.len() * points.iter().map(Point::lanes).max().unwrap_or(1) as usize;
+        let count = targets.len() * points.iter().map(Point::streams).max().unwrap_or(1) as usize;
         let (file_size, pages) =
             (geometry.file_size(), points.first().copied().unwrap_or_default().pages);
         let open = |number| Worker::open(targets, number, file_size.0, &[geometry.tensor], pages);
@@ -59,39 +59,39 @@ impl Runner<TensorPass> {
     /// Later points move tensors of this size, which is at most the first one's and a multiple of
     /// the alignment. It gives up the knowledge of the files' contents that verifying needs.
     pub fn reshape(&mut self, size: Size, length: RunLength) {
-        let Setup { workload, geometry, .. } = &mut self.setup;
-        assert!(!workload.verify, "a runner that verifies keeps its shape");
-        (workload.size, workload.length) = (size, length);
+        let Setup { options, geometry, .. } = &mut self.setup;
+        assert!(!options.verify, "a runner that verifies keeps its shape");
+        (options.size, options.length) = (size, length);
         // The files may be smaller than was asked for, as they hold whole first tensors.
-        let in_these_files = RunOptions { file_size: self.workload.file_size, ..workload.clone() };
+        let in_these_files = RunOptions { file_size: self.workload.file_size, ..options.clone() };
         *geometry = Geometry::new(&in_these_files, geometry.alignment);
     }
 }
 
 impl Workload for TensorPass {
     fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout {
-        let Setup { survey, geometry, workload, .. } = setup;
+        let Setup { survey, geometry, options, .. } = setup;
         Layout {
-            workers: survey.targets.len() * point.lanes() as usize,
+            workers: survey.targets.len() * point.streams() as usize,
             slices: vec![geometry.slices(point.threads)],
             effective: geometry.effective(point, engine),
             // Other writes into a fresh file mostly go into holes.
-            appends: workload.fresh_file && geometry.regions == 1 && point.pattern == Pattern::Seq,
+            appends: options.fresh_file && geometry.regions == 1 && point.pattern == Pattern::Seq,
         }
     }
 
     fn most_written(&self, setup: &Setup, point: &Point) -> u64 {
-        let Setup { workload, geometry, survey, write_pass_cap, .. } = setup;
-        let passes = write_pass_cap.unwrap_or(*workload.pass_range().end());
+        let Setup { options, geometry, survey, write_pass_cap, .. } = setup;
+        let passes = write_pass_cap.unwrap_or(*options.pass_range().end());
         let writers = if point.op.writes() { u64::from(point.procs) } else { 0 };
         let per_pass = geometry.tensor.0 * writers * survey.targets.len() as u64;
-        per_pass.saturating_mul(passes.saturating_add(workload.warmup.into()))
+        per_pass.saturating_mul(passes.saturating_add(options.warmup.into()))
     }
 
     /// At full speed even where there is a rate, at which one pass could take minutes.
     fn warm_up(&mut self, job: &mut Job, recorder: &mut Recorder) -> Result<(), RunError> {
         let limit =
-            Limit { passes: job.setup.workload.warmup.into(), seconds: None, pacing: Pacing::None };
+            Limit { passes: job.setup.options.warmup.into(), seconds: None, pacing: Pacing::None };
         PointPasses::new(job, &mut self.files).run(limit, recorder)?;
         self.warmup_pass_seconds = recorder.passes().lengths().mean();
         Ok(())
@@ -110,10 +110,10 @@ impl Workload for TensorPass {
             RunLength::Time(_) | RunLength::Auto if !run.has_untimed_work() => Pacing::ByTheClock,
             _ => Pacing::WholeTensors,
         };
-        let (fewest, most) = setup.workload.pass_range().into_inner();
+        let (fewest, most) = setup.options.pass_range().into_inner();
         let (passes, seconds) = match (length, pacing) {
             (RunLength::Time(time), _) => (u64::MAX, Some(time.as_secs_f64())),
-            (_, Pacing::None) => (setup.workload.passes_at(self.warmup_pass_seconds), None),
+            (_, Pacing::None) => (setup.options.passes_at(self.warmup_pass_seconds), None),
             (_, Pacing::WholeTensors) => (fewest, None),
             // The plan has promised to write no more.
             (_, Pacing::ByTheClock) => (if point.op.writes() { most } else { u64::MAX }, None),
@@ -129,7 +129,7 @@ impl Workload for TensorPass {
         } else {
             let message =
                 "--time ran out before the speed had levelled over the whole file; give it longer";
-            setup.workload.steady.then(|| Warning::new("not-steady", message))
+            setup.options.steady.then(|| Warning::new("not-steady", message))
         })
     }
 

@@ -34,7 +34,7 @@ pub struct PointPasses<'a, 'b> {
 impl<'a, 'b> PointPasses<'a, 'b> {
     /// Of a point that goes both ways, the first half of the workers read.
     pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Self {
-        let (geometry, options, point) = (job.setup.geometry, &job.setup.workload, job.point);
+        let (geometry, options, point) = (job.setup.geometry, &job.setup.options, job.point);
         let (ways, workers) = (point.op.directions(), job.workers.len());
         let directions: Vec<_> = (0..workers).map(|at| ways[at * ways.len() / workers]).collect();
         let is_small = geometry.tensor.0 < SMALLEST_REPEATING_TENSOR && geometry.regions > 1;
@@ -60,7 +60,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
 
     /// Whether the threads have to stop before or after each pass.
     pub fn has_untimed_work(&self) -> bool {
-        let RunOptions { verify, fsync, fresh_file, .. } = self.job.setup.workload;
+        let RunOptions { verify, fsync, fresh_file, .. } = self.job.setup.options;
         verify || (self.job.point.op.writes() && (fsync || fresh_file || self.renews_whole_tensor))
     }
 
@@ -72,7 +72,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         while recorder.passes().count() < limit.passes && !is_time_up(recorder.passes()) {
             self.prepare_pass()?;
             self.turn(Limit { passes: 1, ..limit }, recorder)?;
-            if self.job.setup.workload.verify {
+            if self.job.setup.options.verify {
                 self.verify(recorder)?;
             }
             if recorder.sample() && is_steady(self.job.setup, recorder.passes()) {
@@ -84,7 +84,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
 
     fn turn(&mut self, limit: Limit, recorder: &mut Recorder) -> Result<(), RunError> {
         let Job { setup, point, layout, .. } = *self.job;
-        let (slices, flushes) = (&layout.slices[0], setup.workload.fsync && point.op.writes());
+        let (slices, flushes) = (&layout.slices[0], setup.options.fsync && point.op.writes());
         let next_pass = match (limit.pacing, point.mode) {
             (Pacing::None, Mode::Overlap) => NextPass::WhenSent,
             (Pacing::None, Mode::Sequential) => NextPass::WhenCompleted,
@@ -138,7 +138,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
     }
 
     fn prepare_pass(&mut self) -> Result<(), RunError> {
-        let (options, geometry) = (&self.job.setup.workload, self.map.geometry);
+        let (options, geometry) = (&self.job.setup.options, self.map.geometry);
         for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
             let is_write = self.directions[worker.number] == Direction::Write;
             if is_write && self.renews_whole_tensor {
@@ -193,5 +193,5 @@ impl<'a, 'b> PointPasses<'a, 'b> {
 /// Speed is also flat while the drive's cache fills, so the whole file must have been covered.
 pub fn is_steady(setup: &Setup, passes: &Passes) -> bool {
     let has_covered = passes.count() >= setup.geometry.regions;
-    setup.workload.steady && has_covered && has_levelled(passes)
+    setup.options.steady && has_covered && has_levelled(passes)
 }

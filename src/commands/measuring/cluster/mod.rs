@@ -25,8 +25,8 @@ use crate::plan::Request;
 /// With no `--time` or `--loops`, the ranks measure for a fixed time: a count of passes from each
 /// one's own speed would end them at different times.
 pub fn default_to_timed(request: &mut Request) {
-    if request.workload.length == RunLength::Auto {
-        request.workload.length = RunLength::Time(DEFAULT_TIME);
+    if request.options.length == RunLength::Auto {
+        request.options.length = RunLength::Time(DEFAULT_TIME);
     }
 }
 
@@ -39,7 +39,7 @@ pub fn run(
     replaces_logs: bool,
     context: &dyn Context,
 ) -> Result<Outcome, Failure> {
-    let length = request.workload.length;
+    let length = request.options.length;
     default_to_timed(&mut request);
     prepare::begin(&request, context)?;
     if info.rank > 0 {

@@ -21,7 +21,7 @@ pub struct Span {
 /// The seconds for the log; also adds its warnings. `None` if untimed work puts the ranks out of
 /// step by design.
 pub fn logged_seconds(measurement: &mut Measurement, span: Span) -> Option<f64> {
-    let is_apart = measurement.workload.verify || measurement.workload.fresh_file;
+    let is_apart = measurement.options.verify || measurement.options.fresh_file;
     let timing = measurement.outcome.as_ref().ok().filter(|_| !is_apart)?;
     measurement.warnings.extend(idleness(timing).into_iter().chain(skew(span)));
     // The clocks of two nodes do not run at quite the same rate.

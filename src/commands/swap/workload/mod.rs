@@ -49,7 +49,7 @@ impl<'a> Replay<'a> {
         (setup, point): (&Setup, &Point),
         context: &'a dyn Context,
     ) -> Self {
-        let (alignment, verifies) = (setup.geometry.alignment, setup.workload.verify);
+        let (alignment, verifies) = (setup.geometry.alignment, setup.options.verify);
         let handle = |largest| Handle::new(largest, point, alignment, verifies);
         let handles = traffic.largest_files().into_iter().map(handle).collect();
         Self { traffic, ranks, steps, name, handles, context, begun_steps: 0, times: Vec::new() }
@@ -79,14 +79,14 @@ impl<'a> Replay<'a> {
         // The first filling is in the plan; the runner takes it from the spare writes.
         let filling = if starts_empty { 0 } else { size.0 * u64::from(self.ranks) };
         setup.spare_writes = setup.spare_writes.map(|spare| Size(spare.0 + filling));
-        setup.workload = RunOptions {
+        setup.options = RunOptions {
             size,
             file_size: size,
             length: RunLength::Loops(self.steps),
             warmup: 0,
             fsync: starts_empty,
             fresh_file: starts_empty,
-            ..setup.workload
+            ..setup.options
         };
         let buffers: Vec<_> = self.handles.iter().map(Handle::bytes).collect();
         let open = |rank| Worker::open(&setup.survey.targets, rank, size.0, &buffers, point.pages);
@@ -128,7 +128,7 @@ impl<'a> Replay<'a> {
         let mut stats = Vec::new();
         let verified = ranks
             .iter_mut()
-            .filter(|_| job.setup.workload.verify)
+            .filter(|_| job.setup.options.verify)
             .try_for_each(|it| it.verify(&mut stats));
         recorder.add_untimed(&stats);
         verified.map(|()| time)

@@ -141,7 +141,7 @@ impl<'a> Rank<'a> {
                 own.push((offset + slice.start as u64, slice.len() as u64));
             }
         }
-        let stamps = match self.setup.workload.verify {
+        let stamps = match self.setup.options.verify {
             true => (self.data, SECTOR),
             // A step may write to one place twice.
             false => (Data { seed: fastrand::u64(..), ..self.data }, DEDUPLICATION_UNIT),
