@@ -159,7 +159,7 @@ fn its_log_has_what_was_counted_in_each_folder_and_report_and_compare_read_it() 
     let compared = sandbox.run("compare old new --format json").exits(0).rows();
     assert!(compared.len() == 2 && compared.iter().all(|row| number(&row["ratio"]) > 0.0));
     // A tensor pass with the same settings is another workload.
-    let settings = "--op mixed --procs 2 --queue-depth 8 --size 1M --loops 1";
+    let settings = "--op mixed --procs 2 --queue-depth 8 --pages normal --size 1M --loops 1";
     sandbox.run(&format!("run a b {settings} --log-dir passes")).exits(0);
     assert_eq!(sandbox.list("passes"), sandbox.list("old"));
     sandbox.run("compare old passes").exits(1).says("no point has a figure in both");
