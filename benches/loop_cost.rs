@@ -43,7 +43,7 @@ use measure::data::{DEDUPLICATION_UNIT, Data};
 use measure::paced::{Paced, Schedule};
 use measure::tensor_pass::barrier::PassBarrier;
 use measure::tensor_pass::file_map::FileMap;
-use measure::tensor_pass::source::{NextPass, Sampling, Slice, SliceSource};
+use measure::tensor_pass::source::{NextPass, Renewal, Sampling, Slice, SliceSource};
 use model::geometry::Geometry;
 use model::op::Direction::{self, Read, Write};
 use model::point::{Pages, Poll};
@@ -57,8 +57,13 @@ const PASSES: u64 = 16;
 const OPTIONS: QueueOptions = QueueOptions { is_timed: true, ..QueueOptions::untimed(BLOCK, 32) };
 const DATA: Data = Data { seed: 1, file: 0, offset: 0, generation: 0 };
 /// Every request is overdue, so that none is waited for.
-const SCHEDULE: Schedule =
-    Schedule { ns_per_byte: 1e-6, lead: 0.0, bytes: u64::MAX, least_bytes: u64::MAX };
+const SCHEDULE: Schedule = Schedule {
+    ns_per_byte: 1e-6,
+    thread: 0,
+    threads: 1,
+    bytes: u64::MAX,
+    length_ns: f64::INFINITY,
+};
 
 struct NullQueue(Vec<(Slot, Request)>);
 
@@ -77,8 +82,7 @@ unsafe impl Queue for NullQueue {
     }
 }
 
-/// `data` is what writes are stamped with.
-fn slice(direction: Direction, is_random: bool, data: Option<Data>) -> SliceSource {
+fn slice(direction: Direction, is_random: bool) -> SliceSource {
     let geometry = Geometry { alignment: Size(512), tensor: Size(TENSOR), regions: 100 };
     let slice = Slice {
         direction,
@@ -86,7 +90,7 @@ fn slice(direction: Direction, is_random: bool, data: Option<Data>) -> SliceSour
         range: 0..TENSOR as usize,
         shuffle_seed: is_random.then_some(1),
         earlier_passes: 0,
-        data,
+        renewal: Renewal::Stamps(DATA),
         next_pass: NextPass::WhenSent,
         sampling: Sampling::EachPass,
     };
@@ -114,16 +118,17 @@ fn nanoseconds_per_request(case: &str, buffer: &mut Buffer) -> Result<f64, Box<d
     let (mut cpu, mut requests) = (Duration::ZERO, 0);
     while cpu < Duration::from_millis(500) {
         let (stats, outcome) = match case {
-            "sequential" => with_no_device(buffer, &mut slice(Read, false, None)),
-            "random" => with_no_device(buffer, &mut slice(Read, true, None)),
-            "paced" => {
-                with_no_device(buffer, &mut Paced::new(&mut slice(Read, false, None), SCHEDULE))
-            }
+            "sequential" => with_no_device(buffer, &mut slice(Read, false)),
+            "random" => with_no_device(buffer, &mut slice(Read, true)),
+            "paced" => with_no_device(
+                buffer,
+                &mut Paced::new(&mut slice(Read, false), SCHEDULE, &false.into()),
+            ),
             "swap" => with_no_device(buffer, &mut batch(Read)),
-            "sequential-write" => with_no_device(buffer, &mut slice(Write, false, Some(DATA))),
+            "sequential-write" => with_no_device(buffer, &mut slice(Write, false)),
             "swap-write" => with_no_device(buffer, &mut batch(Write)),
             "uring" | "libaio" => {
-                let source = &mut slice(Write, false, Some(DATA));
+                let source = &mut slice(Write, false);
                 thread.run(buffer.lend_whole(), source, OPTIONS, &false.into())
             }
             _ => return Err(format!("{case} is none of {}", CASES.join(", ")).into()),

@@ -90,7 +90,7 @@ impl Watchdog {
         match self.timeout.get().filter(|_| status == Status::Failed) {
             Some(timeout) => console::failure(&Failure::failed(
                 format!("--timeout {timeout:?} ran out{after}"),
-                "raise it; --resume finishes a run that has logs and only one rank",
+                "raise it; --resume finishes a sweep that has logs and only one rank",
             )),
             None => console::say(format_args!("interrupted{after}")),
         }

@@ -1,35 +1,39 @@
 //! Open-loop pacing: each request is due at a fixed time, however long the earlier ones took.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::engine::{Io, Next, Source};
 
 /// A source that has fallen behind may take this much longer than its schedule to catch up.
 const OVERTIME: f64 = 1.1;
 
-/// One thread's share of a rate.
+/// One thread's share of a rate. The threads take turns, so that their requests are evenly spaced.
 #[derive(Clone, Copy)]
 pub struct Schedule {
     pub ns_per_byte: f64,
-    /// By what share of its own time each request is early, so that threads take turns.
-    pub lead: f64,
-    /// It sends this many bytes, up to a whole request.
+    pub thread: u32,
+    pub threads: u32,
+    /// It ends after this many bytes or this time, whichever comes first.
     pub bytes: u64,
-    /// Once it has sent this many, it gives up when its time is over.
-    pub least_bytes: u64,
+    pub length_ns: f64,
 }
 
 pub struct Paced<'a, S> {
     source: &'a mut S,
     schedule: Schedule,
-    /// After the start, when it gives up.
-    overtime_ns: u64,
+    /// Ends it early.
+    is_over: &'a AtomicBool,
+    /// Where its turn begins and ends within a request's time, in nanoseconds per byte.
+    turn: [f64; 2],
     start_ns: Option<u64>,
     sent: u64,
 }
 
 impl<'a, S> Paced<'a, S> {
-    pub fn new(source: &'a mut S, schedule: Schedule) -> Self {
-        let overtime_ns = (OVERTIME * schedule.bytes as f64 * schedule.ns_per_byte) as u64;
-        Self { source, schedule, overtime_ns, start_ns: None, sent: 0 }
+    pub fn new(source: &'a mut S, schedule: Schedule, is_over: &'a AtomicBool) -> Self {
+        let Schedule { ns_per_byte, thread, threads, .. } = schedule;
+        let turn = [thread, thread + 1].map(|at| ns_per_byte * f64::from(at) / f64::from(threads));
+        Self { source, schedule, is_over, turn, start_ns: None, sent: 0 }
     }
 }
 
@@ -37,20 +41,23 @@ impl<S: Source> Source for Paced<'_, S> {
     /// A request is due when its bytes have accrued, so the run never gets ahead of the rate.
     #[inline]
     fn next(&mut self, now_ns: u64) -> Next {
-        let Schedule { ns_per_byte, lead, bytes, least_bytes } = self.schedule;
-        let is_late = |start_ns| now_ns - start_ns > self.overtime_ns;
-        if self.sent >= bytes || (self.sent >= least_bytes && self.start_ns.is_some_and(is_late)) {
+        let Schedule { ns_per_byte, bytes, length_ns, .. } = self.schedule;
+        if self.sent >= bytes || (self.sent > 0 && self.is_over.load(Ordering::Relaxed)) {
             return Next::Done;
         }
-        match self.source.next(now_ns) {
-            Next::Io(io) => {
-                self.sent += u64::from(io.len);
-                let after_ns = (self.sent as f64 - lead * f64::from(io.len)) * ns_per_byte;
-                let due_ns = self.start_ns.get_or_insert(now_ns).saturating_add(after_ns as u64);
-                Next::Io(Io { due_ns: Some(due_ns), ..io })
-            }
-            other => other,
+        let io = match self.source.next(now_ns) {
+            Next::Io(io) => io,
+            other => return other,
+        };
+        let start_ns = *self.start_ns.get_or_insert(now_ns);
+        let [from_ns, due_ns] =
+            self.turn.map(|at| self.sent as f64 * ns_per_byte + at * f64::from(io.len));
+        if from_ns >= length_ns || (now_ns - start_ns) as f64 > OVERTIME * length_ns {
+            self.schedule.bytes = 0;
+            return Next::Done;
         }
+        self.sent += u64::from(io.len);
+        Next::Io(Io { due_ns: Some(start_ns.saturating_add(due_ns as u64)), ..io })
     }
 
     #[inline]
@@ -89,14 +96,15 @@ mod tests {
     #[test]
     fn a_stall_moves_no_due_time_and_a_source_that_stays_behind_gives_up() {
         let due_times = |asked_at: [u64; 5]| {
-            let schedule = Schedule { ns_per_byte: 2.0, lead: 0.25, bytes: 400, least_bytes: 200 };
-            let mut source = Endless;
-            let mut paced = Paced::new(&mut source, schedule);
+            let schedule =
+                Schedule { ns_per_byte: 2.0, thread: 2, threads: 4, bytes: 9000, length_ns: 850.0 };
+            let (mut source, is_over) = (Endless, false.into());
+            let mut paced = Paced::new(&mut source, schedule, &is_over);
             let due = |now_ns| if let Next::Io(io) = paced.next(now_ns) { io.due_ns } else { None };
             Vec::from_iter(asked_at.into_iter().filter_map(due))
         };
         assert_eq!(due_times([1000, 1150, 1350, 1550, 1750]), [1150, 1350, 1550, 1750]);
         assert_eq!(due_times([1000, 1800, 1800, 1800, 1800]), [1150, 1350, 1550, 1750]);
-        assert_eq!(due_times([1000, 9000, 9000, 9000, 9000]), [1150, 1350]);
+        assert_eq!(due_times([1000, 1150, 9000, 9000, 9000]), [1150, 1350]);
     }
 }

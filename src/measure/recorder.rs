@@ -196,23 +196,23 @@ impl Totals {
         let Some(start_ns) = sorted.peek().map(|it| it.start_ns.max(self.busy.end_ns)) else {
             return;
         };
-        let mut bytes = 0;
+        let mut dir_bytes = vec![0; self.dirs.len()];
         for interval in sorted {
-            let (dir_busy, dir) = &mut self.dirs[dirs[interval.worker]];
-            for busy in [&mut self.busy, dir_busy, &mut self.workers[interval.worker]] {
+            let (dir, worker) = (dirs[interval.worker], interval.worker);
+            for busy in [&mut self.busy, &mut self.dirs[dir].0, &mut self.workers[worker]] {
                 busy.cover(interval);
             }
-            (bytes, dir.bytes) = (bytes + interval.bytes, dir.bytes + interval.bytes);
+            dir_bytes[dir] += interval.bytes;
         }
-        for (busy, dir) in &mut self.dirs {
+        for ((busy, dir), &bytes) in self.dirs.iter_mut().zip(&dir_bytes) {
             let seconds = busy.take_seconds();
-            dir.seconds += seconds;
-            if is_whole {
-                dir.lengths.add(seconds);
+            (dir.seconds, dir.bytes) = (dir.seconds + seconds, dir.bytes + bytes);
+            if is_whole && bytes > 0 {
+                dir.lengths.add(seconds / bytes as f64);
             }
         }
         let start = (start_ns - *self.first_start_ns.get_or_insert(start_ns)) as f64 / 1e9;
-        let pass = Pass { start, seconds: self.busy.take_seconds(), bytes };
+        let pass = Pass { start, seconds: self.busy.take_seconds(), bytes: dir_bytes.iter().sum() };
         if is_whole { self.passes.add(pass) } else { self.passes.add_partial(pass) }
     }
 

@@ -50,7 +50,7 @@ pub fn survey(
     }
     let geometry = Geometry::new(options, survey.alignment());
     let depth = geometry.deepest(points);
-    let streams = points.iter().map(Point::streams).max().unwrap_or(1) as usize;
+    let streams = points.iter().map(Point::workers).max().unwrap_or(1) as usize;
     let threads = points.iter().map(|point| point.threads).max().unwrap_or(1) as usize;
     let obstacle_to = |probe: Probe, survey: &StorageInfo| {
         survey.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())

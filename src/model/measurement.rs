@@ -91,7 +91,7 @@ pub struct DirTiming {
     pub requests: u64,
     /// The time in which it had requests to do.
     pub seconds: f64,
-    /// That time in each whole pass.
+    /// That time over the bytes, in each whole pass.
     pub lengths: Moments,
     pub latency: Latency,
 }

@@ -59,7 +59,7 @@ impl Passes {
                 self.entries.push(pass);
             }
         }
-        // Paced passes differ a little in their bytes.
+        // Paced passes differ in their bytes.
         let first_bytes = *self.first_bytes.get_or_insert(pass.bytes.max(1));
         self.lengths.add(pass.seconds * (first_bytes as f64 / pass.bytes.max(1) as f64));
         self.add_to_totals(pass);

@@ -70,7 +70,7 @@ macro_rules! with_axes {
             /// Ask for huge pages behind the tensor, or take what malloc would get (normal)
             Pages(pages: Pages) = Pages::Huge, sweep [],
                 parse str::parse::<Pages>, words Pages::WORDS, Method, UnlessDefault("");
-            /// Order of the blocks; random still moves each once per pass
+            /// Order of the blocks; random spreads each pass over the whole file
             Pattern(pattern: Pattern) = Pattern::Seq, sweep [],
                 parse str::parse::<Pattern>, words Pattern::WORDS, Shape, UnlessDefault("");
             /// io_uring's polling: of submissions by a kernel thread, of the device, or both
@@ -113,7 +113,7 @@ impl Point {
     }
 
     /// The tensors, each with its own file and threads, in one folder.
-    pub fn streams(&self) -> u64 {
+    pub fn workers(&self) -> u64 {
         u64::from(self.procs) * self.op.directions().len() as u64
     }
 }

@@ -18,6 +18,8 @@ pub enum Refusal {
     OverLimit { factors: &'static [Setting], asked: String, limit: String },
     #[error("--file-size {file_size} is smaller than the tensor of {size}")]
     FileSmallerThanTensor { file_size: Size, size: Size },
+    #[error("--rate keeps to a schedule, but {flag} stops the threads between passes")]
+    PacedWithPauses { flag: &'static str },
     #[error("{dir:?} is not a folder")]
     NotAFolder { dir: PathBuf },
     #[error("{dir:?} is not a folder: it does not exist")]
@@ -129,6 +131,7 @@ impl Refusal {
             Self::FileSmallerThanTensor { size, .. } => {
                 format!("use --file-size {size} or more, or lower --size")
             }
+            Self::PacedWithPauses { flag } => format!("leave out --rate or {flag}"),
             Self::NotAFolder { .. } => "name an existing folder on the storage to test; aiobench \
                                         never writes to a device or to your files"
                 .into(),

@@ -89,7 +89,7 @@ fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
 fn descriptors(plan: &Plan) -> Result<(), Refusal> {
     let rings = points_on(plan, Engine::Uring).next().map_or(0, |_| plan.request.all_threads());
     let needed =
-        OWN_DESCRIPTORS + plan.request.most_streams() * plan.survey.targets.len() as u64 + rings;
+        OWN_DESCRIPTORS + plan.request.most_workers() * plan.survey.targets.len() as u64 + rings;
     match limits::descriptors() {
         Some(limit) if needed > limit => Err(Refusal::Descriptors { needed, limit }),
         _ => Ok(()),

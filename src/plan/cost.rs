@@ -36,7 +36,7 @@ impl Cost {
 
     pub(super) fn of(request: &Request, geometry: &Geometry, dirs: u64) -> Result<Self, Refusal> {
         let options = &request.options;
-        let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_streams());
+        let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_workers());
         let filling = if request.needs_filling() { disk_per_dir.saturating_mul(dirs) } else { 0 };
         let writes = request.points.iter().filter(|point| point.op.writes());
         let write_steps = writes.clone().count() as u64 * u64::from(request.rounds);
@@ -73,7 +73,7 @@ impl Cost {
 
         let seconds_for = |bytes: u64| bytes as f64 / GIB as f64 / Self::REFERENCE_SPEED;
         let point_seconds = |point: &Point| {
-            let pass = seconds_for(geometry.tensor.0) * point.streams() as f64;
+            let pass = seconds_for(geometry.tensor.0) * point.workers() as f64;
             let cap = write_pass_cap.filter(|_| point.op.writes()).unwrap_or(u64::MAX);
             let paced_pass =
                 (point.rate.0 > 0).then(|| geometry.tensor.0 as f64 / point.rate.0 as f64);
@@ -83,7 +83,9 @@ impl Cost {
                 (Some(paced), RunLength::Time(time)) => time.as_secs_f64().min(paced * cap as f64),
                 (Some(_), RunLength::Auto) => PACED_SECONDS,
             };
-            timed + pass * f64::from(options.warmup)
+            let first_request =
+                point.block_size.min(geometry.tensor).0 as f64 / geometry.tensor.0 as f64;
+            timed.max(first_request * paced_pass.unwrap_or(0.0)) + pass * f64::from(options.warmup)
         };
         let round_seconds: f64 = request.points.iter().map(point_seconds).sum();
         Ok(Self {
@@ -110,7 +112,7 @@ fn huge_page() -> Option<Size> {
 fn memory(request: &Request, geometry: &Geometry, dirs: u64, huge_page: Option<Size>) -> Size {
     let rounded = |point: &Point| point.pages.whole_huge_pages(geometry.tensor, huge_page?);
     let tensor = request.points.iter().filter_map(rounded).max().unwrap_or(geometry.tensor);
-    let tensors = tensor.0.saturating_mul(request.most_streams() * dirs);
+    let tensors = tensor.0.saturating_mul(request.most_workers() * dirs);
     let per_thread = PER_THREAD + PER_SLOT * u64::from(geometry.deepest(&request.points));
     Size(tensors.saturating_add(per_thread * request.all_threads()))
 }

@@ -87,13 +87,13 @@ impl Request {
     }
 
     /// The most tensors, each with its file, in one folder at any point.
-    pub fn most_streams(&self) -> u64 {
-        self.most(Point::streams)
+    pub fn most_workers(&self) -> u64 {
+        self.most(Point::workers)
     }
 
     /// The I/O threads that the command keeps.
     pub fn all_threads(&self) -> u64 {
-        (self.dirs.len() as u64 * self.most_streams())
+        (self.dirs.len() as u64 * self.most_workers())
             .saturating_mul(self.most(|point| point.threads).into())
     }
 
@@ -115,6 +115,18 @@ impl Request {
 
     pub fn check_limits(&self) -> Result<(), Refusal> {
         let RunOptions { size, file_size, .. } = self.options;
+        let RunOptions { verify, fsync, fresh_file, .. } = self.options;
+        for point in self.points.iter().filter(|point| point.rate.0 > 0) {
+            let writes = point.op.writes();
+            let pauses = [
+                (verify, "--verify"),
+                (fsync && writes, "--fsync"),
+                (fresh_file && writes, "--fresh-file"),
+            ];
+            if let Some((_, flag)) = pauses.into_iter().find(|(is_on, _)| *is_on) {
+                return Err(Refusal::PacedWithPauses { flag });
+            }
+        }
         if file_size < size {
             return Err(Refusal::FileSmallerThanTensor { file_size, size });
         }

@@ -58,6 +58,38 @@ fn a_low_rate_does_not_wait_for_a_whole_tensor_or_write_more_than_was_planned() 
 }
 
 #[test]
+fn a_rate_far_beyond_the_drive_or_below_a_block_for_each_thread_keeps_to_its_time() {
+    let sandbox = Sandbox::ignoring_other_io();
+    let bytes = |flags: &str| {
+        let row = sandbox.run(&format!("run --size 8M {flags} --format json")).exits(0).row();
+        (row["bytes"].as_u64().unwrap(), codes(&row["warnings"]).contains(&"behind-rate"))
+    };
+    let (moved, is_behind) = bytes("--block-size 4K --queue-depth 1 --rate 400G --time 0.2s");
+    assert!(moved < 4096 * MIB && is_behind);
+    assert_eq!(bytes("--threads 4 --rate 1M --time 1s").0, MIB);
+    sandbox.run("run --rate 1M --verify").refuses("--verify stops the threads", "leave out");
+}
+
+#[test]
+fn a_fault_in_one_folder_ends_the_point_in_all() {
+    let sandbox = Sandbox::ignoring_other_io();
+    sandbox.shell("mkdir a b");
+    let running =
+        Running::start(sandbox.command("run a b --size 1M --block-size 4K --rate 1M --time 1h"));
+    running.wait_for_passes();
+    running.empty_its_file();
+    running.finish().exits(1).says("the file ends early");
+}
+
+#[test]
+fn steady_waits_for_the_whole_file_and_then_ends_without_a_warning() {
+    let flags = "--size 16M --block-size 64K --rate 2M --steady --time 5m --format json";
+    let row = Sandbox::ignoring_other_io().run(&format!("run {flags}")).exits(0).row();
+    assert!((16 * MIB..500 * MIB).contains(&row["bytes"].as_u64().unwrap()), "{row}");
+    assert!(!codes(&row["warnings"]).contains(&"not-steady"), "{row}");
+}
+
+#[test]
 fn above_the_drives_limit_the_row_says_so_and_latency_includes_the_backlog() {
     need!(can_throttle(), THROTTLING);
     let sandbox = Sandbox::ignoring_other_io();

@@ -166,6 +166,15 @@ fn its_log_has_what_was_counted_in_each_folder_and_report_and_compare_read_it() 
 }
 
 #[test]
+fn max_write_counts_the_filling_of_every_ranks_file() {
+    let sandbox = Sandbox::ignoring_other_io();
+    let swap = |cap| format!("swap --params 7B --ranks 16 --sample 16M --max-write {cap}M");
+    sandbox.run(&swap(32)).refuses("over --max-write", "raise it");
+    let (ran, _, written) = sandbox.run_counted(&swap(80));
+    assert!(ran.code == Some(0) && written <= 80 * MIB, "{written}");
+}
+
+#[test]
 fn verify_passes_every_workload_and_names_a_damaged_block() {
     let sandbox = Sandbox::ignoring_other_io();
     for flags in [

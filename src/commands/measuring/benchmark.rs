@@ -107,6 +107,11 @@ impl<'a, W: Workload> Benchmark<'a, W> {
         for tries in 1.. {
             let began = Instant::now();
             let measurement = match self.runner.measure(&step.point, step.round) {
+                // A whole try says more than part of the next.
+                Ok(measurement) if is_cut_short(&measurement) && last.is_some() => {
+                    self.halt = Some(RunError::Stopped);
+                    break;
+                }
                 Ok(measurement) => last.insert(measurement),
                 Err(halt) => {
                     self.halt = Some(halt);

@@ -30,7 +30,7 @@ pub fn sample(job: &Training, traffic: &Traffic, needs: &Needs, node: &Node) -> 
         needs.disk.0 > room || needs.problems.iter().any(|problem| problem.code == "locked-memory");
     let cap = job.request.max_write.map_or(u64::MAX, |cap| cap.0);
 
-    let needs_sample = is_too_big || written(job, traffic, steps(job, traffic)).0 > cap;
+    let needs_sample = is_too_big || written(job, traffic, steps(job, traffic), Size(MIB)).0 > cap;
     let fitting = || {
         DEFAULT_SAMPLE
             .min(room / 2)
@@ -53,8 +53,8 @@ pub fn small_sample(job: &Training, whole: &Traffic, played: &Traffic) -> Option
     })
 }
 
-pub fn written(job: &Training, played: &Traffic, steps: u32) -> Size {
-    let filling = if played.starts_empty { 0 } else { played.disk_bytes };
+pub fn written(job: &Training, played: &Traffic, steps: u32, alignment: Size) -> Size {
+    let filling = if played.starts_empty { 0 } else { played.scratch_size(alignment).0 };
     let per_rank =
         played.bytes(Direction::Write).saturating_mul(steps.into()).saturating_add(filling);
     Size(per_rank.saturating_mul(job.ranks.into()))

@@ -94,7 +94,7 @@ fn replay(
     let (point, mut setup) = (Point { op, procs, ..job.point }, prepare::setup(&plan, context));
     let replay =
         Replay::new(played, (job.ranks, steps), forecast.name(), (&setup, &point), context);
-    let written = extent::written(job, played, steps);
+    let written = extent::written(job, played, steps, setup.geometry.alignment);
     extent::check_room(job, replay.memory(&point), written)?;
     setup.spare_writes = job.request.max_write.map(|cap| Size(cap.0 - written.0));
     let (step, log_dir) =

@@ -143,7 +143,10 @@ fn setup(forecast: &Forecast, job: &JobSection) -> [Labelled; 4] {
             format!("{ranks} of {world_size} ranks on this node, each with {groups}; {workload}"),
         ),
         Labelled::new("aio", settings.join(" ")),
-        Labelled::new("folder", forecast.folders.iter().map(|dir| dir.display()).join(", ")),
+        Labelled::new(
+            "folder",
+            forecast.folders.iter().take(*ranks as usize).map(|dir| dir.display()).join(", "),
+        ),
     ]
 }
 

@@ -34,7 +34,7 @@ pub struct Sizes {
 impl Sizes {
     pub fn choose(request: &TuneRequest, context: &dyn Context) -> Result<Self, Failure> {
         let TuneRequest { base, budget, .. } = request;
-        let (tensors, dirs) = (base.most_streams(), &base.dirs);
+        let (tensors, dirs) = (base.most_workers(), &base.dirs);
         let per_budget = rough_speed(base, *budget, context)? * budget.as_secs_f64()
             / (tensors * dirs.len() as u64) as f64;
         let spaces = dirs

@@ -222,8 +222,8 @@ impl Measured<'_> {
         let share = reached.reduce(f64::min)? / asked;
         (share < LEAST_OF_A_RATE).then(|| {
             format!(
-                "it fell behind, at {:.0}% of --rate {}, so the latencies include a backlog that \
-                 grows with the run's length",
+                "it fell behind, at {:.0}% of --rate {}, so the latencies may include a backlog \
+                 that grows with the run's length",
                 (100.0 * share).floor(),
                 self.point.rate
             )

@@ -3,15 +3,13 @@
 mod barrier;
 mod contents;
 mod file_map;
-mod limit;
 mod order;
 mod passes;
 mod source;
 mod turn;
 
 use self::contents::FileContents;
-use self::limit::{Limit, Pacing};
-use self::passes::{PointPasses, is_steady};
+use self::passes::{Limit, PointPasses};
 use super::error::RunError;
 use super::recorder::Recorder;
 use super::runner::Runner;
@@ -24,7 +22,7 @@ use crate::model::geometry::Geometry;
 use crate::model::passes::Passes;
 use crate::model::point::{Pattern, Point};
 use crate::model::refusal::Refusal;
-use crate::model::run_options::{RunLength, RunOptions};
+use crate::model::run_options::{PACED_SECONDS, RunLength, RunOptions};
 use crate::model::size::Size;
 use crate::model::warning::Warning;
 
@@ -44,7 +42,7 @@ impl Runner<TensorPass> {
     /// Takes the disk space and address space for the largest of `points`.
     pub fn open(setup: Setup, points: &[Point]) -> Result<Self, Refusal> {
         let (targets, geometry) = (&setup.survey.targets, setup.geometry);
-        let count = targets.len() * points.iter().map(Point::streams).max().unwrap_or(1) as usize;
+        let count = targets.len() * points.iter().map(Point::workers).max().unwrap_or(1) as usize;
         let (file_size, pages) =
             (geometry.file_size(), points.first().copied().unwrap_or_default().pages);
         let open = |number| Worker::open(targets, number, file_size.0, &[geometry.tensor], pages);
@@ -72,7 +70,7 @@ impl Workload for TensorPass {
     fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout {
         let Setup { survey, geometry, options, .. } = setup;
         Layout {
-            workers: survey.targets.len() * point.streams() as usize,
+            workers: survey.targets.len() * point.workers() as usize,
             slices: vec![geometry.slices(point.threads)],
             effective: geometry.effective(point, engine),
             // Other writes into a fresh file mostly go into holes.
@@ -91,7 +89,7 @@ impl Workload for TensorPass {
     /// At full speed even where there is a rate, at which one pass could take minutes.
     fn warm_up(&mut self, job: &mut Job, recorder: &mut Recorder) -> Result<(), RunError> {
         let limit =
-            Limit { passes: job.setup.options.warmup.into(), seconds: None, pacing: Pacing::None };
+            Limit { passes: job.setup.options.warmup.into(), seconds: None, is_paced: false };
         PointPasses::new(job, &mut self.files).run(limit, recorder)?;
         self.warmup_pass_seconds = recorder.passes().lengths().mean();
         Ok(())
@@ -103,33 +101,35 @@ impl Workload for TensorPass {
         length: RunLength,
         recorder: &mut Recorder,
     ) -> Result<Option<Warning>, RunError> {
-        let (setup, point) = (job.setup, job.point);
-        let mut run = PointPasses::new(job, &mut self.files);
-        let pacing = match length {
-            _ if point.rate.0 == 0 => Pacing::None,
-            RunLength::Time(_) | RunLength::Auto if !run.has_untimed_work() => Pacing::ByTheClock,
-            _ => Pacing::WholeTensors,
-        };
-        let (fewest, most) = setup.options.pass_range().into_inner();
-        let (passes, seconds) = match (length, pacing) {
-            (RunLength::Time(time), _) => (u64::MAX, Some(time.as_secs_f64())),
-            (_, Pacing::None) => (setup.options.passes_at(self.warmup_pass_seconds), None),
-            (_, Pacing::WholeTensors) => (fewest, None),
+        let (setup, writes, is_paced) = (job.setup, job.point.op.writes(), job.point.rate.0 > 0);
+        let (passes, seconds) = match length {
+            RunLength::Time(time) => (u64::MAX, Some(time.as_secs_f64())),
             // The plan has promised to write no more.
-            (_, Pacing::ByTheClock) => (if point.op.writes() { most } else { u64::MAX }, None),
+            RunLength::Auto if is_paced && writes => {
+                (*setup.options.pass_range().end(), Some(PACED_SECONDS))
+            }
+            RunLength::Auto if is_paced => (u64::MAX, Some(PACED_SECONDS)),
+            _ => (setup.options.passes_at(self.warmup_pass_seconds), None),
         };
-        let cap = setup.write_pass_cap.filter(|_| point.op.writes());
-        run.run(Limit { passes: passes.min(cap.unwrap_or(u64::MAX)), seconds, pacing }, recorder)?;
+        let (cap, mut run) =
+            (setup.write_pass_cap.filter(|_| writes), PointPasses::new(job, &mut self.files));
+        run.run(
+            Limit { passes: passes.min(cap.unwrap_or(u64::MAX)), seconds, is_paced },
+            recorder,
+        )?;
 
-        let (passes, Some(seconds)) = (recorder.passes(), seconds) else { return Ok(None) };
-        Ok(if is_steady(setup, passes) {
-            None
-        } else if passes.seconds() < seconds && cap.is_some() {
-            Some(Warning::new("write-capped", "--max-write ended the point before its --time"))
-        } else {
-            let message =
-                "--time ran out before the speed had levelled over the whole file; give it longer";
-            setup.options.steady.then(|| Warning::new("not-steady", message))
+        Ok(match length {
+            RunLength::Time(_) if run.has_levelled => None,
+            RunLength::Time(time)
+                if cap.is_some() && recorder.passes().seconds() < time.as_secs_f64() =>
+            {
+                Some(Warning::new("write-capped", "--max-write ended the point before its --time"))
+            }
+            _ => setup.options.steady.then(|| {
+                let message = "--time ran out before the speed had levelled over the whole file; \
+                               give it longer";
+                Warning::new("not-steady", message)
+            }),
         })
     }
 

@@ -2,14 +2,13 @@
 
 use super::contents::FileContents;
 use super::file_map::FileMap;
-use super::limit::{Limit, Pacing};
-use super::source::{NextPass, Sampling, Slice};
+use super::source::{NextPass, Renewal, Sampling, Slice};
 use super::turn::Turn;
 use crate::engine::{QueueOptions, scratch};
 use crate::measure::error::RunError;
+use crate::measure::paced::Schedule;
 use crate::measure::pool::ThreadId;
 use crate::measure::recorder::Recorder;
-use crate::measure::setup::Setup;
 use crate::measure::workload::Job;
 use crate::model::op::Direction;
 use crate::model::passes::Passes;
@@ -21,6 +20,15 @@ use crate::model::steady_state::has_levelled;
 /// With only new stamps, a smaller tensor would repeat in its file within a compressor's reach.
 const SMALLEST_REPEATING_TENSOR: u64 = MIB;
 
+/// When a point's passes end.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    /// Tensors for each worker.
+    pub passes: u64,
+    pub seconds: Option<f64>,
+    pub is_paced: bool,
+}
+
 pub struct PointPasses<'a, 'b> {
     job: &'a mut Job<'b>,
     /// For each worker, as are the directions.
@@ -29,6 +37,8 @@ pub struct PointPasses<'a, 'b> {
     map: FileMap,
     /// Whether all of a write's data is made anew, rather than only its stamps.
     renews_whole_tensor: bool,
+    /// Whether `--steady` has ended it.
+    pub has_levelled: bool,
 }
 
 impl<'a, 'b> PointPasses<'a, 'b> {
@@ -55,17 +65,17 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             block_size: job.layout.effective.block_size.0 as usize,
             is_scattered: point.pattern == Pattern::Random && geometry.regions > 1 && !frees_blocks,
         };
-        Self { job, files, directions, map, renews_whole_tensor }
+        Self { job, files, directions, map, renews_whole_tensor, has_levelled: false }
     }
 
     /// Whether the threads have to stop before or after each pass.
-    pub fn has_untimed_work(&self) -> bool {
+    fn has_untimed_work(&self) -> bool {
         let RunOptions { verify, fsync, fresh_file, .. } = self.job.setup.options;
         verify || (self.job.point.op.writes() && (fsync || fresh_file || self.renews_whole_tensor))
     }
 
     pub fn run(&mut self, limit: Limit, recorder: &mut Recorder) -> Result<(), RunError> {
-        if limit.passes > 0 && !self.has_untimed_work() {
+        if limit.is_paced || (limit.passes > 0 && !self.has_untimed_work()) {
             return self.turn(limit, recorder);
         }
         let is_time_up = |passes: &Passes| limit.seconds.is_some_and(|it| passes.seconds() >= it);
@@ -75,7 +85,8 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             if self.job.setup.options.verify {
                 self.verify(recorder)?;
             }
-            if recorder.sample() && is_steady(self.job.setup, recorder.passes()) {
+            if recorder.sample() && steady_test(self.job)(recorder.passes()) {
+                self.has_levelled = true;
                 break;
             }
         }
@@ -85,21 +96,34 @@ impl<'a, 'b> PointPasses<'a, 'b> {
     fn turn(&mut self, limit: Limit, recorder: &mut Recorder) -> Result<(), RunError> {
         let Job { setup, point, layout, .. } = *self.job;
         let (slices, flushes) = (&layout.slices[0], setup.options.fsync && point.op.writes());
-        let next_pass = match (limit.pacing, point.mode) {
-            (Pacing::None, Mode::Overlap) => NextPass::WhenSent,
-            (Pacing::None, Mode::Sequential) => NextPass::WhenCompleted,
-            _ => NextPass::AtOnce,
+        let next_pass = match point.mode {
+            _ if limit.is_paced => NextPass::AtOnce,
+            Mode::Overlap => NextPass::WhenSent,
+            Mode::Sequential => NextPass::WhenCompleted,
+        };
+        // At a low rate a tensor would take minutes.
+        let sampling = match limit.seconds {
+            _ if flushes => Sampling::AtTheEnd,
+            Some(_) if limit.is_paced => Sampling::ByTheClock,
+            _ => Sampling::EachPass,
         };
         let task = |(id, slice): (ThreadId, Slice)| {
-            let (schedule, sampling) = limit.schedule(point, slices, id.thread);
-            let slice = Slice {
-                shuffle_seed: (point.pattern == Pattern::Random).then(|| fastrand::u64(..)),
-                data: (!self.renews_whole_tensor).then_some(self.files[id.worker].data),
-                next_pass,
-                sampling: if flushes { Sampling::AtTheEnd } else { sampling },
-                ..slice
+            let (data, len) = (self.files[id.worker].data, slice.range.len() as u64);
+            let renewal = match (self.renews_whole_tensor, limit.is_paced) {
+                (false, _) => Renewal::Stamps(data),
+                (true, false) => Renewal::None,
+                (true, true) => Renewal::Whole(data),
             };
-            (id, slice, schedule)
+            let schedule = limit.is_paced.then(|| Schedule {
+                ns_per_byte: 1e9 / point.rate.0 as f64 * setup.geometry.tensor.0 as f64
+                    / len as f64,
+                thread: id.thread as u32,
+                threads: slices.len() as u32,
+                bytes: len.saturating_mul(limit.passes),
+                length_ns: limit.seconds.map_or(f64::INFINITY, |seconds| seconds * 1e9),
+            });
+            let shuffle_seed = (point.pattern == Pattern::Random).then(|| fastrand::u64(..));
+            (id, Slice { shuffle_seed, renewal, next_pass, sampling, ..slice }, schedule)
         };
         let turn = Turn {
             tasks: self.slices().map(task).collect(),
@@ -108,8 +132,11 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             length_ns: limit.seconds.map_or(u64::MAX, |seconds| (seconds * 1e9).ceil() as u64),
             flushes,
         };
-        let (stats, outcome) =
-            turn.run(self.job, Some(recorder), |it| is_steady(setup, it.passes()))?;
+        let is_steady = steady_test(self.job);
+        let (stats, outcome) = turn.run(self.job, Some(recorder), |recorder| {
+            self.has_levelled = self.has_levelled || is_steady(recorder.passes());
+            self.has_levelled
+        })?;
         recorder.add_stats(&stats);
         for (worker, own) in stats.chunks(slices.len()).enumerate() {
             let bytes = own.iter().flat_map(|(_, stats)| stats.bytes).sum();
@@ -129,7 +156,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
                 range: range.clone(),
                 shuffle_seed: None,
                 earlier_passes: self.files[worker].passes(direction),
-                data: None,
+                renewal: Renewal::None,
                 next_pass: NextPass::WhenSent,
                 sampling: Sampling::AtTheEnd,
             };
@@ -191,7 +218,8 @@ impl<'a, 'b> PointPasses<'a, 'b> {
 }
 
 /// Speed is also flat while the drive's cache fills, so the whole file must have been covered.
-pub fn is_steady(setup: &Setup, passes: &Passes) -> bool {
-    let has_covered = passes.count() >= setup.geometry.regions;
-    setup.options.steady && has_covered && has_levelled(passes)
+fn steady_test(job: &Job) -> impl Fn(&Passes) -> bool + use<> {
+    let all_files = job.setup.geometry.file_size().0 * job.workers.len() as u64;
+    let is_wanted = job.setup.options.steady;
+    move |passes| is_wanted && passes.bytes() >= all_files && has_levelled(passes)
 }

@@ -13,6 +13,7 @@ use crate::model::op::Direction;
 
 /// Shuffled requests have no neighbours for the kernel to merge.
 const RANDOM_BATCH: u32 = 8;
+const SAMPLE_INTERVAL_NS: u64 = 1_000_000;
 
 /// What a thread is to do in a turn.
 pub struct Slice {
@@ -23,10 +24,17 @@ pub struct Slice {
     pub shuffle_seed: Option<u64>,
     /// How many passes its file has had in this direction.
     pub earlier_passes: u64,
-    /// What to stamp writes with; `None` where the buffer is ready.
-    pub data: Option<Data>,
+    pub renewal: Renewal,
     pub next_pass: NextPass,
     pub sampling: Sampling,
+}
+
+/// What a thread does to a write's data just before it sends it.
+#[derive(Clone, Copy)]
+pub enum Renewal {
+    None,
+    Stamps(Data),
+    Whole(Data),
 }
 
 /// When a thread begins its next pass.
@@ -41,11 +49,11 @@ pub enum NextPass {
 }
 
 /// When a thread reports its progress.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Sampling {
     EachPass,
-    /// Whenever at least so many bytes have completed.
-    Bytes(u64),
+    /// Every millisecond in which something has completed.
+    ByTheClock,
     /// Only in `finish`.
     AtTheEnd,
 }
@@ -71,7 +79,7 @@ pub struct SliceSource {
     /// When the two passes that can be in flight began, by their number modulo 2.
     starts_ns: [u64; 2],
     completed_bytes: u64,
-    sample_bytes: u64,
+    sampled_ns: u64,
     sampled_bytes: u64,
     sent_samples: usize,
     task: usize,
@@ -95,11 +103,7 @@ impl SliceSource {
             region_pass: 0,
             starts_ns: [0; 2],
             completed_bytes: 0,
-            sample_bytes: match slice.sampling {
-                Sampling::EachPass => slice.range.len() as u64,
-                Sampling::Bytes(bytes) => bytes,
-                Sampling::AtTheEnd => u64::MAX,
-            },
+            sampled_ns: 0,
             sampled_bytes: 0,
             sent_samples: 0,
             task,
@@ -112,14 +116,15 @@ impl SliceSource {
     pub fn finish(&mut self, end_ns: u64) {
         let rest = self.completed_bytes - self.sampled_bytes;
         if rest > 0 {
-            let whole = self.sample_bytes.min(self.slice.range.len() as u64);
-            self.send_sample(rest, end_ns, rest >= whole);
+            self.send_sample(rest, end_ns);
         }
     }
 
-    fn send_sample(&mut self, bytes: u64, end_ns: u64, is_whole: bool) {
+    fn send_sample(&mut self, bytes: u64, end_ns: u64) {
+        let is_whole =
+            self.slice.sampling != Sampling::ByTheClock && bytes == self.slice.range.len() as u64;
         let start_ns = self.starts_ns[self.sent_samples % 2];
-        self.sampled_bytes += bytes;
+        (self.sampled_bytes, self.sampled_ns) = (self.sampled_bytes + bytes, end_ns);
         self.sent_samples += 1;
         // Nobody listens once the turn has been abandoned.
         let _ = self.samples.send(Sample { task: self.task, start_ns, end_ns, bytes, is_whole });
@@ -133,16 +138,16 @@ impl SliceSource {
         if *next_pass == NextPass::WhenCompleted && !has_completed {
             return Some(Next::Wait);
         }
-        let waits = pass == 0 || *next_pass != NextPass::AtOnce;
-        if waits && !std::mem::replace(&mut self.has_arrived, true) {
-            self.barrier.arrive(now_ns);
-        }
-        match self.barrier.admission(pass) {
-            Admission::Open(since_ns) if pass == 0 => self.starts_ns = [since_ns; 2],
-            Admission::Open(since_ns) => self.starts_ns[pass as usize % 2] = since_ns,
-            Admission::NotYet if waits => return Some(Next::Wait),
-            Admission::NotYet => {}
-            Admission::Never => return Some(Next::Done),
+        if pass == 0 || *next_pass != NextPass::AtOnce {
+            if !std::mem::replace(&mut self.has_arrived, true) {
+                self.barrier.arrive(now_ns);
+            }
+            match self.barrier.admission(pass) {
+                Admission::Open(since_ns) if pass == 0 => self.starts_ns = [since_ns; 2],
+                Admission::Open(since_ns) => self.starts_ns[pass as usize % 2] = since_ns,
+                Admission::NotYet => return Some(Next::Wait),
+                Admission::Never => return Some(Next::Done),
+            }
         }
         (self.has_arrived, self.begun_passes) = (false, pass + 1);
         self.region_pass = (self.slice.earlier_passes + pass) % self.slice.map.geometry.regions;
@@ -175,19 +180,27 @@ impl Source for SliceSource {
 
     #[inline]
     fn fill(&mut self, io: &Io, bytes: &mut [u8]) {
-        if let Some(data) = self.slice.data {
-            let generation = self.slice.earlier_passes + self.begun_passes;
-            Data { offset: io.offset, generation, ..data }.restamp(bytes, DEDUPLICATION_UNIT);
+        let generation = self.slice.earlier_passes + self.begun_passes;
+        let here = |data| Data { offset: io.offset, generation, ..data };
+        match self.slice.renewal {
+            Renewal::None => {}
+            Renewal::Stamps(data) => here(data).restamp(bytes, DEDUPLICATION_UNIT),
+            Renewal::Whole(data) => here(data).fill_piece(bytes),
         }
     }
 
     #[inline]
     fn completed(&mut self, bytes: u64, now_ns: u64) {
         self.completed_bytes = bytes;
-        let unsampled = bytes - self.sampled_bytes;
-        if unsampled >= self.sample_bytes {
-            let is_a_pass = matches!(self.slice.sampling, Sampling::EachPass);
-            self.send_sample(if is_a_pass { self.sample_bytes } else { unsampled }, now_ns, true);
+        let (unsampled, pass) = (bytes - self.sampled_bytes, self.slice.range.len() as u64);
+        match self.slice.sampling {
+            Sampling::EachPass if unsampled >= pass => self.send_sample(pass, now_ns),
+            Sampling::ByTheClock
+                if now_ns >= self.sampled_ns + SAMPLE_INTERVAL_NS && unsampled > 0 =>
+            {
+                self.send_sample(unsampled, now_ns)
+            }
+            _ => {}
         }
     }
 
@@ -203,8 +216,6 @@ impl Source for SliceSource {
 impl Drop for SliceSource {
     /// After a fault, the other threads must not wait for this one.
     fn drop(&mut self) {
-        if self.begun_passes == 0 || self.slice.next_pass != NextPass::AtOnce {
-            self.barrier.close();
-        }
+        self.barrier.close();
     }
 }

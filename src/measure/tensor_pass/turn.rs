@@ -1,13 +1,13 @@
 //! A turn: every thread runs its source for some passes, with no pause.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 
 use itertools::izip;
 
 use super::barrier::PassBarrier;
-use super::source::{Sample, Slice, SliceSource};
+use super::source::{Sample, Sampling, Slice, SliceSource};
 use crate::engine::{IoStats, IoThread, QueueOptions};
 use crate::measure::error::RunError;
 use crate::measure::paced::{Paced, Schedule};
@@ -36,10 +36,12 @@ impl Turn {
         self,
         job: &mut Job,
         mut recorder: Option<&mut Recorder>,
-        is_done: impl Fn(&Recorder) -> bool,
+        mut is_done: impl FnMut(&Recorder) -> bool,
     ) -> Result<Ended, RunError> {
         let Self { tasks, options, most_passes, length_ns, flushes } = self;
         let barrier = Arc::new(PassBarrier::new(tasks.len(), most_passes, length_ns));
+        let is_over = Arc::new(AtomicBool::new(false));
+        let is_by_the_clock = tasks.iter().any(|(_, it, _)| it.sampling == Sampling::ByTheClock);
         let owners: Vec<_> = tasks.iter().map(|(id, slice, _)| (*id, slice.direction)).collect();
         let (slices, (sender, samples)) = (&job.layout.slices[0], mpsc::channel());
         let mut spans = Vec::new();
@@ -52,12 +54,15 @@ impl Turn {
         for (task, (id, slice, schedule), (span, unfinished)) in izip!(0.., tasks, spans) {
             let flushes = flushes && slice.direction == Direction::Write;
             let mut source = SliceSource::new(slice, Arc::clone(&barrier), task, sender.clone());
-            let stop = Arc::clone(&job.setup.stop);
+            let (stop, is_over) = (Arc::clone(&job.setup.stop), Arc::clone(&is_over));
             started.push((id, move |thread: &mut IoThread| {
                 let (mut stats, mut outcome) = match schedule {
-                    Some(schedule) => {
-                        thread.run(span, &mut Paced::new(&mut source, schedule), options, &stop)
-                    }
+                    Some(schedule) => thread.run(
+                        span,
+                        &mut Paced::new(&mut source, schedule, &is_over),
+                        options,
+                        &stop,
+                    ),
                     None => thread.run(span, &mut source, options, &stop),
                 };
                 // The last of a file's threads flushes for all of them.
@@ -65,6 +70,7 @@ impl Turn {
                     outcome = thread.flush();
                     stats = stats.until_now();
                 }
+                is_over.fetch_or(outcome.is_err(), Ordering::Relaxed);
                 source.finish(stats.end_ns);
                 (stats, outcome)
             }));
@@ -74,13 +80,17 @@ impl Turn {
         let results = job.pool.wait(job.pool.start(started), || {
             let Some(recorder) = recorder.as_deref_mut() else { return };
             backlog.record_whole_passes(samples.try_iter(), recorder);
+            if is_by_the_clock {
+                backlog.record_all(recorder, true);
+            }
             if recorder.sample() && is_done(recorder) {
+                is_over.store(true, Ordering::Relaxed);
                 barrier.close();
             }
         })?;
         if let Some(recorder) = recorder {
             backlog.record_whole_passes(samples.try_iter(), recorder);
-            recorder.add_pass(&mut backlog.intervals(backlog.queues.iter().flatten()), false);
+            backlog.record_all(recorder, is_by_the_clock && recorder.passes().count() == 0);
         }
         let (mut stats, mut errors) = (Vec::new(), Vec::new());
         for ((id, _), (own, outcome)) in owners.iter().zip(results) {
@@ -106,6 +116,12 @@ impl Backlog<'_> {
             let pass: Vec<_> = self.queues.iter_mut().filter_map(VecDeque::pop_front).collect();
             recorder.add_pass(&mut self.intervals(&pass), true);
         }
+    }
+
+    /// As one pass.
+    fn record_all(&mut self, recorder: &mut Recorder, is_whole: bool) {
+        recorder.add_pass(&mut self.intervals(self.queues.iter().flatten()), is_whole);
+        self.queues.iter_mut().for_each(VecDeque::clear);
     }
 
     fn intervals<'a>(&self, samples: impl IntoIterator<Item = &'a Sample>) -> Vec<Interval> {

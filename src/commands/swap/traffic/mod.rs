@@ -5,6 +5,7 @@ mod sample;
 use std::collections::HashMap;
 
 use crate::model::op::Direction;
+use crate::model::size::{MIB, Size};
 
 /// All ranks start each stage together.
 #[derive(Clone, Debug, Default)]
@@ -135,6 +136,13 @@ impl Traffic {
 
     pub fn file_sizes(&self) -> impl Iterator<Item = u64> {
         self.batches().flat_map(|(_, batch, _)| batch.files.iter().copied())
+    }
+
+    /// Of a rank's scratch file, with room to start each of the model's files on a sector.
+    pub fn scratch_size(&self, alignment: Size) -> Size {
+        let unit = MIB.max(alignment.0);
+        let needed = self.file_sizes().fold(self.disk_bytes, u64::max);
+        Size(needed.next_multiple_of(unit) + unit)
     }
 
     /// For each handle.

@@ -22,7 +22,7 @@ use crate::model::passes::Passes;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::run_options::{RunLength, RunOptions};
-use crate::model::size::{MIB, Size};
+use crate::model::size::Size;
 use crate::model::stats::Moments;
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -37,7 +37,7 @@ pub struct Replay<'a> {
     context: &'a dyn Context,
     /// Over all tries, so that no two steps write the same data.
     begun_steps: u64,
-    /// The whole steps of the latest try.
+    /// The steps of the latest try that ended, or else the whole ones of the first.
     pub times: Vec<StepTime>,
 }
 
@@ -66,12 +66,8 @@ impl<'a> Replay<'a> {
 
     /// Takes the disk space. The ranks take turns among the DIRs.
     pub fn open(self, mut setup: Setup, point: &Point) -> Result<Runner<Self>, Refusal> {
-        let (&Traffic { disk_bytes, starts_empty, .. }, alignment) =
-            (self.traffic, setup.geometry.alignment);
-        // With room to start each file on a sector.
-        let (largest, unit) =
-            (self.traffic.file_sizes().fold(disk_bytes, u64::max), MIB.max(alignment.0));
-        let size = Size(largest.next_multiple_of(unit) + unit);
+        let (starts_empty, alignment) = (self.traffic.starts_empty, setup.geometry.alignment);
+        let size = self.traffic.scratch_size(alignment);
         setup.survey.check_writes(point)?;
         setup.survey.targets.truncate(self.ranks as usize);
         setup.geometry = Geometry { alignment, tensor: size, regions: 1 };
@@ -185,13 +181,19 @@ impl Workload for Replay<'_> {
         _length: RunLength,
         recorder: &mut Recorder,
     ) -> Result<Option<Warning>, RunError> {
-        self.times.clear();
+        let mut times = Vec::new();
         for done in 1..=self.steps {
-            let time = self.step(job, recorder)?;
+            let time = self.step(job, recorder).inspect_err(|_| {
+                // After a whole try, the runner's caller keeps that one.
+                if self.times.is_empty() {
+                    self.times = times.clone();
+                }
+            })?;
             let (steps, seconds) = (self.steps, duration::rounded(time.seconds));
             self.context.progress(format_args!("[{done}/{steps}] {seconds} per step"));
-            self.times.push(time);
+            times.push(time);
         }
+        self.times = times;
         Ok(None)
     }
 
