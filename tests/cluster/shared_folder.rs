@@ -225,3 +225,16 @@ fn a_jobs_dry_run_promises_no_limit_that_the_job_lacks() {
     };
     assert!(most("").is_u64() && most("--rank 0 --world-size 2").is_null());
 }
+
+#[test]
+fn rank_0_refuses_to_write_the_results_over_the_config() {
+    for more in ["", "--keep-going"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("grid.toml", "threads = 1");
+        let [root, other] =
+            job(&sandbox, |_| format!("{SMALL} --config grid.toml -o grid.toml {more}"));
+        root.exits(1).says("rank 0 on n0: --output would overwrite the config");
+        other.exits(1);
+        assert_eq!(sandbox.shell("cat grid.toml").stdout, "threads = 1");
+    }
+}

@@ -111,7 +111,8 @@ pub fn run(
             ));
         }
         Start::Together(info) => {
-            return cluster::run(info, request, gate, &args.output, args.logs.force, context);
+            let (config, force) = (args.config.as_deref(), args.logs.force);
+            return cluster::run(info, request, gate, &args.output, config, force, context);
         }
         Start::Idle => return Ok(Outcome::default()),
     }

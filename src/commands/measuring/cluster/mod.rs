@@ -9,6 +9,8 @@ mod rank_run;
 mod shutdown;
 mod span;
 
+use std::path::Path;
+
 pub use self::args::{Args, RankInfo, Start, start};
 use self::communicator::{Communicator, DEFAULT_TIME};
 use self::local::LocalWork;
@@ -36,6 +38,7 @@ pub fn run(
     mut request: Request,
     gate: Gate,
     output: &OutputArgs,
+    config: Option<&Path>,
     replaces_logs: bool,
     context: &dyn Context,
 ) -> Result<Outcome, Failure> {
@@ -45,7 +48,11 @@ pub fn run(
     if info.rank > 0 {
         context.set_quiet(true);
     }
-    let format = (info.rank == 0).then(|| context.open_output(output)).transpose();
+    let open_output = || {
+        let format = context.open_output(output)?;
+        context.spare("the config", config).map(|()| format)
+    };
+    let format = (info.rank == 0).then(open_output).transpose();
     let stop = context.signals().stop.clone();
     let link = info.transport.clone().map(|it| Link::open(it, info.rank, info.size, stop));
     let link = link.transpose().map_err(Failure::no_thread)?;
