@@ -34,6 +34,12 @@ pub struct SharedState {
 
 type AbortFn = Box<dyn Fn(&str) + Send + Sync>;
 
+impl SharedState {
+    pub fn on_abort(&self, abort: impl Fn(&str) + Send + Sync + 'static) {
+        let _ = self.abort.set(Box::new(abort));
+    }
+}
+
 /// Another job uses the same rendezvous folder. It travels inside an [`io::Error`].
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

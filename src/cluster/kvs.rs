@@ -5,10 +5,8 @@ use std::io;
 use super::channel::Channel;
 
 pub trait KeyValueStore {
-    fn put(&mut self, round: u64, bytes: &[u8]) -> io::Result<()>;
-
-    /// Afterwards every rank can read what all have put.
-    fn fence(&mut self) -> io::Result<()>;
+    /// Returns once every rank can read what all have put.
+    fn put_and_fence(&mut self, round: u64, bytes: &[u8]) -> io::Result<()>;
 
     fn get(&mut self, round: u64, rank: u32) -> io::Result<Vec<u8>>;
 
@@ -29,8 +27,7 @@ impl<S: KeyValueStore> KvsChannel<S> {
     /// Each value starts with its round, so that a stale one is noticed.
     fn put_and_fence(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.round += 1;
-        self.store.put(self.round, &[&self.round.to_le_bytes(), bytes].concat())?;
-        self.store.fence()
+        self.store.put_and_fence(self.round, &[&self.round.to_le_bytes(), bytes].concat())
     }
 
     fn get(&mut self, rank: u32) -> io::Result<Vec<u8>> {

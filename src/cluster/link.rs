@@ -190,7 +190,7 @@ fn connect(
         Transport::Pmix(fallback) => match Pmix::connect()? {
             None => return connect(Transport::Folder(fallback), rank, size, shared),
             Some(pmix) => {
-                let _ = shared.abort.set(Box::new(move |_| pmix.abort()));
+                shared.on_abort(move |_| pmix.abort());
                 Box::new(KvsChannel::new(pmix, size))
             }
         },

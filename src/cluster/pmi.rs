@@ -29,9 +29,7 @@ impl Pmi {
         let mut pmi = Self { socket: BufReader::new(socket), kvs_name: String::new(), rank };
         pmi.request("init pmi_version=1 pmi_subversion=1", "rc")?;
         pmi.kvs_name = pmi.request("get_my_kvsname", "kvsname")?;
-        let _ = shared
-            .abort
-            .set(Box::new(move |_| drop((&second).write_all(b"cmd=abort exitcode=1\n"))));
+        shared.on_abort(move |_| drop((&second).write_all(b"cmd=abort exitcode=1\n")));
         Ok(pmi)
     }
 
@@ -52,41 +50,28 @@ impl Pmi {
             Some(_) => Err(io::Error::other(format!("the launcher answered {:?}", reply.trim()))),
         }
     }
-}
 
-/// MPICH can give a wrong value for a key that is used twice.
-fn key(round: u64, rank: u32, chunk: usize) -> String {
-    format!("key=aiobench-{round}-{rank}-{chunk}")
+    /// MPICH can give a wrong value for a key that is used twice.
+    fn key(&self, round: u64, rank: u32, chunk: usize) -> String {
+        format!("kvsname={} key=aiobench-{round}-{rank}-{chunk}", self.kvs_name)
+    }
 }
 
 impl KeyValueStore for Pmi {
-    fn put(&mut self, round: u64, bytes: &[u8]) -> io::Result<()> {
+    fn put_and_fence(&mut self, round: u64, bytes: &[u8]) -> io::Result<()> {
         let text = format!("{}{END}", URL_SAFE_NO_PAD.encode(bytes));
         for (chunk, start) in (0..text.len()).step_by(CHUNK).enumerate() {
             let value = &text[start..text.len().min(start + CHUNK)];
-            self.request(
-                &format!(
-                    "put kvsname={} {} value={value}",
-                    self.kvs_name,
-                    key(round, self.rank, chunk)
-                ),
-                "rc",
-            )?;
+            let key = self.key(round, self.rank, chunk);
+            self.request(&format!("put {key} value={value}"), "rc")?;
         }
-        Ok(())
-    }
-
-    fn fence(&mut self) -> io::Result<()> {
         self.request("barrier_in", "rc").map(drop)
     }
 
     fn get(&mut self, round: u64, rank: u32) -> io::Result<Vec<u8>> {
         let mut text = String::new();
         for chunk in 0.. {
-            let value = self.request(
-                &format!("get kvsname={} {}", self.kvs_name, key(round, rank, chunk)),
-                "value",
-            )?;
+            let value = self.request(&format!("get {}", self.key(round, rank, chunk)), "value")?;
             text += &value;
             if value.len() < CHUNK || value.ends_with(END) {
                 break;

@@ -13,12 +13,9 @@ fn key(round: u64) -> CString {
 }
 
 impl KeyValueStore for Pmix {
-    fn put(&mut self, round: u64, bytes: &[u8]) -> io::Result<()> {
-        Pmix::put(self, &key(round), bytes)
-    }
-
-    fn fence(&mut self) -> io::Result<()> {
-        Pmix::fence(self)
+    fn put_and_fence(&mut self, round: u64, bytes: &[u8]) -> io::Result<()> {
+        self.put(&key(round), bytes)?;
+        self.fence()
     }
 
     fn get(&mut self, round: u64, rank: u32) -> io::Result<Vec<u8>> {

@@ -95,7 +95,7 @@ impl Pmix {
         let mut info =
             Info { key: [0; 512], directives: 0, value: Value { kind: BOOL, data: [yes, 0, 0] } };
         info.key[..COLLECT.len()].copy_from_slice(COLLECT);
-        // SAFETY: no process stands for the whole job, and the one directive outlives the call.
+        // SAFETY: a null process list means the whole job, and the directive outlives the call.
         checked("Fence", unsafe { (self.fence)(ptr::null(), 0, &info, 1) })
     }
 
@@ -118,7 +118,7 @@ impl Pmix {
     }
 
     pub fn abort(&self) {
-        // SAFETY: the message is static, and no process stands for the whole job.
+        // SAFETY: the message is static, and a null process list means the whole job.
         unsafe { (self.abort)(1, c"aiobench ended the job".as_ptr(), ptr::null(), 0) };
     }
 
@@ -136,9 +136,8 @@ unsafe fn symbol<T: Copy>(library: &libloading::Library, name: &str) -> io::Resu
 }
 
 fn checked(call: &str, status: c_int) -> io::Result<()> {
-    if status == 0 {
-        Ok(())
-    } else {
-        Err(io::Error::other(format!("PMIx_{call} failed with status {status}")))
+    match status {
+        0 => Ok(()),
+        _ => Err(io::Error::other(format!("PMIx_{call} failed with status {status}"))),
     }
 }

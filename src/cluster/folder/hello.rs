@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::files::put;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Hello {
     pub rank: u32,
     pub size: u32,

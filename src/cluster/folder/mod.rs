@@ -42,6 +42,7 @@ fn conflict(cause: impl Into<String>) -> io::Error {
     io::Error::other(JobConflict(cause.into()))
 }
 
+#[derive(Default)]
 pub struct FolderChannel {
     rendezvous: PathBuf,
     /// The session folder, once this rank is sure that it belongs to this job.
@@ -65,30 +66,12 @@ impl FolderChannel {
     pub fn new(rendezvous: PathBuf, rank: u32, size: u32, shared: Arc<SharedState>) -> Self {
         // Unlike a seeded generator, this differs between clones of one machine.
         let token = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), rank);
-        let (session, round, message, lock, members, is_contested, duplicate_rank) =
-            Default::default();
-        let own = Hello { rank, size, token };
-        Self {
-            rendezvous,
-            session,
-            own,
-            round,
-            message,
-            lock,
-            members,
-            is_contested,
-            duplicate_rank,
-            shared,
-        }
+        Self { rendezvous, own: Hello { rank, size, token }, shared, ..Self::default() }
     }
 
     fn enter(&mut self, session: PathBuf) {
-        let place = session.clone();
-        let _ = self
-            .shared
-            .abort
-            .set(Box::new(move |cause| drop(put(&place, ABORT, cause.as_bytes()))));
-        self.session = Some(session);
+        self.session = Some(session.clone());
+        self.shared.on_abort(move |cause| drop(put(&session, ABORT, cause.as_bytes())));
     }
 
     fn message_name(&self, rank: u32) -> String {

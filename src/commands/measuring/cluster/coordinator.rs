@@ -1,4 +1,4 @@
-//! What rank 0 knows of the other ranks, and decides for all.
+//! Rank 0's record of the ranks' failures, and its reply in each exchange.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
