@@ -3,24 +3,22 @@
 use crate::model::stats::Moments;
 
 /// A ratio of speeds, with its 95% confidence interval.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Gain {
     pub ratio: f64,
     pub low: f64,
     pub high: f64,
+    /// Whether it is beyond the noise.
+    pub is_real: bool,
 }
 
 impl Gain {
-    /// Whether it is beyond the noise.
-    pub fn is_real(&self) -> bool {
-        self.low > 1.0
-    }
-
     /// From speeds that were measured side by side, so that drift cancels. It takes two pairs.
     pub fn of(pairs: &[(f64, f64)]) -> Option<Self> {
         let logs: Moments = pairs.iter().map(|(new, old)| (new / old).ln()).collect();
         let (mean, margin) = (logs.mean(), logs.margin()?);
-        Some(Self { ratio: mean.exp(), low: (mean - margin).exp(), high: (mean + margin).exp() })
+        let (low, high) = ((mean - margin).exp(), (mean + margin).exp());
+        Some(Self { ratio: mean.exp(), low, high, is_real: low > 1.0 })
     }
 }
 

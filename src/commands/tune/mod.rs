@@ -1,6 +1,5 @@
 //! `aiobench tune`: searches for the best point in a time budget, and prints DeepSpeed's block.
 
-mod advice;
 mod gain;
 mod request;
 mod search;
@@ -12,7 +11,6 @@ mod validation;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use self::advice::Advice;
 pub use self::request::Args;
 use self::request::TuneRequest;
 use self::sizing::Sizes;
@@ -31,7 +29,7 @@ const SEARCH_SHARE: f64 = 0.68;
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let (start, format) = (Instant::now(), context.open_output(&args.output)?);
     context.set_quiet(args.logs.quiet);
-    let request = TuneRequest::new(&args)?;
+    let mut request = TuneRequest::new(&args)?;
     let configs = request.config_path.iter().chain(&request.update).map(AsRef::as_ref);
     context
         .spare("the DeepSpeed config", configs)
@@ -50,9 +48,8 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let benchmark = Benchmark::open(&plan, context)?;
     let folder = log_dir::open_for_trials(args.logs.log_dir.as_ref(), args.logs.force)?;
     announce(&plan, candidates.len(), request.budget, folder.path(), context);
-    let mut warnings = request.warnings.clone();
-    warnings.extend(sizes.warning(&request));
-    context.warnings(&warnings);
+    request.warnings.extend(sizes.warning(&request));
+    context.warnings(&request.warnings);
 
     let mut trials = Trials::new(benchmark, folder, &request);
     let size = sizes.search.round_up(plan.geometry.alignment).min(plan.geometry.tensor);
@@ -60,22 +57,14 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let search_end = start + request.budget.mul_f64(SEARCH_SHARE);
     let winner = trials.search(&candidates, size, sizes.search_loops, search_end);
     let end = start + request.budget + trials.off_budget();
-    let validation = winner
-        .and_then(|winner| validation::run(&mut trials, &plan, &request, winner, end, context));
+    let validation =
+        winner.and_then(|winner| validation::run(&mut trials, &plan, winner, end, context));
 
-    let (tried, is_interrupted) = (trials.tried(), trials.benchmark.is_over());
+    let (tried, is_interrupted) = (trials.searched.len(), trials.benchmark.is_over());
     let (results, mut outcome) = trials.benchmark.finish(None);
-    let advice = Advice {
-        objective: request.goal.name(),
-        ranks: request.ranks,
-        tried,
-        has_user_config: request.config_path.is_some(),
-        warnings,
-        rows: &results.rows,
-        validation: validation.as_ref(),
-    };
-    outcome.document = summary::document(&advice, format);
-    Ok(match (validation, request.update) {
+    outcome.document =
+        summary::document(&request, tried, results.rows, validation.as_ref(), format);
+    Ok(match (validation, request.update.clone()) {
         (Some(validation), Some(path)) => outcome.then(move |context, status| {
             let updated = ds_config::update(&path, &validation.point);
             Outcome::from(status).check(updated.map(|changes| context.info(changes)))

@@ -1,10 +1,10 @@
 //! The document of `tune`.
 
-use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::advice::{Advice, Validation};
 use super::gain::Gain;
+use super::request::TuneRequest;
+use super::validation::Validation;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::deepspeed::aio_block;
@@ -20,46 +20,36 @@ use crate::output::formats::json::of_line;
 use crate::output::view::{plus_or_minus, with_unit};
 use crate::output::{Document, Format};
 
-#[derive(Serialize)]
-struct GainSection {
-    ratio: f64,
-    low: f64,
-    high: f64,
-    is_real: bool,
-}
-
-pub fn document(advice: &Advice, format: Format) -> Document {
-    let validation = advice.validation;
-    let row = |indices: fn(&Validation) -> &Vec<usize>| {
-        validation.map(|validation| summed(&advice.pick(indices(validation))))
-    };
-    let gain = validation.and_then(|validation| validation.gain).map(|gain| GainSection {
-        ratio: gain.ratio,
-        low: gain.low,
-        high: gain.high,
-        is_real: gain.is_real(),
-    });
-    (validation.map(|validation| for_people(advice, validation)).unwrap_or_default())
-        .with_figure(validation.is_some())
-        .attach_rows(advice.rows.to_vec(), format)
-        .section("objective", &advice.objective)
-        .section("best", &row(|validation| &validation.rows))
-        .section("baseline", &row(|validation| &validation.baseline_rows))
-        .section("ceiling", &row(|validation| &validation.ceiling_rows))
-        .section("gain", &gain)
-        .section("aio", &validation.map(|validation| aio_block::of(&validation.point)))
-        .section("warnings", &advice.warnings)
-}
-
-fn for_people(advice: &Advice, validation: &Validation) -> Document {
-    let baseline = if advice.has_user_config { "your config" } else { "DeepSpeed's defaults" };
+/// `rows` are those of every trial, and `tried` counts their distinct points in the search.
+pub fn document(
+    request: &TuneRequest,
+    tried: usize,
+    rows: Vec<Row>,
+    validation: Option<&Validation>,
+    format: Format,
+) -> Document {
     let headline = format!(
         "For {}, objective {}: tried {} in {}.",
-        counted(advice.ranks as usize, "rank"),
-        advice.objective,
-        counted(advice.tried, "setting"),
-        counted(advice.rows.len(), "log")
+        counted(request.ranks as usize, "rank"),
+        request.goal.name(),
+        counted(tried, "setting"),
+        counted(rows.len(), "log")
     );
+    let baseline =
+        if request.config_path.is_some() { "your config" } else { "DeepSpeed's defaults" };
+    (validation.map(|validation| as_text(headline, baseline, validation)).unwrap_or_default())
+        .with_figure(validation.is_some())
+        .attach_rows(rows, format)
+        .section("objective", &request.goal.name())
+        .section("best", &validation.map(|it| summed(&it.rows)))
+        .section("baseline", &validation.map(|it| summed(&it.baseline_rows)))
+        .section("ceiling", &validation.map(|it| summed(&it.ceiling_rows)))
+        .section("gain", &validation.and_then(|it| it.gain))
+        .section("aio", &validation.map(|it| aio_block::of(&it.point)))
+        .section("warnings", &request.warnings)
+}
+
+fn as_text(headline: String, baseline: &str, validation: &Validation) -> Document {
     let results = [
         Some(("best", &validation.rows)),
         validation.gain.map(|_| (baseline, &validation.baseline_rows)),
@@ -67,7 +57,7 @@ fn for_people(advice: &Advice, validation: &Validation) -> Document {
     ];
     Document::default()
         .text([headline])
-        .text(results.into_iter().flatten().map(|(title, rows)| speeds(title, &advice.pick(rows))))
+        .text(results.into_iter().flatten().map(|(title, rows)| speeds(title, rows)))
         .text(
             [gain_over(baseline, validation.gain)]
                 .into_iter()
@@ -127,7 +117,7 @@ fn gain_over(baseline: &str, gain: Option<Gain>) -> String {
     let [ratio, low, high] =
         [gain.ratio, gain.low, gain.high].map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)));
     let interval = format!("95% confidence interval {low} to {high}");
-    match gain.is_real() {
+    match gain.is_real {
         true => format!("gain over {baseline}: {ratio} ({interval})"),
         false => format!("no gain over {baseline} beyond the noise ({interval})"),
     }

@@ -12,8 +12,8 @@ use crate::commands::measuring::retries::Retries;
 use crate::commands::measuring::{flaws, log_dir};
 use crate::logs::folder::LogFolder;
 use crate::logs::name::log_name;
-use crate::model::op::Op;
 use crate::model::point::Point;
+use crate::model::row::Row;
 use crate::model::run_options::RunLength;
 use crate::model::size::{GIB, Size};
 use crate::plan::Step;
@@ -24,12 +24,11 @@ const MOST_FAILURES: u32 = 5;
 pub struct Trials<'a> {
     pub benchmark: Benchmark<'a>,
     folder: LogFolder,
-    /// What one trial consists of.
-    ops: &'static [Op],
+    pub request: &'a TuneRequest,
     rounds: HashMap<Point, u32>,
-    searched: HashSet<Point>,
+    /// The points that the search has tried.
+    pub searched: HashSet<Point>,
     failures: u32,
-    is_file_size_chosen: bool,
     /// Why no advice can come of these trials.
     pub no_advice: Option<Failure>,
     search: Range<Instant>,
@@ -42,21 +41,19 @@ pub struct TrialResult {
     /// In GiB/s.
     pub speed: f64,
     cpu_per_gib: f64,
-    /// Its indices in the results.
-    pub rows: Range<usize>,
+    pub rows: Vec<Row>,
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(mut benchmark: Benchmark<'a>, folder: LogFolder, request: &TuneRequest) -> Self {
+    pub fn new(mut benchmark: Benchmark<'a>, folder: LogFolder, request: &'a TuneRequest) -> Self {
         benchmark.retries = Retries::many();
         Self {
             benchmark,
             folder,
-            ops: request.goal.ops(),
+            request,
             rounds: HashMap::new(),
             searched: HashSet::new(),
             failures: 0,
-            is_file_size_chosen: request.file_size.is_some(),
             no_advice: None,
             search: Instant::now()..Instant::now(),
             filling: Duration::ZERO,
@@ -80,11 +77,6 @@ impl<'a> Trials<'a> {
         search(candidates, self, &mut fastrand::Rng::new()).filter(|_| !self.is_over())
     }
 
-    /// How many different points the search tried.
-    pub fn tried(&self) -> usize {
-        self.searched.len()
-    }
-
     fn is_over(&self) -> bool {
         self.benchmark.is_over() || self.failures >= MOST_FAILURES || self.no_advice.is_some()
     }
@@ -93,7 +85,8 @@ impl<'a> Trials<'a> {
     pub fn measure(&mut self, point: &Point) -> Option<TrialResult> {
         let first_row = self.benchmark.results.lock().rows.len();
         let (mut gib, mut seconds, mut cpu_seconds) = (0.0, 0.0, 0.0);
-        for op in Some(self.ops).filter(|_| !self.is_over())? {
+        let is_file_size_chosen = self.request.file_size.is_some();
+        for op in Some(self.request.goal.ops()).filter(|_| !self.is_over())? {
             let point = Point { op: *op, ..*point };
             let round = *self.rounds.entry(point).and_modify(|round| *round += 1).or_insert(1);
             let save = |_: &_, log: &str| {
@@ -101,7 +94,7 @@ impl<'a> Trials<'a> {
             };
             let measurement = self.benchmark.step(&Step { point, round }, save)?;
             if measurement.outcome.is_ok() {
-                self.no_advice = flaws::no_advice(&measurement.warnings, self.is_file_size_chosen);
+                self.no_advice = flaws::no_advice(&measurement.warnings, is_file_size_chosen);
             }
             self.no_advice.is_none().then_some(())?;
             let timing = measurement.outcome.inspect_err(|_| self.failures += 1).ok()?;
@@ -109,11 +102,8 @@ impl<'a> Trials<'a> {
             seconds += timing.passes.seconds();
             cpu_seconds += timing.cpu_seconds.unwrap_or(0.0);
         }
-        Some(TrialResult {
-            speed: gib / seconds,
-            cpu_per_gib: cpu_seconds / gib,
-            rows: first_row..first_row + self.ops.len(),
-        })
+        let rows = self.benchmark.results.lock().rows[first_row..].to_vec();
+        Some(TrialResult { speed: gib / seconds, cpu_per_gib: cpu_seconds / gib, rows })
     }
 }
 

@@ -2,13 +2,12 @@
 
 use std::time::Instant;
 
-use super::advice::Validation;
 use super::gain::Gain;
-use super::request::TuneRequest;
 use super::trials::Trials;
 use crate::commands::Context;
 use crate::model::engine::Engine;
 use crate::model::point::{Mode, Pages, Point, Submit};
+use crate::model::row::Row;
 use crate::model::run_options::RunLength;
 use crate::model::size::{MIB, Size};
 use crate::plan::Plan;
@@ -18,11 +17,20 @@ const PAIRS: std::ops::RangeInclusive<usize> = 3..=30;
 const PAIRS_SHARE: f64 = 0.72;
 const CEILING_PASSES: usize = 3;
 
+/// The advised point, and the trials that support it.
+pub struct Validation {
+    pub point: Point,
+    pub rows: Vec<Row>,
+    pub baseline_rows: Vec<Row>,
+    /// `None` where the advice is to keep the baseline.
+    pub gain: Option<Gain>,
+    pub ceiling_rows: Vec<Row>,
+}
+
 /// `None` if a trial failed, or the command is ending.
 pub fn run(
     trials: &mut Trials,
     plan: &Plan,
-    request: &TuneRequest,
     winner: Point,
     end: Instant,
     context: &dyn Context,
@@ -31,12 +39,11 @@ pub fn run(
     context.progress(format_args!("measuring the winner afresh, with a tensor of {size}"));
     trials.benchmark.runner.reshape(size, RunLength::Loops(1));
     let start = Instant::now();
-    let mut validation =
-        paired_trials(trials, request, winner, start + (end - start).mul_f64(PAIRS_SHARE))?;
-    if let Some(time) = request.confirm {
+    let mut validation = paired_trials(trials, winner, start + (end - start).mul_f64(PAIRS_SHARE))?;
+    if let Some(time) = trials.request.confirm {
         context.progress(format_args!("confirming it for {time:?} in each direction"));
         trials.benchmark.runner.reshape(size, RunLength::Time(time));
-        validation.rows = trials.measure(&validation.point)?.rows.collect();
+        validation.rows = trials.measure(&validation.point)?.rows;
         trials.benchmark.runner.reshape(size, RunLength::Loops(1));
     }
     let most_threads = plan.request.points.iter().map(|point| point.threads).max().unwrap_or(1);
@@ -46,13 +53,9 @@ pub fn run(
 
 /// Measures the winner and the baseline in pairs, in alternating order. The count never depends
 /// on the figures, since stopping on them would bias the gain.
-fn paired_trials(
-    trials: &mut Trials,
-    request: &TuneRequest,
-    winner: Point,
-    end: Instant,
-) -> Option<Validation> {
-    let (baseline, has_user_config) = (request.baseline(), request.config_path.is_some());
+fn paired_trials(trials: &mut Trials, winner: Point, end: Instant) -> Option<Validation> {
+    let (baseline, has_user_config) =
+        (trials.request.baseline(), trials.request.config_path.is_some());
     let (points, mut rows, mut pairs) = ([winner, baseline], [Vec::new(), Vec::new()], Vec::new());
     while pairs.len() < *PAIRS.start() || (pairs.len() < *PAIRS.end() && Instant::now() < end) {
         let mut speeds = [0.0; 2];
@@ -72,11 +75,11 @@ fn paired_trials(
 
 /// The user's own settings are replaced only for a gain beyond the noise.
 fn is_worth_a_change(gain: &Gain, has_user_config: bool) -> bool {
-    if has_user_config { gain.is_real() } else { gain.ratio > 1.0 }
+    if has_user_config { gain.is_real } else { gain.ratio > 1.0 }
 }
 
 /// Measures the fastest engine and pages, with the advised settings or with common ones.
-fn ceiling(trials: &mut Trials, advised: Point, most_threads: u32) -> Option<Vec<usize>> {
+fn ceiling(trials: &mut Trials, advised: Point, most_threads: u32) -> Option<Vec<Row>> {
     let alike = Point { engine: Engine::Auto, pages: Pages::Huge, ..advised };
     let (submit, mode, threads) = (Submit::Block, Mode::Overlap, most_threads.min(4));
     let usual = Point { submit, mode, threads, queue_depth: 32, block_size: Size(MIB), ..alike };
@@ -84,7 +87,7 @@ fn ceiling(trials: &mut Trials, advised: Point, most_threads: u32) -> Option<Vec
         if trials.measure(&alike)?.speed >= trials.measure(&usual)?.speed { alike } else { usual };
     let passes: Option<Vec<_>> =
         (0..CEILING_PASSES).map(|_| Some(trials.measure(&best)?.rows)).collect();
-    Some(passes?.into_iter().flatten().collect())
+    Some(passes?.concat())
 }
 
 #[cfg(test)]
