@@ -12,15 +12,6 @@ use crate::model::point::{Mode, Point, Submit};
 use crate::model::size::Size;
 use crate::model::warning::Warning;
 
-const AIO_KEYS: [&str; 7] = [
-    "block_size",
-    "queue_depth",
-    "intra_op_parallelism",
-    "thread_count",
-    "single_submit",
-    "overlap_events",
-    "use_gds",
-];
 const MICRO_BATCHES: &str = "gradient_accumulation_steps";
 const OPTIMIZER: &str = "zero_optimization.offload_optimizer";
 const PARAMETERS: &str = "zero_optimization.offload_param";
@@ -45,13 +36,13 @@ pub struct Config {
     pub max_reuse_distance: u64,
     /// The `nvme_path` of each section that is offloaded.
     pub folders: Vec<PathBuf>,
-    /// What DeepSpeed takes otherwise than the author is likely to think.
+    /// Settings that DeepSpeed ignores or misreads.
     pub warnings: Vec<Warning>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Reader { root: Json::Null, warnings: Vec::new() }.config().expect("no key, no mistake")
+        Reader(Json::Null).config().expect("the defaults are valid")
     }
 }
 
@@ -78,37 +69,23 @@ impl Config {
         if let Some(twice) = keys.duplicates().next() {
             return Err(format!("it has {twice:?} twice, which DeepSpeed refuses too"));
         }
-        let mut reader = Reader {
-            root: top.to_serde_value().ok_or("it holds a value that is not JSON")?,
-            warnings: Vec::new(),
-        };
-        reader.find_ignored_keys();
-        reader.config()
+        Reader(top.to_serde_value().ok_or("it holds a value that is not JSON")?).config()
     }
 }
 
-struct Reader {
-    root: Json,
-    warnings: Vec<Warning>,
-}
+struct Reader(Json);
 
 impl Reader {
-    fn config(mut self) -> Result<Config, String> {
+    fn config(&self) -> Result<Config, String> {
         let defaults = aio_block::defaults();
+        let is_single = self.switch("aio.single_submit", false)?;
+        let overlaps = self.switch("aio.overlap_events", true)?;
         let aio = Point {
             block_size: Size(self.number("aio.block_size", 1, defaults.block_size.0)?),
             queue_depth: self.count("aio.queue_depth", defaults.queue_depth)?,
             threads: self.count("aio.intra_op_parallelism", defaults.threads)?,
-            submit: if self.switch("aio.single_submit", false)? {
-                Submit::Single
-            } else {
-                Submit::Block
-            },
-            mode: if self.switch("aio.overlap_events", true)? {
-                Mode::Overlap
-            } else {
-                Mode::Sequential
-            },
+            submit: if is_single { Submit::Single } else { Submit::Block },
+            mode: if overlaps { Mode::Overlap } else { Mode::Sequential },
             ..defaults
         };
         let (batch, micro_batch) =
@@ -129,7 +106,7 @@ impl Reader {
             implied_micro_batches: batch
                 .checked_div(micro_batch)
                 .filter(|count| *count > 0 && self.at(MICRO_BATCHES).is_none()),
-            has_auto_micro_batches: self.root[MICRO_BATCHES] == "auto",
+            has_auto_micro_batches: self.0[MICRO_BATCHES] == "auto",
             optimizer_buffers: self.number(&format!("{OPTIMIZER}.buffer_count"), 0, 4)?,
             pipeline_read: self.switch(&format!("{OPTIMIZER}.pipeline_read"), false)?,
             pipeline_write: self.switch(&format!("{OPTIMIZER}.pipeline_write"), false)?,
@@ -145,11 +122,11 @@ impl Reader {
                 0,
                 1_000_000_000,
             )?,
-            warnings: self.warnings,
+            warnings: self.ignored_keys().chain(self.quoted_switches()).collect(),
         })
     }
 
-    fn find_ignored_keys(&mut self) {
+    fn ignored_keys(&self) -> impl Iterator<Item = Warning> {
         let mut ignored = Vec::new();
         for section in ["zero_optimization", OPTIMIZER, PARAMETERS] {
             if self.at(&format!("{section}.aio")).is_some() {
@@ -165,10 +142,11 @@ impl Reader {
                     .into(),
             );
         }
+        let known = aio_block::of(&aio_block::defaults());
         let keys =
             self.at("aio").and_then(Json::as_object).into_iter().flat_map(|block| block.keys());
         ignored.extend(
-            keys.filter(|key| !AIO_KEYS.contains(&key.as_str()))
+            keys.filter(|key| known.get(key).is_none() && *key != "use_gds")
                 .map(|key| format!("DeepSpeed ignores {key:?} in the aio block")),
         );
         if self.at("zero_optimization").is_some()
@@ -177,13 +155,23 @@ impl Reader {
             ignored
                 .push("DeepSpeed ignores NVMe offload unless zero_optimization.stage is 3".into());
         }
-        self.warnings
-            .extend(ignored.into_iter().map(|message| Warning::new("ignored-config", message)));
+        ignored.into_iter().map(|message| Warning::new("ignored-config", message))
+    }
+
+    fn quoted_switches(&self) -> impl Iterator<Item = Warning> {
+        ["aio.single_submit", "aio.overlap_events"].into_iter().filter_map(|path| {
+            let text = self.at(path)?.as_str()?;
+            let message = format!(
+                "{path} is the string {text:?}, and DeepSpeed takes any text for true; remove the \
+                 quotes"
+            );
+            Some(Warning::new("misread-config", message))
+        })
     }
 
     /// Hugging Face fills in `"auto"` at run time, so that is as good as missing.
     fn at(&self, path: &str) -> Option<&Json> {
-        let value = path.split('.').try_fold(&self.root, |json, key| json.get(key));
+        let value = path.split('.').try_fold(&self.0, |json, key| json.get(key));
         value.filter(|value| !value.is_null() && *value != "auto")
     }
 
@@ -201,20 +189,13 @@ impl Reader {
             .map_err(|_| format!("{path} is too large"))
     }
 
-    fn switch(&mut self, path: &str, default: bool) -> Result<bool, String> {
-        match self.at(path).cloned() {
+    fn switch(&self, path: &str, default: bool) -> Result<bool, String> {
+        match self.at(path) {
             None => Ok(default),
-            Some(Json::Bool(is_on)) => Ok(is_on),
+            Some(Json::Bool(is_on)) => Ok(*is_on),
             Some(Json::Number(number)) => Ok(number.as_f64() != Some(0.0)),
             // The aio block goes unchecked, and Python takes any text for true.
-            Some(Json::String(text)) if path.starts_with("aio.") => {
-                let message = format!(
-                    "{path} is the string {text:?}, and DeepSpeed takes any text for true; remove \
-                     the quotes"
-                );
-                self.warnings.push(Warning::new("misread-config", message));
-                Ok(!text.is_empty())
-            }
+            Some(Json::String(text)) if path.starts_with("aio.") => Ok(!text.is_empty()),
             Some(other) => (other.as_str().and_then(|text| text.to_lowercase().parse().ok()))
                 .ok_or_else(|| format!("{path} is {other}, not true or false")),
         }

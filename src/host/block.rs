@@ -46,7 +46,7 @@ impl Device {
         Walk { sysfs, depth: 0 }.device(&sysfs.join("block").join(name))
     }
 
-    /// The ends of the stack.
+    /// The devices at the bottom of the stack.
     pub fn ends(&self) -> Vec<&Self> {
         self.down_to(&|_| false)
     }
@@ -57,7 +57,7 @@ impl Device {
         self.down_to(&|device| matches!(device.kind, Kind::Loop | Kind::Multipath))
     }
 
-    /// The lowest devices that see each of its bytes once, and so show what else goes on.
+    /// The lowest devices that see each of its bytes once, so that their counters show other I/O.
     pub fn meters(&self) -> Vec<&Self> {
         self.down_to(&|device| match device.kind {
             Kind::Raid => {
@@ -183,14 +183,8 @@ impl Walk<'_> {
             (Kind::Partition, all(folder.parent().map(Path::to_owned).into_iter().collect()))
         } else if let Some(image) = read_value::<PathBuf>(folder.join("loop/backing_file")) {
             // The image may have been deleted since.
-            (
-                Kind::Loop,
-                image
-                    .ancestors()
-                    .find(|path| path.exists())
-                    .map(|path| walk.behind(path))
-                    .unwrap_or_default(),
-            )
+            let nearest = image.ancestors().find(|path| path.exists());
+            (Kind::Loop, nearest.map(|path| walk.behind(path)).unwrap_or_default())
         } else if !paths.is_empty() {
             (Kind::Multipath, all(paths))
         } else if read_value::<String>(folder.join("dm/uuid"))

@@ -27,3 +27,9 @@ pub fn folders(v1_controller: &str) -> Vec<PathBuf> {
     }
     folders
 }
+
+/// The value of `key` in a file with a key and a number on each line, such as `cpu.stat`.
+pub fn statistic(group: &Path, file: &str, key: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(group.join(file)).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.parse().ok())
+}

@@ -33,13 +33,9 @@ fn room_in(group: &Path) -> Option<u64> {
     let versions = [("memory.current", ""), ("memory.usage_in_bytes", "total_")];
     versions.iter().find_map(|(usage, prefix)| {
         let usage: u64 = read_value(group.join(usage))?;
-        let statistics = std::fs::read_to_string(group.join("memory.stat")).unwrap_or_default();
-        // Cached files give way.
-        let cache: u64 = (statistics.lines())
-            .filter_map(|line| line.strip_prefix(prefix)?.split_once(' '))
-            .filter(|(name, _)| matches!(*name, "active_file" | "inactive_file"))
-            .filter_map(|(_, bytes)| bytes.parse::<u64>().ok())
-            .sum();
+        // The kernel reclaims cached files before it enforces the limit.
+        let cached = |list| cgroup::statistic(group, "memory.stat", &format!("{prefix}{list}"));
+        let cache: u64 = ["active_file", "inactive_file"].into_iter().filter_map(cached).sum();
         Some(limit.saturating_sub(usage.saturating_sub(cache)))
     })
 }

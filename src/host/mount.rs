@@ -35,7 +35,7 @@ pub fn existing_folder(dir: &Path) -> Result<PathBuf, Refusal> {
     }
 }
 
-/// Explains an error, and is no proof of one: a container may show only some of the devices.
+/// Call it only after an I/O error: a container may hide a device that works.
 pub fn lost_drive(dir: &Path) -> Option<Refusal> {
     let mount = holding(dir).filter(|mount| !mount.fs_type.starts_with("fuse"))?;
     let device = mount.mount_source?;

@@ -44,31 +44,21 @@ impl Groups {
     }
 
     pub fn throttles(&self) -> Vec<Throttle> {
-        let mut throttles = Vec::new();
-        let v2: String = self
-            .io
-            .iter()
-            .filter_map(|group| fs::read_to_string(group.join("io.max")).ok())
-            .collect();
+        let read =
+            |file| self.io.iter().filter_map(move |it| fs::read_to_string(it.join(file)).ok());
+        let (v2, mut throttles) = (String::from_iter(read("io.max")), Vec::new());
         for (key, file, direction, unit) in KINDS {
             // In version 1, a parent's limit does not bind its children.
-            let v1 = self.io.iter().find_map(|group| fs::read_to_string(group.join(file)).ok());
-            let v1_limits =
-                v1.iter().flat_map(|text| text.lines()).filter_map(|line| line.split_once(' '));
+            let v1 = read(file).next().unwrap_or_default();
+            let v1_limits = v1.lines().filter_map(|line| line.split_once(' '));
             let v2_limits = v2.lines().filter_map(|line| {
-                let mut words = line.split(' ');
-                Some((
-                    words.next()?,
-                    words.find_map(|word| word.strip_prefix(key)?.strip_prefix('='))?,
-                ))
+                let (number, limits) = line.split_once(' ')?;
+                let rate = limits.split(' ').find_map(|it| it.strip_prefix(key)?.strip_prefix('='));
+                Some((number, rate?))
             });
             throttles.extend(v1_limits.chain(v2_limits).filter_map(|(number, rate)| {
-                Some(Throttle {
-                    device_number: number.into(),
-                    direction,
-                    unit,
-                    per_second: rate.parse().ok()?,
-                })
+                let per_second = rate.parse().ok()?;
+                Some(Throttle { device_number: number.into(), direction, unit, per_second })
             }));
         }
         throttles
@@ -88,23 +78,18 @@ impl Groups {
 
     /// How long those quotas have made their groups wait so far.
     pub fn cpu_throttled_seconds(&self) -> f64 {
-        let seconds = |line: &str| match line.split_once(' ')? {
-            ("throttled_usec", time) => Some(time.parse::<f64>().ok()? / 1e6),
-            ("throttled_time", time) => Some(time.parse::<f64>().ok()? / 1e9),
-            _ => None,
+        let seconds = |group: &PathBuf| {
+            let time =
+                |key, unit: f64| Some(cgroup::statistic(group, "cpu.stat", key)? as f64 / unit);
+            time("throttled_usec", 1e6).or_else(|| time("throttled_time", 1e9))
         };
-        let statistics =
-            self.cpu.iter().filter_map(|group| fs::read_to_string(group.join("cpu.stat")).ok());
-        statistics.filter_map(|text| text.lines().find_map(seconds)).sum()
+        self.cpu.iter().filter_map(seconds).sum()
     }
 
     /// How often the groups have been slowed down so far for going over their `memory.high`.
     pub fn memory_high_events(&self) -> u64 {
         // A parent's `memory.events` would also count those of other jobs' limits.
-        let count = |group: &PathBuf| {
-            let events = fs::read_to_string(group.join("memory.events.local")).ok()?;
-            events.lines().find_map(|line| line.strip_prefix("high ")?.parse::<u64>().ok())
-        };
+        let count = |group: &PathBuf| cgroup::statistic(group, "memory.events.local", "high");
         self.memory.iter().filter_map(count).sum()
     }
 }
