@@ -1,16 +1,18 @@
 //! Reads and parses many files at once.
 
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::clean::decode;
 use super::copies;
 use super::find::{Found, files_under};
-use super::letters::{self, Clue};
+use super::letters::{self, Hint};
 use super::limits::{Limits, MOST_RUNS_IN_LARGE_FILES};
 use super::name::row_of_name;
-use super::parse::{Runs, runs_of_bytes};
+use super::parse::{Runs, runs_of_text};
 use super::read::Reader;
 use crate::model::row::Row;
 
@@ -47,7 +49,7 @@ pub struct Tally {
 struct Loader {
     loaded: Loaded,
     /// Each with the index of its row.
-    clues: Vec<(usize, Clue)>,
+    hints: Vec<(usize, Hint)>,
     /// Read last and one at a time, which bounds the memory.
     large_files: Vec<PathBuf>,
 }
@@ -85,7 +87,7 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
 }
 
 fn runs_of_file(reader: &mut Reader, file: &Path, limits: Limits) -> io::Result<Runs> {
-    runs_of_bytes(file, reader.read_within(file, limits)?, limits)
+    runs_of_text(Some(file), &decode(reader.read_within(file, limits)?, limits)?, limits)
 }
 
 impl Loader {
@@ -94,12 +96,7 @@ impl Loader {
         loader.loaded.rows.reserve_exact(files.len());
         for file in files {
             match runs_of_file(reader, file, Limits::SMALL) {
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::FileTooLarge | ErrorKind::QuotaExceeded
-                    ) =>
-                {
+                Err(error) if matches!(error.kind(), FileTooLarge | QuotaExceeded) => {
                     loader.large_files.push(file.clone());
                 }
                 runs => loader.add(file, runs, named),
@@ -110,9 +107,7 @@ impl Loader {
 
     fn add(&mut self, file: &Path, runs: io::Result<Runs>, named: &[PathBuf]) {
         match runs {
-            Ok(runs) if runs.rows.is_empty() => {
-                self.add_stray(file, NOT_A_LOG);
-            }
+            Ok(runs) if runs.rows.is_empty() => self.add_stray(file, NOT_A_LOG),
             // A report of any metric may have been saved beside the logs.
             Ok(runs) if runs.tuples == runs.rows.len() && !named.iter().any(|it| it == file) => {
                 self.add_stray(
@@ -122,21 +117,21 @@ impl Loader {
             }
             Ok(runs) => {
                 self.loaded.has_tuples |= runs.tuples > 0;
-                self.add_rows(runs.rows, runs.clues)
+                self.add_rows(runs.rows, runs.hints)
             }
             Err(error) => self.add_unreadable(file, &error),
         }
     }
 
-    fn add_rows(&mut self, rows: Vec<Row>, clues: Vec<(usize, Clue)>) {
+    fn add_rows(&mut self, rows: Vec<Row>, hints: Vec<(usize, Hint)>) {
         let before = self.loaded.rows.len();
-        self.clues.extend(clues.into_iter().map(|(index, clue)| (before + index, clue)));
+        self.hints.extend(hints.into_iter().map(|(index, hint)| (before + index, hint)));
         self.loaded.rows.extend(rows);
     }
 
     fn append(&mut self, parts: &mut Vec<Self>) {
-        for Self { loaded, clues, large_files } in parts.drain(..) {
-            self.add_rows(loaded.rows, clues);
+        for Self { loaded, hints, large_files } in parts.drain(..) {
+            self.add_rows(loaded.rows, hints);
             self.loaded.has_tuples |= loaded.has_tuples;
             self.loaded.strays.extend(loaded.strays);
             self.loaded.stray_causes.extend(loaded.stray_causes);
@@ -151,11 +146,11 @@ impl Loader {
     }
 
     fn add_unreadable(&mut self, file: &Path, error: &io::Error) {
-        let holds_runs = error.kind() == ErrorKind::QuotaExceeded;
+        let holds_runs = error.kind() == QuotaExceeded;
         if let Some(mut row) = row_of_name(file).or_else(|| holds_runs.then(Row::default)) {
             row.fail(format!("the log cannot be read: {error}"));
             self.loaded.rows.push(Row { file: Some(file.to_owned()), ..row });
-        } else if error.kind() == ErrorKind::FileTooLarge {
+        } else if error.kind() == FileTooLarge {
             self.add_stray(file, error);
         } else {
             self.loaded.problems.push(format!("cannot read {}: {error}", file.display()));
@@ -163,9 +158,9 @@ impl Loader {
     }
 
     fn finish(self) -> Loaded {
-        let Self { mut loaded, clues, .. } = self;
+        let Self { mut loaded, hints, .. } = self;
         let rows = &mut loaded.rows;
-        let mut assumed = letters::settle(rows, &clues);
+        let mut assumed = letters::resolve(rows, &hints);
         let copies = copies::find(rows);
         assumed.retain(|index| copies.binary_search(index).is_err());
         let tally = |indices: &[usize]| {

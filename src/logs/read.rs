@@ -5,7 +5,9 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::buffer::spare_capacity;
+use rustix::fs::{Mode, OFlags, fcntl_getfl, fcntl_setfl};
+use rustix::io::Errno;
 
 use super::limits::Limits;
 
@@ -14,7 +16,7 @@ pub const STDIN: &str = "-";
 /// Nearly every log fits, and is then read without a look at its size.
 const FIRST_READ: usize = 64 << 10;
 
-/// Keeps its memory from file to file.
+/// Reuses one buffer for all files.
 pub struct Reader {
     bytes: Vec<u8>,
     /// That of the last file, so that the kernel need not walk the whole path for the next.
@@ -25,7 +27,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(waits_for_writer: bool) -> Self {
-        Self { bytes: vec![0; FIRST_READ], folder: None, waits_for_writer }
+        Self { bytes: Vec::with_capacity(FIRST_READ), folder: None, waits_for_writer }
     }
 
     pub fn read(&mut self, path: &Path) -> io::Result<&[u8]> {
@@ -33,16 +35,22 @@ impl Reader {
     }
 
     pub(super) fn read_within(&mut self, path: &Path, limits: Limits) -> io::Result<&[u8]> {
-        let mut file = self.open(path)?;
-        self.bytes.truncate(FIRST_READ);
-        let length = fill(&mut file, &mut self.bytes)?;
-        if length < FIRST_READ {
-            return Ok(&self.bytes[..length]);
+        let file = self.open(path)?;
+        self.bytes.clear();
+        self.bytes.shrink_to(FIRST_READ);
+        // `read_to_end` would start with reads of 8 KiB.
+        while self.bytes.len() < FIRST_READ {
+            match rustix::io::read(&file, spare_capacity(&mut self.bytes)) {
+                Ok(0) => return Ok(&self.bytes),
+                Ok(_) | Err(Errno::INTR) => {}
+                Err(Errno::AGAIN) => break,
+                Err(error) => return Err(error.into()),
+            }
         }
         limits.check_size(file.metadata()?.len())?;
-        block(&file)?;
-        // A pipe has no length to check beforehand.
-        file.take(limits.bytes.0).read_to_end(&mut self.bytes)?;
+        // A pipe that has a writer is waited for. It has no length to check beforehand.
+        fcntl_setfl(&file, fcntl_getfl(&file)? - OFlags::NONBLOCK)?;
+        file.take(limits.bytes.0 + 1).read_to_end(&mut self.bytes)?;
         limits.check_size(self.bytes.len() as u64)?;
         Ok(&self.bytes)
     }
@@ -53,40 +61,19 @@ impl Reader {
         }
         let blocking = if self.waits_for_writer { OFlags::empty() } else { OFlags::NONBLOCK };
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | blocking;
-        let file = match path.parent().and_then(|folder| self.enter(folder)).zip(path.file_name()) {
-            Some((folder, name)) => rustix::fs::openat(folder, name, flags, Mode::empty()),
-            None => rustix::fs::open(path, flags, Mode::empty()),
-        };
+        let file =
+            match path.parent().and_then(|folder| self.open_folder(folder)).zip(path.file_name()) {
+                Some((folder, name)) => rustix::fs::openat(folder, name, flags, Mode::empty()),
+                None => rustix::fs::open(path, flags, Mode::empty()),
+            };
         Ok(file?.into())
     }
 
-    fn enter(&mut self, folder: &Path) -> Option<&OwnedFd> {
+    fn open_folder(&mut self, folder: &Path) -> Option<&OwnedFd> {
         if self.folder.as_ref().is_none_or(|(last, _)| last.as_os_str() != folder.as_os_str()) {
             let opened = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             self.folder = opened.ok().map(|opened| (folder.to_owned(), opened));
         }
         self.folder.as_ref().map(|(_, opened)| opened)
     }
-}
-
-/// Reads until the buffer is full or the file ends.
-fn fill(file: &mut File, buffer: &mut [u8]) -> io::Result<usize> {
-    let mut length = 0;
-    while length < buffer.len() {
-        match file.read(&mut buffer[length..]) {
-            Ok(0) => break,
-            Ok(count) => length += count,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock && block(file)? => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(length)
-}
-
-/// Makes reads wait for a pipe's writer. False if they did already.
-fn block(file: &File) -> io::Result<bool> {
-    let flags = rustix::fs::fcntl_getfl(file)?;
-    rustix::fs::fcntl_setfl(file, flags - OFlags::NONBLOCK)?;
-    Ok(flags.contains(OFlags::NONBLOCK))
 }

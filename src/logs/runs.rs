@@ -26,7 +26,7 @@ pub fn runs_newest_first(root: &Path) -> Vec<PathBuf> {
     runs
 }
 
-/// A dated name outlives copying; a folder that the user named has only its last change.
+/// The date in the name, which copying keeps, or else the folder's modification time.
 fn start_time(run: &Path) -> Option<OsString> {
     let name = run.file_name()?;
     let day = name.to_str().and_then(|name| name.split_once('T')).map(|(day, _)| day);

@@ -1,4 +1,4 @@
-//! Undoes what happens to a log on its way here, for every source alike.
+//! Undoes compression, encodings, terminal codes and launchers' prefixes, for every kind of log.
 
 mod decode;
 mod prefix;

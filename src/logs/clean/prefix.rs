@@ -1,7 +1,7 @@
 //! Takes off what launchers put before each line, and sorts the lines by who wrote them.
 //!
-//! `node1: ` cannot be told from `OSError: ` by its looks. So a prefix counts only if one of its
-//! shape stands before a marker: text that is known to start a line.
+//! `node1: ` looks like `OSError: `. So a prefix counts only if one of the same shape
+//! stands before a marker: text that is known to start a line.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};

@@ -86,8 +86,8 @@ impl<'a> Scan<'a> {
         if BANNERS.iter().any(|banner| line.ends_with(banner)) {
             self.finish_run(offset);
             self.run.has_banner = true;
-        } else if let Some(line) = from_args_on(line) {
-            self.take_args_line(line, offset);
+        } else if let Some(at) = ARGS_FINDER.find(line.as_bytes()) {
+            self.take_args_line(&line[at..], offset);
         }
     }
 
@@ -103,9 +103,11 @@ impl<'a> Scan<'a> {
     }
 
     fn take_result(&mut self, result: ResultLine<'a>, offset: usize) {
-        let turns = self.run.direction.is_some_and(|direction| direction != result.direction);
-        if turns || self.run.results[result.kind].is_some() {
-            let shared = self.run.args.clone().filter(|args| turns && reads_and_writes(args));
+        let changes_direction =
+            self.run.direction.is_some_and(|direction| direction != result.direction);
+        if changes_direction || self.run.results[result.kind].is_some() {
+            let shared =
+                self.run.args.clone().filter(|args| changes_direction && reads_and_writes(args));
             self.finish_run(offset);
             (self.run.has_args_line, self.run.args) = (shared.is_some(), shared);
         }
@@ -132,10 +134,6 @@ impl<'a> Scan<'a> {
             _ => {}
         }
     }
-}
-
-fn from_args_on(line: &str) -> Option<&str> {
-    ARGS_FINDER.find(line.as_bytes()).map(|at| &line[at..])
 }
 
 impl Run<'_> {

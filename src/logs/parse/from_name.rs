@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::path::Path;
 
 use super::aiobench;
-use crate::logs::letters::{Clue, clue_in_name};
+use crate::logs::letters::{Hint, hint_in_name};
 use crate::logs::name::counts_folders;
 use crate::model::axis::{AXES, Axis, Role};
 use crate::model::row::Row;
@@ -14,20 +14,20 @@ use crate::model::warning::Warning;
 type Settings = [Value; AXES.len()];
 
 /// Also says what the row shows about the letters `t` and `p` in a name of DeepSpeed's.
-pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Clue> {
-    let (mut settings, mut clue) = (named.settings.clone(), None);
+pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Hint> {
+    let (mut settings, mut hint) = (named.settings.clone(), None);
     if aiobench::wrote(row) {
         adapt_to_our_log(&mut settings, row, file);
     } else if !row.setting(Axis::Threads).is_known() && !row.setting(Axis::Procs).is_known() {
         if named.setting(Axis::Threads).is_known() && named.setting(Axis::Procs).is_known() {
-            clue = if counts_folders(file) { None } else { clue_in_name(named) };
+            hint = if counts_folders(file) { None } else { hint_in_name(named) };
         }
     } else {
         // Beside `ftd`, a name that agrees with its log says nothing about `t`.
-        clue = clue_in_contents(&settings, row)
-            .filter(|clue| *clue == Clue::TIsProcs || !counts_folders(file));
+        hint = hint_in_contents(&settings, row)
+            .filter(|hint| *hint == Hint::TIsProcs || !counts_folders(file));
     }
-    if clue == Some(Clue::TIsProcs) {
+    if hint == Some(Hint::TIsProcs) {
         settings.swap(Axis::Threads as usize, Axis::Procs as usize);
     }
     merge_settings(row, settings);
@@ -41,7 +41,7 @@ pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Clue> {
             row.label(word, "");
         }
     }
-    clue
+    hint
 }
 
 fn merge_settings(row: &mut Row, settings: Settings) {
@@ -82,14 +82,14 @@ fn adapt_to_our_log(named: &mut Settings, row: &Row, file: &Path) {
 }
 
 /// DeepSpeed has used `t` and `p` both ways round; the contents tell which.
-fn clue_in_contents(named: &Settings, row: &Row) -> Option<Clue> {
+fn hint_in_contents(named: &Settings, row: &Row) -> Option<Hint> {
     let (t, p) = (Axis::Threads as usize, Axis::Procs as usize);
     let agrees = |word: usize, axis: usize| {
         u8::from(named[word].is_known() && named[word] == row.settings[axis])
     };
     match (agrees(p, t) + agrees(t, p)).cmp(&(agrees(t, t) + agrees(p, p))) {
-        Ordering::Greater => Some(Clue::TIsProcs),
-        Ordering::Less => Some(Clue::TIsThreads),
+        Ordering::Greater => Some(Hint::TIsProcs),
+        Ordering::Less => Some(Hint::TIsThreads),
         Ordering::Equal => None,
     }
 }

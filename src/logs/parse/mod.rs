@@ -18,17 +18,18 @@ use std::io;
 use std::path::Path;
 
 use super::clean::{self, Stream};
-use super::letters::Clue;
+use super::letters::Hint;
 use super::limits::{Limits, TooMany};
 use super::name::row_of_name;
 use crate::model::fact::Fact;
 use crate::model::row::Row;
 
 /// What one file holds.
+#[derive(Default)]
 pub struct Runs {
     pub rows: Vec<Row>,
     /// Each with the index of its row.
-    pub clues: Vec<(usize, Clue)>,
+    pub hints: Vec<(usize, Hint)>,
     /// How many of the rows are tuples of `parse_aio_stats.py`.
     pub tuples: usize,
     most: usize,
@@ -53,32 +54,24 @@ pub fn rows_of_text(file: Option<&Path>, text: &str) -> Vec<Row> {
         .map_or_else(|error| vec![refused(error)], |runs| runs.rows)
 }
 
-pub(super) fn runs_of_bytes(file: &Path, bytes: &[u8], limits: Limits) -> io::Result<Runs> {
-    runs_of_text(Some(file), &clean::decode(bytes, limits)?, limits)
-}
-
-fn runs_of_text(file: Option<&Path>, text: &str, limits: Limits) -> io::Result<Runs> {
+pub(super) fn runs_of_text(file: Option<&Path>, text: &str, limits: Limits) -> io::Result<Runs> {
     let named = file.and_then(|file| Some((file, row_of_name(file)?)));
     // Archives and tensors have a NUL in their first line. Under a log's name, it is damage.
     let is_binary = named.is_none() && lines(text).next().is_some_and(|line| line.contains('\0'));
     let text = clean::plain(if is_binary { "" } else { text });
-    let mut runs = Runs {
-        rows: Vec::with_capacity(1),
-        clues: Vec::new(),
-        tuples: 0,
-        most: limits.runs_in(&text),
-    };
+    let mut runs =
+        Runs { rows: Vec::with_capacity(1), most: limits.runs_in(&text), ..Runs::default() };
     let markers = [&sections::MARKERS[..], &sections::MARKERS_OF_PASTES[..]];
     clean::streams(&text, markers, runs.most)
         .and_then(|streams| take_streams(&streams, &mut runs))
         .map_err(|TooMany| limits.too_many_in(&text))?;
-    let Runs { rows, clues, .. } = &mut runs;
+    let Runs { rows, hints, .. } = &mut runs;
     if let Some((file, named)) = named {
         if rows.is_empty() {
             rows.push(failed(failure::cause(&text)));
         }
         for (index, row) in rows.iter_mut().enumerate() {
-            clues.extend(from_name::complete(row, &named, file).map(|clue| (index, clue)));
+            hints.extend(from_name::complete(row, &named, file).map(|hint| (index, hint)));
         }
     }
     if rows.len() > 1 {

@@ -10,7 +10,7 @@ use memchr::memmem::Finder;
 
 use super::python_args::PythonArgs;
 use super::{Runs, excerpt, failed, lines};
-use crate::logs::letters::{Clue, clue_in_name, swap};
+use crate::logs::letters::{Hint, hint_in_name, swap};
 use crate::logs::limits::TooMany;
 use crate::logs::name::row_of_words;
 use crate::model::fact::Fact;
@@ -33,11 +33,11 @@ pub fn parse(text: &str, runs: &mut Runs) -> Result<(), TooMany> {
     for line in lines(text).map(str::trim) {
         if let Some(args) = PythonArgs::of_line(line) {
             metric = args.get("metric");
-        } else if let Some((mut row, clue)) = row_of_line(line) {
+        } else if let Some((mut row, hint)) = row_of_line(line) {
             if let Some(other) = metric.filter(|metric| !metric.ends_with("_speed")) {
                 row.fail(format!("the tuples are of {}, which is not a speed", excerpt(other)));
             }
-            found.push((row, clue));
+            found.push((row, hint));
             runs.check(found.len())?;
         }
     }
@@ -45,9 +45,9 @@ pub fn parse(text: &str, runs: &mut Runs) -> Result<(), TooMany> {
     let ops: Vec<_> =
         found.iter().filter(|(row, _)| !row.is_failed()).map(|(row, _)| row.op()).collect();
     let only_op = ops.first().filter(|first| ops.iter().all(|op| op == *first));
-    for (row, clue) in found {
+    for (row, hint) in found {
         if row.error.as_deref() != Some(NO_SPEED) || only_op.is_none_or(|op| *op == row.op()) {
-            runs.clues.extend(clue.map(|clue| (runs.rows.len(), clue)));
+            runs.hints.extend(hint.map(|hint| (runs.rows.len(), hint)));
             runs.rows.push(row);
             runs.tuples += 1;
         }
@@ -55,13 +55,13 @@ pub fn parse(text: &str, runs: &mut Runs) -> Result<(), TooMany> {
     Ok(())
 }
 
-fn row_of_line(line: &str) -> Option<(Row, Option<Clue>)> {
+fn row_of_line(line: &str) -> Option<(Row, Option<Hint>)> {
     STARTS.iter().find(|start| line.starts_with(*start))?;
     let damaged =
         || format!("the tuple is cut off, damaged or of no known sweep: {}", excerpt(line));
     let parts = line[1..].rsplit_once(") =").filter(|_| line.len() <= LONGEST_TUPLE);
     let named = parts.and_then(|(key, _)| row_of_key(key));
-    let (mut row, clue) = named.unwrap_or_else(|| (failed(damaged()), None));
+    let (mut row, hint) = named.unwrap_or_else(|| (failed(damaged()), None));
     *row.fact_mut(Fact::Tool) = "deepspeed".into();
     match (parts.map_or("", |(_, value)| value.trim()), row.op()) {
         _ if row.is_failed() => {}
@@ -77,7 +77,7 @@ fn row_of_line(line: &str) -> Option<(Row, Option<Clue>)> {
             None => row.fail(damaged()),
         },
     }
-    Some((row, clue))
+    Some((row, hint))
 }
 
 /// Python prints a point or an exponent in every float, so one without has lost its end.
@@ -87,7 +87,7 @@ fn speed(text: &str) -> Option<f64> {
 }
 
 /// The numbers have lost their letters, which their order gives back.
-fn row_of_key(key: &str) -> Option<(Row, Option<Clue>)> {
+fn row_of_key(key: &str) -> Option<(Row, Option<Hint>)> {
     let items: Vec<_> = key.split(',').map(str::trim).collect();
     let is_number = |item: &&str| item.parse::<u64>().is_ok();
     let first = items.iter().position(is_number)?;
@@ -103,9 +103,9 @@ fn row_of_key(key: &str) -> Option<(Row, Option<Clue>)> {
     let numbers: Vec<_> = numbers.map(|(letter, number)| format!("{letter}{number}")).collect();
     let words = items.iter().filter_map(|item| item.strip_prefix('\'')?.strip_suffix('\''));
     let mut row = row_of_words(words.chain(numbers.iter().map(String::as_str)))?;
-    let clue = if counts_folders { None } else { clue_in_name(&row) };
-    if clue == Some(Clue::TIsProcs) {
+    let hint = if counts_folders { None } else { hint_in_name(&row) };
+    if hint == Some(Hint::TIsProcs) {
         swap(&mut row);
     }
-    Some((row, clue))
+    Some((row, hint))
 }

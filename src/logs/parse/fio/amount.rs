@@ -47,12 +47,12 @@ impl Amount {
         (self.value - other.value).abs() <= self.step + other.step
     }
 
-    /// Of several statements of one quantity, the finest that another bears out. Some versions
+    /// Of several statements of one quantity, the finest that another confirms. Some versions
     /// print 11.0 for 11.96, and a pasted text may be damaged.
     pub fn best_of(all: &[Self]) -> Option<Self> {
-        let is_borne_out =
+        let is_confirmed =
             |one: &&Self| all.iter().filter(|other| one.agrees_with(**other)).nth(1).is_some();
-        all.iter().filter(is_borne_out).min_by(|a, b| a.step.total_cmp(&b.step)).copied()
+        all.iter().filter(is_confirmed).min_by(|a, b| a.step.total_cmp(&b.step)).copied()
     }
 
     /// As a block size, if the rounding leaves no doubt. A large one is taken to be whole pages.

@@ -38,10 +38,7 @@ impl Moved {
 
 impl Counters {
     pub fn of(report: &Report) -> Self {
-        Self {
-            disks: report.disks.filter(Disks::counted_any),
-            asked: Moved::by(report.jobs.iter()),
-        }
+        Self { disks: report.disks, asked: Moved::by(report.jobs.iter()) }
     }
 
     pub fn warning<'a>(

@@ -5,7 +5,7 @@
 //! - Up to 3.38, an option without a value is left out, as `group_reporting` mostly is.
 //! - With `--client`, the entries after one that sums several workers have no options.
 //!
-//! So a setting counts only where every possible reading that fits the figures agrees on it.
+//! So a setting counts only if all candidate option sets that fit the figures agree on it.
 
 use std::collections::BTreeMap;
 
@@ -22,15 +22,11 @@ const START_JITTER: f64 = 0.25;
 const IN_TURN: &str = "fio added up jobs that did not run at the same time, so its speed is too \
                        high; leave out group_reporting, or separate the jobs with stonewall";
 
-pub struct Globals<'a> {
-    /// `None` where the report lists none.
-    pub readings: Option<&'a [Options<'a>]>,
-    /// False where those of several hosts are in one list.
-    pub are_its_own: bool,
-}
-
 pub struct Host<'a> {
-    pub globals: Globals<'a>,
+    /// Each set of global options that may have held. `None` where the report lists none.
+    pub globals: Option<&'a [Options<'a>]>,
+    /// False where those of several hosts are in one list.
+    pub has_own_globals: bool,
     pub is_remote: bool,
     /// In Unix seconds.
     pub printed: Option<f64>,
@@ -43,7 +39,7 @@ pub struct Entry<'a> {
     shows_switches: bool,
     job: Job,
     /// Each set of options that may have held.
-    readings: Vec<Options<'a>>,
+    candidates: Vec<Options<'a>>,
     /// Whether an option that they lack was at fio's default.
     has_all_options: bool,
 }
@@ -58,10 +54,10 @@ impl Host<'_> {
             let is_last = last.as_ref().map(|(group, name)| (*group, name))
                 == Some((entry.job.group, &entry.job.name));
             if !(has_lost_options && entry.own.is_none()) {
-                let globals = if place < last_file { Some(&[][..]) } else { self.globals.readings };
-                entry.read(globals, is_last && self.globals.are_its_own);
+                let globals = if place < last_file { Some(&[][..]) } else { self.globals };
+                entry.read(globals, is_last && self.has_own_globals);
             }
-            entry.settle(sizes[&entry.job.group] == 1);
+            entry.resolve(sizes[&entry.job.group] == 1);
             has_lost_options |= self.is_remote && entry.job.workers != Some(1);
         }
         if let [only] = &mut entries[..]
@@ -77,10 +73,10 @@ impl Host<'_> {
     /// A group that begins with no option to say so begins a job file.
     fn start_of_last_job_file(&self, entries: &[Entry]) -> usize {
         let splits = |options: &Options| options.is_on("stonewall") || options.is_on("new_group");
-        if self.is_remote || self.globals.readings.unwrap_or_default().iter().any(splits) {
+        if self.is_remote || self.globals.unwrap_or_default().iter().any(splits) {
             return 0;
         }
-        let last_global = self.globals.readings.and_then(<[_]>::last).cloned().unwrap_or_default();
+        let last_global = self.globals.and_then(<[_]>::last).cloned().unwrap_or_default();
         let starts_file = |pair: &[Entry]| {
             let own = pair[1].own.clone().unwrap_or_default();
             pair[0].job.group != pair[1].job.group
@@ -98,24 +94,24 @@ impl<'a> Entry<'a> {
         let own = listed.is_object().then(|| Options::of(listed.texts()));
         let numbers = version.split(['-', '.']).filter_map(|number| number.parse::<u32>().ok());
         let shows_switches = numbers.ge([3, 39]);
-        Self { node, own, shows_switches, job, readings: Vec::new(), has_all_options: false }
+        Self { node, own, shows_switches, job, candidates: Vec::new(), has_all_options: false }
     }
 
     /// The last job came after every `[global]` section.
     fn read(&mut self, globals: Option<&[Options<'a>]>, is_last: bool) {
         let own = self.own.clone().unwrap_or_default();
         match globals {
-            Some([.., last]) if is_last => self.readings.push(own.over(last)),
+            Some([.., last]) if is_last => self.candidates.push(own.over(last)),
             Some(globals) => {
                 let all = globals.iter().map(|global| own.over(global));
-                self.readings = all.filter(|all| self.may_have_run(all)).collect();
+                self.candidates = all.filter(|all| self.may_have_run(all)).collect();
             }
             // Old versions list no options at all.
-            None => self.readings.extend(self.own.clone()),
+            None => self.candidates.extend(self.own.clone()),
         }
-        self.has_all_options = !self.readings.is_empty();
-        if self.readings.is_empty() {
-            self.readings.push(own);
+        self.has_all_options = !self.candidates.is_empty();
+        if self.candidates.is_empty() {
+            self.candidates.push(own);
         }
     }
 
@@ -173,21 +169,21 @@ impl<'a> Entry<'a> {
                 || self.busy_workers() > most * 1.1 + 0.005 / self.job.seconds())
     }
 
-    fn settle(&mut self, is_alone_in_group: bool) {
+    fn resolve(&mut self, is_alone_in_group: bool) {
         let each: Vec<_> =
-            self.readings.iter().map(|options| options.settings(self.has_all_options)).collect();
+            self.candidates.iter().map(|options| options.settings(self.has_all_options)).collect();
         let mut settings = Settings::common(&each);
         if settings.route == Route::Buffered && each.iter().any(|one| one.route == Route::Direct) {
             settings.route = Route::DirectOrBuffered;
         }
         let numjobs = self.agreed(|options| options.count("numjobs")).flatten();
         let is_listed = |options: &Options| options.get("numjobs").is_some();
-        let is_known = self.has_all_options || self.readings.iter().any(is_listed);
+        let is_known = self.has_all_options || self.candidates.iter().any(is_listed);
         let is_merged = |options: &Options| {
             let may_be = self.may_be_a_sum(options) || !self.has_all_options;
             self.sums_sections(options) || (may_be && !self.had_block_size(&settings))
         };
-        self.job.is_merged = is_alone_in_group && self.readings.first().is_some_and(is_merged);
+        self.job.is_merged = is_alone_in_group && self.candidates.first().is_some_and(is_merged);
         self.job.workers = match is_alone_in_group {
             true => numjobs.filter(|_| is_known && !self.job.is_merged).map(u64::from),
             false => Some(1),
@@ -196,7 +192,7 @@ impl<'a> Entry<'a> {
             true => self.own.as_ref().is_some_and(waits) || options.delay().is_none(),
             false => self.job.workers > Some(1) && options.delay().is_none(),
         };
-        if self.readings.iter().any(is_staggered) {
+        if self.candidates.iter().any(is_staggered) {
             self.job.error.get_or_insert_with(|| IN_TURN.into());
         }
         self.job.settings = if self.job.is_merged { self.of_all(settings) } else { settings };
@@ -227,7 +223,7 @@ impl<'a> Entry<'a> {
     }
 
     fn agreed<T: PartialEq>(&self, of: impl Fn(&Options<'a>) -> T) -> Option<T> {
-        self.readings.iter().map(of).all_equal_value().ok()
+        self.candidates.iter().map(of).all_equal_value().ok()
     }
 
     /// In Unix seconds, from 3.36 on.
@@ -249,7 +245,7 @@ fn waits(options: &Options) -> bool {
 
 /// By the clock where that shows a delay, else by the options.
 fn take_starts(entries: &mut [Entry]) {
-    // The first worker of a section stands for all, unless each has drawn its own delay.
+    // A section starts with its first worker, unless each worker has a random delay.
     let (mut groups, mut sections) = (BTreeMap::new(), BTreeMap::new());
     for entry in &*entries {
         let earliest =
@@ -269,7 +265,7 @@ fn take_starts(entries: &mut [Entry]) {
         let after = entry.agreed(|options| options.get("wait_for")).flatten().map(str::to_owned);
         entry.job.start = match seen.filter(|seen| *seen > START_JITTER).or(asked).or(seen) {
             Some(delay) => Start::Known { after, delay },
-            None if entry.readings.is_empty() => Start::Known { after, delay: 0.0 },
+            None if entry.candidates.is_empty() => Start::Known { after, delay: 0.0 },
             None => Start::Unknown,
         };
     }

@@ -43,7 +43,12 @@ pub fn take(row: &mut Row, jobs: &[(&Job, f64)]) -> Result<(), String> {
     let cpu_seconds: Option<f64> =
         jobs.iter().map(|(job, _)| job.cpu_seconds.filter(|_| !verifies)).sum();
     for direction in directions {
-        set(row, direction, "cpu_per_gib", cpu_seconds.map(|cpu| cpu * GIB as f64 / bytes as f64));
+        set(
+            row,
+            direction,
+            Metric::CpuPerGib,
+            cpu_seconds.map(|cpu| cpu * GIB as f64 / bytes as f64),
+        );
     }
     *row.fact_mut(Fact::Bytes) = bytes.into();
     *row.fact_mut(Fact::Seconds) = seconds.into();
@@ -63,20 +68,19 @@ fn take_direction(
     }
     let requests: Option<f64> = traffic.iter().map(|job| job.requests).sum();
     let longest = traffic.iter().try_fold(0.0, |max, job| Some(job.latency_max?.max(max)));
-    set(row, direction, "speed", Some(gib / seconds));
-    set(row, direction, "e2e_latency", Some(seconds));
-    set(row, direction, "iops", requests.map(|all| all / seconds));
-    set(row, direction, "latency_max", longest);
+    set(row, direction, Metric::Speed, Some(gib / seconds));
+    set(row, direction, Metric::E2eLatency, Some(seconds));
+    set(row, direction, Metric::Iops, requests.map(|all| all / seconds));
+    set(row, direction, Metric::LatencyMax, longest);
     // The percentiles of several jobs cannot be merged.
     if let [only] = traffic {
-        for ((metric, _), latency) in PERCENTILES.iter().zip(only.percentiles) {
+        for ((metric, _), latency) in PERCENTILES.into_iter().zip(only.percentiles) {
             set(row, direction, metric, latency);
         }
     }
     Ok(())
 }
 
-fn set(row: &mut Row, direction: Direction, metric: &str, figure: Option<f64>) {
-    let metric = Metric::named(metric).expect("a declared metric");
+fn set(row: &mut Row, direction: Direction, metric: Metric, figure: Option<f64>) {
     row.figures.set(direction, metric, figure.unwrap_or(f64::NAN));
 }

@@ -1,6 +1,7 @@
 //! What fio says about a run, in whichever of its formats.
 
 use super::settings::Settings;
+use crate::model::metric::Metric;
 
 /// In rising order of detail.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +25,7 @@ pub struct Report {
     /// When the run began at the latest, and when this was printed, in Unix seconds.
     pub span: Option<[f64; 2]>,
     pub follows_interim_reports: bool,
-    /// Spoils every job.
+    /// Fails the rows of all its jobs.
     pub error: Option<String>,
 }
 
@@ -56,7 +57,7 @@ pub enum Start {
     Unknown,
 }
 
-/// What a job moved in one direction, which is more than nothing. Latencies are in microseconds.
+/// What a job moved in one direction; never 0 bytes. Latencies are in microseconds.
 #[derive(Clone, Default)]
 pub struct Traffic {
     pub bytes: u64,
@@ -68,34 +69,47 @@ pub struct Traffic {
     pub percentiles: [Option<f64>; 3],
 }
 
-pub const PERCENTILES: [(&str, f64); 3] =
-    [("latency_p50", 50.0), ("latency_p99", 99.0), ("latency_p999", 99.9)];
+pub const PERCENTILES: [(Metric, f64); 3] =
+    [(Metric::LatencyP50, 50.0), (Metric::LatencyP99, 99.0), (Metric::LatencyP999, 99.9)];
 
 /// What the kernel counted for a disk during the whole run, by direction.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Disks {
     /// Before merging.
     pub requests: [f64; 2],
     /// Only newer versions print the sectors.
     pub bytes: Option<[f64; 2]>,
+    /// Whether it is made of other disks. Those are listed too, and must not count.
+    pub is_stacked: bool,
 }
 
 impl Disks {
-    /// Takes each disk, and whether it is made of others. Those are listed too, and must not count.
-    pub fn total(disks: &[(Self, bool)]) -> Option<Self> {
-        let has_stack = disks.iter().any(|(_, is_stacked)| *is_stacked);
-        let top = disks.iter().filter(|(_, is_stacked)| *is_stacked == has_stack);
-        let sum = |left: [f64; 2], right: [f64; 2]| [left[0] + right[0], left[1] + right[1]];
-        top.map(|(disk, _)| *disk).reduce(|left, right| Self {
-            requests: sum(left.requests, right.requests),
-            bytes: left.bytes.zip(right.bytes).map(|(left, right)| sum(left, right)),
-        })
+    pub fn new(
+        ios: [f64; 2],
+        merges: [f64; 2],
+        sectors: Option<[f64; 2]>,
+        is_stacked: bool,
+    ) -> Self {
+        let bytes = sectors.map(|sectors| sectors.map(|count| count * 512.0));
+        Self { requests: sum(ios, merges), bytes, is_stacked }
     }
 
-    /// fio samples the counters every 250 ms, so a short run has none. Nor has NVMe multipath.
-    pub fn counted_any(&self) -> bool {
-        self.requests != [0.0; 2]
+    /// `None` if they counted nothing, as for NVMe multipath, or a run shorter than fio's sampling
+    /// interval of 250 ms.
+    pub fn total(disks: &[Self]) -> Option<Self> {
+        let is_stacked = disks.iter().any(|disk| disk.is_stacked);
+        let top = disks.iter().copied().filter(|disk| disk.is_stacked == is_stacked);
+        let total = top.reduce(|left, right| Self {
+            requests: sum(left.requests, right.requests),
+            bytes: left.bytes.zip(right.bytes).map(|(left, right)| sum(left, right)),
+            is_stacked,
+        });
+        total.filter(|total| total.requests != [0.0; 2])
     }
+}
+
+fn sum(left: [f64; 2], right: [f64; 2]) -> [f64; 2] {
+    [left[0] + right[0], left[1] + right[1]]
 }
 
 impl Report {

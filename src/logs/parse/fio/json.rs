@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::entry::{Entry, Globals, Host};
+use super::entry::{Entry, Host};
 use super::job::{
     ALL_CLIENTS, Disks, Format, Job, PERCENTILES, Report, Traffic, UNIFIED, job_error,
 };
@@ -33,24 +33,23 @@ pub fn report(document: Node, most_jobs: usize) -> Result<Report, TooMany> {
         .or(document.get("timestamp").number());
     let mut hosts = BTreeMap::<_, Vec<_>>::new();
     for node in &nodes {
-        hosts.entry(address(*node)).or_default().push(Entry::new(
-            *node,
-            job(*node, version),
-            version,
-        ));
+        let entry = Entry::new(*node, job(*node, version), version);
+        hosts.entry(address(*node)).or_default().push(entry);
     }
     let (listed, has_several_hosts) = (document.get("global options"), hosts.len() > 1);
     // From 3.39 on, each of several hosts has its own.
     let by_host: BTreeMap<_, _> = listed.items().map(|own| (address(own), own)).collect();
-    let shared = listed.is_object().then(|| Options::readings(listed.texts(), has_several_hosts));
+    let shared = listed.is_object().then(|| Options::candidates(listed.texts(), has_several_hosts));
     let mut jobs = Vec::with_capacity(nodes.len());
     for (address, entries) in hosts {
-        let own = by_host.get(&address).map(|own| Options::readings(own.texts(), false));
-        let globals = Globals {
-            are_its_own: own.is_some() || !has_several_hosts,
-            readings: own.as_deref().or(shared.as_deref()),
+        let own = by_host.get(&address).map(|own| Options::candidates(own.texts(), false));
+        let host = Host {
+            globals: own.as_deref().or(shared.as_deref()),
+            has_own_globals: own.is_some() || !has_several_hosts,
+            is_remote: address.0.is_some(),
+            printed,
         };
-        jobs.extend(Host { globals, is_remote: address.0.is_some(), printed }.jobs(entries));
+        jobs.extend(host.jobs(entries));
     }
     // `elapsed` includes the ramp time, but is rounded up.
     let elapsed = nodes.iter().filter_map(|job| Some(job.get("elapsed").number()? - 2.0));
@@ -136,12 +135,8 @@ fn disks(listed: Node) -> Option<Disks> {
             let [read, write] = Direction::BOTH.map(|way| node.get(&format!("{way}_{what}")));
             Some([read.number()?, write.number()?])
         };
-        let (ios, merges) = (both("ios")?, both("merges")?);
-        let disk = Disks {
-            requests: [ios[0] + merges[0], ios[1] + merges[1]],
-            bytes: both("sectors").map(|sectors| sectors.map(|count| count * 512.0)),
-        };
-        Some((disk, node.get("aggr_read_ios").0.is_some()))
+        let is_stacked = node.get("aggr_read_ios").0.is_some();
+        Some(Disks::new(both("ios")?, both("merges")?, both("sectors"), is_stacked))
     };
     Disks::total(&listed.items().filter_map(disk).collect::<Vec<_>>())
 }

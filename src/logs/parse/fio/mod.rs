@@ -35,6 +35,7 @@ static SIGNS: LazyLock<[Finder; 2]> = LazyLock::new(|| [": (g", STATUS].map(Find
 const SIGNAL: &str = "fio: terminating on signal";
 
 /// The reports in one text, each run once.
+#[derive(Default)]
 pub struct Reports {
     all: Vec<Report>,
     /// How many jobs they have, counting one for a report that has none.
@@ -50,8 +51,7 @@ pub struct Reports {
 
 impl Reports {
     pub fn new(most_jobs: usize) -> Self {
-        let normal = normal::Reader::default();
-        Self { all: Vec::new(), jobs: 0, most_jobs, normal, terse: None, signal: None }
+        Self { most_jobs, ..Self::default() }
     }
 
     /// Takes the report that starts `section`, and returns the text after it.
@@ -98,13 +98,13 @@ impl Reports {
     }
 
     fn take_terse(&mut self, line: Report) -> Result<(), TooMany> {
-        let apart = match &mut self.terse {
-            Some(open) => terse::join(open, line),
-            None => Some(line),
-        };
-        if apart.is_some() {
+        let is_same_run =
+            |open: &Report| !line.identity.is_empty() && open.identity == line.identity;
+        if let Some(open) = self.terse.as_mut().filter(|open| is_same_run(open)) {
+            terse::join(open, line);
+        } else {
             self.end_terse()?;
-            self.terse = apart;
+            self.terse = Some(line);
         }
         self.check(self.terse.as_ref().map_or(0, |open| open.jobs.len()))
     }
@@ -124,15 +124,14 @@ impl Reports {
     fn add(&mut self, mut report: Report) -> Result<(), TooMany> {
         report.error = self.signal.take().or(report.error);
         if let Some(fuller) = self.all.last().filter(|last| last.format > report.format)
-            && is_among(&report, &marks(fuller))
+            && is_among(&report, &job_keys(fuller))
         {
             return Ok(());
         }
-        let own = marks(&report);
+        let own = job_keys(&report);
         let is_plainer = |last: &mut Report| last.format < report.format && is_among(last, &own);
         let mut replaced = Vec::from_iter(std::iter::from_fn(|| self.all.pop_if(is_plainer)));
         let signal = replaced.iter().flat_map(|other| &other.error).find(|e| e.starts_with(SIGNAL));
-        drop(own);
         report.error = signal.cloned().or(report.error);
         let interim = self.all.pop_if(|last| is_interim(last, &report));
         report.follows_interim_reports = interim.is_some();
@@ -176,22 +175,22 @@ fn signal(line: &str) -> Option<String> {
 }
 
 /// What every format prints alike for a job: its name, its group and its times in milliseconds.
-type Mark = (String, u64, [Option<u64>; 2]);
+type JobKey = (String, u64, [Option<u64>; 2]);
 
-fn mark(job: &Job) -> Mark {
+fn job_key(job: &Job) -> JobKey {
     let times =
         job.traffic.each_ref().map(|way| Some((way.as_ref()?.seconds * 1e3).round() as u64));
     (job.name.clone(), job.group, times)
 }
 
-fn marks(report: &Report) -> HashSet<Mark> {
-    report.jobs.iter().map(mark).collect()
+fn job_keys(report: &Report) -> HashSet<JobKey> {
+    report.jobs.iter().map(job_key).collect()
 }
 
 /// Whether the report says the same as another, as with `--output-format=normal,json`.
-fn is_among(report: &Report, others: &HashSet<Mark>) -> bool {
+fn is_among(report: &Report, others: &HashSet<JobKey>) -> bool {
     // The normal output leaves out the jobs that moved nothing.
-    let is_there = |job: &Job| others.contains(&mark(job));
+    let is_there = |job: &Job| others.contains(&job_key(job));
     let (moved, idle): (Vec<_>, Vec<_>) = report.jobs.iter().partition(|job| job.seconds() > 0.0);
     if moved.is_empty() { idle.into_iter().any(is_there) } else { moved.into_iter().all(is_there) }
 }

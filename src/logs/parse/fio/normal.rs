@@ -20,7 +20,7 @@ pub struct Reader {
     blocks: Vec<Block>,
     /// By group.
     totals: BTreeMap<u64, Block>,
-    disks: Vec<(Disks, bool)>,
+    disks: Vec<Disks>,
     place: Place,
 }
 
@@ -45,9 +45,11 @@ enum Place {
 }
 
 impl Reader {
-    /// Gives the report that this line shows to be over.
+    /// Returns the previous report if this line starts a new one.
     pub fn take(&mut self, line: &str) -> Option<Report> {
-        let (host, line) = split_host(line);
+        // `fio --client` puts `<host>` before the lines that a server sends as text.
+        let of_server = line.strip_prefix('<').and_then(|rest| Some(rest.split_once("> ")?.1));
+        let line = of_server.unwrap_or(line);
         let is_greeting = line.starts_with("hostname=") && line.contains(", fio=");
         let (section, workers) = (section(line), starting(line));
         if is_greeting || section.is_some() || workers.is_some() {
@@ -57,7 +59,7 @@ impl Reader {
             if has_started || self.head.pids.is_some() {
                 self.head = Head::default();
             }
-            self.head.add(section, workers, is_greeting || host.is_some());
+            self.head.add(section, workers, is_greeting || of_server.is_some());
             return ended;
         }
         if let Some(block) = Block::of_title(line) {
@@ -186,12 +188,6 @@ fn adds_up(blocks: &[&Block], total: &Block) -> bool {
     })
 }
 
-/// `fio --client` puts `<host>` before the lines that a server sends as text.
-fn split_host(line: &str) -> (Option<&str>, &str) {
-    let split = line.strip_prefix('<').and_then(|rest| rest.split_once("> "));
-    split.map_or((None, line), |(host, rest)| (Some(host), rest))
-}
-
 type Section = ((u64, String), Settings);
 
 /// Takes a line such as `seq: (g=0): rw=read, bs=(R) 4096B-4096B, ..., ioengine=sync, iodepth=1`.
@@ -220,22 +216,18 @@ fn section(line: &str) -> Option<Section> {
 fn starting(line: &str) -> Option<u64> {
     let counts = line.strip_prefix("Starting ")?.split(" and ").map(|part| {
         let (count, kind) = part.split_once(' ')?;
-        let is_fios = ["thread", "threads", "process", "processes"].contains(&kind);
-        count.parse::<u32>().ok().filter(|_| is_fios).map(u64::from)
+        let is_worker = ["thread", "threads", "process", "processes"].contains(&kind);
+        count.parse::<u32>().ok().filter(|_| is_worker).map(u64::from)
     });
     counts.sum()
 }
 
 /// Takes a line such as `md0: ios=8/0, sectors=64/0, merge=0/0, ..., aggrios=4/0, ...`.
-fn disk(line: &str) -> Option<(Disks, bool)> {
+fn disk(line: &str) -> Option<Disks> {
     let both = |key| {
         let (read, write) = field(line, key)?.split_once('/')?;
         Some([number(read)?, number(write)?])
     };
-    let (ios, merges) = (both(": ios=")?, both(" merge=")?);
-    let disk = Disks {
-        requests: [ios[0] + merges[0], ios[1] + merges[1]],
-        bytes: both(" sectors=").map(|sectors| sectors.map(|count| count * 512.0)),
-    };
-    Some((disk, line.contains("aggrios=")))
+    let is_stacked = line.contains("aggrios=");
+    Some(Disks::new(both(": ios=")?, both(" merge=")?, both(" sectors="), is_stacked))
 }

@@ -42,8 +42,8 @@ const OTHER: [&str; 10] = [
 /// How the paths start that are memory on any Linux machine.
 const MEMORY: [&str; 6] =
     ["/dev/shm/", "/run/shm/", "/dev/zero", "/dev/null", "/dev/ram", "/dev/zram"];
-/// Past so many readings of the global options, the earlier ones are not kept.
-const MOST_READINGS: usize = 32;
+/// Past so many candidate sets of global options, none is used.
+const MOST_CANDIDATES: usize = 32;
 
 /// The options that matter here, each with the value that is in force.
 #[derive(Clone, Default, PartialEq)]
@@ -58,26 +58,29 @@ impl<'a> Options<'a> {
     /// come before. Gives what was in force at each such place, and last at the end.
     ///
     /// Up to 3.38, the lists of several hosts follow each other too, and each starts afresh.
-    pub fn readings(listed: impl Iterator<Item = (&'a str, &'a str)>, of_hosts: bool) -> Vec<Self> {
-        let (mut readings, mut now, mut first_key) = (Vec::new(), Self::default(), None);
+    pub fn candidates(
+        listed: impl Iterator<Item = (&'a str, &'a str)>,
+        of_hosts: bool,
+    ) -> Vec<Self> {
+        let (mut candidates, mut now, mut first_key) = (Vec::new(), Self::default(), None);
         for (key, value) in listed {
             let restarts = of_hosts && first_key == Some(key);
             first_key.get_or_insert(key);
             let option = canonical((key, value));
             let changes =
                 option.is_some_and(|(key, new)| now.get(key).is_some_and(|old| old != new));
-            if (restarts || changes) && !readings.contains(&now) {
-                readings.push(now.clone());
+            if (restarts || changes) && !candidates.contains(&now) {
+                candidates.push(now.clone());
             }
-            if readings.len() > MOST_READINGS {
+            if candidates.len() > MOST_CANDIDATES {
                 return Vec::new();
             } else if restarts {
                 now.0.clear();
             }
             now.0.extend(option);
         }
-        readings.push(now);
-        readings
+        candidates.push(now);
+        candidates
     }
 
     pub fn over(&self, global: &Self) -> Self {

@@ -50,7 +50,7 @@ pub struct Settings {
     pub labels: BTreeSet<(&'static str, String)>,
 }
 
-/// How the requests reached storage. Of several jobs, the latest in this list counts.
+/// How the requests reached storage. Of several jobs, the variant listed last counts.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Route {
     Direct,
@@ -77,7 +77,7 @@ impl Settings {
         }
     }
 
-    /// Takes the value of `ioengine`, which may settle the route.
+    /// Takes the value of `ioengine`, which may decide the I/O path.
     pub fn take_engine(&mut self, name: &str) {
         let name = if ["aio", "linuxaio"].contains(&name) { "libaio" } else { name };
         let ours = Engine::best_first().find(|engine| engine.traits().fio_names.contains(&name));

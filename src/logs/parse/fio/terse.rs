@@ -57,7 +57,7 @@ fn of_fields(fields: &[&str], per_direction: usize) -> Option<Report> {
         [reads, writes, ..] => job.traffic = [traffic(reads)?, traffic(writes)?],
     }
     let disks = disks(rest);
-    let identity = disks.filter(Disks::counted_any).map(|_| rest.join(";")).unwrap_or_default();
+    let identity = disks.map(|_| rest.join(";")).unwrap_or_default();
     Some(Report { format: Format::Terse, jobs: vec![job], disks, identity, ..Report::default() })
 }
 
@@ -89,26 +89,20 @@ fn traffic(fields: &[&str]) -> Option<Option<Traffic>> {
 
 /// Nine fields for each. One called `slaves` sums up the parts of the disk before it.
 fn disks(fields: &[&str]) -> Option<Disks> {
-    let mut disks = Vec::<(Disks, bool)>::new();
+    let mut disks = Vec::<Disks>::new();
     for own in fields.chunks_exact(9) {
         if own[0] == "slaves" {
-            disks.last_mut()?.1 = true;
+            disks.last_mut()?.is_stacked = true;
         } else {
-            let requests = |way: usize| Some(number(own[1 + way])? + number(own[3 + way])?);
-            disks.push((Disks { requests: [requests(0)?, requests(1)?], bytes: None }, false));
+            let both = |first: usize| Some([number(own[first])?, number(own[first + 1])?]);
+            disks.push(Disks::new(both(1)?, both(3)?, None, false));
         }
     }
     Disks::total(&disks)
 }
 
-/// Adds the line to the report before it, if their counters show that they are of one run.
-pub fn join(report: &mut Report, line: Report) -> Option<Report> {
-    if report.format != Format::Terse
-        || line.identity.is_empty()
-        || report.identity != line.identity
-    {
-        return Some(line);
-    }
+/// Adds a later line of the same run to its report.
+pub fn join(report: &mut Report, line: Report) {
     for mut job in line.jobs {
         // Only without `group_reporting` has a group several lines.
         if let Some(last) = report.jobs.last_mut().filter(|last| last.group == job.group) {
@@ -118,10 +112,9 @@ pub fn join(report: &mut Report, line: Report) -> Option<Report> {
         }
         report.jobs.push(job);
     }
-    None
 }
 
-/// Whether the later job is the earlier one, gone on. Its figures then include the earlier ones,
+/// Whether both lines are of one job at two times. The later figures then include the earlier,
 /// so its least or greatest latency is the same to the microsecond.
 pub fn continues(earlier: &Job, later: &Job) -> bool {
     let goes_on = |(earlier, later): (&Traffic, &Traffic)| {
