@@ -7,8 +7,7 @@ use rayon::prelude::*;
 use super::figure::Figure;
 use super::line::Line;
 use crate::model::flaw::Flaw;
-use crate::model::metric::Better;
-use crate::model::metric::Metric;
+use crate::model::metric::{Better, Metric};
 use crate::model::row::Row;
 
 /// A point below this share of the best is never a tie. One stalled pass can widen a margin so far

@@ -6,10 +6,10 @@ use super::figure::Figure;
 use super::history::date_of;
 use super::nodes::{Nodes, run_of};
 use super::order::round;
-use crate::model::axis::AXES;
-use crate::model::axis::{self, Axis};
+use crate::model::axis::{self, AXES, Axis};
 use crate::model::fact::{self, Fact};
 use crate::model::flaw::Flaw;
+use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::size::GIB;
@@ -136,7 +136,7 @@ impl<'a> Summary<'a> {
             disturbed,
             left_out,
             is_through_a_cache: allowed.is_some(),
-            total: total(logs.iter().copied().filter(counts)),
+            total: total(logs.iter().copied().filter(counts), direction),
             has_older_runs,
             codes: logs
                 .iter()
@@ -182,11 +182,11 @@ fn slow_below(sorted: &[Node]) -> f64 {
 
 /// All bytes over the time from the barrier until the last node was done. Only the rounds that
 /// have the most nodes count.
-fn total<'a>(logs: impl Iterator<Item = &'a Row>) -> Option<f64> {
+fn total<'a>(logs: impl Iterator<Item = &'a Row>, direction: Direction) -> Option<f64> {
     let mut rounds = BTreeMap::<&Value, BTreeMap<u32, (f64, f64)>>::new();
     for row in logs {
         let member = row.membership.as_ref()?;
-        let bytes = row.fact(Fact::Bytes).as_number()? / row.directions().len() as f64;
+        let bytes = row.fact(Fact::Bytes).as_number()? * share_of_bytes(row, direction)?;
         // A rank counts once, even if its log was copied to a second place.
         rounds.entry(round(row)).or_default().insert(member.rank, (bytes, member.span_seconds?));
     }
@@ -197,4 +197,13 @@ fn total<'a>(logs: impl Iterator<Item = &'a Row>) -> Option<f64> {
     };
     let most = rounds.values().map(BTreeMap::len).max()?;
     quantile(rounds.values().filter(|ranks| ranks.len() == most).map(of_round), 0.5)
+}
+
+/// A log has the bytes of both directions together, and they need not be equal.
+fn share_of_bytes(row: &Row, direction: Direction) -> Option<f64> {
+    if row.directions().len() < 2 {
+        return Some(1.0);
+    }
+    let moved = |way| Some(row.speed(way)? * row.figure(way, Metric::E2eLatency)?);
+    Some(moved(direction)? / (moved(Direction::Read)? + moved(Direction::Write)?))
 }

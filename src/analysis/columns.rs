@@ -6,11 +6,9 @@ use itertools::Itertools;
 
 use super::figure::Figure;
 use super::line::Line;
-use crate::model::axis::AXES;
-use crate::model::axis::Axis;
+use crate::model::axis::{AXES, Axis};
 use crate::model::fact::{FACTS, Fact, Role};
-use crate::model::metric::Better;
-use crate::model::metric::Metric;
+use crate::model::metric::{Better, Metric};
 use crate::model::op::Direction;
 use crate::model::row::{Dir, Row};
 use crate::model::value::Value;

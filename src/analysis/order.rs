@@ -48,6 +48,11 @@ pub fn op(row: &Row) -> &Value {
     row.setting(Axis::Op)
 }
 
+/// A rate of 0 is no limit.
+pub fn is_paced(row: &Row) -> bool {
+    row.setting(Axis::Rate).as_number().is_some_and(|rate| rate > 0.0)
+}
+
 pub fn round(row: &Row) -> &Value {
     row.fact(Fact::Round)
 }

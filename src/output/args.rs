@@ -76,8 +76,8 @@ impl Format {
 
     /// For a command that prints its log by default.
     pub fn offer_log(format: Arg) -> Arg {
-        let offered = [Self::LOG].into_iter().chain(Self::general()).collect();
-        format.value_parser(Offered(offered)).default_value(Self::LOG.name())
+        let offered = [Self::Log].into_iter().chain(Self::general()).collect();
+        format.value_parser(Offered(offered)).default_value(Self::Log.name())
     }
 }
 

@@ -15,9 +15,6 @@ pub enum Format {
 }
 
 impl Format {
-    pub const TABLE: Self = Self::Table;
-    pub const JSON: Self = Self::Json;
-    pub const LOG: Self = Self::Log;
     /// All but `Log`.
     pub const ALL: &[Self] = &[
         Self::Table,

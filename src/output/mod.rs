@@ -1,7 +1,7 @@
 //! Turns results into text. A command returns a [`Document`], and each file in `formats` renders
 //! any document. `view` lays out rows for people.
 
-pub mod args;
+mod args;
 pub mod block;
 mod chunks;
 mod cluster;
@@ -9,7 +9,6 @@ mod document;
 mod effective;
 mod format;
 pub mod formats;
-pub mod json_text;
 pub mod keys;
 mod records;
 mod remarks;

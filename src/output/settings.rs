@@ -10,11 +10,10 @@ use super::{Report, effective};
 use crate::analysis::catalog;
 use crate::analysis::columns::{self, Column, Field, Kind, label_text, spaced};
 use crate::analysis::line::Line;
-use crate::analysis::order::{are_one_point, are_repeats, op, round};
+use crate::analysis::order::{are_one_point, are_repeats, is_paced, op, round};
 use crate::analysis::pivot::{self, Grid};
 use crate::analysis::query::Layout;
-use crate::model::axis::AXES;
-use crate::model::axis::Axis;
+use crate::model::axis::{AXES, Axis};
 use crate::model::fact::Fact;
 use crate::model::row::Row;
 use crate::model::value::Value;
@@ -140,6 +139,7 @@ fn is_worth_showing(column: &Column, report: &Report) -> bool {
         Kind::Axis(Axis::Op) if report.query.layout == Layout::Joined => {
             rows.any(|row| op(row).is_known() && row.op().is_none())
         }
+        Kind::Axis(Axis::Rate) => rows.any(is_paced),
         Kind::Fact(switch @ (Fact::Fsync | Fact::FreshFile | Fact::Verify)) => {
             rows.any(|row| *row.fact(switch) == 1u32.into())
         }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::analysis::columns::spaced;
 use crate::analysis::nodes::Nodes;
-use crate::model::axis::AXES;
+use crate::analysis::order::is_paced;
+use crate::model::axis::{AXES, Axis};
 use crate::model::fact::FACTS;
 use crate::model::row::Row;
 use crate::model::text::printable;
@@ -12,7 +13,9 @@ use crate::model::value::Value;
 
 /// Keys have only ASCII letters, digits and `_`; sizes are in bytes.
 pub fn of(row: &Row, nodes: &Nodes) -> BTreeMap<String, String> {
-    let axes = AXES.into_iter().map(|axis| axis.name).zip(row.settings.iter().cloned());
+    // A label that every point gained would end each series that a monitor already has.
+    let axes = (AXES.into_iter().filter(|axis| *axis != Axis::Rate || is_paced(row)))
+        .map(|axis| (axis.name, row.setting(axis).clone()));
     let facts = FACTS.into_iter().zip(&row.facts).filter(|(fact, _)| fact.is_identity());
     let dirs = spaced(row.dir_paths());
     let local_rank = nodes.local_rank(row).map(|place| place as u64).into();

@@ -189,3 +189,20 @@ fn neither_earlier_nights_nor_a_hosts_other_drive_hide_a_slow_one() {
         assert!(sandbox.run("report all").stdout.contains("only a node's newest run"));
     }
 }
+
+#[test]
+fn the_total_of_a_mixed_point_follows_the_bytes_of_each_direction() {
+    let sandbox = Sandbox::new();
+    for rank in 0..2 {
+        let log = format!(
+            "aiobench_log_format = 1\nhost = node{rank}\ncluster.run = r\ncluster.rank = {rank}\n\
+             cluster.ranks = 2\ncluster.point = 0\ncluster.span_seconds = 1\nop = mixed\n\
+             bytes = {}\nread_speed = 3 GiB/s\nwrite_speed = 1 GiB/s\nread_e2e_latency = 1 s\n\
+             write_e2e_latency = 1 s\nend = complete\n",
+            4u64 << 30
+        );
+        sandbox.write(&format!("job/rank-{rank}/mixed_block_overlap_t1_p1_d8_bs1M.txt"), log);
+    }
+    let points = &sandbox.run("report job --format json").exits(0).json()["cluster"];
+    assert_eq!([0, 1].map(|way| points[way]["total_speed"].as_f64()), [Some(6.0), Some(2.0)]);
+}

@@ -218,3 +218,12 @@ fn a_paused_night_does_not_lower_the_baseline() {
     let row = sandbox.run(GATED).exits(3).row();
     assert!(row["verdict"] == "slower" && (row["old_speed"].as_f64().unwrap() - 3.3).abs() < 1e-9);
 }
+
+#[test]
+fn points_of_different_workloads_never_match() {
+    let sandbox = Sandbox::new();
+    logs::write(&sandbox, "old", ("read", 1, 8, "1M"), 2.0, "");
+    logs::write(&sandbox, "new", ("read", 1, 8, "1M"), 1.0, "workload = swap");
+    sandbox.run("compare old new").exits(1).says("no point has a figure in both runs");
+    sandbox.run("compare new new").exits(0);
+}

@@ -121,3 +121,20 @@ fn what_is_passed_on_names_no_serial_number_and_no_server() {
     assert!(!reveals(&compared) && compared.contains("drive serial: hidden 2 -&gt; hidden 3"));
     assert!(printed("compare", "table").contains("SECRET01 -> SECRET02"));
 }
+
+#[test]
+fn a_rate_is_named_only_where_a_point_has_one() {
+    let sandbox = Sandbox::new();
+    logs::write(&sandbox, "free", ("read", 1, 8, "1M"), 2.0, "rate = 0");
+    logs::write(&sandbox, "paced", ("read", 1, 8, "1M"), 0.2, "rate = 200M");
+    let report = |flags: &str| sandbox.run(&format!("report {flags}")).exits(0).stdout;
+    for format in ["table", "prometheus", "pkb"] {
+        let [free, paced] =
+            ["free", "paced"].map(|run| report(&format!("{run} --format {format}")));
+        let names = |text: &str, rate: &str| {
+            ["=", "=\"", ":"].iter().any(|sign| text.contains(&format!("rate{sign}{rate}")))
+        };
+        assert!(!names(&free, "0") && names(&paced, "20"), "{format}");
+    }
+    assert_eq!(sandbox.run("report . --where rate>=100M --format json").rows().len(), 1);
+}

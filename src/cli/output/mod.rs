@@ -13,9 +13,8 @@ use crate::logs::name::row_of_name;
 use crate::logs::parse::rows_of_bytes;
 use crate::logs::read::Reader;
 use crate::model::fact::Fact;
-pub use crate::output::Format;
 use crate::output::formats::Style;
-use crate::output::{Document, OutputArgs, Replaces};
+use crate::output::{Document, Format, OutputArgs, Replaces};
 
 /// How a dry run's text and JSON start, unlike any results.
 const PLAN_AS_TEXT: &str = "storage: ";
@@ -44,7 +43,7 @@ impl Output {
         let is_piped_in = destination.find_among([Path::new("/dev/stdin")].into_iter()).is_some();
         if let Some(log) = destination.old_file().filter(|file| is_piped_in || is_log(file, format))
         {
-            return Err(overwrites("the log", log));
+            return Err(Failure::overwrites("the log", log));
         }
         if format != Format::Csv && args.has_csv_flags() {
             let cause = "--delimiter, --decimal-comma and --bom apply only to CSV";
@@ -65,7 +64,7 @@ impl Output {
         files: impl IntoIterator<Item = &'a Path>,
     ) -> Result<(), Failure> {
         match self.destination.find_among(files.into_iter()) {
-            Some(file) => Err(overwrites(what, file)),
+            Some(file) => Err(Failure::overwrites(what, file)),
             None => Ok(()),
         }
     }
@@ -170,8 +169,4 @@ fn is_log(file: &Path, format: Format) -> bool {
     rows.iter().any(|row| {
         row.fact(Fact::Tool).is_known() && (is_named_so || !row.is_failed() || row.origin.is_some())
     })
-}
-
-pub fn overwrites(what: &str, file: &Path) -> Failure {
-    Failure::refused(format!("--output would overwrite {what} {file:?}"), "name another file")
 }

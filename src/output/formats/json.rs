@@ -1,4 +1,4 @@
-//! `{"schema": 1, "rows": [...]}`, streamed with one row on each line.
+//! `{"schema": 1, "rows": [...]}`, streamed with one row on each line, and then the sections.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -14,9 +14,11 @@ use crate::analysis::pivot::{Grid, GridRow};
 use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
-use crate::output::json_text::{SCHEMA, safe_on_a_terminal};
 use crate::output::settings::Settings;
 use crate::output::{Document, Records, Report, chunks, cluster};
+
+/// Rises when a field goes or changes its meaning, not when one is added.
+const SCHEMA: u32 = 1;
 
 pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     let Some(report) = document.report() else {
@@ -142,6 +144,18 @@ fn write_text(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
         return Ok(serde_json::to_writer(out, text)?);
     }
     out.write_all(safe_on_a_terminal(json!(text).to_string()).as_bytes())
+}
+
+/// JSON itself escapes only the first 32 control characters.
+fn safe_on_a_terminal(json: String) -> String {
+    if printable(&json) == json {
+        return json;
+    }
+    let escape = |character: char| match character.to_string() {
+        plain if printable(&plain) == plain => plain,
+        _ => format!("\\u{:04x}", u32::from(character)),
+    };
+    json.chars().map(escape).collect()
 }
 
 fn of_grid(grid: &Grid, axes: &[Column; 2], others: &[Column], lines: &[Line]) -> Json {

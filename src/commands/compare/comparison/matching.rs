@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use super::{Match, Verdict};
 use crate::analysis::columns::{label_text, spaced};
 use crate::analysis::figure::Figure;
-use crate::model::axis::AXES;
-use crate::model::axis::{self, Axis};
-use crate::model::fact::FACTS;
+use crate::model::axis::{self, AXES, Axis};
+use crate::model::fact::{FACTS, Fact};
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::value::Value;
@@ -66,7 +65,8 @@ fn grouped<'a>(
     groups.into_values()
 }
 
-/// A word that a tool does not log, as fio does not `submit`, is taken at its default.
+/// What must be equal in both runs. A setting that a tool does not log, as fio does not `submit`,
+/// is taken at its default.
 fn shape(row: &Row) -> Vec<Value> {
     let axes =
         AXES.into_iter().zip(&row.settings).filter(|(axis, _)| axis.role == axis::Role::Shape);
@@ -75,6 +75,7 @@ fn shape(row: &Row) -> Vec<Value> {
     axes.map(|(axis, value)| {
         if !value.is_known() && is_assumed(axis) { axis.default_value() } else { value.clone() }
     })
+    .chain([row.fact(Fact::Workload).clone()])
     .collect()
 }
 
