@@ -85,9 +85,10 @@ impl<'a> Word<'a> {
     fn repr(&self) -> String {
         match self {
             Self::Integer(integer) => integer.to_string(),
-            Self::Text(text) => {
-                ["'", &String::from_utf8_lossy(text).escape_debug().to_string(), "'"].concat()
+            Self::Text(text) if text.iter().all(u8::is_ascii_alphanumeric) => {
+                ["'", &String::from_utf8_lossy(text), "'"].concat()
             }
+            Self::Text(text) => format!("'{}'", String::from_utf8_lossy(text).escape_debug()),
             Self::None => "None".to_owned(),
         }
     }
