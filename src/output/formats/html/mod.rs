@@ -9,8 +9,9 @@ mod summary;
 
 use std::io::{self, Write};
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
+use crate::output::block::{Block, Labelled};
 use crate::output::{Document, Report, shade};
 
 const PAGE: &str = include_str!("page.html");
@@ -31,11 +32,22 @@ pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     let (top, of_report) = body.split_once("</h1>").expect("the page has a title");
     write!(out, "{head}<style>\n{STYLE}</style>\n</head>{top}</h1>")?;
     document.blocks.iter().try_for_each(|block| write!(out, "\n{}", blocks::html(block)))?;
+    write!(out, "{}", blocks::html(&warnings(document)))?;
     if let Some(report) = document.report() {
         writeln!(out, "{of_report}")?;
         write_scripts(report, document.shows_report, out)?;
     }
     writeln!(out, "</body>\n</html>")
+}
+
+/// Those about the request, which no row has. A page is read without its standard error.
+fn warnings(document: &Document) -> Block<'static> {
+    let all = document.sections.get("warnings").and_then(Json::as_array).into_iter().flatten();
+    let fact = |warning: &Json| {
+        let [message, code] = ["message", "code"].map(|key| warning[key].as_str().unwrap_or(""));
+        Labelled::new("warning", format!("{message} [{code}]"))
+    };
+    Block::Facts(all.map(fact).collect())
 }
 
 fn write_scripts(report: &Report, has_verdicts: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -44,7 +56,7 @@ fn write_scripts(report: &Report, has_verdicts: bool, out: &mut dyn Write) -> io
     data.insert("nodes".into(), nodes::of(report));
     data.insert("shades".into(), json!(shade::STOPS));
     // No text can then end the script element.
-    let data = serde_json::Value::from(data).to_string().replace('<', "\\u003c");
+    let data = Json::from(data).to_string().replace('<', "\\u003c");
     // Plotly comes first, and then MathJax, which the page has no use for.
     let libraries = plotly::Plot::offline_js_sources();
     let plotly = libraries.split_inclusive("</script>").next().unwrap_or_default();

@@ -32,5 +32,5 @@ function showSummary() {
   ]);
   document
     .getElementById("warnings")
-    .append(warnings.length ? definitions(warnings) : element("p", "None."));
+    .append(warnings.length ? definitions(warnings) : element("p", "None in the logs."));
 }
