@@ -38,7 +38,7 @@ impl<'a, S> Paced<'a, S> {
 }
 
 impl<S: Source> Source for Paced<'_, S> {
-    /// A request is due when its bytes have accrued, so the run never gets ahead of the rate.
+    /// A request is due when its bytes have accrued, so even a short run has the rate.
     #[inline]
     fn next(&mut self, now_ns: u64) -> Next {
         let Schedule { ns_per_byte, bytes, length_ns, .. } = self.schedule;

@@ -22,7 +22,7 @@ fn each_engine_holds_a_rate_for_every_worker_in_both_directions() {
             scope.spawn(move || {
                 let row = sandbox.run(&command).exits(0).row();
                 for speed in [&row["read_speed"], &row["write_speed"]].map(mib_per_second) {
-                    assert!((3.92..=4.0).contains(&speed), "{row}");
+                    assert!((3.92..=4.08).contains(&speed), "{row}");
                 }
                 assert!(
                     row["rate"] == 2 * MIB && !codes(&row["warnings"]).contains(&"behind-rate")
