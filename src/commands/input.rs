@@ -6,7 +6,7 @@ use super::Context;
 use super::failure::Failure;
 use super::threads;
 use crate::logs::folder::DEFAULT_ROOT;
-use crate::logs::load::{Loaded, Tally, load};
+use crate::logs::load::{Loaded, Occurrences, load};
 use crate::logs::read::STDIN;
 use crate::logs::runs::runs_newest_first;
 use crate::model::prose::counted;
@@ -56,9 +56,9 @@ fn warn_of_strays(loaded: &Loaded, context: &dyn Context) {
 }
 
 fn note_assumptions(loaded: &Loaded, context: &dyn Context) {
-    let seen = |tally: &Tally| {
-        let such_as = if tally.count > 1 { ", such as" } else { "" };
-        format!("{}{such_as} in {}", counted(tally.count, "run"), place(&tally.first))
+    let seen = |occurrences: &Occurrences| {
+        let such_as = if occurrences.count > 1 { ", such as" } else { "" };
+        format!("{}{such_as} in {}", counted(occurrences.count, "run"), place(&occurrences.first))
     };
     if let Some(copies) = &loaded.copies {
         context.note(format_args!(

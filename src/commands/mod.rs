@@ -6,6 +6,8 @@ mod context;
 mod doctor;
 pub mod drop_in;
 mod ds_config;
+mod ds_io;
+mod ds_nvme_tune;
 pub mod failure;
 mod input;
 mod man;
@@ -21,7 +23,6 @@ mod tune;
 use clap::{Arg, Subcommand};
 
 pub use self::context::{Context, Event, Signals};
-use self::drop_in::{ds_io, ds_nvme_tune};
 use self::failure::Failure;
 pub use self::outcome::Outcome;
 

@@ -32,15 +32,15 @@ pub struct Loaded {
     /// What could not be read, and may have held logs.
     pub problems: Vec<String>,
     /// The runs that were left out, since another row has them.
-    pub copies: Option<Tally>,
+    pub copies: Option<Occurrences>,
     /// The runs for which nothing tells what `t` and `p` mean in the name.
-    pub assumed: Option<Tally>,
+    pub assumed: Option<Occurrences>,
     /// Whether some rows are tuples, which say neither their metric nor their logs' warnings.
     pub has_tuples: bool,
 }
 
 /// How many runs there are of a kind, and the file of the first.
-pub struct Tally {
+pub struct Occurrences {
     pub count: usize,
     pub first: PathBuf,
 }
@@ -163,10 +163,10 @@ impl Loader {
         let mut assumed = letters::resolve(rows, &hints);
         let copies = copies::find(rows);
         assumed.retain(|index| copies.binary_search(index).is_err());
-        let tally = |indices: &[usize]| {
-            Some(Tally { count: indices.len(), first: rows[*indices.first()?].file.clone()? })
+        let occurrences = |indices: &[usize]| {
+            Some(Occurrences { count: indices.len(), first: rows[*indices.first()?].file.clone()? })
         };
-        (loaded.copies, loaded.assumed) = (tally(&copies), tally(&assumed));
+        (loaded.copies, loaded.assumed) = (occurrences(&copies), occurrences(&assumed));
         if !copies.is_empty() {
             let mut indices = 0..;
             rows.retain(|_| indices.next().is_some_and(|at| copies.binary_search(&at).is_err()));

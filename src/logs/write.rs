@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 
-use crate::model::audit::Audit;
 use crate::model::axis::AXES;
+use crate::model::kernel_stats::KernelStats;
 use crate::model::measurement::{Measurement, Timing};
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
@@ -84,7 +84,7 @@ impl Lines {
     }
 
     fn drives(&mut self, measurement: &Measurement) {
-        let loads = measurement.outcome.as_ref().ok().map(|timing| &timing.audit.loads);
+        let loads = measurement.outcome.as_ref().ok().map(|timing| &timing.kernel_stats.loads);
         let drives = measurement.targets.iter().flat_map(|target| &target.drives);
         for (number, drive) in (1..).zip(drives.unique_by(|drive| &drive.name)) {
             let mut put = |key, value: Value| self.put(format_args!("drive.{number}.{key}"), value);
@@ -102,16 +102,16 @@ impl Lines {
         }
     }
 
-    fn audit(&mut self, audit: &Audit) {
-        self.put("process_bytes", Value::from(audit.process_bytes));
-        self.put("foreign_bytes", Value::from(audit.foreign_bytes));
-        self.put("cached_percent", tenths(audit.cached_percent));
-        self.put("busiest_thread_percent", tenths(Some(audit.busiest_thread_percent)));
-        self.put("cpu_wait_percent", tenths(audit.cpu_wait_percent));
-        for (seconds, celsius) in &audit.temperatures.readings {
+    fn kernel_stats(&mut self, kernel: &KernelStats) {
+        self.put("process_bytes", Value::from(kernel.process_bytes));
+        self.put("foreign_bytes", Value::from(kernel.foreign_bytes));
+        self.put("cached_percent", tenths(kernel.cached_percent));
+        self.put("busiest_thread_percent", tenths(Some(kernel.busiest_thread_percent)));
+        self.put("cpu_wait_percent", tenths(kernel.cpu_wait_percent));
+        for (seconds, celsius) in &kernel.temperatures.readings {
             self.put("temperature", format_args!("{seconds:.3} {celsius:.1}"));
         }
-        self.put("highest_temperature", tenths(audit.temperatures.highest));
+        self.put("highest_temperature", tenths(kernel.temperatures.highest));
     }
 
     fn settings(&mut self, measurement: &Measurement) {
@@ -160,7 +160,7 @@ impl Lines {
         for pass in passes.entries() {
             self.put("pass", format_args!("{:.9} {:.9} {}", pass.start, pass.seconds, pass.bytes));
         }
-        self.audit(&timing.audit);
+        self.kernel_stats(&timing.kernel_stats);
         self.put("regime", timing.regime());
         self.put("passes", passes.count());
         self.put("bytes", passes.bytes());

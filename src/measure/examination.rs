@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::probe::Probe;
-use super::survey::{Opened, engines_to_try, open};
+use super::storage::{Opened, engines_to_try, open};
 use crate::engine::{Buffer, IoThread};
 use crate::model::engine::Engine;
 use crate::model::finding::Finding;

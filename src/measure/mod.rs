@@ -15,7 +15,7 @@ mod runner;
 mod self_check;
 mod serial_io;
 mod setup;
-mod survey;
+mod storage;
 pub mod tensor_pass;
 pub mod worker;
 pub mod workload;
@@ -23,6 +23,6 @@ pub mod workload;
 pub use self::error::{POLL_INTERVAL, RunError};
 pub use self::examination::{Examination, examine};
 pub use self::setup::Setup;
-pub use self::survey::survey;
+pub use self::storage::inspect_storage;
 
 pub type Runner<W = tensor_pass::TensorPass> = runner::Runner<W>;

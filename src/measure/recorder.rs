@@ -180,7 +180,8 @@ impl<'a> Recorder<'a> {
             whole.sides = ways.iter().map(side).collect();
         }
         let busiest = self.thread_cpu.values().max().map_or(0.0, Duration::as_secs_f64);
-        whole.audit.busiest_thread_percent = (100.0 * busiest / whole.passes.seconds()).min(100.0);
+        whole.kernel_stats.busiest_thread_percent =
+            (100.0 * busiest / whole.passes.seconds()).min(100.0);
         Some(whole)
     }
 }

@@ -52,8 +52,8 @@ impl<W: Workload> Runner<W> {
             workers,
             queues: None,
             deepest: 1,
-            self_check: SelfCheck::new(&setup.survey.targets),
-            commands: CommandLimits::of(&setup.survey.targets),
+            self_check: SelfCheck::new(&setup.storage.targets),
+            commands: CommandLimits::of(&setup.storage.targets),
             serial_io: SerialIo::default(),
             setup,
         }
@@ -71,12 +71,12 @@ impl<W: Workload> Runner<W> {
         round: u32,
         start: StartSignal,
     ) -> Result<Measurement, RunError> {
-        let engine = self.setup.survey.resolve(point.engine);
+        let engine = self.setup.storage.resolve(point.engine);
         let layout = self.workload.layout(&self.setup, point, engine);
         let serial = self.serial_io.find(point, layout.appends, &self.setup);
         let prepared = serial.and_then(|serial| self.prepare(point, &layout).map(|()| serial));
         let (started, mut method) = (jiff::Timestamp::now(), self.method(point, &layout));
-        let mut warnings = self.setup.survey.warnings.clone();
+        let mut warnings = self.setup.storage.warnings.clone();
         let timed = prepared.and_then(|serial| {
             // The queue still holds the whole depth; only what is said of it changes.
             let kernel_workers = self.queues.as_ref().and_then(|queues| queues.kernel_workers);
@@ -102,7 +102,7 @@ impl<W: Workload> Runner<W> {
             options: self.setup.options.clone(),
             machine: self.machine.clone(),
             membership: None,
-            targets: self.setup.survey.targets.clone(),
+            targets: self.setup.storage.targets.clone(),
             facts: self.workload.facts(),
             method,
             warnings,
@@ -127,9 +127,9 @@ impl<W: Workload> Runner<W> {
     }
 
     fn method(&self, point: &Point, layout: &Layout) -> Method {
-        let Setup { survey, geometry, options, .. } = &self.setup;
-        let engine = survey.resolve(point.engine);
-        let passed_over = survey.obstacles.iter().filter(|_| point.engine == Engine::Auto);
+        let Setup { storage, geometry, options, .. } = &self.setup;
+        let engine = storage.resolve(point.engine);
+        let passed_over = storage.obstacles.iter().filter(|_| point.engine == Engine::Auto);
         let mut fallbacks: Vec<_> = passed_over
             .map(|(failed, obstacle)| {
                 let remedy = obstacle
@@ -159,7 +159,7 @@ impl<W: Workload> Runner<W> {
 
     /// Does only what the last point left undone.
     fn prepare(&mut self, point: &Point, layout: &Layout) -> Result<(), RunError> {
-        let storage = &self.setup.survey;
+        let storage = &self.setup.storage;
         // `tune` measures points that no plan has checked.
         storage.check_writes(point).map_err(|refusal| RunError::Failed(refusal.to_string()))?;
         let shape = Shape {
@@ -235,13 +235,13 @@ impl<W: Workload> Runner<W> {
         let mut timing = timing.ok_or(RunError::Stopped)?;
         (timing.span_seconds, timing.warmup_seconds) = (span_seconds, warm_up.passes().seconds());
 
-        let (audit, seconds) = (&mut timing.audit, timing.passes.seconds());
-        let one_per_dir = job.workers.iter().take(setup.survey.targets.len());
+        let (kernel, seconds) = (&mut timing.kernel_stats, timing.passes.seconds());
+        let one_per_dir = job.workers.iter().take(setup.storage.targets.len());
         let cached = one_per_dir.filter_map(|worker| workload.cached_share(setup, worker));
-        audit.cached_percent = cached.reduce(f64::max).map(|share| 100.0 * share);
-        audit.cpu_wait_percent = longest_wait.map(|wait| (100.0 * wait / seconds).min(100.0));
-        deltas.record(audit, ways, &moved_bytes, seconds);
-        audit.foreign_bytes = audit.foreign_bytes.filter(|_| !setup.shares_drives);
+        kernel.cached_percent = cached.reduce(f64::max).map(|share| 100.0 * share);
+        kernel.cpu_wait_percent = longest_wait.map(|wait| (100.0 * wait / seconds).min(100.0));
+        deltas.record(kernel, ways, &moved_bytes, seconds);
+        kernel.foreign_bytes = kernel.foreign_bytes.filter(|_| !setup.shares_drives);
         let (cpus, workers, threads) = (self.machine.cpus.len(), layout.workers, threads.len());
         let measured = Measured { deltas, setup, point, cpus, workers, threads, timing: &timing };
         warnings.extend(measured.warnings());

@@ -57,7 +57,7 @@ impl SerialIo {
         appends: bool,
         setup: &Setup,
     ) -> Result<Option<Serial>, RunError> {
-        let has_queue = setup.survey.resolve(point.engine).reachable_depth(point.queue_depth) > 1;
+        let has_queue = setup.storage.resolve(point.engine).reachable_depth(point.queue_depth) > 1;
         let is_partial = !point.block_size.0.is_multiple_of(4 * KIB);
         let kinds = [
             (Access::Overwrite, point.op.writes()),
@@ -76,7 +76,7 @@ impl SerialIo {
     fn try_once(&mut self, access: Access, setup: &Setup) -> Result<Option<Serial>, RunError> {
         if let Entry::Vacant(untried) = self.0.entry(access) {
             let (answer, answers) = mpsc::channel();
-            let (targets, unit) = (setup.survey.targets.clone(), setup.geometry.alignment.0);
+            let (targets, unit) = (setup.storage.targets.clone(), setup.geometry.alignment.0);
             // On a thread that nobody waits for, since closing an AIO context takes 30 ms.
             let tries = move || {
                 let probe = BlockingProbe::new();

@@ -10,7 +10,7 @@ use crate::model::storage::StorageInfo;
 
 #[derive(Clone)]
 pub struct Setup {
-    pub survey: StorageInfo,
+    pub storage: StorageInfo,
     pub options: RunOptions,
     pub geometry: Geometry,
     /// The most timed passes of a write point.

@@ -1,9 +1,9 @@
 //! Everything that aiobench knows about one point that it measured.
 
-use super::audit::Audit;
 use super::engine::Engine;
 use super::fact::Fact;
 use super::geometry::Effective;
+use super::kernel_stats::KernelStats;
 use super::op::{Direction, Op};
 use super::passes::Passes;
 use super::point::{Pages, Point};
@@ -79,7 +79,7 @@ pub struct Timing {
     pub latency: Latency,
     /// Only for a point that ran by the clock.
     pub steady_state: Option<SteadyState>,
-    pub audit: Audit,
+    pub kernel_stats: KernelStats,
     /// For a point that goes both ways, each direction by itself, in the order of the operation's.
     pub sides: Vec<Timing>,
 }

@@ -1,6 +1,5 @@
 //! The vocabulary of every other module. No I/O happens here.
 
-pub mod audit;
 pub mod axis;
 pub mod completed;
 pub mod date;
@@ -11,6 +10,7 @@ pub mod fact;
 pub mod finding;
 pub mod flaw;
 pub mod geometry;
+pub mod kernel_stats;
 pub mod measurement;
 pub mod metric;
 pub mod number;

@@ -21,7 +21,7 @@ pub(super) fn against_host(plan: &Plan) -> Result<(), Refusal> {
 
 fn engines(plan: &Plan) -> Result<(), Refusal> {
     plan.request.points.iter().try_for_each(|&Point { engine, .. }| {
-        match plan.survey.obstacle(engine) {
+        match plan.storage.obstacle(engine) {
             Some(obstacle) => Err(Refusal::NoEngine { engine, obstacle: obstacle.clone() }),
             None => Ok(()),
         }
@@ -29,20 +29,20 @@ fn engines(plan: &Plan) -> Result<(), Refusal> {
 }
 
 fn alignment(plan: &Plan) -> Result<(), Refusal> {
-    let sector = plan.survey.sector();
+    let sector = plan.storage.sector();
     let mut blocks = plan.request.points.iter().map(|point| point.block_size);
-    let strictest = plan.survey.targets.iter().find(|target| target.alignment == sector);
+    let strictest = plan.storage.targets.iter().find(|target| target.alignment == sector);
     match (blocks.find(|block| !block.0.is_multiple_of(sector.0)), strictest) {
         (Some(block), Some(target)) => {
             Err(Refusal::Misaligned { block, sector, dir: target.path.clone() })
         }
-        _ => plan.request.points.iter().try_for_each(|point| plan.survey.check_writes(point)),
+        _ => plan.request.points.iter().try_for_each(|point| plan.storage.check_writes(point)),
     }
 }
 
 fn memory(plan: &Plan) -> Result<(), Refusal> {
     let in_memory =
-        plan.survey.targets.iter().filter(|target| target.file_system.as_deref() == Some("tmpfs"));
+        plan.storage.targets.iter().filter(|target| target.file_system.as_deref() == Some("tmpfs"));
     let files = plan.cost.disk_per_dir.0.saturating_mul(in_memory.count() as u64);
     let needed = Size(plan.cost.memory.0.saturating_add(files).saturating_add(OWN_MEMORY));
     match memory::available() {
@@ -59,7 +59,7 @@ fn disk(plan: &Plan) -> Result<(), Refusal> {
         return Err(Refusal::FileSizeLimit { needed: file_size, limit });
     }
     let mut needs = HashMap::<_, Size>::new();
-    for target in &plan.survey.targets {
+    for target in &plan.storage.targets {
         let dir = &target.path;
         let copies = if target.copies_on_write() && plan.cost.write_steps > 0 { 3 } else { 1 };
         let needed = needs.entry(mount::file_system_id(dir)).or_default();
@@ -72,7 +72,7 @@ fn disk(plan: &Plan) -> Result<(), Refusal> {
 }
 
 fn points_on(plan: &Plan, engine: Engine) -> impl Iterator<Item = &Point> {
-    plan.request.points.iter().filter(move |point| plan.survey.resolve(point.engine) == engine)
+    plan.request.points.iter().filter(move |point| plan.storage.resolve(point.engine) == engine)
 }
 
 fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
@@ -89,7 +89,7 @@ fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
 fn descriptors(plan: &Plan) -> Result<(), Refusal> {
     let rings = points_on(plan, Engine::Uring).next().map_or(0, |_| plan.request.all_threads());
     let needed =
-        OWN_DESCRIPTORS + plan.request.most_workers() * plan.survey.targets.len() as u64 + rings;
+        OWN_DESCRIPTORS + plan.request.most_workers() * plan.storage.targets.len() as u64 + rings;
     match limits::descriptors() {
         Some(limit) if needed > limit => Err(Refusal::Descriptors { needed, limit }),
         _ => Ok(()),

@@ -121,7 +121,6 @@ fn memory(request: &Request, geometry: &Geometry, dirs: u64, huge_page: Option<S
 mod tests {
     use super::*;
     use crate::model::axis::AXES;
-    use crate::model::run_options::{PACED_SECONDS, RunLength};
     use crate::model::size::MIB;
 
     fn cost(pairs: &[(&'static str, &str)]) -> Result<Cost, Refusal> {

@@ -39,7 +39,7 @@ pub fn left_out(plan: &Plan) -> Vec<&'static str> {
 
 pub fn text(plan: &Plan) -> Result<String, Refusal> {
     let folders: Vec<_> = plan
-        .survey
+        .storage
         .targets
         .iter()
         .map(|target| spelled_for_fio(&target.path))
@@ -82,7 +82,7 @@ fn places(plan: &Plan, point: &Point, side: usize, folders: &[String]) -> Vec<Ve
     let slices = Geometry { tensor: file, ..plan.geometry }.slices(point.threads);
     let are_equal = slices.iter().all(|slice| slice.len() == slices[0].len());
     let workers =
-        plan.survey.targets.iter().zip(folders).cycle().take(folders.len() * point.procs as usize);
+        plan.storage.targets.iter().zip(folders).cycle().take(folders.len() * point.procs as usize);
     let mut jobs = Vec::new();
     for (worker, (Target { place, .. }, folder)) in
         (side * folders.len() * point.procs as usize..).zip(workers)
@@ -109,7 +109,7 @@ fn places(plan: &Plan, point: &Point, side: usize, folders: &[String]) -> Vec<Ve
 }
 
 fn options(plan: &Plan, point: &Point, direction: Direction) -> Vec<String> {
-    let engine = plan.survey.resolve(point.engine);
+    let engine = plan.storage.resolve(point.engine);
     let effective = plan.geometry.effective(point, engine);
     let depth = effective.depth;
     let mut options = vec![
@@ -128,7 +128,7 @@ fn options(plan: &Plan, point: &Point, direction: Direction) -> Vec<String> {
     };
     let buffers = effective.block_size.0
         * u64::from(depth * effective.threads * point.procs)
-        * plan.survey.targets.len() as u64;
+        * plan.storage.targets.len() as u64;
     let may_lock = limits::may_lock_any_amount()
         || limits::locked_memory().is_none_or(|limit| buffers <= limit.0 / 2);
     add(true, &[&format!("ioengine={}", engine.traits().fio_names[0])]);

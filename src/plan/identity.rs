@@ -22,7 +22,7 @@ impl Plan {
         let options = &self.request.options;
         let mut own =
             vec![format!("host {}", host::machine().host), format!("--numa {}", options.numa)];
-        for target in &self.survey.targets {
+        for target in &self.storage.targets {
             own.extend([format!("DIR {}", target.path.display()), storage(target)]);
         }
         own.extend(options.cpus.iter().map(|cpus| format!("--cpus {cpus}")));

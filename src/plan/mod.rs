@@ -21,17 +21,17 @@ use crate::model::storage::StorageInfo;
 
 pub struct Plan {
     pub request: Request,
-    pub survey: StorageInfo,
+    pub storage: StorageInfo,
     pub geometry: Geometry,
     pub cost: Cost,
 }
 
 impl Plan {
-    pub fn new(request: Request, mut survey: StorageInfo) -> Result<Self, Refusal> {
-        placement::assign(&request, &mut survey.targets)?;
-        let geometry = Geometry::new(&request.options, survey.alignment());
-        let cost = Cost::of(&request, &geometry, survey.targets.len() as u64)?;
-        let plan = Self { request, survey, geometry, cost };
+    pub fn new(request: Request, mut storage: StorageInfo) -> Result<Self, Refusal> {
+        placement::assign(&request, &mut storage.targets)?;
+        let geometry = Geometry::new(&request.options, storage.alignment());
+        let cost = Cost::of(&request, &geometry, storage.targets.len() as u64)?;
+        let plan = Self { request, storage, geometry, cost };
         check::against_host(&plan)?;
         Ok(plan)
     }

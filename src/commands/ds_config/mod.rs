@@ -16,7 +16,7 @@ use crate::plan::config::text_of;
 #[group(skip)]
 pub struct Args {
     /// The folder that training will swap to [default: the config's nvme_path, or else .]
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", help_heading = None)]
     dirs: Vec<PathBuf>,
     /// Your DeepSpeed config [default: DeepSpeed's defaults]
     #[arg(long, value_name = "FILE")]

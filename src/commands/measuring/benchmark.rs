@@ -34,7 +34,7 @@ pub struct Benchmark<'a, W = TensorPass> {
     context: &'a dyn Context,
     fingerprint: String,
     /// Why the runner cannot go on.
-    halt: Option<RunError>,
+    error: Option<RunError>,
     /// The first failure to save a log. Its figure is in the results all the same.
     unsaved: Option<Failure>,
     noted_fallbacks: HashSet<String>,
@@ -56,7 +56,7 @@ impl<'a, W: Workload> Benchmark<'a, W> {
             retries: Retries::few(),
             context,
             fingerprint: plan.identity().fingerprint(),
-            halt: None,
+            error: None,
             unsaved: None,
             noted_fallbacks: HashSet::new(),
         }
@@ -96,9 +96,9 @@ impl<'a, W: Workload> Benchmark<'a, W> {
         self.results.lock().add(file.as_deref(), &log);
         self.note_fallbacks(&measurement);
         if is_cut_short(&measurement) {
-            self.halt = Some(RunError::Stopped);
+            self.error = Some(RunError::Stopped);
         }
-        Some(measurement).filter(|_| self.halt.is_none())
+        Some(measurement).filter(|_| self.error.is_none())
     }
 
     /// The last try that ended, which is a disturbed one only if measuring again did not help.
@@ -109,12 +109,12 @@ impl<'a, W: Workload> Benchmark<'a, W> {
             let measurement = match self.runner.measure(&step.point, step.round) {
                 // A whole try says more than part of the next.
                 Ok(measurement) if is_cut_short(&measurement) && last.is_some() => {
-                    self.halt = Some(RunError::Stopped);
+                    self.error = Some(RunError::Stopped);
                     break;
                 }
                 Ok(measurement) => last.insert(measurement),
-                Err(halt) => {
-                    self.halt = Some(halt);
+                Err(error) => {
+                    self.error = Some(error);
                     break;
                 }
             };
@@ -141,7 +141,7 @@ impl<'a, W: Workload> Benchmark<'a, W> {
 
     /// Whether a stop or a failure of the runner has ended it early.
     pub fn is_over(&self) -> bool {
-        self.halt.is_some()
+        self.error.is_some()
     }
 
     /// `planned` is the number of points, if that was known. The outcome still lacks its document.
@@ -151,11 +151,11 @@ impl<'a, W: Workload> Benchmark<'a, W> {
         let has_failed = results.rows.iter().any(Row::is_failed);
         let mut outcome = Outcome::from(if has_failed { Status::Failed } else { Status::Done });
         outcome.failures.extend(self.unsaved);
-        if let Some(halt) = &self.halt {
+        if let Some(error) = &self.error {
             let done = results.rows.len();
             let progress =
                 planned.map_or(counted(done, "trial"), |all| format!("{done} of {all} points"));
-            outcome = outcome.halted(halt, progress);
+            outcome = outcome.halted(error, progress);
         }
         (results, outcome.keep(self.runner.into_resources()))
     }

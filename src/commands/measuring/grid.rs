@@ -129,7 +129,7 @@ fn run_alone(
     let format = context.open_output(&args.output)?;
     context.spare("the config", args.config.as_deref())?;
     prepare::begin(&request, context)?;
-    let plan = prepare::survey_what_fits(request, context)?;
+    let plan = prepare::plan_what_fits(request, context)?;
     if args.print_fio {
         for flag in fio_job::left_out(&plan) {
             context.warn(format_args!("fio's job leaves out {flag}"));

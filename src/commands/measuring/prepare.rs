@@ -22,18 +22,18 @@ pub fn begin(request: &Request, context: &dyn Context) -> Result<(), Failure> {
 }
 
 /// Tries the folders, and refuses what cannot work.
-pub fn survey(request: Request) -> Result<Plan, Refusal> {
-    let survey = measure::survey(&request.dirs, &request.points, &request.options)?;
-    Plan::new(request, survey)
+pub fn plan(request: Request) -> Result<Plan, Refusal> {
+    let storage = measure::inspect_storage(&request.dirs, &request.points, &request.options)?;
+    Plan::new(request, storage)
 }
 
-/// As `survey`, but a grid loses the points whose writes a folder cannot take, as long as other
+/// As `plan`, but a grid loses the points whose writes a folder cannot take, as long as other
 /// writes are left. The default grid's 128K writes would otherwise bar a ZFS with larger records.
-pub fn survey_what_fits(mut request: Request, context: &dyn Context) -> Result<Plan, Refusal> {
-    let survey = measure::survey(&request.dirs, &request.points, &request.options)?;
-    let fits = |point: &Point| survey.check_writes(point).is_ok();
+pub fn plan_what_fits(mut request: Request, context: &dyn Context) -> Result<Plan, Refusal> {
+    let storage = measure::inspect_storage(&request.dirs, &request.points, &request.options)?;
+    let fits = |point: &Point| storage.check_writes(point).is_ok();
     let unfit: Vec<_> =
-        request.points.iter().filter_map(|point| survey.check_writes(point).err()).collect();
+        request.points.iter().filter_map(|point| storage.check_writes(point).err()).collect();
     if let Some(first) = unfit.first()
         && request.points.iter().any(|point| point.op.writes() && fits(point))
     {
@@ -41,12 +41,12 @@ pub fn survey_what_fits(mut request: Request, context: &dyn Context) -> Result<P
         context.note(format_args!("{count} of the {all} points are left out: {first}"));
         request.points.retain(fits);
     }
-    Plan::new(request, survey)
+    Plan::new(request, storage)
 }
 
 pub fn setup(plan: &Plan, context: &dyn Context) -> Setup {
     Setup {
-        survey: plan.survey.clone(),
+        storage: plan.storage.clone(),
         options: plan.request.options.clone(),
         geometry: plan.geometry,
         write_pass_cap: plan.cost.write_pass_cap,

@@ -16,7 +16,7 @@ use crate::plan::{Cost, Plan};
 
 pub fn storage(plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();
-    for target in &plan.survey.targets {
+    for target in &plan.storage.targets {
         let device = target.device.as_deref().unwrap_or("an unknown device");
         let file_system = target.file_system.as_deref().unwrap_or("unknown file system");
         let node = target
@@ -52,7 +52,7 @@ pub fn summary(plan: &Plan) -> Vec<String> {
     lines.push(format!(
         "plan:    {points} with a tensor of {size}{padding}, about {time} at {speed} GiB/s"
     ));
-    let disk = Size(cost.disk_per_dir.0 * plan.survey.targets.len() as u64);
+    let disk = Size(cost.disk_per_dir.0 * plan.storage.targets.len() as u64);
     lines.push(format!(
         "needs:   {} of memory, {} of disk space",
         cost.memory.rounded(),

@@ -84,13 +84,13 @@ fn replay(
     forecast.sampled = sample.is_some().then_some(Size(moved));
     let (steps, request) = (extent::steps(job, played), extent::request(job, played));
     prepare::begin(&request, context)?;
-    let plan = prepare::survey(request)?;
-    forecast.swapper.config.aio.engine = plan.survey.resolve(job.point.engine);
+    let plan = prepare::plan(request)?;
+    forecast.swapper.config.aio.engine = plan.storage.resolve(job.point.engine);
     forecast.job_warnings.extend(odd_slices(job, traffic, &plan));
     forecast.job_warnings.extend(extent::small_sample(job, traffic, played));
 
     let op = if played.bytes(Direction::Write) > 0 { Op::Mixed } else { Op::Read };
-    let procs = job.ranks.div_ceil(plan.survey.targets.len() as u32);
+    let procs = job.ranks.div_ceil(plan.storage.targets.len() as u32);
     let (point, mut setup) = (Point { op, procs, ..job.point }, prepare::setup(&plan, context));
     let replay =
         Replay::new(played, (job.ranks, steps), forecast.name(), (&setup, &point), context);
@@ -144,7 +144,7 @@ fn room_on_disk(dirs: &[PathBuf], ranks: u32) -> Option<Size> {
 
 /// DeepSpeed pads each thread's slice to 1024 bytes only, and the replay to whole sectors.
 fn odd_slices(job: &Training, traffic: &Traffic, plan: &Plan) -> Option<Warning> {
-    let sector = plan.survey.sector().0;
+    let sector = plan.storage.sector().0;
     let unit = sector * u64::from(job.point.threads);
     let is_odd = traffic.file_sizes().any(|size| !size.is_multiple_of(unit));
     let message = format!(

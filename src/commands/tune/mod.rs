@@ -38,10 +38,10 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     prepare::begin(&request.base, context)?;
     let sizes = Sizes::choose(&request, context)?;
     let mut candidates = sizes.candidates(&request);
-    let plan = prepare::survey_what_fits(sizes.covering_request(&request, &candidates)?, context)?;
+    let plan = prepare::plan_what_fits(sizes.covering_request(&request, &candidates)?, context)?;
     let check = |point: &Point| {
         let mut points = request.goal.ops().iter().map(|op| Point { op: *op, ..*point });
-        points.try_for_each(|point| plan.survey.check_writes(&point))
+        points.try_for_each(|point| plan.storage.check_writes(&point))
     };
     check(&request.baseline())?;
     candidates.retain(|point| check(point).is_ok());

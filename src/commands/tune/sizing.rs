@@ -115,7 +115,7 @@ fn rough_speed(request: &Request, budget: Duration, context: &dyn Context) -> Re
     let length = RunLength::Time((budget / 50).min(Duration::from_millis(300)));
     let options =
         RunOptions { size, file_size: size, length, warmup: 0, ..request.options.clone() };
-    let plan = prepare::survey(Request { options, ..request.clone() })?;
+    let plan = prepare::plan(Request { options, ..request.clone() })?;
     let mut runner = Runner::open(prepare::setup(&plan, context), &plan.request.points)?;
     let timing =
         runner.measure(&plan.request.points[0], 1).ok().and_then(|measured| measured.outcome.ok());

@@ -65,7 +65,7 @@ fn timing() -> Timing {
             steady_speed: Some(2.0),
             fall_after_gib: Some(1.5),
         }),
-        audit: Default::default(),
+        kernel_stats: Default::default(),
         sides: Vec::new(),
         cpu_seconds: Some(0.09),
         latency: Latency { p50_us: 9100.0, p99_us: 21000.5, p999_us: 24800.0, max_us: 25300.0 },

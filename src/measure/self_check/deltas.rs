@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::host::block::{Device, distinct};
 use crate::host::counters::{Counters, Flow};
 use crate::host::throttle::Throttle;
-use crate::model::audit::{Audit, Load, Temperatures};
+use crate::model::kernel_stats::{KernelStats, Load, Temperatures};
 use crate::model::op::Direction;
 use crate::model::size::Size;
 
@@ -29,12 +29,18 @@ pub struct CounterDeltas<'a> {
 
 impl CounterDeltas<'_> {
     /// `own_bytes` are those of each DIR, with those of verification.
-    pub fn record(&self, audit: &mut Audit, ways: &[Direction], own_bytes: &[u64], seconds: f64) {
-        audit.process_bytes =
+    pub fn record(
+        &self,
+        kernel: &mut KernelStats,
+        ways: &[Direction],
+        own_bytes: &[u64],
+        seconds: f64,
+    ) {
+        kernel.process_bytes =
             self.process.map(|bytes| ways.iter().map(|way| bytes[*way as usize]).sum());
-        audit.foreign_bytes = self.foreign_bytes(ways, own_bytes);
-        audit.loads = self.loads(ways, seconds);
-        audit.temperatures = self.temperatures.clone();
+        kernel.foreign_bytes = self.foreign_bytes(ways, own_bytes);
+        kernel.loads = self.loads(ways, seconds);
+        kernel.temperatures = self.temperatures.clone();
     }
 
     pub(super) fn flow(&self, device: &Device, ways: &[Direction]) -> Option<Flow> {

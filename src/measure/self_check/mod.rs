@@ -13,7 +13,7 @@ use crate::host::counters::{self, Counters};
 use crate::host::drive::Sensor;
 use crate::host::sysfs::Sysfs;
 use crate::host::throttle::{Groups, Throttle};
-use crate::model::audit::Temperatures;
+use crate::model::kernel_stats::Temperatures;
 use crate::model::target::Target;
 
 /// Asking a drive for its temperature takes milliseconds.

@@ -8,7 +8,7 @@ use crate::host::block::{Device, distinct};
 use crate::host::caches::is_remote;
 use crate::host::throttle::{Throttle, Unit};
 use crate::measure::setup::Setup;
-use crate::model::audit::Load;
+use crate::model::kernel_stats::Load;
 use crate::model::measurement::{DirTiming, Timing};
 use crate::model::op::Direction;
 use crate::model::point::{Point, Poll};
@@ -73,7 +73,7 @@ impl Measured<'_> {
             ("unstable", self.unstable()),
         ]
         .into_iter()
-        .filter(|(code, _)| self.setup.survey.warnings.iter().all(|known| known.code != *code))
+        .filter(|(code, _)| self.setup.storage.warnings.iter().all(|known| known.code != *code))
         .filter_map(|(code, message)| Some(Warning::new(code, message?)))
         .collect()
     }
@@ -88,8 +88,8 @@ impl Measured<'_> {
     }
 
     fn not_device(&self) -> Option<String> {
-        let (audit, bytes) = (&self.timing.audit, self.timing.passes.bytes() as f64);
-        if let Some(cached) = audit.cached_percent.filter(|cached| *cached > MOST_CACHED_PERCENT) {
+        let (kernel, bytes) = (&self.timing.kernel_stats, self.timing.passes.bytes() as f64);
+        if let Some(cached) = kernel.cached_percent.filter(|cached| *cached > MOST_CACHED_PERCENT) {
             return Some(format!(
                 "{cached:.0}% of the file is in the page cache despite O_DIRECT, so this is not a \
                  drive's speed"
@@ -97,12 +97,12 @@ impl Measured<'_> {
         }
         // Network file systems need not keep the process's counters.
         let mut file_systems =
-            self.setup.survey.targets.iter().filter_map(|target| target.file_system.as_deref());
-        let counted = audit.process_bytes.filter(|_| !file_systems.any(is_remote))?;
+            self.setup.storage.targets.iter().filter_map(|target| target.file_system.as_deref());
+        let counted = kernel.process_bytes.filter(|_| !file_systems.any(is_remote))?;
         let seen = counted.max(
             self.deltas
                 .metered_bytes(self.ways())
-                .filter(|_| counted == 0 && audit.foreign_bytes.is_some())
+                .filter(|_| counted == 0 && kernel.foreign_bytes.is_some())
                 .unwrap_or(0),
         );
         let share = seen as f64 / bytes;
@@ -120,7 +120,7 @@ impl Measured<'_> {
             .deltas
             .stacks
             .iter()
-            .zip(&self.setup.survey.targets)
+            .zip(&self.setup.storage.targets)
             .zip(self.timing.dirs.iter().map(DirTiming::speed));
         targets.find_map(|((tops, target), speed)| {
             let ends = distinct(tops.iter().flat_map(Device::ends));
@@ -201,12 +201,12 @@ impl Measured<'_> {
         } else {
             0
         };
-        let copies =
-            self.point.op.writes() && self.setup.survey.targets.iter().any(Target::copies_on_write);
+        let copies = self.point.op.writes()
+            && self.setup.storage.targets.iter().any(Target::copies_on_write);
         let metadata = if copies { METADATA_PER_COPY * self.timing.requests() } else { 0 };
         let bound =
             FOREIGN_FLOOR.max((MOST_FOREIGN * passes.bytes() as f64) as u64) + journal + metadata;
-        let foreign = Size(self.timing.audit.foreign_bytes.filter(|bytes| *bytes > bound)?);
+        let foreign = Size(self.timing.kernel_stats.foreign_bytes.filter(|bytes| *bytes > bound)?);
         Some(format!(
             "something else moved {} on the device meanwhile, beside our {}; measure again when \
              it is idle",
@@ -231,14 +231,14 @@ impl Measured<'_> {
     }
 
     fn cpu_bound(&self) -> Option<String> {
-        let (thread, cpus) = (self.timing.audit.busiest_thread_percent, self.cpus);
+        let (thread, cpus) = (self.timing.kernel_stats.busiest_thread_percent, self.cpus);
         let all = 100.0 * self.timing.cpu_seconds.unwrap_or(0.0)
             / self.timing.passes.seconds()
             / cpus as f64;
         // The time that a quota withholds counts as waiting too, and is no other program's fault.
         let waited = self
             .timing
-            .audit
+            .kernel_stats
             .cpu_wait_percent
             .filter(|_| self.cpu_quota().is_none())
             .unwrap_or(0.0);
@@ -262,10 +262,13 @@ impl Measured<'_> {
         // The journal's commits all go to the member that holds it, however healthy that is.
         let commits = self.point.op.writes() && (options.fsync || options.fresh_file);
         let is_judged = seconds >= SHORTEST_FOR_BUSY_TIMES && !commits;
-        self.setup.survey.targets.iter().filter(|_| is_judged).find_map(|target| {
+        self.setup.storage.targets.iter().filter(|_| is_judged).find_map(|target| {
             let is_member =
                 |(name, _): &&(String, Load)| target.drives.iter().any(|drive| drive.name == *name);
-            slowest(&self.timing.audit.loads.iter().filter(is_member).collect::<Vec<_>>(), seconds)
+            slowest(
+                &self.timing.kernel_stats.loads.iter().filter(is_member).collect::<Vec<_>>(),
+                seconds,
+            )
         })
     }
 

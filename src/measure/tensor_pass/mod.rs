@@ -41,7 +41,7 @@ pub struct TensorPass {
 impl Runner<TensorPass> {
     /// Takes the disk space and address space for the largest of `points`.
     pub fn open(setup: Setup, points: &[Point]) -> Result<Self, Refusal> {
-        let (targets, geometry) = (&setup.survey.targets, setup.geometry);
+        let (targets, geometry) = (&setup.storage.targets, setup.geometry);
         let count = targets.len() * points.iter().map(Point::workers).max().unwrap_or(1) as usize;
         let (file_size, pages) =
             (geometry.file_size(), points.first().copied().unwrap_or_default().pages);
@@ -68,9 +68,9 @@ impl Runner<TensorPass> {
 
 impl Workload for TensorPass {
     fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout {
-        let Setup { survey, geometry, options, .. } = setup;
+        let Setup { storage, geometry, options, .. } = setup;
         Layout {
-            workers: survey.targets.len() * point.workers() as usize,
+            workers: storage.targets.len() * point.workers() as usize,
             slices: vec![geometry.slices(point.threads)],
             effective: geometry.effective(point, engine),
             // Other writes into a fresh file mostly go into holes.
@@ -79,10 +79,10 @@ impl Workload for TensorPass {
     }
 
     fn most_written(&self, setup: &Setup, point: &Point) -> u64 {
-        let Setup { options, geometry, survey, write_pass_cap, .. } = setup;
+        let Setup { options, geometry, storage, write_pass_cap, .. } = setup;
         let passes = write_pass_cap.unwrap_or(*options.pass_range().end());
         let writers = if point.op.writes() { u64::from(point.procs) } else { 0 };
-        let per_pass = geometry.tensor.0 * writers * survey.targets.len() as u64;
+        let per_pass = geometry.tensor.0 * writers * storage.targets.len() as u64;
         per_pass.saturating_mul(passes.saturating_add(options.warmup.into()))
     }
 

@@ -21,7 +21,7 @@ pub struct LocalWork {
 
 impl LocalWork {
     pub fn open(request: Request, context: &dyn Context) -> Result<Self, Failure> {
-        let plan = prepare::survey(request)?;
+        let plan = prepare::plan(request)?;
         let runner = Runner::open(prepare::setup(&plan, context), &plan.request.points)?;
         Ok(Self { plan, runner, folder: None })
     }

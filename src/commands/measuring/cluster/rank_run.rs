@@ -98,7 +98,7 @@ impl<'a> RankRun<'a> {
             self.announce();
             return Ok(Some(0));
         }
-        let targets = self.work.iter().flat_map(|work| &work.plan.survey.targets);
+        let targets = self.work.iter().flat_map(|work| &work.plan.storage.targets);
         let drives = targets.flat_map(|target| &target.drives);
         let drives = drives.map(|drive| (host::boot_id(), drive.name.clone())).collect();
         let hello = Hello { host: host::machine().host, plan, drives };

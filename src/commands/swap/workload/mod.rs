@@ -68,8 +68,8 @@ impl<'a> Replay<'a> {
     pub fn open(self, mut setup: Setup, point: &Point) -> Result<Runner<Self>, Refusal> {
         let (starts_empty, alignment) = (self.traffic.starts_empty, setup.geometry.alignment);
         let size = self.traffic.scratch_size(alignment);
-        setup.survey.check_writes(point)?;
-        setup.survey.targets.truncate(self.ranks as usize);
+        setup.storage.check_writes(point)?;
+        setup.storage.targets.truncate(self.ranks as usize);
         setup.geometry = Geometry { alignment, tensor: size, regions: 1 };
         setup.needs_filling = !starts_empty;
         // The first filling is in the plan; the runner takes it from the spare writes.
@@ -85,7 +85,7 @@ impl<'a> Replay<'a> {
             ..setup.options
         };
         let buffers: Vec<_> = self.handles.iter().map(Handle::bytes).collect();
-        let open = |rank| Worker::open(&setup.survey.targets, rank, size.0, &buffers, point.pages);
+        let open = |rank| Worker::open(&setup.storage.targets, rank, size.0, &buffers, point.pages);
         let workers = (0..self.ranks as usize).map(open).collect::<Result<_, _>>()?;
         Ok(Runner::new(setup, workers, self))
     }

@@ -61,19 +61,19 @@ impl Coordinates {
     /// drive's behaviour follows the bytes in flight, the block size or the threads alone.
     pub fn covariance(&self, other: &Self) -> f64 {
         // The length scales: the doublings over which each correlation falls to 1/e.
-        let flight = (self.bytes_in_flight - other.bytes_in_flight) / 3.0;
+        let in_flight = (self.bytes_in_flight - other.bytes_in_flight) / 3.0;
         let (block, threads) =
             ((self.block - other.block) / 5.0, (self.threads - other.threads) / 4.0);
         let (single, sequential) =
             ((self.single - other.single) / 5.0, (self.sequential - other.sequential) / 5.0);
-        let all = [flight, block, threads, single, sequential]
+        let all = [in_flight, block, threads, single, sequential]
             .iter()
             .map(|distance| distance * distance)
             .sum::<f64>()
             .sqrt();
         // Each with the standard deviation that it causes.
         let components: [(f64, f64); 4] =
-            [(flight, 0.22), (block, 0.12), (threads, 0.12), (all, 0.1)];
+            [(in_flight, 0.22), (block, 0.12), (threads, 0.12), (all, 0.1)];
         let shared: f64 =
             components.iter().map(|(distance, size)| size * size * (-distance.abs()).exp()).sum();
         shared + if self == other { NUGGET.powi(2) } else { 0.0 }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::host::counters::{Counters, Flow};
 use crate::host::sysfs::Sysfs;
-use crate::model::audit::{Audit, Temperatures};
+use crate::model::kernel_stats::{KernelStats, Temperatures};
 
 fn device(tree: &str, name: &str) -> Vec<Vec<Device>> {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/sysfs").join(tree);
@@ -28,15 +28,15 @@ fn deltas<'a>(stacks: &'a [Vec<Device>], reads: &[(&'a str, u64, u64, u64)]) -> 
     }
 }
 
-fn audit(deltas: &CounterDeltas, own_mib: u64) -> Audit {
-    let mut audit = Audit::default();
+fn kernel_stats(deltas: &CounterDeltas, own_mib: u64) -> KernelStats {
+    let mut kernel = KernelStats::default();
     deltas.record(
-        &mut audit,
+        &mut kernel,
         &[Direction::Read],
         &vec![own_mib * MIB / deltas.stacks.len() as u64; deltas.stacks.len()],
         1.0,
     );
-    audit
+    kernel
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn the_member_that_the_others_wait_for_is_named() {
     let stacks = device("raid", "dm-0");
     let with_others_busy = |busy_ms| {
         let reads = [("nvme0n1", 1000, 2000, busy_ms), ("nvme1n1", 1000, 30_000, 1000)];
-        audit(&deltas(&stacks, &reads), 2000)
+        kernel_stats(&deltas(&stacks, &reads), 2000)
     };
     let slow = with_others_busy(500);
     let (name, load) = &slow.loads[1];
@@ -58,11 +58,11 @@ fn the_member_that_the_others_wait_for_is_named() {
 fn a_slow_member_is_named_when_a_deep_queue_evens_out_the_latencies() {
     let stacks = device("raid", "dm-0");
     let reads = [("nvme0n1", 1000, 20_000, 650), ("nvme1n1", 1000, 28_000, 990)];
-    let loads = audit(&deltas(&stacks, &reads), 2000).loads;
+    let loads = kernel_stats(&deltas(&stacks, &reads), 2000).loads;
     assert!(slowest(&Vec::from_iter(&loads), 4.0).unwrap().starts_with("nvme1n1 holds"));
     assert_eq!(slowest(&Vec::from_iter(&loads), 0.6), None);
     let short_queue = [("nvme0n1", 1000, 1000, 410), ("nvme1n1", 1000, 1600, 670)];
-    let loads = audit(&deltas(&stacks, &short_queue), 2000).loads;
+    let loads = kernel_stats(&deltas(&stacks, &short_queue), 2000).loads;
     assert_eq!(slowest(&Vec::from_iter(&loads), 4.0), None);
 }
 
@@ -70,8 +70,8 @@ fn a_slow_member_is_named_when_a_deep_queue_evens_out_the_latencies() {
 fn foreign_bytes_are_counted_on_the_drives_below_a_volume_and_a_stripe() {
     let stacks = device("raid", "dm-0");
     let reads = [("dm-0", 200, 1, 1), ("nvme0n1", 100, 1, 1), ("nvme1n1", 130, 1, 1)];
-    assert_eq!(audit(&deltas(&stacks, &reads), 200).foreign_bytes, Some(30 * MIB));
-    assert_eq!(audit(&deltas(&stacks, &reads[..2]), 200).foreign_bytes, None);
+    assert_eq!(kernel_stats(&deltas(&stacks, &reads), 200).foreign_bytes, Some(30 * MIB));
+    assert_eq!(kernel_stats(&deltas(&stacks, &reads[..2]), 200).foreign_bytes, None);
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_multipath_drive_is_counted_by_its_paths() {
 #[test]
 fn counters_that_stand_still_are_unknown_and_not_zero() {
     let stacks = device("multipath", "nvme0n1");
-    let still = audit(&deltas(&stacks, &[("nvme0n1", 0, 0, 0)]), 200);
+    let still = kernel_stats(&deltas(&stacks, &[("nvme0n1", 0, 0, 0)]), 200);
     assert!(still.foreign_bytes.is_none() && still.loads.is_empty());
 }
 

@@ -6,7 +6,7 @@ use super::size::Size;
 const MOST_TEMPERATURES: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
-pub struct Audit {
+pub struct KernelStats {
     /// What the process sent to or fetched from storage, the way that the point goes.
     pub process_bytes: Option<u64>,
     /// How much of the region that was moved last is in the page cache.

@@ -1,9 +1,6 @@
-//! DeepSpeed's two commands, with their own flags and defaults.
+//! What `ds_io` and `ds_nvme_tune` share. They stand in for DeepSpeed's commands of those names.
 //!
 //! Like Python's argparse, they take a flag by any unambiguous start, and the last of two wins.
-
-pub mod ds_io;
-pub mod ds_nvme_tune;
 
 use crate::commands::Context;
 use crate::commands::failure::Failure;
@@ -17,15 +14,15 @@ use crate::plan::{Plan, Request};
 /// The binary also answers when it is linked under these names.
 pub const NAMES: [&str; 2] = ["ds_io", "ds_nvme_tune"];
 
-const NO_GPU: &str = "aiobench moves tensors to and from host memory only";
+pub(super) const NO_GPU: &str = "aiobench moves tensors to and from host memory only";
 
 /// DeepSpeed's way of doing I/O.
-fn default_point() -> Point {
+pub(super) fn default_point() -> Point {
     Point { engine: Engine::Libaio, pages: Pages::Normal, ..Point::default() }
 }
 
 /// Each entry is a flag, whether it is given, and why it cannot be honoured.
-fn refuse_unsupported(flags: &[(&str, bool, &str)]) -> Result<(), Failure> {
+pub(super) fn refuse_unsupported(flags: &[(&str, bool, &str)]) -> Result<(), Failure> {
     match flags.iter().find(|(_, is_given, _)| *is_given) {
         Some((flag, _, why)) => Err(Failure::refused(
             format!("--{flag} cannot be honoured: {why}"),
@@ -35,14 +32,14 @@ fn refuse_unsupported(flags: &[(&str, bool, &str)]) -> Result<(), Failure> {
     }
 }
 
-fn open<'a>(
+pub(super) fn open<'a>(
     request: Request,
     spelling: Spelling,
     context: &'a dyn Context,
 ) -> Result<(Plan, Benchmark<'a>), Failure> {
     prepare::begin(&request, context)?;
     let spelled = |refusal| Failure::spelled(&refusal, spelling);
-    let plan = prepare::survey_what_fits(request, context).map_err(spelled)?;
+    let plan = prepare::plan_what_fits(request, context).map_err(spelled)?;
     let benchmark = Benchmark::open(&plan, context).map_err(spelled)?;
     Ok((plan, benchmark))
 }

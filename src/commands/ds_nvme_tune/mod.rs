@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::NO_GPU;
+use super::drop_in::{self, NO_GPU};
 use crate::commands::failure::Failure;
 use crate::commands::measuring::retries::Retries;
 use crate::commands::measuring::{flaws, log_dir, preview};
@@ -85,7 +85,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
-    super::refuse_unsupported(&[("gpu", args.gpu, NO_GPU), ("gds", args.gds, NO_GPU)])?;
+    drop_in::refuse_unsupported(&[("gpu", args.gpu, NO_GPU), ("gds", args.gds, NO_GPU)])?;
     let ops: &[_] = match (args.no_read, args.no_write) {
         (false, false) => &Direction::BOTH,
         (false, true) => &[Direction::Read],
@@ -95,7 +95,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
             return Err(Failure::refused(cause, "leave out one of them"));
         }
     };
-    let (plan, mut benchmark) = super::open(request(&args, ops)?, SPELLING, context)?;
+    let (plan, mut benchmark) = drop_in::open(request(&args, ops)?, SPELLING, context)?;
     benchmark.retries = Retries::many();
     let folders = open_log_folders(&args.log_dir, &plan.request, ops, context)?;
 
@@ -134,7 +134,7 @@ fn request(args: &Args, ops: &[Direction]) -> Result<Request, Failure> {
         Some(path) => read_config(path)?.overridden_by(flags, args.nvme_dir.len())?,
         None => flags.or(Options { grid: default_grid(), ..Options::default() }),
     };
-    let grid = super::default_point().into();
+    let grid = drop_in::default_point().into();
     let options = options.or(Options { grid, loops: Some(1), ..Options::default() });
     let mut request = Request::resolve(args.nvme_dir.clone(), options, Vec::new())
         .map_err(|refusal| Failure::spelled(&refusal, SPELLING))?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::NO_GPU;
+use super::drop_in::{self, NO_GPU};
 use crate::commands::failure::Failure;
 use crate::commands::measuring::flaws;
 use crate::commands::{Context, Outcome};
@@ -105,7 +105,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
-    super::refuse_unsupported(&[
+    drop_in::refuse_unsupported(&[
         ("gpu", args.gpu, NO_GPU),
         ("use_gds", args.use_gds, NO_GPU),
         ("slow_bounce_buffer", args.slow_bounce_buffer, NO_GPU),
@@ -114,7 +114,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     ])?;
     // Scripts send both streams into the log.
     context.set_quiet(true);
-    let (plan, mut benchmark) = super::open(request(&args, context)?, SPELLING, context)?;
+    let (plan, mut benchmark) = drop_in::open(request(&args, context)?, SPELLING, context)?;
     let steps = plan.request.steps(&mut fastrand::Rng::new());
     benchmark.measure(&steps, |_, log| context.print(log).map(|()| None));
     let (results, mut outcome) = benchmark.finish(Some(steps.len()));
@@ -135,7 +135,7 @@ fn request(args: &Args, context: &dyn Context) -> Result<Request, Failure> {
         procs: if args.folder.is_some() { args.multi_process } else { 1 },
         queue_depth: args.queue_depth,
         block_size: args.block_size,
-        ..super::default_point()
+        ..drop_in::default_point()
     };
     if point.procs != args.multi_process {
         context.note("as in DeepSpeed, --multi_process has no effect beside a mapping");

@@ -25,67 +25,67 @@ use crate::model::storage::{StorageInfo, UnitKind, WriteUnit};
 use crate::model::target::Target;
 use crate::model::warning::Warning;
 
-pub fn survey(
+pub fn inspect_storage(
     dirs: &[PathBuf],
     points: &[Point],
     options: &RunOptions,
 ) -> Result<StorageInfo, Refusal> {
     let (targets, obstacles, warnings, write_units) = Default::default();
-    let mut survey = StorageInfo { targets, obstacles, warnings, write_units };
+    let mut storage = StorageInfo { targets, obstacles, warnings, write_units };
     let has_polled_writes = points.iter().any(|point| point.poll.of_device() && point.op.writes());
     let mut files = Vec::new();
     for dir in dirs {
         let Opened { target, file, caches, block, has_records } = open(dir)?;
         let warning =
             |cache: Finding| Warning::new(cache.code, format!("{}; {}", cache.message, cache.fix));
-        survey.warnings.extend(caches.into_iter().map(warning));
+        storage.warnings.extend(caches.into_iter().map(warning));
         let kind = match has_records {
             true => Some(UnitKind::Record),
             false => (has_polled_writes && polling_can_hang()).then_some(UnitKind::PolledBlock),
         };
         let unit = |kind| WriteUnit { dir: target.path.clone(), size: block, kind };
-        survey.write_units.extend(kind.map(unit));
-        survey.targets.push(target);
+        storage.write_units.extend(kind.map(unit));
+        storage.targets.push(target);
         files.push(Arc::new(file));
     }
-    let geometry = Geometry::new(options, survey.alignment());
+    let geometry = Geometry::new(options, storage.alignment());
     let depth = geometry.deepest(points);
     let streams = points.iter().map(Point::workers).max().unwrap_or(1) as usize;
     let threads = points.iter().map(|point| point.threads).max().unwrap_or(1) as usize;
-    let obstacle_to = |probe: Probe, survey: &StorageInfo| {
-        survey.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())
+    let obstacle_to = |probe: Probe, storage: &StorageInfo| {
+        storage.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())
     };
     for engine in engines_to_try() {
-        if points.iter().any(|point| survey.resolve(point.engine) == engine) {
+        if points.iter().any(|point| storage.resolve(point.engine) == engine) {
             let mut probe = Probe::of(engine, Poll::None);
             // The plan counts native AIO's slots; what rings need cannot be known without trying.
             if engine == Engine::Uring {
                 (probe.depth, probe.queues) = (depth, dirs.len() * streams * threads);
             }
-            let obstacle = obstacle_to(probe, &survey);
-            survey.obstacles.extend(obstacle.map(|obstacle| (engine, obstacle)));
+            let obstacle = obstacle_to(probe, &storage);
+            storage.obstacles.extend(obstacle.map(|obstacle| (engine, obstacle)));
         }
     }
     let polled: HashSet<_> = points.iter().map(|point| (point.engine, point.poll)).collect();
     for (engine, poll) in polled.into_iter().filter(|(_, poll)| *poll != Poll::None) {
         let poller = if engine == Engine::Auto { Engine::Uring } else { engine };
-        let obstacle = match survey.obstacle(poller) {
+        let obstacle = match storage.obstacle(poller) {
             _ if !poller.traits().can_poll => Some(Obstacle {
                 cause: format!("only io_uring polls, not {engine}"),
                 remedy: Some("use --engine uring"),
             }),
             Some(obstacle) => Some(obstacle.clone()),
-            None => obstacle_to(Probe::of(poller, poll), &survey),
+            None => obstacle_to(Probe::of(poller, poll), &storage),
         };
         if let Some(obstacle) = obstacle {
             return Err(Refusal::NoPolling { poll, obstacle });
         }
     }
-    let limits = CommandLimits::of(&survey.targets);
+    let limits = CommandLimits::of(&storage.targets);
     for point in points.iter().filter(|point| point.poll.of_device()) {
         limits.check_polling(point, geometry.effective(point, Engine::Uring).block_size)?;
     }
-    Ok(survey)
+    Ok(storage)
 }
 
 pub(super) fn engines_to_try() -> impl Iterator<Item = Engine> {
