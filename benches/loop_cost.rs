@@ -31,6 +31,7 @@ mod sys;
 
 use std::error::Error;
 use std::fs::File;
+use std::hint::black_box;
 use std::io;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -65,12 +66,16 @@ const SCHEDULE: Schedule = Schedule {
     length_ns: f64::INFINITY,
 };
 
-struct NullQueue(Vec<(Slot, Request)>);
+struct NullQueue(Vec<(Slot, u32)>);
 
 // SAFETY: it never touches a request's memory.
 unsafe impl Queue for NullQueue {
     unsafe fn push(&mut self, slot: Slot, request: Request) {
-        self.0.push(std::hint::black_box((slot, request)));
+        // One by one, as a real queue stores them: a copy of the whole would stall on those stores.
+        black_box(request.offset);
+        black_box(request.memory);
+        black_box(request.direction);
+        self.0.push((slot, black_box(request.len)));
     }
 
     fn enter(&mut self, _wait_for: usize, _timeout: Option<Duration>) -> io::Result<()> {
@@ -78,7 +83,7 @@ unsafe impl Queue for NullQueue {
     }
 
     fn reap(&mut self) -> Option<(Slot, i64)> {
-        self.0.pop().map(|(slot, request)| (slot, request.len.into()))
+        self.0.pop().map(|(slot, len)| (slot, len.into()))
     }
 }
 

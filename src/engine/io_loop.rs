@@ -47,8 +47,8 @@ pub struct ThreadState {
     free: Vec<Slot>,
     /// Came back short, or with "try again".
     unfinished: Vec<Slot>,
-    /// A bit for each block of the span that a request in flight has.
-    blocks_in_use: Vec<u64>,
+    /// For each block of the span, whether a request in flight has it.
+    blocks_in_use: Vec<bool>,
     /// By direction.
     pub latencies: [Latencies; 2],
 }
@@ -74,7 +74,7 @@ impl ThreadState {
         self.unfinished.clear();
         self.unfinished.reserve(depth as usize);
         self.blocks_in_use.clear();
-        self.blocks_in_use.resize(blocks.div_ceil(64), 0);
+        self.blocks_in_use.resize(blocks, false);
     }
 }
 
@@ -211,13 +211,10 @@ impl<Q: Queue, S: Source> IoLoop<'_, Q, S> {
         let position = buffer as usize * self.options.block_size as usize;
         let is_inside = position + len as usize <= self.memory_len;
         assert!(is_inside && (1..=self.options.block_size).contains(&len), "not in one block");
-        let (in_use, bit) =
-            (&mut self.state.blocks_in_use[buffer as usize / 64], 1 << (buffer % 64));
-        if *in_use & bit != 0 {
+        if std::mem::replace(&mut self.state.blocks_in_use[buffer as usize], true) {
             self.held = Some(io);
             return Ok(Some(Awaited::Completion));
         }
-        *in_use |= bit;
         self.make_room()?;
         let memory = self.memory.wrapping_add(position);
         if direction == Direction::Write {
@@ -278,7 +275,7 @@ impl<Q: Queue, S: Source> IoLoop<'_, Q, S> {
                 self.continue_or_fail(slot, result);
                 continue;
             }
-            self.state.blocks_in_use[buffer as usize / 64] &= !(1 << (buffer % 64));
+            self.state.blocks_in_use[buffer as usize] = false;
             self.state.free.push(slot);
             if (since_ns, request.direction) != group {
                 self.record(group, requests, bytes);

@@ -39,7 +39,7 @@ impl<'a, S> Paced<'a, S> {
 
 impl<S: Source> Source for Paced<'_, S> {
     /// A request is due when its bytes have accrued, so even a short run has the rate.
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, now_ns: u64) -> Next {
         let Schedule { ns_per_byte, bytes, length_ns, .. } = self.schedule;
         if self.sent >= bytes || (self.sent > 0 && self.is_over.load(Ordering::Relaxed)) {

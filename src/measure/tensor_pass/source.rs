@@ -157,7 +157,7 @@ impl SliceSource {
 }
 
 impl Source for SliceSource {
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, now_ns: u64) -> Next {
         let block = loop {
             if let Some(block) = self.order.next() {

@@ -40,7 +40,7 @@ impl BatchSource {
 }
 
 impl Source for BatchSource {
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, _now_ns: u64) -> Next {
         while self.left == 0 {
             // DeepSpeed finishes one file before it begins the next.
