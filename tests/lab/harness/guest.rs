@@ -51,7 +51,7 @@ impl Guest {
             sandbox,
             _turn: turn,
         };
-        // A booting kernel patches its own code, and QEMU's threads now and then run a half-patched
+        // A booting kernel patches its own code, and QEMU now and then runs a half-patched
         // instruction. Nothing under test has started by then.
         if let Err(RecvTimeoutError::Disconnected) = guest.answers.recv_timeout(guest.time_limit) {
             guest.qemu.wait().unwrap();
