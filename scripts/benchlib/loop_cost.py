@@ -13,6 +13,7 @@ CASES = [
     ("uring", "io_uring", "io_uring writes to `/dev/null`"),
     ("libaio", "libaio", "libaio writes to `/dev/null`"),
 ]
+SOURCES = ["sequential", "random", "paced", "swap", "sequential-write", "swap-write"]
 FIO_JOB = [
     *("--name=loop", "--filename=/dev/null", "--rw=write", "--bs=4k", "--size=64M", "--thread"),
     *("--iodepth=32", "--iodepth_batch_submit=32", "--iodepth_batch_complete_max=32"),
@@ -33,6 +34,8 @@ def _fio_cost(fio: Path, engine: str, keeps_latencies: bool) -> float:
 def report(program: str, fio: Path, rounds: int) -> list[str]:
     costs: dict[tuple[str, int], list[float]] = defaultdict(list)
     for _ in range(rounds):
+        for source, cost in map(str.split, output_of([program, *SOURCES]).splitlines()):
+            costs[source, 0].append(float(cost))
         for ours, theirs, title in CASES:
             costs[title, 0].append(float(output_of([program, ours]).split()[-1]))
             costs[title, 1].append(_fio_cost(fio, theirs, keeps_latencies=True))
@@ -47,4 +50,6 @@ def report(program: str, fio: Path, rounds: int) -> list[str]:
         "CPU nanoseconds per 4K write at depth 32: `cargo bench --bench loop_cost -- CASE` beside",
         f"`fio {' '.join(FIO_JOB)}`, on io_uring with `{' '.join(FIO_URING)}`.",
         *table(["case", "aiobench, with latencies", "fio, with latencies", "fio, without"], rows),
+        "The loop alone, for each source of requests. Only the last two write, and so renew data.",
+        *table(["source", "ns"], ([source, shown(costs[source, 0])] for source in SOURCES)),
     ]
