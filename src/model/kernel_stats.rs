@@ -27,6 +27,7 @@ pub struct KernelStats {
 pub struct Load {
     /// Of the bytes that all drives moved.
     pub share_percent: f64,
+    pub requests: u64,
     pub request_size: Size,
     /// Requests in flight, on average.
     pub depth: f64,

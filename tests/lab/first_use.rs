@@ -4,7 +4,7 @@ use crate::checks::NONE;
 use crate::common::{MIB, doubts};
 use crate::harness::{Kernel, Machine};
 
-lab_test!(the_default_sweep_is_reported_by_read_speed, core: [Linux6_1, Linux6_12]);
+lab_test!(the_default_sweep_is_reported_by_read_speed, core: [Linux6_12], extra: [Linux6_1]);
 fn the_default_sweep_is_reported_by_read_speed(kernel: Kernel) {
     let mut guest = Machine::new(kernel).boot();
     guest.time_limit *= 3;

@@ -86,6 +86,7 @@ impl CounterDeltas<'_> {
             let busy_ms = self.counted[drive.name.as_str()].busy_ms;
             let load = Load {
                 share_percent: 100.0 * flow.bytes as f64 / all as f64,
+                requests: flow.requests,
                 request_size: Size(flow.bytes / flow.requests),
                 depth: flow.wait_ms as f64 / 1e3 / seconds,
                 latency_us: flow.wait_ms as f64 * 1e3 / flow.requests as f64,

@@ -39,6 +39,8 @@ const SLOW_MEMBER: f64 = 1.3;
 const DEEP_QUEUE: f64 = 4.0;
 const LONG_POINT: f64 = 2.0;
 const LATENCY_BEYOND_CHANCE: f64 = 2.0;
+/// A mirror hands out so few reads unevenly in time, even if their number is even.
+const FEWEST_FOR_A_MEMBER: u64 = 50;
 /// Device times come in steps of several milliseconds.
 const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
 
@@ -325,7 +327,8 @@ fn slowest(members: &[&(String, Load)], seconds: f64) -> Option<String> {
     let (latency, busy) = (others(|load| load.latency_us)?, others(|load| load.busy_percent)?);
     let is_even = others(|load| load.depth)? >= DEEP_QUEUE && seconds >= LONG_POINT;
     let bound = if is_even { SLOW_MEMBER } else { LATENCY_BEYOND_CHANCE };
-    let holds_back = slow.latency_us > bound * latency
+    let holds_back = slow.requests >= FEWEST_FOR_A_MEMBER
+        && slow.latency_us > bound * latency
         && slow.busy_percent > SLOW_MEMBER * busy
         && slow.share_percent < 1.2 * others(|load| load.share_percent)?;
     holds_back.then(|| {

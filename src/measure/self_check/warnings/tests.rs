@@ -67,6 +67,16 @@ fn a_slow_member_is_named_when_a_deep_queue_evens_out_the_latencies() {
 }
 
 #[test]
+fn a_few_requests_name_no_member() {
+    let stacks = device("raid", "dm-0");
+    let reads = [("nvme0n1", 2, 1250, 530), ("nvme1n1", 2, 3200, 790)];
+    assert_eq!(
+        slowest(&Vec::from_iter(&kernel_stats(&deltas(&stacks, &reads), 4).loads), 0.7),
+        None
+    );
+}
+
+#[test]
 fn foreign_bytes_are_counted_on_the_drives_below_a_volume_and_a_stripe() {
     let stacks = device("raid", "dm-0");
     let reads = [("dm-0", 200, 1, 1), ("nvme0n1", 100, 1, 1), ("nvme1n1", 130, 1, 1)];
