@@ -179,6 +179,20 @@ fn only_the_command_line_sees_untyped_arguments() {
     assert!(found.is_empty(), "{found:#?}");
 }
 
+/// Scripts match on these codes, so one that changes by mistake must not go unseen.
+#[test]
+fn each_code_of_a_warning_or_finding_is_in_the_manual() {
+    let pages = fs::read_dir(Path::new(ROOT).join("docs")).unwrap();
+    let manual: String =
+        pages.filter_map(|page| fs::read_to_string(page.unwrap().path()).ok()).collect();
+    let call = Regex::new(r#"(?:Finding|Warning)::new\(\s*"([^"]+)""#).unwrap();
+    let source: String = modules().into_values().collect();
+    let codes: Vec<_> =
+        call.captures_iter(&source).map(|found| format!("`{}`", &found[1])).collect();
+    assert!(codes.len() > 40, "{codes:?}");
+    assert_eq!(codes.iter().find(|code| !manual.contains(*code)), None);
+}
+
 /// rustfmt leaves a whole statement alone, without a word, if one of its lines cannot fit.
 #[test]
 fn no_line_is_too_wide_for_rustfmt() {

@@ -62,7 +62,7 @@ pub fn changes(series: &[Vec<f64>]) -> Vec<Vec<Change>> {
     logarithms.iter().map(of_one).collect()
 }
 
-/// Looks for the region that differs most from the rest, so that a dip that ended is found too.
+/// Looks for the range of runs that differs most from the rest, so that a past dip is found too.
 fn split(part: &[f64], offset: usize, noise: f64, edges: &mut Vec<usize>) {
     let (count, all) = (part.len(), part.iter().sum::<f64>());
     let mut best = (LEAST_Z_SCORE, None);

@@ -13,7 +13,7 @@ fn the_default_tensor_gets_a_huge_page_of_512m_and_costs_one(kernel: Kernel) {
         let plan = guest.run(&run).exits(0).json();
         assert_eq!(plan["plan"]["memory_bytes"].as_u64().unwrap() / MIB, mib);
     }
-    guest.run("run /mnt --size 128M --procs 8").refuses("4.0", "--size");
+    guest.run("run /mnt --size 128M --procs 8").refuses("need 4.1 GiB", "--size");
     let row = guest.run("run /mnt --warmup 0 --loops 1 --format json").exits(0).row();
     assert!(row["pages"] == "huge" && !codes(&row["fallbacks"]).contains(&"normal-pages"), "{row}");
 }

@@ -77,7 +77,7 @@ fn rotational(device: &Device) -> Option<Finding> {
     spins.then(|| {
         Finding::new(
             "rotational",
-            format!("{} says that it is a rotational disk", device.name),
+            format!("{} says that it is a spinning disk", device.name),
             "put the folder on an SSD",
         )
     })
@@ -105,7 +105,7 @@ fn path_down(device: &Device) -> Option<Finding> {
     let is_down = |state: &String| OF_NVME.iter().chain(&OF_SCSI).any(|it| state.starts_with(it));
     let state = device.state().filter(is_down)?;
     Some(Finding::new(
-        "path-path_down",
+        "path-down",
         format!("{} carries no requests, since its state is {state:?}", device.name),
         "check its cable, network and target; dmesg says what went wrong",
     ))
@@ -114,10 +114,9 @@ fn path_down(device: &Device) -> Option<Finding> {
 fn temperature(device: &Device) -> Option<Finding> {
     let sensor = device.sensor().filter(|_| device.kind == Kind::Disk)?;
     let (now, limit) = (sensor.celsius()?, sensor.limit()?);
-    let message =
-        format!("{} is at {now:.0} C, and may slow path_down from {limit:.0} C", device.name);
+    let message = format!("{} is at {now:.0} C, and may slow down from {limit:.0} C", device.name);
     (now >= limit - 5.0)
-        .then(|| Finding::new("hot-drive", message, "give it more air, or a temperature sink"))
+        .then(|| Finding::new("hot-drive", message, "give it more air, or a heat sink"))
 }
 
 fn misaligned(device: &Device) -> Option<Finding> {
