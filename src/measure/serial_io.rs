@@ -142,7 +142,7 @@ impl Serial {
         };
         let message = format!(
             "the file system of {:?} finishes {what} inside the call that submits them, so a \
-             thread reaches a depth of only {reached}; {fix}",
+             thread reaches a depth of about {reached}; {fix}",
             self.dir
         );
         (reached < depth).then(|| (reached, Warning::new("serial-io", message)))

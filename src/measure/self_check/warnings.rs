@@ -91,7 +91,16 @@ impl Measured<'_> {
 
     fn not_device(&self) -> Option<String> {
         let (kernel, bytes) = (&self.timing.kernel_stats, self.timing.passes.bytes() as f64);
-        if let Some(cached) = kernel.cached_percent.filter(|cached| *cached > MOST_CACHED_PERCENT) {
+        // Newer btrfs writes through the page cache to checksum, and waits for the drive. It then
+        // drops only some of those pages, and direct reads pass the rest by.
+        let mut targets = self.setup.storage.targets.iter();
+        let is_written_through = targets.all(|it| it.file_system.as_deref() == Some("btrfs"))
+            && self
+                .deltas
+                .metered_bytes(self.ways())
+                .is_some_and(|seen| seen as f64 >= LEAST_COUNTED * bytes);
+        let cached = kernel.cached_percent.filter(|_| !is_written_through);
+        if let Some(cached) = cached.filter(|cached| *cached > MOST_CACHED_PERCENT) {
             return Some(format!(
                 "{cached:.0}% of the file is in the page cache despite O_DIRECT, so this is not a \
                  drive's speed"
