@@ -62,9 +62,10 @@ pub fn assert_runs_at(guest: &mut Guest, op: &str, rate: f64, flags: &str) {
 pub fn assert_no_false_alarm(guest: &mut Guest, what: &str) {
     for op in ["read", "write --verify", "write --fsync --fresh-file", "mixed"] {
         let row = measure(guest, &format!("--op {op} --size 6M --loops 3"));
-        // Some file systems do take a new file's writes one at a time.
+        // Some file systems do take a new file's writes one at a time, and newer btrfs all writes.
+        let may_be_serial = op.contains("--fresh-file") || (what == "Btrfs" && op != "read");
         let mut doubts = doubts(&row);
-        doubts.retain(|code| !(*code == "serial-io" && op.contains("--fresh-file")));
+        doubts.retain(|code| !(*code == "serial-io" && may_be_serial));
         assert_eq!(doubts, NONE, "{what}, {op}: {row}");
     }
 }
