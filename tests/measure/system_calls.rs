@@ -61,6 +61,18 @@ fn libaio_holds_the_depth_from_pass_to_pass_until_the_blocks_run_out() {
 }
 
 #[test]
+fn a_queue_that_holds_half_a_pass_drains_before_the_next() {
+    need!(can_trace(), STRACE);
+    let (mut sent, mut reaped) = (0, 0);
+    for line in &traced("--engine libaio --queue-depth 32 --loops 2")[0] {
+        sent += call(line, "io_submit").map_or(0, |(_, count)| count);
+        assert!(sent <= 64 || reaped >= 64, "{sent} sent, {reaped} reaped");
+        reaped += call(line, "io_getevents").map_or(0, |(_, count)| count);
+    }
+    assert_eq!((sent, reaped), (128, 128));
+}
+
+#[test]
 fn libaio_submits_singly_and_drains_each_batch_when_asked() {
     need!(can_trace(), STRACE);
     let thread = &traced("--engine libaio --queue-depth 8 --submit single --mode sequential")[0];

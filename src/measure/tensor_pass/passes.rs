@@ -19,6 +19,8 @@ use crate::model::steady_state::has_levelled;
 
 /// With only new stamps, a smaller tensor would repeat in its file within a compressor's reach.
 const SMALLEST_REPEATING_TENSOR: u64 = MIB;
+/// Passes overlap by at most a quarter.
+const MOST_OVERLAP_DIVISOR: u64 = 4;
 
 /// When a point's passes end.
 #[derive(Clone, Copy)]
@@ -96,10 +98,13 @@ impl<'a, 'b> PointPasses<'a, 'b> {
     fn turn(&mut self, limit: Limit, recorder: &mut Recorder) -> Result<(), RunError> {
         let Job { setup, point, layout, .. } = *self.job;
         let (slices, flushes) = (&layout.slices[0], setup.options.fsync && point.op.writes());
+        // With so much of two passes in flight at once, chance would decide where one ends.
+        let in_flight = layout.effective.block_size.0 * u64::from(layout.effective.depth);
+        let is_blurred = in_flight > slices[0].len() as u64 / MOST_OVERLAP_DIVISOR;
         let next_pass = match point.mode {
             _ if limit.is_paced => NextPass::AtOnce,
-            Mode::Overlap => NextPass::WhenSent,
-            Mode::Sequential => NextPass::WhenCompleted,
+            Mode::Overlap if !is_blurred => NextPass::WhenSent,
+            Mode::Overlap | Mode::Sequential => NextPass::WhenCompleted,
         };
         // At a low rate a tensor would take minutes.
         let sampling = match limit.seconds {
