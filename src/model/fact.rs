@@ -51,6 +51,8 @@ declare!(Fact: FactSpec in FACTS {
     StepSeconds => fact("step_seconds", Role::Outcome, real),
     /// The mean size of the requests at the drive that got the largest.
     DriveRequestSize => fact("drive_request_size", Role::Outcome, size),
+    /// How many separate turns its passes came in. With several, its margin is between those.
+    Turns => fact("turns", Role::Outcome, count),
 });
 
 const fn fact(name: &'static str, role: Role, parse: fn(&str) -> Option<Value>) -> FactSpec {

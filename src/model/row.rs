@@ -34,7 +34,11 @@ pub struct Row {
     pub facts: [Value; FACTS.len()],
     /// Whether the user gave `--file-size`.
     pub is_file_size_chosen: bool,
+    /// How many logs its command set out to write.
+    pub planned_logs: Option<u32>,
     pub figures: Figures,
+    /// Of a sweep's leader: the same point, as it was measured afresh after the grid.
+    pub fresh: Option<Box<Row>>,
     pub dirs: Vec<Dir>,
     /// Sorted by key. A bare word from a file's name has an empty value.
     pub labels: Vec<(String, String)>,
@@ -215,7 +219,7 @@ impl Row {
     /// Also drops every figure: none from a run that went wrong can be trusted.
     pub fn fail(&mut self, cause: impl Into<String>) {
         self.error = Some(cause.into());
-        (self.figures, self.timeline) = Default::default();
+        (self.figures, self.timeline, self.fresh) = Default::default();
         self.dirs.iter_mut().for_each(|dir| (dir.speeds, dir.margins) = Default::default());
         for (fact, value) in FACTS.into_iter().zip(&mut self.facts) {
             if fact.role == Role::Outcome {
@@ -236,6 +240,6 @@ mod tests {
 
     #[test]
     fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
-        assert!(size_of::<Row>() <= 1256, "{} bytes", size_of::<Row>());
+        assert!(size_of::<Row>() <= 1296, "{} bytes", size_of::<Row>());
     }
 }

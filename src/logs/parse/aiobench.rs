@@ -106,6 +106,7 @@ impl Reader {
             ("engine_used", _) => self.engine_used = Some(value.parse().ok()?),
             ("pages_used", _) => self.pages_used = Some(value.parse().ok()?),
             ("file_size_chosen", _) => self.is_file_size_chosen = Some(value.parse().ok()?),
+            ("planned_logs", _) => row.planned_logs = Some(value.parse().ok()?),
             (_, Some(("drive", key))) if key.ends_with(".request_size") => {
                 let (largest, own) = (row.fact_mut(Fact::DriveRequestSize), value.parse().ok());
                 if own.map(|Size(bytes)| bytes as f64) > largest.as_number() {
