@@ -11,7 +11,7 @@ mod simulated;
 mod tune;
 
 use rayon::prelude::*;
-use tune::{Objective, Sample, candidates, search};
+use tune::{Objective, Standing, candidates, search};
 
 fn main() {
     let drives = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(0u64);

@@ -1,4 +1,4 @@
-//! Shows a command's events on standard error: steps as a bar on a terminal, or else as lines.
+//! Shows a command's events on standard error: progress as a bar on a terminal, or else as lines.
 
 use std::fmt::Display;
 use std::io::IsTerminal;
@@ -10,18 +10,17 @@ use super::console;
 use crate::commands::Event;
 use crate::model::duration;
 
+const PERCENT_PER_LINE: u64 = 5;
+
 /// Draws only on an event: a ticking thread would count in the CPU figures.
 #[derive(Default)]
 pub struct Progress {
     pub is_quiet: bool,
-    steps: Option<Steps>,
+    /// When the first result came, and how much was done then.
+    first: Option<(Instant, f64)>,
+    /// In percent.
+    next_line: u64,
     bar: Option<ProgressBar>,
-}
-
-struct Steps {
-    planned: usize,
-    done: usize,
-    start: Instant,
 }
 
 impl Progress {
@@ -33,9 +32,7 @@ impl Progress {
             Event::Error(failure) => console::failure(failure),
             _ if self.is_quiet => {}
             Event::Progress(message) => self.say(message),
-            Event::StepsPlanned(1) => {}
-            Event::StepsPlanned(planned) => self.start(planned),
-            Event::StepDone { name, result } => self.advance(name, result),
+            Event::Advanced { share, latest } => self.advance(share, latest),
         }
     }
 
@@ -50,27 +47,30 @@ impl Progress {
         }
     }
 
-    fn start(&mut self, planned: usize) {
-        self.steps = Some(Steps { planned, done: 0, start: Instant::now() });
-        if std::io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|it| it != "dumb") {
-            let style = ProgressStyle::with_template("[{bar:16}] {pos}/{len} {wide_msg}");
-            let bar = ProgressBar::new(planned as u64)
-                .with_style(style.expect("the template is valid").progress_chars("=> "));
-            self.bar.insert(bar).set_message("filling the scratch files");
+    fn advance(&mut self, share: f64, latest: &str) {
+        let is_first = self.first.is_none();
+        let (start, first) = *self.first.get_or_insert((Instant::now(), share));
+        let is_terminal = || {
+            std::io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|it| it != "dumb")
+        };
+        if is_first && is_terminal() {
+            let style = ProgressStyle::with_template("[{bar:16}] {pos}% {wide_msg}");
+            let style = style.expect("the template is valid").progress_chars("=> ");
+            self.bar = Some(ProgressBar::new(100).with_style(style));
         }
-    }
-
-    fn advance(&mut self, name: &str, result: &str) {
-        let Some(Steps { planned, done, start }) = &mut self.steps else { return };
-        *done += 1;
-        let seconds_each = start.elapsed().as_secs_f64() / *done as f64;
-        let left = duration::rounded(seconds_each * planned.saturating_sub(*done) as f64);
+        let seconds = start.elapsed().as_secs_f64() * (1.0 - share).max(0.0) / (share - first);
+        let left = (share > first).then(|| format!(", {} left", duration::rounded(seconds)));
+        let (percent, left) = ((100.0 * share).round() as u64, left.unwrap_or_default());
         match &self.bar {
             Some(bar) => {
-                bar.set_position(*done as u64);
-                bar.set_message(format!("{left} left, {result} {name}"));
+                bar.set_position(percent);
+                bar.set_message(format!("{latest}{left}"));
             }
-            None => console::say(format_args!("[{done}/{planned}] {name}: {result}, {left} left")),
+            None if percent >= self.next_line => {
+                self.next_line = (percent + 1).next_multiple_of(PERCENT_PER_LINE);
+                console::say(format_args!("[{percent}%] {latest}{left}"));
+            }
+            None => {}
         }
     }
 }

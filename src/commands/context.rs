@@ -17,12 +17,12 @@ pub enum Event<'a> {
     Warning(&'a dyn Display),
     /// A failure that does not end the command.
     Error(&'a Failure),
-    /// A line of the plan or of progress. `--quiet` hides it, and the two below.
+    /// A line of the plan or of progress. `--quiet` hides it, and the one below.
     Progress(&'a dyn Display),
-    StepsPlanned(usize),
-    StepDone {
-        name: &'a str,
-        result: &'a str,
+    /// So much of the work is done, and this was its latest result.
+    Advanced {
+        share: f64,
+        latest: &'a str,
     },
 }
 

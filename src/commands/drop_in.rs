@@ -4,8 +4,8 @@
 
 use crate::commands::Context;
 use crate::commands::failure::Failure;
-use crate::commands::measuring::benchmark::Benchmark;
 use crate::commands::measuring::prepare;
+use crate::commands::measuring::scheduler::Scheduler;
 use crate::model::engine::Engine;
 use crate::model::point::{Pages, Point};
 use crate::model::setting::Spelling;
@@ -36,10 +36,12 @@ pub(super) fn open<'a>(
     request: Request,
     spelling: Spelling,
     context: &'a dyn Context,
-) -> Result<(Plan, Benchmark<'a>), Failure> {
+) -> Result<(Plan, Scheduler<'a>), Failure> {
     prepare::begin(&request, context)?;
     let spelled = |refusal| Failure::spelled(&refusal, spelling);
     let plan = prepare::plan_what_fits(request, context).map_err(spelled)?;
-    let benchmark = Benchmark::open(&plan, context).map_err(spelled)?;
-    Ok((plan, benchmark))
+    let mut scheduler = Scheduler::open(&[&plan], context).map_err(spelled)?;
+    scheduler.results.lock().logs = Some(Vec::new());
+    scheduler.planned_logs = Some(plan.request.points.len());
+    Ok((plan, scheduler))
 }

@@ -2,7 +2,7 @@
 
 use hdrhistogram::Histogram;
 
-use crate::model::measurement::Latency;
+use crate::model::latency::Latency;
 
 const HOUR_NS: u64 = 3_600_000_000_000;
 
@@ -27,25 +27,15 @@ impl Latencies {
         self.longest_ns = self.longest_ns.max(nanoseconds);
     }
 
-    pub fn add(&mut self, other: &Self) {
-        self.histogram.add(&other.histogram).expect("all have the same bounds");
-        self.longest_ns = self.longest_ns.max(other.longest_ns);
-    }
-
     #[cfg(test)]
     pub fn requests(&self) -> u64 {
         self.histogram.len()
     }
 
     pub fn summary(&self) -> Latency {
-        let microseconds =
-            |quantile| self.histogram.value_at_quantile(quantile).min(self.longest_ns) as f64 / 1e3;
-        Latency {
-            p50_us: microseconds(0.5),
-            p99_us: microseconds(0.99),
-            p999_us: microseconds(0.999),
-            max_us: self.longest_ns as f64 / 1e3,
-        }
+        let buckets = self.histogram.iter_recorded();
+        let counts = buckets.map(|it| (it.value_iterated_to(), it.count_at_value())).collect();
+        Latency { counts, longest_ns: self.longest_ns }
     }
 }
 
@@ -58,13 +48,12 @@ mod tests {
         let (mut fast, mut slow) = (Latencies::default(), Latencies::default());
         (1..=5000).for_each(|us| fast.record(us * 1000, 2));
         (5001..=10_000).for_each(|us| slow.record(us * 1000, 2));
-        fast.add(&slow);
-        let summary = fast.summary();
-        for (got, exact) in
-            [(summary.p50_us, 5000.0), (summary.p99_us, 9900.0), (summary.p999_us, 9990.0)]
-        {
+        let mut summary = fast.summary();
+        summary.add(&slow.summary());
+        for (share, exact) in [(0.5, 5000.0), (0.99, 9900.0), (0.999, 9990.0)] {
+            let got = summary.quantile_us(share);
             assert!((got / exact - 1.0).abs() < 0.01, "{got} for {exact}");
         }
-        assert_eq!(summary.max_us, 10_000.0);
+        assert_eq!(summary.quantile_us(1.0), 10_000.0);
     }
 }

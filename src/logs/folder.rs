@@ -66,6 +66,13 @@ impl LogFolder {
         Ok(path)
     }
 
+    /// For a file that this run, or the one that it resumes, has saved.
+    pub fn save_again(&self, name: impl AsRef<Path>, text: &str) -> io::Result<PathBuf> {
+        let path = self.path.join(name);
+        atomic_file::stage(&self.path.join(BOOKKEEPING), text.as_bytes())?.persist(&path)?;
+        Ok(path)
+    }
+
     /// Moves those of these files that exist into the bookkeeping, and says where, if any did.
     pub fn set_aside(&self, names: impl Iterator<Item = String>) -> io::Result<Option<PathBuf>> {
         let taken: Vec<_> =

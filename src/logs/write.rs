@@ -20,12 +20,17 @@ pub const PLAN_KEY: &str = "plan";
 /// A log without this line was cut off.
 pub const LAST_LINE: &str = "end = complete";
 
-/// `plan` is the fingerprint by which a resumed run knows its own logs.
-pub fn log_text(measurement: &Measurement, plan: &str) -> String {
+/// Starts the keys of a leader's results from being measured afresh.
+pub const FRESH_PREFIX: &str = "fresh.";
+
+/// `plan` is the fingerprint by which a resumed run knows its own logs, and `planned_logs` is how
+/// many its command set out to write.
+pub fn log_text(measurement: &Measurement, plan: &str, planned_logs: Option<usize>) -> String {
     let mut log = Lines::default();
     log.origin(measurement);
     log.drives(measurement);
     log.put(PLAN_KEY, plan);
+    planned_logs.into_iter().for_each(|count| log.put("planned_logs", count));
     if let Some(member) = &measurement.membership {
         log.put("cluster.run", &member.run);
         log.put("cluster.rank", member.rank);
@@ -35,28 +40,40 @@ pub fn log_text(measurement: &Measurement, plan: &str) -> String {
     }
     log.settings(measurement);
     log.method(measurement);
-    for warning in &measurement.warnings {
-        log.put("warning", format_args!("{}: {}", warning.code, warning.message));
+    log.results(measurement);
+    if let Some(fresh) = &measurement.fresh {
+        log.prefix = FRESH_PREFIX;
+        log.put("started", format_args!("{:.6}", fresh.started));
+        log.results(fresh);
     }
-    match &measurement.outcome {
-        Ok(timing) => {
-            log.totals(timing);
-            timing
-                .by_direction(measurement.point.op)
-                .for_each(|(way, side)| log.figures(way, side));
-        }
-        Err(cause) => log.put("error", cause),
-    }
-    log.0 + LAST_LINE + "\n"
+    log.text + LAST_LINE + "\n"
 }
 
 #[derive(Default)]
-struct Lines(String);
+struct Lines {
+    text: String,
+    /// Goes before each key.
+    prefix: &'static str,
+}
 
 impl Lines {
     fn put(&mut self, key: impl Display, value: impl Display) {
-        self.0 += &escape(&format!("{key} = {value}"));
-        self.0.push('\n');
+        self.text += &escape(&format!("{}{key} = {value}", self.prefix));
+        self.text.push('\n');
+    }
+
+    fn results(&mut self, measurement: &Measurement) {
+        for warning in &measurement.warnings {
+            self.put("warning", format_args!("{}: {}", warning.code, warning.message));
+        }
+        match &measurement.outcome {
+            Ok(timing) => {
+                self.totals(timing);
+                let sides = timing.by_direction(measurement.point.op);
+                sides.for_each(|(way, side)| self.figures(way, side));
+            }
+            Err(cause) => self.put("error", cause),
+        }
     }
 
     fn origin(&mut self, measurement: &Measurement) {
@@ -122,7 +139,7 @@ impl Lines {
         self.put("size", options.size);
         self.put("file_size", options.file_size);
         self.put("file_size_chosen", options.is_file_size_chosen);
-        self.put("warmup", options.warmup);
+        self.put("warmup", if options.skips_warmup { 0 } else { options.warmup });
         match options.length {
             RunLength::Loops(loops) => self.put("loops", loops),
             RunLength::Time(time) => self.put("time", time.as_secs_f64()),
@@ -160,13 +177,18 @@ impl Lines {
         for pass in passes.entries() {
             self.put("pass", format_args!("{:.9} {:.9} {}", pass.start, pass.seconds, pass.bytes));
         }
+        for turn in &timing.turns {
+            self.put("turn", format_args!("{:.6} {:.9} {}", turn.start, turn.seconds, turn.bytes));
+        }
         self.kernel_stats(&timing.kernel_stats);
         self.put("regime", timing.regime());
+        self.put("turns", timing.turns.len().max(1));
         self.put("passes", passes.count());
         self.put("bytes", passes.bytes());
         self.put("requests", timing.requests());
         self.put("seconds", passes.seconds());
         self.put("warmup_seconds", timing.warmup_seconds);
+        self.put("credit_seconds", timing.credit_seconds);
         self.put("busy_percent", format_args!("{:.1}", passes.busy_percent()));
         self.put("cpu_seconds", Value::from(timing.cpu_seconds));
     }
@@ -182,12 +204,12 @@ impl Lines {
             put("speed", Some(dir.speed()), "GiB/s");
             // A lone folder's figures are the point's, whose margin also allows for drift.
             let margin =
-                if has_several { dir.lengths.margin_percent() } else { passes.margin_percent() };
+                if has_several { dir.lengths.margin_percent() } else { timing.margin_percent() };
             put("margin", margin, "%");
             if has_several {
-                put("latency_p50", Some(dir.latency.p50_us), "us");
-                put("latency_p99", Some(dir.latency.p99_us), "us");
-                put("latency_max", Some(dir.latency.max_us), "us");
+                put("latency_p50", Some(dir.latency.quantile_us(0.5)), "us");
+                put("latency_p99", Some(dir.latency.quantile_us(0.99)), "us");
+                put("latency_max", Some(dir.latency.quantile_us(1.0)), "us");
             }
             self.put(format_args!("dir.{number}.{direction}_bytes"), dir.bytes);
         }
@@ -197,6 +219,9 @@ impl Lines {
                 Some(figure) => self.put(key, format_args!("{figure} {}", metric.unit)),
                 None => self.put(key, Value::Unknown),
             }
+        }
+        if !self.prefix.is_empty() {
+            return;
         }
         // DeepSpeed's tools look for these four lines. Their "GB" is 2^30 bytes.
         for (span, seconds, speed) in [

@@ -7,10 +7,10 @@ use super::pool::ThreadId;
 use super::self_check::Monitor;
 use super::worker::Worker;
 use crate::engine::{IoStats, Latencies};
+use crate::model::latency::Latency;
 use crate::model::measurement::{DirTiming, Timing};
 use crate::model::op::Direction;
 use crate::model::passes::{Pass, Passes};
-use crate::model::steady_state::SteadyState;
 
 /// The kernel's own threads work for both directions, and cannot be told apart. Unless our threads
 /// used this share of the CPU time, that of each direction is unknown.
@@ -155,16 +155,14 @@ impl<'a> Recorder<'a> {
         ways: &[Direction],
         latencies: &[(ThreadId, [Latencies; 2])],
         has_cpu_counted: bool,
-        is_by_the_clock: bool,
     ) -> Option<Timing> {
         let cpu = has_cpu_counted.then_some(self.process_cpu.as_secs_f64());
         let timing = |totals: &Totals, ways: &[Direction], cpu_seconds| {
-            let mut of_dirs = vec![Latencies::default(); totals.dirs.len()];
+            let mut of_dirs = vec![Latency::default(); totals.dirs.len()];
             for ((id, own), way) in itertools::iproduct!(latencies, ways) {
-                of_dirs[self.dirs[id.worker]].add(&own[*way as usize]);
+                of_dirs[self.dirs[id.worker]].add(&own[*way as usize].summary());
             }
-            let steady_state = is_by_the_clock.then(|| SteadyState::of(&totals.passes));
-            Timing { cpu_seconds, steady_state, ..totals.timing(&of_dirs) }
+            Timing { cpu_seconds, ..totals.timing(&of_dirs) }
         };
         let mut dirs = ways.iter().flat_map(|way| &self.sides[*way as usize].dirs);
         if dirs.any(|(_, dir)| dir.bytes == 0) {
@@ -218,19 +216,19 @@ impl Totals {
     }
 
     /// `latencies` are those of each DIR.
-    fn timing(&self, latencies: &[Latencies]) -> Timing {
+    fn timing(&self, latencies: &[Latency]) -> Timing {
         let slowest_worker = self.workers.iter().map(|busy| busy.length_ns).max().unwrap_or(0);
-        let dir = |((_, dir), latencies): (&(Busy, DirTiming), &Latencies)| DirTiming {
-            latency: latencies.summary(),
+        let dir = |((_, dir), latencies): (&(Busy, DirTiming), &Latency)| DirTiming {
+            latency: latencies.clone(),
             ..*dir
         };
-        let mut all = Latencies::default();
+        let mut all = Latency::default();
         latencies.iter().for_each(|own| all.add(own));
         Timing {
             passes: self.passes.clone(),
             task_seconds: self.passes.seconds().min(slowest_worker as f64 / 1e9),
             dirs: self.dirs.iter().zip(latencies).map(dir).collect(),
-            latency: all.summary(),
+            latency: all,
             ..Timing::default()
         }
     }
@@ -254,7 +252,7 @@ mod tests {
             };
             recorder.add_pass(&mut Vec::from_iter(pass.iter().map(interval)), true);
         }
-        recorder.finish(ways, &[], true, false).unwrap()
+        recorder.finish(ways, &[], true).unwrap()
     }
 
     fn dir_speeds(timing: &Timing) -> Vec<f64> {

@@ -1,5 +1,6 @@
 //! Owns the files, buffers and threads for a whole command, and measures a workload with them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -10,20 +11,25 @@ use super::fill::Filling;
 use super::pool::Pool;
 use super::queue_setup::{QueueSetup, Shape};
 use super::recorder::Recorder;
-use super::self_check::{Measured, SelfCheck};
+use super::self_check::{Measured, SelfCheck, judge_passes, rate_limits};
 use super::serial_io::SerialIo;
 use super::setup::Setup;
 use super::worker::Worker;
-use super::workload::{Job, Layout, Workload};
+use super::workload::{Extent, Job, Layout, Workload};
 use crate::engine::{IoThread, now_ns};
 use crate::host::{self, cpus};
 use crate::model::engine::Engine;
 use crate::model::measurement::{Measurement, Method, Timing};
+use crate::model::op::Op;
 use crate::model::point::Point;
 use crate::model::run_options::RunLength;
 use crate::model::size::Size;
+use crate::model::steady_state::SteadyState;
 use crate::model::target::Machine;
-use crate::model::warning::{CUT_SHORT, Warning};
+use crate::model::warning::Warning;
+
+/// Rate limits save up about a tenth of a second. A longer burst shows as a fall.
+const MOST_SAVED_SECONDS: f64 = 0.15;
 
 /// Is called after the warm-up with the mean length of its passes, and returns when the timed I/O
 /// is to start. It may give that another length.
@@ -31,7 +37,7 @@ type StartSignal<'a> = &'a mut dyn FnMut(Option<f64>) -> Result<Option<Duration>
 
 pub struct Runner<W> {
     pub workload: W,
-    pub(super) setup: Setup,
+    pub setup: Setup,
     machine: Machine,
     pool: Pool,
     workers: Vec<Worker>,
@@ -41,6 +47,8 @@ pub struct Runner<W> {
     self_check: SelfCheck,
     commands: CommandLimits,
     serial_io: SerialIo,
+    /// When each operation last had I/O, and the bytes per second that each worker moved then.
+    latest: HashMap<Op, (u64, f64)>,
 }
 
 impl<W: Workload> Runner<W> {
@@ -55,13 +63,19 @@ impl<W: Workload> Runner<W> {
             self_check: SelfCheck::new(&setup.storage.targets),
             commands: CommandLimits::of(&setup.storage.targets),
             serial_io: SerialIo::default(),
+            latest: HashMap::new(),
             setup,
         }
     }
 
     /// A point that fails is a measurement too. After an error, the runner is of no more use.
-    pub fn measure(&mut self, point: &Point, round: u32) -> Result<Measurement, RunError> {
-        self.measure_with(point, round, &mut |_| Ok(None))
+    pub fn measure(
+        &mut self,
+        point: &Point,
+        round: u32,
+        extent: Extent,
+    ) -> Result<Measurement, RunError> {
+        self.measure_with(point, round, extent, &mut |_| Ok(None))
     }
 
     /// As `measure`, with a wait for others before the timed I/O, unless it fails sooner.
@@ -69,15 +83,18 @@ impl<W: Workload> Runner<W> {
         &mut self,
         point: &Point,
         round: u32,
+        extent: Extent,
         start: StartSignal,
     ) -> Result<Measurement, RunError> {
-        let engine = self.setup.storage.resolve(point.engine);
-        let layout = self.workload.layout(&self.setup, point, engine);
+        let (engine, layout) = self.layout(point);
         let serial = self.serial_io.find(point, layout.appends, &self.setup);
         let prepared = serial.and_then(|serial| self.prepare(point, &layout).map(|()| serial));
-        let (started, mut method) = (jiff::Timestamp::now(), self.method(point, &layout));
-        let mut warnings = self.setup.storage.warnings.clone();
+        let (mut measurement, most) = (self.blank(point, round), self.most_written(point, extent));
+        let Measurement { method, warnings, .. } = &mut measurement;
         let timed = prepared.and_then(|serial| {
+            if self.setup.writes_left.is_some_and(|left| left.0 < most) {
+                return Err(RunError::Failed("--max-write leaves no room for this point".into()));
+            }
             // The queue still holds the whole depth; only what is said of it changes.
             let kernel_workers = self.queues.as_ref().and_then(|queues| queues.kernel_workers);
             let limit =
@@ -86,35 +103,55 @@ impl<W: Workload> Runner<W> {
                 method.effective.depth = reached;
                 warnings.push(warning);
             }
-            self.time(point, &layout, start, &mut warnings).inspect_err(|_| {
+            let timed = self.time(point, &layout, extent, start, warnings);
+            let per_pass = self.workload.written_per_pass(&self.setup, point) as f64;
+            let written = timed.as_ref().map_or(most, |timing| {
+                (timing.written(point.op) as f64 + timing.warmup_passes * per_pass) as u64
+            });
+            self.setup.count_written(written.min(most));
+            timed.inspect_err(|_| {
                 self.workers[..layout.workers].iter_mut().for_each(Worker::mark_damaged)
             })
         });
-        let outcome = match timed {
+        measurement.outcome = match timed {
             Ok(timing) => Ok(timing),
             Err(RunError::Failed(cause)) => Err(cause),
             Err(error) => return Err(error),
         };
-        Ok(Measurement {
+        measurement.facts = self.workload.facts();
+        judge_passes(&mut measurement);
+        Ok(measurement)
+    }
+
+    /// All that is known about a point before its I/O.
+    pub fn blank(&self, point: &Point, round: u32) -> Measurement {
+        Measurement {
             point: *point,
             round,
-            started,
+            started: jiff::Timestamp::now(),
             options: self.setup.options.clone(),
             machine: self.machine.clone(),
             membership: None,
             targets: self.setup.storage.targets.clone(),
-            facts: self.workload.facts(),
-            method,
-            warnings,
-            outcome,
-        })
+            facts: Vec::new(),
+            method: self.method(point, &self.layout(point).1),
+            warnings: self.setup.storage.warnings.clone(),
+            outcome: Err("it was not measured".into()),
+            fresh: None,
+        }
     }
 
-    /// Sets aside what one more try of this point may write. False if the cap leaves too little.
-    pub fn reserve_another_try(&mut self, point: &Point) -> bool {
-        let bytes = self.workload.most_written(&self.setup, point);
-        let Some(Size(left)) = &mut self.setup.spare_writes else { return true };
-        left.checked_sub(bytes).map(|rest| *left = rest).is_some()
+    /// In bytes, for one such turn.
+    pub fn most_written(&self, point: &Point, extent: Extent) -> u64 {
+        let whole = self.setup.write_pass_cap.unwrap_or(*self.setup.options.pass_range().end());
+        let untimed = u64::from(extent.warmup) + u64::from(extent.lead_in);
+        let passes = extent.limit.map_or(whole, |limit| limit.passes).saturating_add(untimed);
+        self.workload.written_per_pass(&self.setup, point).saturating_mul(passes)
+    }
+
+    fn layout(&self, point: &Point) -> (Engine, Layout) {
+        let engine = self.setup.storage.resolve(point.engine);
+        (engine, self.workload.layout(&self.setup, point, engine))
     }
 
     /// The threads, files and memory, which can take long to drop.
@@ -149,7 +186,12 @@ impl<W: Workload> Runner<W> {
             engine,
             pages: self.queues.as_ref().map_or(point.pages, |queues| queues.pages),
             huge_page_percent: self.queues.as_ref().and_then(|it| Some(100.0 * it.huge_share?)),
-            features: self.queues.iter().flat_map(|queues| queues.features.clone()).collect(),
+            features: self
+                .queues
+                .iter()
+                .flat_map(|it| &it.features)
+                .map(|it| (*it).into())
+                .collect(),
             fallbacks,
             effective,
             padding: Size(geometry.tensor.0 - options.size.0),
@@ -179,7 +221,9 @@ impl<W: Workload> Runner<W> {
         streams.try_for_each(|stream| stream.use_pages(point.pages)).map_err(|cause| {
             RunError::Failed(format!("cannot get memory for the tensor: {cause}"))
         })?;
-        fill_and_touch(workers, &mut self.setup)?;
+        if fill_and_touch(workers, &mut self.setup)? && self.self_check.has_rate_limit() {
+            rate_limits::wait_out_debt();
+        }
         let queues = match self.queues.take() {
             Some(fitting) => fitting,
             None => QueueSetup::new(shape, workers, &mut self.pool)?,
@@ -192,34 +236,54 @@ impl<W: Workload> Runner<W> {
         }
     }
 
+    /// As many passes as a volume could have saved up for since this operation last ran.
+    fn lead_in(&self, point: &Point, extent: Extent) -> f64 {
+        let saved = self.latest.get(&point.op).map_or(f64::INFINITY, |(end_ns, speed)| {
+            let rest = now_ns().saturating_sub(*end_ns) as f64 / 1e9;
+            rest.min(MOST_SAVED_SECONDS) * speed / self.setup.geometry.tensor.0 as f64
+        });
+        saved.min(extent.lead_in.into())
+    }
+
     fn time(
         &mut self,
         point: &Point,
         layout: &Layout,
+        extent: Extent,
         start: StartSignal,
         warnings: &mut Vec<Warning>,
     ) -> Result<Timing, RunError> {
-        let (workload, setup, pool) = (&mut self.workload, &self.setup, &self.pool);
-        let queues = self.queues.as_ref().expect("the point was prepared");
+        // Whatever takes time comes before the warm-up, so that the drive does not rest after it.
+        let (pool, queues) = (&self.pool, self.queues.as_ref().expect("the point was prepared"));
+        let (threads, mut monitor) = (&queues.threads, self.self_check.monitor());
+        let waits_before = pool.each(threads, |thread| {
+            // A point that failed may have left some behind.
+            drop(thread.take_latencies());
+            cpus::waited_seconds()
+        })?;
+        // The credit of a limit that is known is accounted for, and need not be used up.
+        let is_limited = monitor.has_rate_limit();
+        let lead_in = if is_limited { 0.0 } else { self.lead_in(point, extent) };
+        let (workload, setup, limit) = (&mut self.workload, &self.setup, extent.limit);
         let workers = &mut self.workers[..layout.workers];
-        let (threads, mut job) = (&queues.threads, Job { setup, point, layout, workers, pool });
+        let mut job = Job { setup, point, layout, limit, workers, pool };
         setup.continued.store(false, Ordering::Relaxed);
 
         let mut warm_up = Recorder::new(job.workers, None);
-        workload.warm_up(&mut job, &mut warm_up)?;
-        // A point that failed may have left some behind.
-        pool.each(threads, |thread| drop(thread.take_latencies()))?;
+        workload.warm_up(&mut job, f64::from(extent.warmup) + lead_in, &mut warm_up)?;
+        if is_limited && extent.warmup > 0 {
+            rate_limits::wait_out_debt();
+        }
         let pass_seconds = Some(warm_up.passes().lengths().mean()).filter(|mean| *mean > 0.0);
         let length = start(pass_seconds)?.map_or(setup.options.length, RunLength::Time);
 
-        let (released_ns, is_by_the_clock) = (now_ns(), matches!(length, RunLength::Time(_)));
-        let waits_before = pool.each(threads, |_| cpus::waited_seconds())?;
-        let monitor = self.self_check.monitor();
-        let monitor = if is_by_the_clock { monitor.sampling_at_once() } else { monitor };
+        let released_ns = now_ns();
+        let is_by_the_clock = matches!(length, RunLength::Time(_));
+        monitor.begin(is_by_the_clock && limit.is_none());
         let mut recorder = Recorder::new(job.workers, Some(monitor));
         warnings.extend(match workload.run(&mut job, length, &mut recorder) {
             Err(RunError::Stopped) if workload.keeps_stopped_run(length, recorder.passes()) => {
-                Some(Warning::new(CUT_SHORT, "the measurement was stopped before its end"))
+                Some(Warning::cut_short())
             }
             ended => ended?,
         });
@@ -230,18 +294,29 @@ impl<W: Workload> Runner<W> {
         let latencies = pool.each(threads, IoThread::take_latencies)?;
         let latencies: Vec<_> = threads.iter().copied().zip(latencies).collect();
         let (ways, moved_bytes) = (point.op.directions(), recorder.moved_bytes.clone());
-        let span_seconds = recorder.end_ns().saturating_sub(released_ns) as f64 / 1e9;
-        let timing = recorder.finish(ways, &latencies, queues.has_cpu_counted, is_by_the_clock);
+        let end_ns = recorder.end_ns();
+        let timing = recorder.finish(ways, &latencies, queues.has_cpu_counted);
         let mut timing = timing.ok_or(RunError::Stopped)?;
-        (timing.span_seconds, timing.warmup_seconds) = (span_seconds, warm_up.passes().seconds());
+        let per_worker = |bytes: u64| bytes as f64 / layout.workers as f64;
+        timing.span_seconds = end_ns.saturating_sub(released_ns) as f64 / 1e9;
+        timing.warmup_seconds = warm_up.passes().seconds();
+        timing.warmup_passes =
+            per_worker(warm_up.passes().bytes()) / setup.geometry.tensor.0 as f64;
+        let speed = per_worker(timing.passes.bytes()) / timing.passes.seconds();
+        self.latest.insert(point.op, (end_ns, speed));
 
         let (kernel, seconds) = (&mut timing.kernel_stats, timing.passes.seconds());
         let one_per_dir = job.workers.iter().take(setup.storage.targets.len());
         let cached = one_per_dir.filter_map(|worker| workload.cached_share(setup, worker));
         kernel.cached_percent = cached.reduce(f64::max).map(|share| 100.0 * share);
-        kernel.cpu_wait_percent = longest_wait.map(|wait| (100.0 * wait / seconds).min(100.0));
+        let with_warmup = seconds + timing.warmup_seconds;
+        kernel.cpu_wait_percent = longest_wait.map(|wait| (100.0 * wait / with_warmup).min(100.0));
         deltas.record(kernel, ways, &moved_bytes, seconds);
         kernel.foreign_bytes = kernel.foreign_bytes.filter(|_| !setup.shares_drives);
+        workload.lengthen(rate_limits::count_credit(deltas, point.op, &mut timing));
+        if is_by_the_clock {
+            timing.each_side(point.op, |_, it| it.steady_state = Some(SteadyState::of(&it.passes)));
+        }
         let (cpus, workers, threads) = (self.machine.cpus.len(), layout.workers, threads.len());
         let measured = Measured { deltas, setup, point, cpus, workers, threads, timing: &timing };
         warnings.extend(measured.warnings());
@@ -249,22 +324,20 @@ impl<W: Workload> Runner<W> {
     }
 }
 
-/// Both at once: the one waits for the drive, the other for memory.
-fn fill_and_touch(workers: &mut [Worker], setup: &mut Setup) -> Result<(), RunError> {
+/// Both at once: the one waits for the drive, the other for memory. Says whether it wrote.
+fn fill_and_touch(workers: &mut [Worker], setup: &mut Setup) -> Result<bool, RunError> {
     let unfilled: Vec<_> =
         workers.iter().filter(|it| setup.needs_filling && !it.is_filled).collect();
-    if let Some(Size(left)) = &mut setup.spare_writes {
-        *left =
-            left.checked_sub(unfilled.iter().map(|it| it.file_size).sum()).ok_or_else(|| {
-                RunError::Failed(
-                "--max-write leaves no room to fill the scratch file again after a failed point"
-                    .into(),
-            )
-            })?;
+    let bytes = unfilled.iter().map(|it| it.file_size).sum();
+    if bytes > 0 && !setup.has_room_for(bytes) {
+        let cause =
+            "--max-write leaves no room to fill the scratch file again after a failed point";
+        return Err(RunError::Failed(cause.into()));
     }
+    setup.count_written(bytes);
     let filling = Filling::start(&unfilled, setup)?;
     workers.iter_mut().for_each(Worker::touch);
     filling.finish()?;
     workers.iter_mut().for_each(|worker| worker.is_filled = true);
-    Ok(())
+    Ok(bytes > 0)
 }

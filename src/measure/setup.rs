@@ -15,9 +15,9 @@ pub struct Setup {
     pub geometry: Geometry,
     /// The most timed passes of a write point.
     pub write_pass_cap: Option<u64>,
-    /// The most that may be written to fill the files, also after a failed point, and to measure a
-    /// point again.
-    pub spare_writes: Option<Size>,
+    /// What is left of `--max-write`, and how much of that is promised to turns still to come.
+    pub writes_left: Option<Size>,
+    pub promised_writes: u64,
     /// False where no point ever meets what the files held before.
     pub needs_filling: bool,
     /// Whether other ranks of the job use the same drives, so that their I/O is not foreign.
@@ -28,4 +28,15 @@ pub struct Setup {
     pub stop: Arc<AtomicBool>,
     /// Set whenever the process goes on after having been suspended.
     pub continued: Arc<AtomicBool>,
+}
+
+impl Setup {
+    /// Whether so many bytes can be written beyond those that are promised.
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        self.writes_left.is_none_or(|left| left.0 >= self.promised_writes.saturating_add(bytes))
+    }
+
+    pub(super) fn count_written(&mut self, bytes: u64) {
+        self.writes_left = self.writes_left.map(|left| Size(left.0.saturating_sub(bytes)));
+    }
 }

@@ -13,7 +13,7 @@ use crate::model::fact::Fact;
 use crate::model::geometry::Effective;
 use crate::model::passes::Passes;
 use crate::model::point::Point;
-use crate::model::run_options::RunLength;
+use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::value::Value;
 use crate::model::warning::Warning;
 
@@ -22,11 +22,11 @@ use crate::model::warning::Warning;
 pub trait Workload {
     fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout;
 
-    /// The most that one measurement of `point` writes, in bytes.
-    fn most_written(&self, setup: &Setup, point: &Point) -> u64;
+    /// The bytes that one pass of `point` writes.
+    fn written_per_pass(&self, setup: &Setup, point: &Point) -> u64;
 
-    /// Untimed I/O before the measurement.
-    fn warm_up(&mut self, _job: &mut Job, _recorder: &mut Recorder) -> Result<(), RunError> {
+    /// So many untimed passes before the timed ones, which may be a part of one.
+    fn warm_up(&mut self, _job: &mut Job, _passes: f64, _: &mut Recorder) -> Result<(), RunError> {
         Ok(())
     }
 
@@ -45,9 +45,41 @@ pub trait Workload {
     /// How much of what this worker moved last is in the page cache.
     fn cached_share(&self, setup: &Setup, worker: &Worker) -> Option<f64>;
 
+    /// Hears that a rate limit made each direction of its latest run so many times as long.
+    fn lengthen(&mut self, _factors: [f64; 2]) {}
+
     /// What it adds to the log of its latest run.
     fn facts(&self) -> Vec<(Fact, Value)> {
         Vec::new()
+    }
+}
+
+/// How much of a point one turn measures.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    /// Untimed passes first.
+    pub warmup: u32,
+    /// The most untimed passes that may use up what a volume saved while it rested.
+    pub lead_in: u32,
+    /// `None` for all that the options ask for.
+    pub limit: Option<Limit>,
+}
+
+/// A turn ends with whichever it reaches first.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub passes: u64,
+    pub seconds: Option<f64>,
+}
+
+impl Extent {
+    /// The whole point in one turn.
+    pub fn whole(options: &RunOptions) -> Self {
+        Self { warmup: options.warmup, ..Self::default() }
+    }
+
+    pub fn of(passes: u64, seconds: Option<f64>) -> Self {
+        Self { limit: Some(Limit { passes, seconds }), ..Self::default() }
     }
 }
 
@@ -67,6 +99,7 @@ pub struct Job<'a> {
     pub setup: &'a Setup,
     pub point: &'a Point,
     pub layout: &'a Layout,
+    pub limit: Option<Limit>,
     pub workers: &'a mut [Worker],
     pub pool: &'a Pool,
 }

@@ -1,7 +1,7 @@
 //! Which warnings keep a figure from being best, advice or passed by a gate, and which have a point
 //! measured again. Every command asks here.
 
-use super::warning::{NOT_DEVICE, Warning};
+use super::warning::{BEFORE_FALL, LIMIT_CREDIT, NOT_DEVICE, Warning};
 
 /// Why a figure does not stand for the drive. The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,6 +10,10 @@ pub enum Flaw {
     NotDevice,
     /// The process was suspended on the clock.
     Paused,
+    /// The run ended before a known rate limit had used up its credit.
+    LimitCredit,
+    /// The drive's speed fell later in the run, and the point had no turn after that.
+    BeforeFall,
     /// Another tool's output does not show that its I/O was direct.
     MaybeBuffered,
     /// A cache that cannot be watched may have held the whole file.
@@ -18,11 +22,13 @@ pub enum Flaw {
     Merged,
 }
 
-const CODES: [(&str, Flaw); 7] = [
+const CODES: [(&str, Flaw); 9] = [
     (NOT_DEVICE, Flaw::NotDevice),
     ("over-link", Flaw::NotDevice),
     ("buffered-io", Flaw::NotDevice),
     ("paused", Flaw::Paused),
+    (LIMIT_CREDIT, Flaw::LimitCredit),
+    (BEFORE_FALL, Flaw::BeforeFall),
     ("maybe-buffered", Flaw::MaybeBuffered),
     ("remote-cache", Flaw::UnseenCache),
     ("loop-cache", Flaw::UnseenCache),
@@ -46,6 +52,8 @@ impl Flaw {
         match self {
             Self::NotDevice => "memory answered in place of a drive",
             Self::Paused => "the process was suspended on the clock",
+            Self::LimitCredit => "the run was too short to outlast a rate limit's credit",
+            Self::BeforeFall => "the drive's speed fell after the last turn",
             Self::MaybeBuffered => "fio's output does not show that a drive answered",
             Self::UnseenCache => "a cache that cannot be watched may have answered",
             Self::Merged => "the kernel merged the requests, so the drive got fewer",
@@ -60,6 +68,8 @@ impl Flaw {
                  folder lies on"
             }
             Self::Paused => "measure again without suspending it",
+            Self::LimitCredit => "measure for longer, such as with --time 2s",
+            Self::BeforeFall => "measure again with fewer points, or allow more writes",
             Self::MaybeBuffered => "run fio with direct=1 and --output-format=json",
             Self::UnseenCache => "give a --file-size that is larger than that cache",
             Self::Merged => "measure with --pattern random",
@@ -70,6 +80,11 @@ impl Flaw {
 /// The warning that says that something else slowed the measurement down.
 pub fn disturbance(warnings: &[Warning]) -> Option<&Warning> {
     warnings.iter().find(|warning| DISTURBANCES.contains(&&*warning.code))
+}
+
+/// Whether it is a flaw or a disturbance, rather than a mere doubt.
+pub fn is_decisive(warning: &Warning) -> bool {
+    DISTURBANCES.contains(&&*warning.code) || CODES.iter().any(|(code, _)| *code == warning.code)
 }
 
 #[cfg(test)]

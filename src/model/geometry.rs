@@ -17,11 +17,22 @@ pub struct Geometry {
 }
 
 /// What a point's settings come to on a given tensor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Effective {
     pub threads: u32,
     pub depth: u32,
     pub block_size: Size,
+}
+
+impl Effective {
+    /// What a setting takes from the machine, on a logarithmic scale: its CPU time, and 5% more
+    /// for each doubling of its threads or of its bytes in flight.
+    pub fn cost(self, cpu_per_gib: Option<f64>) -> f64 {
+        let threads = f64::from(self.threads);
+        let in_flight = threads * f64::from(self.depth) * self.block_size.0 as f64;
+        // Below a millisecond per GiB, the differences are the clock's.
+        cpu_per_gib.unwrap_or(0.0).max(1e-3).ln() + 0.05 * (threads * in_flight).log2()
+    }
 }
 
 impl Geometry {

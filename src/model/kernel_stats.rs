@@ -5,7 +5,7 @@ use super::size::Size;
 /// Past this many readings, every other one is dropped.
 const MOST_TEMPERATURES: usize = 1024;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct KernelStats {
     /// What the process sent to or fetched from storage, the way that the point goes.
     pub process_bytes: Option<u64>,
@@ -23,7 +23,7 @@ pub struct KernelStats {
 }
 
 /// The requests as one drive got them, after the kernel has split and merged them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Load {
     /// Of the bytes that all drives moved.
     pub share_percent: f64,
@@ -37,7 +37,7 @@ pub struct Load {
 }
 
 /// Those of the hottest drive, in bounded memory.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Temperatures {
     /// Seconds since the first timed pass began, and degrees Celsius.
     pub readings: Vec<(f64, f64)>,

@@ -1,11 +1,14 @@
 //! Everything that aiobench knows about one point that it measured.
 
+use std::borrow::Cow;
+
 use super::engine::Engine;
 use super::fact::Fact;
 use super::geometry::Effective;
 use super::kernel_stats::KernelStats;
+use super::latency::Latency;
 use super::op::{Direction, Op};
-use super::passes::Passes;
+use super::passes::{Pass, Passes};
 use super::point::{Pages, Point};
 use super::run_options::RunOptions;
 use super::size::{GIB, Size};
@@ -31,6 +34,8 @@ pub struct Measurement {
     pub warnings: Vec<Warning>,
     /// The figures, or why there are none.
     pub outcome: Result<Timing, String>,
+    /// Of a sweep's leader: the turns in which it was measured afresh.
+    pub fresh: Option<Box<Measurement>>,
 }
 
 /// One rank's place in a job of several.
@@ -47,13 +52,13 @@ pub struct Membership {
 }
 
 /// How the point was really run, which may be less than was asked for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Method {
     pub engine: Engine,
     pub pages: Pages,
     /// How much of the tensors is on huge pages, asked for or not.
     pub huge_page_percent: Option<f64>,
-    pub features: Vec<&'static str>,
+    pub features: Vec<Cow<'static, str>>,
     /// What was wanted and could not be had. The figure is right, but perhaps not the best.
     pub fallbacks: Vec<Warning>,
     pub effective: Effective,
@@ -64,11 +69,16 @@ pub struct Method {
 }
 
 /// The timed passes only.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Timing {
     pub passes: Passes,
-    /// The length of the untimed passes before them.
+    /// Each turn's passes as one, starting by the wall clock. Empty for a single turn.
+    pub turns: Vec<Pass>,
+    /// The length and number of the untimed passes before them.
     pub warmup_seconds: f64,
+    pub warmup_passes: f64,
+    /// The part of the passes' time that a known rate limit needed beyond the I/O's own.
+    pub credit_seconds: f64,
     /// From the signal to start until the last completion, with the time between the passes.
     pub span_seconds: f64,
     /// The I/O time of the slowest worker.
@@ -77,7 +87,7 @@ pub struct Timing {
     pub dirs: Vec<DirTiming>,
     pub cpu_seconds: Option<f64>,
     pub latency: Latency,
-    /// Only for a point that ran by the clock.
+    /// Only for a point that ran by the clock, or in a run whose speed fell.
     pub steady_state: Option<SteadyState>,
     pub kernel_stats: KernelStats,
     /// For a point that goes both ways, each direction by itself, in the order of the operation's.
@@ -85,13 +95,13 @@ pub struct Timing {
 }
 
 /// What was counted in one DIR.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct DirTiming {
     pub bytes: u64,
     pub requests: u64,
     /// The time in which it had requests to do.
     pub seconds: f64,
-    /// That time over the bytes, in each whole pass.
+    /// That time over the bytes, in each whole pass, or with several turns in each of those.
     pub lengths: Moments,
     pub latency: Latency,
 }
@@ -103,15 +113,6 @@ impl DirTiming {
     }
 }
 
-/// From a request's submission, or its due time, until its completion was seen.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Latency {
-    pub p50_us: f64,
-    pub p99_us: f64,
-    pub p999_us: f64,
-    pub max_us: f64,
-}
-
 impl Timing {
     pub fn by_direction(&self, op: Op) -> impl Iterator<Item = (Direction, &Self)> {
         op.directions()
@@ -120,9 +121,38 @@ impl Timing {
             .map(|(side, way)| (*way, self.sides.get(side).unwrap_or(self)))
     }
 
+    pub fn each_side(&mut self, op: Op, mut change: impl FnMut(Direction, &mut Self)) {
+        for (index, way) in op.directions().iter().enumerate() {
+            change(*way, if self.sides.is_empty() { self } else { &mut self.sides[index] });
+        }
+    }
+
+    pub fn written(&self, op: Op) -> u64 {
+        let writes = self.by_direction(op).find(|(way, _)| *way == Direction::Write);
+        writes.map_or(0, |(_, side)| side.passes.bytes())
+    }
+
     /// In GiB/s, as are the other speeds.
     pub fn speed(&self) -> f64 {
         self.gib() / self.passes.seconds()
+    }
+
+    /// Half the width of the speed's 95% confidence interval. Passes in a row share the drive's
+    /// drift, so where there are several turns it comes from those.
+    pub fn margin_percent(&self) -> Option<f64> {
+        match self.turns.as_slice() {
+            [] => self.passes.margin_percent(),
+            turns => Moments::from_iter(turns.iter().map(|it| 1.0 / it.speed())).margin_percent(),
+        }
+    }
+
+    /// Makes the passes take `seconds`, if that is longer.
+    pub fn lengthen(&mut self, seconds: f64) {
+        let factor = (seconds / self.passes.seconds()).max(1.0);
+        self.credit_seconds += (factor - 1.0) * self.passes.seconds();
+        self.passes.scale(factor);
+        self.task_seconds *= factor;
+        self.kernel_stats.busiest_thread_percent /= factor;
     }
 
     pub fn task_speed(&self) -> f64 {
@@ -131,6 +161,10 @@ impl Timing {
 
     pub fn requests(&self) -> u64 {
         self.dirs.iter().map(|dir| dir.requests).sum()
+    }
+
+    pub fn cpu_per_gib(&self) -> Option<f64> {
+        Some(self.cpu_seconds? / self.gib())
     }
 
     pub fn regime(&self) -> &'static str {

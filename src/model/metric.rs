@@ -3,7 +3,6 @@
 
 use super::declare::declare;
 use super::measurement::Timing;
-use super::size::GIB;
 
 pub struct MetricSpec {
     pub name: &'static str,
@@ -57,12 +56,12 @@ declare!(Metric: MetricSpec in METRICS {
         combine: Combine::Median,
         of: |timing| Some(timing.requests() as f64 / timing.passes.seconds()),
     },
-    LatencyP50 => latency("latency_p50", |timing| Some(timing.latency.p50_us)),
-    LatencyP99 => latency("latency_p99", |timing| Some(timing.latency.p99_us)),
-    LatencyP999 => latency("latency_p999", |timing| Some(timing.latency.p999_us)),
+    LatencyP50 => latency("latency_p50", |timing| Some(timing.latency.quantile_us(0.5))),
+    LatencyP99 => latency("latency_p99", |timing| Some(timing.latency.quantile_us(0.99))),
+    LatencyP999 => latency("latency_p999", |timing| Some(timing.latency.quantile_us(0.999))),
     LatencyMax => MetricSpec {
         combine: Combine::Largest,
-        ..latency("latency_max", |timing| Some(timing.latency.max_us))
+        ..latency("latency_max", |timing| Some(timing.latency.quantile_us(1.0)))
     },
     CpuPerGib => MetricSpec {
         name: "cpu_per_gib",
@@ -70,13 +69,13 @@ declare!(Metric: MetricSpec in METRICS {
         decimals: 4,
         better: Better::Lower,
         combine: Combine::Median,
-        of: |timing| Some(timing.cpu_seconds? * GIB as f64 / timing.passes.bytes() as f64),
+        of: Timing::cpu_per_gib,
     },
     /// The standard deviation of the passes' lengths, over their mean.
     Spread => percent("spread", |timing| timing.passes.lengths().spread_percent()),
     /// Half the width of the speed's 95% confidence interval.
-    Margin => percent("margin", |timing| timing.passes.margin_percent()),
-    BurstSpeed => speed("burst_speed", |timing| Some(timing.steady_state?.burst_speed)),
+    Margin => percent("margin", Timing::margin_percent),
+    BurstSpeed => speed("burst_speed", |timing| timing.steady_state?.burst_speed),
     SteadySpeed => speed("steady_speed", |timing| timing.steady_state?.steady_speed),
     FallAfter => MetricSpec {
         name: "fall_after",

@@ -9,7 +9,7 @@ const MOST_ENTRIES: usize = 4096;
 const BATCHES: usize = 10;
 
 /// One pass, or in a very long run several consecutive ones.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Pass {
     /// Seconds since the first timed pass began.
     pub start: f64,
@@ -32,7 +32,7 @@ impl Pass {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Passes {
     entries: Vec<Pass>,
     /// Each full entry holds 2 to this power passes.
@@ -52,9 +52,7 @@ impl Passes {
             Some(last) if last_has_room => *last = last.followed_by(pass),
             _ => {
                 if self.entries.len() == MOST_ENTRIES {
-                    let pairs = self.entries.chunks_exact(2);
-                    self.entries = pairs.map(|pair| pair[0].followed_by(pair[1])).collect();
-                    self.merges += 1;
+                    self.halve();
                 }
                 self.entries.push(pass);
             }
@@ -70,6 +68,37 @@ impl Passes {
         let last = self.entries.pop();
         self.entries.push(last.map_or(pass, |last| last.followed_by(pass)));
         self.add_to_totals(pass);
+    }
+
+    /// Puts another turn's passes right after these. No single pass is added afterwards.
+    pub fn append(&mut self, turn: &Self) {
+        let shifted = |pass: &Pass| Pass { start: self.end + pass.start, ..*pass };
+        self.entries.extend(Vec::from_iter(turn.entries.iter().map(shifted)));
+        if self.entries.len() > MOST_ENTRIES {
+            self.halve();
+        }
+        self.first_bytes = self.first_bytes.or(turn.first_bytes);
+        let scale = self.first_bytes.zip(turn.first_bytes);
+        self.lengths.merge(turn.lengths.scaled(scale.map_or(1.0, |(a, b)| a as f64 / b as f64)));
+        (self.seconds, self.bytes) = (self.seconds + turn.seconds, self.bytes + turn.bytes);
+        self.end += turn.end;
+    }
+
+    /// Makes each pass so many times as long. The longer ones take up the pauses after them.
+    pub fn scale(&mut self, factor: f64) {
+        let mut end = 0.0;
+        for pass in &mut self.entries {
+            (pass.start, pass.seconds) = (pass.start.max(end), pass.seconds * factor);
+            end = pass.start + pass.seconds;
+        }
+        (self.lengths, self.seconds) = (self.lengths.scaled(factor), self.seconds * factor);
+        self.end = self.end.max(end);
+    }
+
+    fn halve(&mut self) {
+        let joined = |pair: &[Pass]| pair.iter().copied().reduce(Pass::followed_by);
+        self.entries = self.entries.chunks(2).filter_map(joined).collect();
+        self.merges += 1;
     }
 
     fn add_to_totals(&mut self, pass: Pass) {

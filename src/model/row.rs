@@ -37,7 +37,7 @@ pub struct Row {
     /// How many logs its command set out to write.
     pub planned_logs: Option<u32>,
     pub figures: Figures,
-    /// Of a sweep's leader: the same point, as it was measured afresh after the grid.
+    /// Of a sweep's leader: only the results of measuring it afresh. See [`Row::afresh`].
     pub fresh: Option<Box<Row>>,
     pub dirs: Vec<Dir>,
     /// Sorted by key. A bare word from a file's name has an empty value.
@@ -139,6 +139,25 @@ impl Row {
         self.figure(direction, Metric::Speed)
     }
 
+    /// The speed after its last fall, if it had any.
+    pub fn lasting_speed(&self, direction: Direction) -> Option<f64> {
+        let figure = |metric| self.figure(direction, metric);
+        figure(Metric::FallAfter).and(figure(Metric::SteadySpeed)).or(self.speed(direction))
+    }
+
+    /// The same point, with the results of measuring it afresh.
+    pub fn afresh(&self) -> Option<Self> {
+        let Self { facts, figures, dirs, warnings, .. } = *self.fresh.clone()?;
+        let mut row = Self { figures, warnings, fresh: None, timeline: None, ..self.clone() };
+        for (fact, value) in FACTS.into_iter().zip(facts).filter(|(_, it)| it.is_known()) {
+            *row.fact_mut(fact) = value;
+        }
+        for (dir, own) in row.dirs.iter_mut().zip(dirs) {
+            (dir.speeds, dir.margins) = (own.speeds, own.margins);
+        }
+        Some(row)
+    }
+
     pub fn dir_paths(&self) -> impl Iterator<Item = &str> {
         self.dirs.iter().filter_map(|dir| dir.path.as_deref())
     }
@@ -180,9 +199,11 @@ impl Row {
         Flaw::among(&self.warnings, self.is_file_size_chosen)
     }
 
-    /// A speed through an unseen cache is one, if named so: that may be all the storage there is.
+    /// A speed through an unseen cache or a rate limit is one, if named so: that may be all the
+    /// storage there is.
     pub fn is_an_answer(&self) -> bool {
-        !self.is_failed() && self.flaw().is_none_or(|flaw| flaw == Flaw::UnseenCache)
+        let is_named = |flaw| matches!(flaw, Flaw::UnseenCache | Flaw::LimitCredit);
+        !self.is_failed() && self.flaw().is_none_or(is_named)
     }
 
     /// Whether the drive may be faster than this, since something else held the run up.

@@ -13,10 +13,15 @@ const AUTO_SECONDS: f64 = 0.6;
 /// For a point with a rate. The latency of its last request is then a small part of its time.
 pub const PACED_SECONDS: f64 = 2.0;
 /// Fewer passes give no usable spread.
-const FEWEST_AUTO_PASSES: u64 = 3;
+pub const FEWEST_AUTO_PASSES: u64 = 3;
 /// These two bound what a sweep writes, however fast the drive.
 const MOST_AUTO_PASSES: u64 = 100;
 const MOST_AUTO_BYTES: u64 = 4 << 30;
+
+/// A point's `--loops` or `--time` are spread over this many turns, where there are several points.
+pub const TURNS: u64 = 6;
+/// For each operation, the most points that a sweep measures afresh.
+pub const MOST_LEADERS: usize = 6;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunOptions {
@@ -28,6 +33,8 @@ pub struct RunOptions {
     pub is_file_size_chosen: bool,
     pub length: RunLength,
     pub warmup: u32,
+    /// Whether the points take turns in place of their warm-ups, which nobody asked for.
+    pub skips_warmup: bool,
     pub verify: bool,
     /// Each write pass ends with a flush, on the clock.
     pub fsync: bool,
@@ -45,7 +52,7 @@ pub struct RunOptions {
 pub enum RunLength {
     Loops(u32),
     Time(Duration),
-    /// Fixed from the warm-up's speed. Stopping once the figure looks stable would bias it.
+    /// Set by the speed alone. Stopping once the figure looks stable would bias it.
     Auto,
 }
 
@@ -58,6 +65,11 @@ impl RunOptions {
             ("fresh_file", self.fresh_file),
             ("steady", self.steady),
         ]
+    }
+
+    /// Whether the threads may have to stop between passes.
+    pub fn pauses(&self) -> bool {
+        self.verify || self.fsync || self.fresh_file
     }
 
     /// How many timed passes a point can have, whatever the drive's speed.
@@ -102,6 +114,7 @@ impl RunOptions {
             is_file_size_chosen: false,
             length: RunLength::Auto,
             warmup: 1,
+            skips_warmup: false,
             verify: false,
             fsync: false,
             fresh_file: false,

@@ -3,7 +3,7 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// Mean and variance in constant memory (Welford's method).
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Moments {
     count: u64,
     mean: f64,
@@ -16,6 +16,21 @@ impl Moments {
         let step = sample - self.mean;
         self.mean += step / self.count as f64;
         self.squared_deviations += step * (sample - self.mean);
+    }
+
+    /// Takes in the samples of `other`.
+    pub fn merge(&mut self, other: Self) {
+        let (count, step) = (self.count + other.count, other.mean - self.mean);
+        let share = other.count as f64 / count.max(1) as f64;
+        self.squared_deviations +=
+            other.squared_deviations + step * step * self.count as f64 * share;
+        (self.count, self.mean) = (count, self.mean + step * share);
+    }
+
+    /// As if each sample were so many times as large.
+    pub fn scaled(self, factor: f64) -> Self {
+        let squared_deviations = self.squared_deviations * factor * factor;
+        Self { count: self.count, mean: self.mean * factor, squared_deviations }
     }
 
     pub fn count(&self) -> u64 {
@@ -90,6 +105,15 @@ mod tests {
         assert!((moments.spread_percent().unwrap() - 10.0).abs() < 1e-9);
         // t(0.975, 2) = 4.3027
         assert!((moments.margin_percent().unwrap() - 43.027 / 3f64.sqrt()).abs() < 1e-2);
+    }
+
+    #[test]
+    fn merged_parts_are_the_whole() {
+        let (mut parts, whole) = (Moments::default(), Moments::from_iter([1.0, 4.0, 6.0, 18.0]));
+        parts.merge([1.0, 4.0].into_iter().collect());
+        parts.merge(Moments::from_iter([3.0, 9.0]).scaled(2.0));
+        assert_eq!((parts.count(), parts.mean()), (4, whole.mean()));
+        assert!((parts.deviation().unwrap() - whole.deviation().unwrap()).abs() < 1e-12);
     }
 
     #[test]

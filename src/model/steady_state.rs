@@ -11,8 +11,8 @@ const SHORTEST_WINDOW: f64 = 0.2;
 const MOST_WINDOWS: f64 = 1000.0;
 /// A smaller drop is not told from drift.
 const FALL_TO: f64 = 0.8;
-const SHORTEST_BURST: f64 = 0.5;
-const SHORTEST_AFTERMATH: f64 = 1.5;
+pub const SHORTEST_BURST: f64 = 0.5;
+pub const SHORTEST_AFTERMATH: f64 = 1.5;
 const SHORTEST_LEVEL_SECONDS: f64 = 5.0;
 const LEVEL_WINDOWS: usize = 5;
 /// Over the mean: the most that the windows may differ, and that their trend line may move.
@@ -20,29 +20,31 @@ const LEVEL_RANGE: f64 = 0.2;
 const LEVEL_SLOPE: f64 = 0.1;
 
 /// Speeds are in GiB/s.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct SteadyState {
-    /// Before the first fall.
-    pub burst_speed: f64,
+    /// Before the first fall. Unknown for a point that had no turn by then.
+    pub burst_speed: Option<f64>,
     /// After the last fall. Unknown for a short run that neither fell nor levelled.
     pub steady_speed: Option<f64>,
     pub fall_after_gib: Option<f64>,
 }
 
 impl SteadyState {
+    /// A ramp or a slight sag is no fall, but it still sets the two ends apart.
+    pub fn without_fall(passes: &Passes) -> Self {
+        let all = even_windows(passes);
+        let is_steady = passes.seconds() >= SUSTAINED_SECONDS || has_levelled(passes);
+        Self {
+            burst_speed: Some(speed(&all[..all.len().div_ceil(3)])),
+            steady_speed: tail(passes).filter(|_| is_steady).map(speed),
+            fall_after_gib: None,
+        }
+    }
+
+    /// Of one turn's passes.
     pub fn of(passes: &Passes) -> Self {
-        let width = SHORTEST_WINDOW.max(passes.seconds() / MOST_WINDOWS);
-        let all = windows(passes.entries(), width);
-        let Some(split) = fall(&all) else {
-            let is_steady = passes.seconds() >= SUSTAINED_SECONDS || has_levelled(passes);
-            // A ramp or a slight sag is no fall, but it still sets the two ends apart.
-            let steady_speed = tail(passes).filter(|_| is_steady).map(speed);
-            return Self {
-                burst_speed: speed(&all[..all.len().div_ceil(3)]),
-                steady_speed,
-                fall_after_gib: None,
-            };
-        };
+        let all = even_windows(passes);
+        let Some(split) = fall(&all) else { return Self::without_fall(passes) };
         let (mut burst, mut steady) = all.split_at(split);
         while let Some(earlier) = fall(burst) {
             burst = &burst[..earlier];
@@ -53,11 +55,15 @@ impl SteadyState {
         // The window on either side of a fall may hold some of the other speed.
         let spare = |windows: &[Pass]| usize::from(windows.len() > 2);
         Self {
-            burst_speed: speed(&burst[..burst.len() - spare(burst)]),
+            burst_speed: Some(speed(&burst[..burst.len() - spare(burst)])),
             steady_speed: Some(speed(&steady[spare(steady)..])),
             fall_after_gib: Some(total(burst).bytes as f64 / GIB as f64),
         }
     }
+}
+
+fn even_windows(passes: &Passes) -> Vec<Pass> {
+    windows(passes.entries(), SHORTEST_WINDOW.max(passes.seconds() / MOST_WINDOWS))
 }
 
 /// The last third of the run, and at least its last five seconds.
@@ -165,7 +171,7 @@ mod tests {
             seed: u64,
         ) {
             let state = SteadyState::of(&run(&[(cache, 5.0), (rest, slow)], seed));
-            prop_assert!(is_near(state.burst_speed, 5.0, 0.03), "{state:?}");
+            prop_assert!(is_near(state.burst_speed.unwrap(), 5.0, 0.03), "{state:?}");
             prop_assert!(is_near(state.steady_speed.unwrap(), slow, 0.03), "{state:?}");
             prop_assert!(is_near(state.fall_after_gib.unwrap(), cache.into(), 0.25), "{state:?}");
         }
@@ -180,7 +186,7 @@ mod tests {
     #[test]
     fn of_two_falls_the_first_ends_the_burst_and_the_last_starts_the_steady_speed() {
         let state = SteadyState::of(&run(&[(60, 6.0), (120, 3.0), (60, 1.0)], 1));
-        assert!(is_near(state.burst_speed, 6.0, 0.03), "{state:?}");
+        assert!(is_near(state.burst_speed.unwrap(), 6.0, 0.03), "{state:?}");
         assert!(is_near(state.steady_speed.unwrap(), 1.0, 0.03), "{state:?}");
         assert!(is_near(state.fall_after_gib.unwrap(), 60.0, 0.05), "{state:?}");
     }
@@ -191,10 +197,11 @@ mod tests {
         [0.6, 1.74, 2.16, 2.31]
             .into_iter()
             .for_each(|seconds| passes.add(Pass { start: 0.0, seconds, bytes: 3 * GIB }));
-        assert_eq!(SteadyState::of(&passes).burst_speed, 5.0);
+        assert_eq!(SteadyState::of(&passes).burst_speed, Some(5.0));
         let ramp = SteadyState::of(&run(&[(4, 1.0), (15, 2.5)], 1));
         assert!(
-            is_near(ramp.burst_speed, 1.0, 0.05) && is_near(ramp.steady_speed.unwrap(), 2.5, 0.03),
+            is_near(ramp.burst_speed.unwrap(), 1.0, 0.05)
+                && is_near(ramp.steady_speed.unwrap(), 2.5, 0.03),
             "{ramp:?}"
         );
     }

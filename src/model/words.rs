@@ -5,6 +5,7 @@ macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub enum $name { $(#[value(name = $word)] $variant),+ }
 
         impl $name {

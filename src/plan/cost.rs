@@ -1,11 +1,15 @@
 //! What a plan takes from the drive, the machine and the user's day.
 
+use itertools::Itertools;
+
 use super::Request;
 use crate::host::memory::huge_pages_are_off;
 use crate::model::geometry::Geometry;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
-use crate::model::run_options::{PACED_SECONDS, RunLength};
+use crate::model::run_options::{
+    FEWEST_AUTO_PASSES, MOST_LEADERS, PACED_SECONDS, RunLength, TURNS,
+};
 use crate::model::size::{GIB, Size};
 
 /// Its stacks and histograms.
@@ -23,8 +27,6 @@ pub struct Cost {
     pub most_written: Option<Size>,
     /// The timed passes that `--max-write` leaves to each write point.
     pub write_pass_cap: Option<u64>,
-    /// What `--max-write` leaves for filling the scratch files and for measuring points again.
-    pub spare_writes: Option<Size>,
     /// Write points times rounds.
     pub write_steps: u64,
     pub seconds_at_reference_speed: f64,
@@ -71,6 +73,10 @@ impl Cost {
             fewest = 0;
         }
 
+        let extra = extra_writes(request, most).saturating_mul(geometry.tensor.0 * dirs);
+        let most_written = Size(written(most).0.saturating_add(extra));
+        let most_written = most_written.min(request.max_write.unwrap_or(most_written));
+
         let seconds_for = |bytes: u64| bytes as f64 / GIB as f64 / Self::REFERENCE_SPEED;
         let point_seconds = |point: &Point| {
             let pass = seconds_for(geometry.tensor.0) * point.workers() as f64;
@@ -91,15 +97,36 @@ impl Cost {
         Ok(Self {
             memory: memory(request, geometry, dirs, huge_page()),
             disk_per_dir: Size(disk_per_dir),
-            least_written: written(fewest),
-            most_written: (most < u64::MAX || per_pass == 0).then(|| written(most)),
+            least_written: written(fewest - u64::from(options.skips_warmup && fewest > 1)),
+            most_written: (most < u64::MAX || per_pass == 0).then_some(most_written),
             write_pass_cap,
-            spare_writes: request.max_write.map(|cap| Size(cap.0 - written(most).0 + filling)),
             write_steps,
             seconds_at_reference_speed: seconds_for(filling / dirs)
                 + round_seconds * f64::from(request.rounds),
         })
     }
+}
+
+/// In tensors per DIR: the lead-ins and the leaders, where a point has so many timed passes. Without
+/// `--loops` or `--time`, they come out of the points' own passes.
+fn extra_writes(request: &Request, passes: u64) -> u64 {
+    if !request.takes_turns() || request.options.length == RunLength::Auto {
+        return 0;
+    }
+    let lead_ins = |turns: u64| if request.options.warmup > 0 { turns } else { 0 };
+    let afresh = passes.max(FEWEST_AUTO_PASSES);
+    let of_op = |points: &[Point]| {
+        let procs = points.iter().map(|point| u64::from(point.procs));
+        let leaders = procs.clone().sorted().rev().take(MOST_LEADERS).sum::<u64>();
+        let leaders = if points.len() > 1 { leaders } else { 0 };
+        let of_grid =
+            procs.sum::<u64>() * u64::from(request.rounds) * lead_ins(passes.min(TURNS) - 1);
+        leaders
+            .saturating_mul(afresh.saturating_add(lead_ins(afresh.min(TURNS))))
+            .saturating_add(of_grid)
+    };
+    let ops = request.points.chunk_by(|left, right| left.op == right.op);
+    ops.filter(|points| points[0].op.writes()).map(of_op).fold(0, u64::saturating_add)
 }
 
 /// `None` where they are switched off.
@@ -135,7 +162,7 @@ mod tests {
         let defaults = lists.each_ref().map(|(name, list)| (*name, list.as_str()));
         let cost = cost(&defaults).unwrap();
         assert!((50.0..70.0).contains(&cost.seconds_at_reference_speed), "{cost:?}");
-        assert_eq!(cost.least_written, Size((1 + 36 * 4) * 400 * MIB));
+        assert_eq!(cost.least_written, Size((1 + 36 * 3) * 400 * MIB));
         assert_eq!(cost.most_written, Some(Size((1 + 36 * 11) * 400 * MIB)));
     }
 

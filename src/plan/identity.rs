@@ -73,7 +73,7 @@ impl Request {
             ("file-size", Some(options.file_size).filter(|file| *file != options.size).into()),
             ("loops", loops.into()),
             ("time", time.into()),
-            ("warmup", options.warmup.into()),
+            ("warmup", Some(options.warmup).filter(|_| !options.skips_warmup).into()),
             ("rounds", self.rounds.into()),
             ("max-write", self.max_write.into()),
         ];

@@ -12,6 +12,7 @@ use crate::model::refusal::Refusal;
 use crate::model::run_options::{DEFAULT_SIZE, RunLength, RunOptions};
 use crate::model::setting::Setting;
 use crate::model::size::{GIB, Size, TIB};
+use crate::model::steady_state::SUSTAINED_SECONDS;
 
 const LONGEST_WAIT_FOR_STEADY: Duration = Duration::from_secs(600);
 const MOST_POINTS: u64 = 100_000;
@@ -33,7 +34,7 @@ pub struct Request {
     pub timeout: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Step {
     pub point: Point,
     /// Counted from 1.
@@ -67,6 +68,7 @@ impl Request {
             is_file_size_chosen: options.file_size.is_some(),
             length,
             warmup: options.warmup.unwrap_or(1),
+            skips_warmup: false,
             verify: options.verify,
             fsync: options.fsync,
             fresh_file: options.fresh_file,
@@ -77,8 +79,18 @@ impl Request {
         };
         let (max_write, timeout) = (options.max_write, options.process.timeout);
         let points = options.grid.points();
-        let request = Self { dirs, points, rounds, options: run_options, max_write, timeout };
+        let mut request = Self { dirs, points, rounds, options: run_options, max_write, timeout };
+        request.options.skips_warmup =
+            request.takes_turns() && length == RunLength::Auto && options.warmup.is_none();
         request.check_limits().map(|()| request)
+    }
+
+    /// Whether each point is measured in several short turns. A sustained or paced one is a single
+    /// long turn, since what it shows builds up over time.
+    pub fn takes_turns(&self) -> bool {
+        let is_sustained = matches!(self.options.length, RunLength::Time(time)
+            if self.options.steady || time.as_secs_f64() >= SUSTAINED_SECONDS);
+        self.points.len() > 1 && !is_sustained && self.points.iter().all(|it| it.rate.0 == 0)
     }
 
     /// Writes into fresh blocks need none, and it would use up the cache whose burst they measure.

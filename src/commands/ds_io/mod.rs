@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::drop_in::{self, NO_GPU};
 use crate::commands::failure::Failure;
-use crate::commands::measuring::flaws;
+use crate::commands::measuring::{flaws, grid_turns};
 use crate::commands::{Context, Outcome};
 use crate::model::axis::{count, positive_size};
 use crate::model::op::Op;
@@ -15,7 +15,7 @@ use crate::model::refusal::Refusal;
 use crate::model::setting::{Name, Setting, Spelling};
 use crate::model::size::Size;
 use crate::output::remarks;
-use crate::plan::{Options, Request, count_or_zero};
+use crate::plan::{Options, Request, Step, count_or_zero};
 
 const SPELLING: Spelling = Spelling(&[
     (Setting::Size, Name::Flag("--io_size")),
@@ -114,10 +114,11 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     ])?;
     // Scripts send both streams into the log.
     context.set_quiet(true);
-    let (plan, mut benchmark) = drop_in::open(request(&args, context)?, SPELLING, context)?;
-    let steps = plan.request.steps(&mut fastrand::Rng::new());
-    benchmark.measure(&steps, |_, log| context.print(log).map(|()| None));
-    let (results, mut outcome) = benchmark.finish(Some(steps.len()));
+    let (plan, mut scheduler) = drop_in::open(request(&args, context)?, SPELLING, context)?;
+    scheduler.add(Step { point: plan.request.points[0], round: 1 }, 0, None);
+    grid_turns::measure(&mut scheduler, &plan, false);
+    let (results, outcome) = scheduler.conclude();
+    let mut outcome = outcome.check(context.print(&results.logs.unwrap_or_default().concat()));
     outcome.document.remarks = remarks(&results.rows);
     outcome.failures.extend(flaws::no_drive(&results.rows));
     Ok(outcome)

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use itertools::Itertools;
 
 use super::drop_in::{self, NO_GPU};
 use crate::commands::failure::Failure;
-use crate::commands::measuring::retries::Retries;
-use crate::commands::measuring::{flaws, log_dir, preview};
+use crate::commands::measuring::scheduler::{Arm, Retries};
+use crate::commands::measuring::{flaws, grid_turns, log_dir, preview};
 use crate::commands::{Context, Outcome};
 use crate::deepspeed::aio_block;
 use crate::deepspeed::tuner::{self, Choice};
@@ -95,8 +96,9 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
             return Err(Failure::refused(cause, "leave out one of them"));
         }
     };
-    let (plan, mut benchmark) = drop_in::open(request(&args, ops)?, SPELLING, context)?;
-    benchmark.retries = Retries::many();
+    let (plan, mut scheduler) = drop_in::open(request(&args, ops)?, SPELLING, context)?;
+    scheduler.retries = Retries::many();
+    scheduler.planned_logs = Some(plan.request.points.len() / ops.len());
     let folders = open_log_folders(&args.log_dir, &plan.request, ops, context)?;
 
     let dirs = &plan.request.dirs;
@@ -104,18 +106,19 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         dirs.iter().map(|dir| format!("'{}'", printable(&dir.to_string_lossy()))).join(", ");
     context.print(&format!("Running DeepNVMe performance tuning on [{quoted}]\n"))?;
     preview::announce(&plan, Some(&args.log_dir), context);
-    let (steps, mut speeds) = (plan.request.steps(&mut fastrand::Rng::new()), Vec::new());
-    benchmark.measure(&steps, |step, log| {
-        speeds.extend(step.outcome.as_ref().map(|timing| (step.point, timing.speed())));
-        if args.verbose {
-            context.print(log)?;
-        }
-        let name = tuner::log_name(&step.point, dirs.len());
-        log_dir::save(&folders[&step.point.op], &name, log).map(Some)
-    });
+    for step in plan.request.steps(&mut fastrand::Rng::new()) {
+        let file = (Rc::clone(&folders[&step.point.op]), tuner::log_name(&step.point, dirs.len()));
+        scheduler.add(step, 0, Some(file));
+    }
+    // Its last lines must be those that DeepSpeed would make of these logs.
+    grid_turns::measure(&mut scheduler, &plan, false);
+    let speed = |arm: &Arm| Some((arm.step.point, arm.measurement()?.outcome.ok()?.speed()));
+    let speeds = scheduler.arms.iter().filter_map(speed).collect_vec();
     // A script must not paste the best of half a grid.
-    let choice = tuner::choose(&speeds, ops).filter(|_| !benchmark.is_over());
-    let (results, mut outcome) = benchmark.finish(Some(steps.len()));
+    let choice = tuner::choose(&speeds, ops).filter(|_| !scheduler.is_over());
+    let (results, outcome) = scheduler.conclude();
+    let logs = results.logs.filter(|_| args.verbose).unwrap_or_default();
+    let mut outcome = outcome.check(context.print(&logs.concat()));
     outcome.document.remarks = remarks(&results.rows);
     let flawed = results.rows.iter().find_map(|row| no_advice(row, args.io_size.is_some()));
     Ok(match (flawed, choice) {
@@ -182,7 +185,7 @@ fn open_log_folders(
     request: &Request,
     ops: &[Direction],
     context: &dyn Context,
-) -> Result<HashMap<Op, LogFolder>, Failure> {
+) -> Result<HashMap<Op, Rc<LogFolder>>, Failure> {
     let open = |op: &Direction| {
         let path = log_dir.join(tuner::log_folder(*op));
         let unwritable = |cause| log_dir::unwritable_logs(&path, &cause);
@@ -196,7 +199,7 @@ fn open_log_folders(
                 archive.display()
             ));
         }
-        Ok(((*op).into(), folder))
+        Ok(((*op).into(), folder.into()))
     };
     ops.iter().map(open).collect()
 }

@@ -1,10 +1,49 @@
-//! The flags of every command that keeps logs.
+//! The flags that the commands which measure share.
 
 use std::path::PathBuf;
 
 use itertools::Itertools;
 
+use crate::model::point::Poll;
 use crate::model::refusal::Refusal;
+use crate::plan::config::ConfigFile;
+use crate::plan::{Grid, Options};
+
+#[derive(clap::Args)]
+pub struct SettingsArgs {
+    #[command(flatten)]
+    options: Options,
+    /// Short for --poll sqpoll
+    #[arg(long, conflicts_with = "poll")]
+    sqpoll: bool,
+    /// Short for --poll iopoll
+    #[arg(long, conflicts_with = "poll")]
+    iopoll: bool,
+    /// Take settings from TOML or DeepSpeed's sweep JSON; flags win
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Print the plan and its cost, and measure nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl SettingsArgs {
+    /// Flags win over the config file, and that over `defaults`. `dirs` is their count.
+    pub fn options(&self, defaults: Grid, dirs: usize) -> Result<Options, Refusal> {
+        let mut options = self.options.clone();
+        options.grid.poll.extend(match (self.sqpoll, self.iopoll) {
+            (true, true) => Some(Poll::Both),
+            (true, false) => Some(Poll::Submissions),
+            (false, true) => Some(Poll::Device),
+            (false, false) => None,
+        });
+        if let Some(path) = &self.config {
+            options = ConfigFile::read(path)?.overridden_by(options, dirs)?;
+        }
+        options.grid = options.grid.or(defaults);
+        Ok(options)
+    }
+}
 
 #[derive(clap::Args)]
 pub struct LogArgs {

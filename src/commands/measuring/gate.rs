@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::analysis::columns::dir_speed;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::analysis::nodes::Nodes;
@@ -105,10 +104,19 @@ fn best_of_each_dir(sorted: &[Row], direction: Direction) -> Vec<(String, Best)>
     let (figure, nodes) = (Figure { direction, metric: Metric::Speed }, Nodes::of(sorted));
     let rank = |best: &Best| (best.flaw.is_none(), best.speed);
     let mut all = BTreeMap::<_, Best>::new();
-    for line in sorted.chunk_by(order::are_repeats).map(Line::of) {
+    // The best of many noisy figures is a lucky one, so a sweep's leaders stand for their points.
+    let fresh: Vec<_> =
+        sorted.iter().filter(|it| it.goes(direction)).filter_map(Row::afresh).collect();
+    let is_open = |line: &Line| fresh.iter().all(|it| order::op(it) != order::op(line.first()));
+    let lines = sorted.chunk_by(order::are_repeats).map(Line::of).filter(is_open);
+    for line in lines.chain(fresh.iter().map(Line::of_log)) {
         let Some(row) = line.sources(figure).next() else { continue };
         for (index, path) in row.dir_paths().enumerate() {
-            let Some(speed) = dir_speed(&line, index, direction) else { continue };
+            let lasting = |row: &Row| {
+                let share = row.lasting_speed(direction)? / row.speed(direction)?;
+                Some(row.dirs.get(index)?.speeds[direction as usize]? * share)
+            };
+            let Some(speed) = line.median(direction, lasting) else { continue };
             let own = Best { speed, flaw: line.flaw(figure), is_disturbed: row.is_disturbed() };
             let key = (format!("{} {path}", nodes.name(row)), row.folder(), index);
             if all.get(&key).is_none_or(|best| rank(&own) > rank(best)) {

@@ -4,22 +4,24 @@ use std::path::PathBuf;
 
 use clap::Arg;
 
-use super::benchmark::Benchmark;
 use super::cluster::{self, Start};
-use super::flags::LogArgs;
+use super::flags::{LogArgs, SettingsArgs};
 use super::gate::{Gate, GateArgs};
-use super::log_dir::{self, DefaultLogs, LogDir};
+use super::log_dir::{Claimed, DefaultLogs, LogDir};
 use super::results::Results;
-use super::{flaws, prepare, preview};
+use super::scheduler::{Journal, Scheduler};
+use super::{flaws, grid_turns, prepare, preview};
+use crate::analysis::line::Line;
+use crate::analysis::{best, order};
 use crate::commands::failure::Failure;
 use crate::commands::{Context, Outcome};
-use crate::logs::name::log_name;
 use crate::model::axis::Axis;
-use crate::model::point::Poll;
+use crate::model::prose::counted;
 use crate::model::refusal::Refusal;
+use crate::model::row::Row;
+use crate::output::formats::json::of_line;
 use crate::output::{Document, Format, OutputArgs};
-use crate::plan::config::ConfigFile;
-use crate::plan::{Grid, Options, Request, fio_job};
+use crate::plan::{Grid, Request, fio_job};
 
 #[derive(clap::Args)]
 pub struct GridArgs {
@@ -30,22 +32,10 @@ pub struct GridArgs {
     output: OutputArgs,
 
     #[command(flatten, next_help_heading = "Measuring")]
-    options: Options,
-    /// Short for --poll sqpoll
-    #[arg(long, conflicts_with = "poll")]
-    sqpoll: bool,
-    /// Short for --poll iopoll
-    #[arg(long, conflicts_with = "poll")]
-    iopoll: bool,
+    settings: SettingsArgs,
     /// Print the equivalent fio job file, and measure nothing
     #[arg(long, conflicts_with = "dry_run")]
     print_fio: bool,
-    /// Take settings from TOML or DeepSpeed's sweep JSON; flags win
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Print the plan and its cost, and measure nothing
-    #[arg(long)]
-    dry_run: bool,
 
     #[command(flatten, next_help_heading = "Logs")]
     logs: LogArgs,
@@ -72,19 +62,8 @@ pub fn describe_axes(heading: &'static str, defaults: &Grid) -> impl FnMut(Arg) 
 }
 
 impl GridArgs {
-    /// Flags win over the config file, and that over `defaults`.
     pub fn request(&self, defaults: Grid) -> Result<Request, Refusal> {
-        let mut options = self.options.clone();
-        options.grid.poll.extend(match (self.sqpoll, self.iopoll) {
-            (true, true) => Some(Poll::Both),
-            (true, false) => Some(Poll::Submissions),
-            (false, true) => Some(Poll::Device),
-            (false, false) => None,
-        });
-        if let Some(path) = &self.config {
-            options = ConfigFile::read(path)?.overridden_by(options, self.dirs.len())?;
-        }
-        options.grid = options.grid.or(defaults);
+        let options = self.settings.options(defaults, self.dirs.len())?;
         Request::resolve(self.dirs.clone(), options, self.logs.labels()?)
     }
 }
@@ -97,7 +76,7 @@ pub fn run(
 ) -> Result<Outcome, Failure> {
     context.set_quiet(args.logs.quiet);
     let gate = Gate::new(&args.gate, &request.points)?;
-    let only_prints = args.dry_run || args.print_fio;
+    let only_prints = args.settings.dry_run || args.print_fio;
     match cluster::start(&args.cluster, args.logs.log_dir.as_deref(), context)? {
         Start::Alone => {}
         Start::Together(info) if only_prints && info.rank == 0 => {
@@ -111,7 +90,7 @@ pub fn run(
             ));
         }
         Start::Together(info) => {
-            let (config, force) = (args.config.as_deref(), args.logs.force);
+            let (config, force) = (args.settings.config.as_deref(), args.logs.force);
             return cluster::run(info, request, gate, &args.output, config, force, context);
         }
         Start::Idle => return Ok(Outcome::default()),
@@ -127,7 +106,7 @@ fn run_alone(
     context: &dyn Context,
 ) -> Result<Outcome, Failure> {
     let format = context.open_output(&args.output)?;
-    context.spare("the config", args.config.as_deref())?;
+    context.spare("the config", args.settings.config.as_deref())?;
     prepare::begin(&request, context)?;
     let plan = prepare::plan_what_fits(request, context)?;
     if args.print_fio {
@@ -136,36 +115,65 @@ fn run_alone(
         }
         return Ok(Document::of_text(fio_job::text(&plan)?).into());
     }
-    let mut steps = plan.request.steps(&mut fastrand::Rng::new());
+    let steps = plan.request.steps(&mut fastrand::Rng::new());
     let log_dir = LogDir::new(&args.logs, args.resume, default_logs, &plan)?;
     log_dir.check(&steps, args.output.path.as_deref())?;
-    if args.dry_run {
+    if args.settings.dry_run {
         return Ok(preview::document(&plan).into());
     }
 
-    let (mut benchmark, planned) = (Benchmark::open(&plan, context)?, steps.len());
-    let mut earlier = Results { rows: Vec::new(), logs: (format == Format::Log).then(String::new) };
-    let claimed = log_dir.open(&plan, &mut steps, &mut earlier, context)?;
-    let folder = claimed.as_ref().map(|(folder, _)| folder);
-    preview::announce(&plan, folder.map(|folder| folder.path()), context);
-    *benchmark.results.lock() = earlier;
-    benchmark.on_hang(move |results| document(results, format));
-    benchmark.measure(&steps, |measured, log| {
-        let name = log_name(&measured.point, measured.round);
-        folder.map(|folder| log_dir::save(folder, &name, log)).transpose()
-    });
+    let mut scheduler = Scheduler::open(&[&plan], context)?;
+    let claimed = log_dir.open(&plan, &steps, context)?;
+    preview::announce(&plan, claimed.as_ref().map(|it| it.folder.path()), context);
+    scheduler.results.lock().logs = (format == Format::Log).then(Vec::new);
+    scheduler.planned_logs = Some(steps.len());
+    for step in steps {
+        let file = claimed.as_ref().map(|claimed| claimed.file(&step));
+        let arm = scheduler.add(step, 0, file.clone());
+        if let Some((claimed, (folder, name))) = claimed.as_ref().zip(file)
+            && let Some(log) = claimed.finished.get(&name)
+        {
+            scheduler.adopt(arm, &folder.path().join(name), log);
+        }
+    }
+    if let Some(Claimed { folder, .. }) = claimed.as_ref().filter(|_| plan.request.takes_turns())
+        && let Some((journal, turns)) =
+            Journal::open(folder, &plan.identity().fingerprint(), args.resume)
+    {
+        scheduler.journal = Some(journal);
+        if let count @ 1.. = scheduler.restore(turns) {
+            context.note(format_args!("going on after {}", counted(count, "turn")));
+        }
+    }
+    let document =
+        move |results| document(results, format, default_logs == DefaultLogs::DatedFolder);
+    scheduler.on_hang(document);
+    grid_turns::measure(&mut scheduler, &plan, true);
 
-    let is_complete = !benchmark.is_over();
-    let (results, mut outcome) = benchmark.finish(Some(planned));
+    let is_complete = !scheduler.is_over();
+    let (results, mut outcome) = scheduler.conclude();
     let mut rows = results.rows.clone();
     outcome.failures.extend(flaws::no_drive(&rows));
-    outcome.document = document(results, format);
+    outcome.document = document(results);
     Ok(outcome.keep(claimed).then(move |context, status| {
         let passed = if is_complete { gate.check(&mut rows, context) } else { Ok(()) };
         Outcome::from(status).check(passed)
     }))
 }
 
-fn document(results: Results, format: Format) -> Document {
-    results.logs.into_iter().fold(Document::of_rows(results.rows, format), Document::with_text)
+fn document(Results { mut rows, logs }: Results, format: Format, names_best: bool) -> Document {
+    let picks = (names_best && format == Format::Json).then(|| {
+        order::sort(&mut rows);
+        let json = |pick: &Vec<Row>| of_line(&Line::of(pick));
+        let picks = best::of_each_op(&rows);
+        [0, 1].map(|which| Vec::from_iter(picks.iter().map(|both| json(&both[which]))))
+    });
+    let document = Document::of_rows(rows, format);
+    match (picks, logs) {
+        (Some([best, cheapest]), _) => {
+            document.section("best", &best).section("cheapest", &cheapest)
+        }
+        (None, Some(logs)) => document.with_text(logs.concat()),
+        (None, None) => document,
+    }
 }

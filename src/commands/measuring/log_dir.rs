@@ -1,9 +1,11 @@
 //! Where a command's logs go, and what becomes of those that are there: `--force` and `--resume`.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::flags::LogArgs;
-use super::results::Results;
+use super::scheduler::LogFile;
 use crate::commands::Context;
 use crate::commands::failure::{Failure, fix_for_writing};
 use crate::logs::folder::{DEFAULT_ROOT, LogFolder};
@@ -34,6 +36,20 @@ pub struct LogDir {
     default: DefaultLogs,
     old_logs: OldLogs,
     identity: Identity,
+}
+
+/// A folder that a plan has to itself.
+pub struct Claimed {
+    pub folder: Rc<LogFolder>,
+    /// The logs that an interrupted run has finished, by their names.
+    pub finished: HashMap<String, String>,
+    _claim: Claim,
+}
+
+impl Claimed {
+    pub fn file(&self, step: &Step) -> LogFile {
+        (Rc::clone(&self.folder), name_of(step))
+    }
 }
 
 impl LogDir {
@@ -124,14 +140,12 @@ impl LogDir {
         Ok(())
     }
 
-    /// Moves the steps that are done already into the results.
     pub fn open(
         self,
         plan: &Plan,
-        steps: &mut Vec<Step>,
-        results: &mut Results,
+        steps: &[Step],
         context: &dyn Context,
-    ) -> Result<Option<(LogFolder, Claim)>, Failure> {
+    ) -> Result<Option<Claimed>, Failure> {
         let path = self.path.as_deref().unwrap_or(Path::new(DEFAULT_ROOT));
         let unwritable = |cause| unwritable_logs(path, &cause);
         let folder = match (&self.path, self.default) {
@@ -147,6 +161,7 @@ impl LogDir {
                 "wait for it to end, or use another --log-dir",
             )
         })?;
+        let mut finished = HashMap::new();
         let in_the_way = match self.old_logs {
             OldLogs::Refuse => Vec::new(),
             OldLogs::SetAside => {
@@ -154,11 +169,10 @@ impl LogDir {
                 steps.iter().map(name_of).chain(further_rounds(&folder, plan)).collect()
             }
             OldLogs::Resume => {
-                let planned = steps.len();
-                take_finished(&folder, &fingerprint, steps, results);
-                let (done, path) = (planned - steps.len(), folder.path().display());
+                finished = finished_logs(&folder, &fingerprint, steps);
+                let (done, planned, path) = (finished.len(), steps.len(), folder.path().display());
                 context.note(format_args!("{done} of {planned} points are done already in {path}"));
-                steps.iter().map(name_of).collect()
+                steps.iter().map(name_of).filter(|name| !finished.contains_key(name)).collect()
             }
         };
         if let Some(archive) = folder.set_aside(in_the_way.into_iter()).map_err(unwritable)? {
@@ -167,7 +181,7 @@ impl LogDir {
                 archive.display()
             ));
         }
-        Ok(Some((folder, claim)))
+        Ok(Some(Claimed { folder: folder.into(), finished, _claim: claim }))
     }
 }
 
@@ -208,8 +222,10 @@ pub fn unwritable_logs(path: &Path, cause: &std::io::Error) -> Failure {
     Failure::refused(format!("cannot write logs in {path:?}: {cause}"), fix)
 }
 
-pub fn save(folder: &LogFolder, name: &str, text: &str) -> Result<PathBuf, Failure> {
-    folder.save(name, text).map_err(|cause| {
+/// Only a log that `is_ours` already is replaced.
+pub fn save(folder: &LogFolder, name: &str, text: &str, is_ours: bool) -> Result<PathBuf, Failure> {
+    let saved = if is_ours { folder.save_again(name, text) } else { folder.save(name, text) };
+    saved.map_err(|cause| {
         let fix = fix_for_writing(&cause, "--log-dir");
         Failure::failed(format!("cannot save the log {:?}: {cause}", folder.path().join(name)), fix)
     })
@@ -220,23 +236,18 @@ fn name_of(step: &Step) -> String {
 }
 
 /// A point that failed, was cut short or was disturbed is measured again.
-fn take_finished(
-    folder: &LogFolder,
-    fingerprint: &str,
-    steps: &mut Vec<Step>,
-    results: &mut Results,
-) {
+fn finished_logs(folder: &LogFolder, fingerprint: &str, steps: &[Step]) -> HashMap<String, String> {
     let needs_repeating = |row: &Row| {
         row.is_failed()
             || row.is_disturbed()
             || row.warnings.iter().any(|warning| warning.code == CUT_SHORT)
     };
-    steps.retain(|step| {
-        let path = folder.path().join(name_of(step));
+    let log = |name: String| {
+        let path = folder.path().join(&name);
         let is_whole = |log: &String| !rows_of_text(Some(&path), log).iter().any(needs_repeating);
-        let log = ledger::log_of_plan(&path, fingerprint).filter(is_whole);
-        log.map(|log| results.add(Some(&path), &log)).is_none()
-    });
+        Some((name, ledger::log_of_plan(&path, fingerprint).filter(is_whole)?))
+    };
+    steps.iter().map(name_of).filter_map(log).collect()
 }
 
 /// A report would take the further rounds of a replaced run for repeats of the new one.

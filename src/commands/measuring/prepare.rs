@@ -50,7 +50,8 @@ pub fn setup(plan: &Plan, context: &dyn Context) -> Setup {
         options: plan.request.options.clone(),
         geometry: plan.geometry,
         write_pass_cap: plan.cost.write_pass_cap,
-        spare_writes: plan.cost.spare_writes,
+        writes_left: plan.request.max_write,
+        promised_writes: 0,
         needs_filling: plan.request.needs_filling(),
         shares_drives: false,
         is_pinned: cluster::is_launched()

@@ -52,17 +52,17 @@ pub fn summary(plan: &Plan) -> Vec<String> {
     lines.push(format!(
         "plan:    {points} with a tensor of {size}{padding}, about {time} at {speed} GiB/s"
     ));
-    let disk = Size(cost.disk_per_dir.0 * plan.storage.targets.len() as u64);
-    lines.push(format!(
-        "needs:   {} of memory, {} of disk space",
-        cost.memory.rounded(),
-        disk.rounded()
-    ));
+    lines.push(needs(plan));
     lines.push(format!("writes:  {}", written(plan)));
     if request.options.verify {
         lines.push("verify:  the drive rests during each check, which can raise its speeds".into());
     }
     lines
+}
+
+pub fn needs(Plan { cost, storage, .. }: &Plan) -> String {
+    let disk = Size(cost.disk_per_dir.0 * storage.targets.len() as u64);
+    format!("needs:   {} of memory, {} of disk space", cost.memory.rounded(), disk.rounded())
 }
 
 fn written(plan: &Plan) -> String {

@@ -9,8 +9,8 @@ use crate::model::row::Row;
 #[derive(Clone, Default)]
 pub struct Results {
     pub rows: Vec<Row>,
-    /// The logs' text, if it is wanted.
-    pub logs: Option<String>,
+    /// The text of each row's log, if it is wanted.
+    pub logs: Option<Vec<String>>,
 }
 
 /// Shared with the watchdog, which prints the results if the main thread hangs.
@@ -19,8 +19,18 @@ pub struct SharedResults(Arc<Mutex<Results>>);
 
 impl Results {
     pub fn add(&mut self, file: Option<&Path>, log: &str) {
-        self.rows.extend(rows_of_text(file, log));
-        self.logs.iter_mut().for_each(|logs| logs.push_str(log));
+        self.put(&mut None, file, log);
+    }
+
+    /// Replaces the row at `place`, or adds one and notes where.
+    pub fn put(&mut self, place: &mut Option<usize>, file: Option<&Path>, log: &str) {
+        let Some(row) = rows_of_text(file, log).pop() else { return };
+        let at = *place.get_or_insert(self.rows.len());
+        let old = at..self.rows.len().min(at + 1);
+        self.rows.splice(old.clone(), [row]);
+        if let Some(logs) = &mut self.logs {
+            logs.splice(old, [log.to_owned()]);
+        }
     }
 }
 

@@ -55,7 +55,7 @@ pub struct Args {
     pub aio: AioArgs,
     #[command(flatten, next_help_heading = "The replay")]
     pub process: ProcessOptions,
-    /// Steps to replay [default: 3, or 1 if a step moves over 64G]
+    /// Steps to replay [default: 3, more until the speed has settled, or 1 if one moves over 64G]
     #[arg(long, value_name = "N", value_parser = count)]
     pub steps: Option<u32>,
     /// Move only this much per step, and estimate the rest [default: 4G, if the model does not fit]

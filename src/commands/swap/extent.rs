@@ -2,6 +2,7 @@
 
 use super::training::Training;
 use crate::commands::failure::Failure;
+use crate::commands::measuring::grid_turns::OUTLASTING_BYTES;
 use crate::commands::swap::needs::{Needs, Node};
 use crate::commands::swap::traffic::Traffic;
 use crate::host::memory;
@@ -15,12 +16,24 @@ const DEFAULT_SAMPLE: u64 = 4 * GIB;
 /// A step that moves more than this runs once by default, to spare time and the drive.
 const LONG_STEP: u64 = 64 * GIB;
 const DEFAULT_STEPS: u32 = 3;
+const MOST_OUTLASTING_STEPS: f64 = 100.0;
+const STEPS_AFTER_A_FALL: u32 = 4;
 /// Leaves room for the logs of whatever else runs there.
 const USABLE_DISK: f64 = 0.9;
 
 pub fn steps(job: &Training, played: &Traffic) -> u32 {
     let is_long = played.moved_bytes().saturating_mul(job.ranks.into()) > LONG_STEP;
     job.steps.unwrap_or(if is_long { 1 } else { DEFAULT_STEPS })
+}
+
+/// Without `--steps`, there may be more, until the speed has settled.
+pub fn most_steps(job: &Training, played: &Traffic) -> u32 {
+    let moved = played.moved_bytes().saturating_mul(job.ranks.into());
+    let outlasting = (OUTLASTING_BYTES / moved as f64).ceil().min(MOST_OUTLASTING_STEPS) as u32;
+    match steps(job, played) {
+        DEFAULT_STEPS if job.steps.is_none() => DEFAULT_STEPS.max(outlasting) + STEPS_AFTER_A_FALL,
+        fixed => fixed,
+    }
 }
 
 /// `None` where the whole step is replayed.

@@ -4,6 +4,7 @@ mod args;
 mod extent;
 mod forecast;
 mod needs;
+mod steps;
 mod summary;
 pub mod swapper;
 mod traffic;
@@ -20,15 +21,15 @@ use self::traffic::Traffic;
 use self::training::Training;
 use self::workload::Replay;
 use super::failure::Failure;
-use super::measuring::benchmark::Benchmark;
-use super::measuring::log_dir::{self, DefaultLogs, LogDir};
+use super::measuring::log_dir::{DefaultLogs, LogDir};
+use super::measuring::scheduler::Scheduler;
 use super::measuring::{flaws, prepare, preview};
 use super::{Context, Outcome};
 use crate::host::{limits, memory, mount};
-use crate::logs::name::log_name;
 use crate::model::fact::Fact;
 use crate::model::op::{Direction, Op};
 use crate::model::point::Point;
+use crate::model::run_options::RunLength;
 use crate::model::size::Size;
 use crate::model::warning::Warning;
 use crate::plan::{Plan, Step};
@@ -92,23 +93,27 @@ fn replay(
     let op = if played.bytes(Direction::Write) > 0 { Op::Mixed } else { Op::Read };
     let procs = job.ranks.div_ceil(plan.storage.targets.len() as u32);
     let (point, mut setup) = (Point { op, procs, ..job.point }, prepare::setup(&plan, context));
-    let replay =
-        Replay::new(played, (job.ranks, steps), forecast.name(), (&setup, &point), context);
-    let written = extent::written(job, played, steps, setup.geometry.alignment);
-    extent::check_room(job, replay.memory(&point), written)?;
-    setup.spare_writes = job.request.max_write.map(|cap| Size(cap.0 - written.0));
+    let replay = Replay::new(played, job.ranks, forecast.name(), (&setup, &point));
+    let written = |steps| extent::written(job, played, steps, plan.geometry.alignment);
+    extent::check_room(job, replay.memory(&point), written(steps))?;
+    setup.writes_left = job.request.max_write;
     let (step, log_dir) =
         (Step { point, round: 1 }, LogDir::new(&args.logs, false, DefaultLogs::Nowhere, &plan)?);
     log_dir.check(&[step], args.output.path.as_deref())?;
-    let mut benchmark = Benchmark::with_runner(replay.open(setup, &point)?, &plan, context);
-    let claimed = log_dir.open(&plan, &mut vec![step], &mut Default::default(), context)?;
+    let runner = replay.open(setup, &point, RunLength::Loops(steps))?;
+    let mut scheduler = Scheduler::with_runners(vec![runner], &[&plan], context);
+    let claimed = log_dir.open(&plan, &[step], context)?;
     preview::storage(&plan).iter().for_each(|line| context.progress(line));
-    context.progress(format_args!("writes:  {}", written.rounded()));
+    let most = extent::most_steps(job, played);
+    let [least, at_most] =
+        [steps, most].map(|it| written(it).min(job.request.max_write.unwrap_or(written(it))));
+    let more = (at_most > least)
+        .then(|| format!(", or up to {} if more steps are needed", at_most.rounded()));
+    context.progress(format_args!("writes:  {}{}", least.rounded(), more.unwrap_or_default()));
 
-    let save = |(folder, _): &(_, _), log: &str| log_dir::save(folder, &log_name(&point, 1), log);
-    benchmark.step(&step, |_, log| claimed.as_ref().map(|it| save(it, log)).transpose());
-    let times = benchmark.runner.workload.times.clone();
-    let (mut results, mut outcome) = benchmark.finish(None);
+    let arm = scheduler.add(step, 0, claimed.as_ref().map(|it| it.file(&step)));
+    let times = steps::take(&mut scheduler, arm, steps..=most, context);
+    let (mut results, mut outcome) = scheduler.conclude();
     outcome.stopped_after =
         outcome.stopped_after.map(|_| format!("{} of {steps} steps", times.len()));
     forecast.row = results.rows.pop();

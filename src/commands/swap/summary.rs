@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use crate::analysis::line::Line;
 use crate::commands::swap::forecast::Forecast;
 use crate::commands::swap::swapper::Offload;
 use crate::commands::swap::traffic::Phase;
@@ -17,7 +18,7 @@ use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::model::size::{GIB, Size};
 use crate::output::block::{Labelled, Priority, Table, TableColumn};
-use crate::output::view::plus_or_minus;
+use crate::output::view::{lasting, plus_or_minus};
 use crate::output::{Document, Format};
 
 #[derive(Serialize)]
@@ -241,7 +242,13 @@ fn caveats(forecast: &Forecast) -> impl Iterator<Item = String> {
     });
     let ranks = (forecast.ranks > 1)
         .then(|| "the phases are means over the ranks; a step waits for the slowest".into());
-    [sample, margin, ranks].into_iter().flatten()
+    let lasting = forecast.row.iter().flat_map(|row| {
+        let note = |way: &Direction| {
+            Some(format!("{way}s: {}", lasting(Line::of_log(row), [row].into_iter(), *way)?))
+        };
+        row.directions().iter().filter_map(note).collect::<Vec<_>>()
+    });
+    [sample, margin, ranks].into_iter().flatten().chain(lasting)
 }
 
 fn verdict(forecast: &Forecast) -> Vec<Labelled> {

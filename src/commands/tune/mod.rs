@@ -1,6 +1,7 @@
 //! `aiobench tune`: searches for the best point in a time budget, and prints DeepSpeed's block.
 
 mod gain;
+mod preview;
 mod request;
 mod search;
 mod sizing;
@@ -8,23 +9,23 @@ mod summary;
 mod trials;
 mod validation;
 
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use self::preview::{Preview, check_writes};
 pub use self::request::Args;
 use self::request::TuneRequest;
 use self::sizing::Sizes;
 use self::trials::Trials;
 use crate::commands::failure::Failure;
-use crate::commands::measuring::benchmark::Benchmark;
-use crate::commands::measuring::{log_dir, prepare, preview};
+use crate::commands::measuring::scheduler::Scheduler;
+use crate::commands::measuring::{log_dir, prepare};
 use crate::commands::{Context, Outcome, ds_config};
-use crate::model::duration;
 use crate::model::point::Point;
-use crate::plan::Plan;
+use crate::model::size::{GIB, Size};
+use crate::plan::Cost;
 
 /// The rest of the budget is for measuring the winner afresh.
-const SEARCH_SHARE: f64 = 0.68;
+const SEARCH_SHARE: f64 = 0.6;
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let (start, format) = (Instant::now(), context.open_output(&args.output)?);
@@ -36,7 +37,12 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         .map_err(|failure| Failure::refused(failure.cause, "name another file, or use --update"))?;
 
     prepare::begin(&request.base, context)?;
-    let sizes = Sizes::choose(&request, context)?;
+    // What can be refused is refused before the probe of the speed writes anything.
+    let slowest = Sizes::choose(&request, 0.0);
+    check_writes(&request, &slowest, &prepare::plan(slowest.covering_request(&request, &[])?)?)?;
+    let reference = Cost::REFERENCE_SPEED * GIB as f64;
+    let speed = if args.dry_run { reference } else { sizing::rough_speed(&request, context)? };
+    let sizes = Sizes::choose(&request, speed);
     let mut candidates = sizes.candidates(&request);
     let plan = prepare::plan_what_fits(sizes.covering_request(&request, &candidates)?, context)?;
     let check = |point: &Point| {
@@ -45,23 +51,37 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     };
     check(&request.baseline())?;
     candidates.retain(|point| check(point).is_ok());
-    let benchmark = Benchmark::open(&plan, context)?;
+    let writes = check_writes(&request, &sizes, &plan)?;
+    let preview =
+        Preview { request: &request, plan: &plan, candidates: candidates.len(), writes, speed };
+    if args.dry_run {
+        return Ok(preview.document().warn(&request.warnings).into());
+    }
+    let mut scheduler = Scheduler::open(&[&plan], context)?;
+    scheduler.runners[0].setup.writes_left =
+        request.max_write.map(|cap| Size(cap.0 - sizing::probe_writes(&request)));
     let folder = log_dir::open_for_trials(args.logs.log_dir.as_ref(), args.logs.force)?;
-    announce(&plan, candidates.len(), request.budget, folder.path(), context);
+    let logs = format!("logs:    {}", folder.path().display());
+    preview.lines().iter().chain([&logs]).for_each(|line| context.progress(line));
     request.warnings.extend(sizes.warning(&request));
     context.warnings(&request.warnings);
 
-    let mut trials = Trials::new(benchmark, folder, &request);
+    let mut trials = Trials::new(scheduler, folder, &request);
     let size = sizes.search.round_up(plan.geometry.alignment).min(plan.geometry.tensor);
     context.progress(format_args!("searching, with a tensor of {size}"));
+    let share = if request.confirm.is_some() { 0.5 } else { 1.0 - SEARCH_SHARE };
+    let kept = request
+        .max_write
+        .map_or(0, |cap| writes.afresh.max(((cap.0 - writes.filling) as f64 * share) as u64));
     let search_end = start + request.budget.mul_f64(SEARCH_SHARE);
-    let winner = trials.search(&candidates, size, sizes.search_loops, search_end);
+    let winner = trials.search(&candidates, (size, sizes.search_loops), (search_end, kept));
     let end = start + request.budget + trials.off_budget();
-    let validation =
-        winner.and_then(|winner| validation::run(&mut trials, &plan, winner, end, context));
+    let validation = winner.and_then(|winner| {
+        validation::run(&mut trials, &plan, (winner, sizes.validation_loops), end, context)
+    });
 
-    let (tried, is_interrupted) = (trials.searched.len(), trials.benchmark.is_over());
-    let (results, mut outcome) = trials.benchmark.finish(None);
+    let (tried, is_interrupted) = (trials.searched.len(), trials.scheduler.is_over());
+    let (results, mut outcome) = trials.scheduler.conclude();
     outcome.document =
         summary::document(&request, tried, results.rows, validation.as_ref(), format);
     Ok(match (validation, request.update.clone()) {
@@ -74,16 +94,4 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         }))),
         _ => outcome,
     })
-}
-
-fn announce(plan: &Plan, candidates: usize, budget: Duration, logs: &Path, context: &dyn Context) {
-    let (budget, size) = (duration::rounded(budget.as_secs_f64()), plan.request.options.size);
-    preview::storage(plan).iter().for_each(|line| context.progress(line));
-    context.progress(format_args!(
-        "plan:    {candidates} candidates in {budget}, then the winner with a tensor of {size}"
-    ));
-    if plan.cost.write_steps > 0 {
-        context.progress("writes:  as much as the drive takes in about half that time");
-    }
-    context.progress(format_args!("logs:    {}", logs.display()));
 }

@@ -7,7 +7,7 @@ use crate::commands::ds_config;
 use crate::commands::failure::Failure;
 use crate::commands::measuring::flags::LogArgs;
 use crate::deepspeed::config::Config;
-use crate::model::axis::positive_size;
+use crate::model::axis::{self, positive_size};
 use crate::model::duration;
 use crate::model::engine::Engine;
 use crate::model::op::Op;
@@ -32,6 +32,12 @@ pub struct Args {
     /// How long it may take, apart from --confirm and filling the files
     #[arg(long, value_name = "TIME", value_parser = duration::parse, default_value = "20s")]
     budget: Duration,
+    /// Write no more than this in all, such as 50G
+    #[arg(long, value_name = "SIZE", value_parser = axis::size)]
+    max_write: Option<Size>,
+    /// Print the plan and its cost, and measure nothing
+    #[arg(long)]
+    pub dry_run: bool,
     /// What to make fastest; both is the time to read and then write the same bytes
     #[arg(long, value_name = "WHAT", default_value = "both")]
     objective: Goal,
@@ -81,6 +87,10 @@ impl Goal {
         }
     }
 
+    pub fn writes(self) -> bool {
+        self.ops().iter().any(|op| op.writes())
+    }
+
     pub fn name(self) -> &'static str {
         match self.ops() {
             [op] => op.word(),
@@ -93,6 +103,7 @@ pub struct TuneRequest {
     pub goal: Goal,
     pub budget: Duration,
     pub confirm: Option<Duration>,
+    pub max_write: Option<Size>,
     pub config: Config,
     /// `None` where the baseline is DeepSpeed's defaults.
     pub config_path: Option<PathBuf>,
@@ -148,6 +159,7 @@ impl TuneRequest {
             goal: args.objective,
             budget: args.budget,
             confirm: args.confirm,
+            max_write: args.max_write,
             update: update.clone(),
             size: *size,
             file_size: *file_size,
@@ -157,6 +169,11 @@ impl TuneRequest {
             ranks,
             warnings,
         })
+    }
+
+    /// By all ranks, with tensors of this size.
+    pub fn written_per_pass(&self, size: Size) -> u64 {
+        size.0.saturating_mul(if self.goal.writes() { self.ranks.into() } else { 0 })
     }
 
     pub fn baseline(&self) -> Point {

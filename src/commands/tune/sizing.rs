@@ -9,7 +9,9 @@ use crate::commands::measuring::prepare;
 use crate::commands::swap::swapper::FULL;
 use crate::host::{cpus, limits, memory, mount};
 use crate::measure::Runner;
+use crate::measure::workload::Extent;
 use crate::model::engine::Engine;
+use crate::model::op::Op;
 use crate::model::point::Point;
 use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::size::{GIB, MIB, Size};
@@ -20,23 +22,27 @@ use crate::plan::Request;
 const SMALLEST: u64 = 16 * MIB;
 /// A state file of a default config.
 const LARGEST: u64 = 4 * GIB;
-/// How many passes of each kind would fill the budget.
+/// How many turns of each kind would fill the budget.
 const VALIDATION_PASSES: f64 = 160.0;
 const SEARCH_PASSES: f64 = 600.0;
 
 /// The tensors of one rank.
 pub struct Sizes {
     pub search: Size,
-    pub search_loops: u32,
     validation: Size,
+    /// The passes of a turn.
+    pub search_loops: u64,
+    pub validation_loops: u64,
 }
 
 impl Sizes {
-    pub fn choose(request: &TuneRequest, context: &dyn Context) -> Result<Self, Failure> {
+    /// `speed` is in bytes per second.
+    pub fn choose(request: &TuneRequest, speed: f64) -> Self {
         let TuneRequest { base, budget, .. } = request;
         let (tensors, dirs) = (base.most_workers(), &base.dirs);
-        let per_budget = rough_speed(base, *budget, context)? * budget.as_secs_f64()
-            / (tensors * dirs.len() as u64) as f64;
+        let cap = request.max_write.filter(|_| request.goal.writes());
+        let bytes = (speed * budget.as_secs_f64()).min(cap.map_or(f64::MAX, |cap| cap.0 as f64));
+        let per_budget = bytes / (tensors * dirs.len() as u64) as f64;
         let spaces = dirs
             .iter()
             .filter_map(|dir| mount::free_space(dir))
@@ -52,8 +58,14 @@ impl Sizes {
             None => in_whole_blocks(per_budget / VALIDATION_PASSES, most).min(given_file),
         };
         let search = in_whole_blocks(per_budget / SEARCH_PASSES, validation).min(validation);
-        let search_loops = (per_budget / SEARCH_PASSES / search as f64).clamp(1.0, 1000.0) as u32;
-        Ok(Self { search: Size(search), search_loops, validation: Size(validation) })
+        let loops =
+            |turns: f64, size: u64| (per_budget / turns / size as f64).clamp(1.0, 1000.0) as u64;
+        Self {
+            search: Size(search),
+            validation: Size(validation),
+            search_loops: loops(SEARCH_PASSES, search),
+            validation_loops: loops(VALIDATION_PASSES, validation),
+        }
     }
 
     /// Only those whose queues a trial can fill, and that the machine has AIO slots for.
@@ -93,7 +105,7 @@ impl Sizes {
             (request.base.clone(), [&[request.baseline()], candidates].concat());
         all.options.size = self.validation;
         all.options.file_size = request.file_size.unwrap_or(self.validation);
-        (all.options.warmup, all.options.length) = (0, RunLength::Loops(1));
+        all.options.skips_warmup = true;
         all.points = (request.goal.ops().iter())
             .flat_map(|op| points.iter().map(|point| Point { op: *op, ..*point }))
             .collect();
@@ -109,15 +121,23 @@ fn state_file(request: &TuneRequest) -> u64 {
     LARGEST.min(request.config.sub_group_size.saturating_mul(FULL))
 }
 
+/// The most that finding the rough speed writes. It reads if the writes are capped.
+pub fn probe_writes(request: &TuneRequest) -> u64 {
+    probe(request).options.size.0 * u64::from(request.ranks)
+}
+
+fn probe(TuneRequest { base, budget, max_write, .. }: &TuneRequest) -> Request {
+    let size = base.options.size.min(Size(SMALLEST));
+    let length = RunLength::Time((*budget / 50).min(Duration::from_millis(300)));
+    let options = RunOptions { size, file_size: size, length, warmup: 0, ..base.options.clone() };
+    let op = if max_write.is_some() { Op::Read } else { base.points[0].op };
+    Request { options, points: vec![Point { op, ..base.points[0] }], ..base.clone() }
+}
+
 /// In bytes per second. Should it fail, the trials will too, and say why.
-fn rough_speed(request: &Request, budget: Duration, context: &dyn Context) -> Result<f64, Failure> {
-    let size = request.options.size.min(Size(SMALLEST));
-    let length = RunLength::Time((budget / 50).min(Duration::from_millis(300)));
-    let options =
-        RunOptions { size, file_size: size, length, warmup: 0, ..request.options.clone() };
-    let plan = prepare::plan(Request { options, ..request.clone() })?;
+pub fn rough_speed(request: &TuneRequest, context: &dyn Context) -> Result<f64, Failure> {
+    let plan = prepare::plan(probe(request))?;
     let mut runner = Runner::open(prepare::setup(&plan, context), &plan.request.points)?;
-    let timing =
-        runner.measure(&plan.request.points[0], 1).ok().and_then(|measured| measured.outcome.ok());
-    Ok(timing.map_or(0.0, |timing| timing.speed() * GIB as f64))
+    let measured = runner.measure(&plan.request.points[0], 1, Extent::default()).ok();
+    Ok(measured.and_then(|it| it.outcome.ok()).map_or(0.0, |timing| timing.speed() * GIB as f64))
 }

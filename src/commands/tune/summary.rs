@@ -17,7 +17,7 @@ use crate::model::row::Row;
 use crate::model::size::MIB;
 use crate::output::block::Paragraph;
 use crate::output::formats::json::of_line;
-use crate::output::view::{plus_or_minus, with_unit};
+use crate::output::view::{lasting, plus_or_minus, with_unit};
 use crate::output::{Document, Format};
 
 /// `rows` are those of every trial, and `tried` counts their distinct points in the search.
@@ -37,27 +37,39 @@ pub fn document(
     );
     let baseline =
         if request.config_path.is_some() { "your config" } else { "DeepSpeed's defaults" };
-    (validation.map(|validation| as_text(headline, baseline, validation)).unwrap_or_default())
-        .with_figure(validation.is_some())
-        .attach_rows(rows, format)
-        .section("objective", &request.goal.name())
-        .section("best", &validation.map(|it| summed(&it.rows)))
-        .section("baseline", &validation.map(|it| summed(&it.baseline_rows)))
-        .section("ceiling", &validation.map(|it| summed(&it.ceiling_rows)))
-        .section("gain", &validation.and_then(|it| it.gain))
-        .section("aio", &validation.map(|it| aio_block::of(&it.point)))
-        .section("warnings", &request.warnings)
+    (validation
+        .map(|validation| as_text(headline, baseline, validation, &rows))
+        .unwrap_or_default())
+    .with_figure(validation.is_some())
+    .attach_rows(rows, format)
+    .section("objective", &request.goal.name())
+    .section("best", &validation.map(|it| summed(&it.rows)))
+    .section("baseline", &validation.map(|it| summed(&it.baseline_rows)))
+    .section("ceiling", &validation.map(|it| summed(&it.ceiling_rows)))
+    .section("gain", &validation.and_then(|it| it.gain))
+    .section("aio", &validation.map(|it| aio_block::of(&it.point)))
+    .section("warnings", &request.warnings)
 }
 
-fn as_text(headline: String, baseline: &str, validation: &Validation) -> Document {
+fn as_text(headline: String, baseline: &str, validation: &Validation, all: &[Row]) -> Document {
+    let mut pairs = validation.ceiling_rows.iter().zip(&validation.rows);
+    let has_headroom = pairs.any(|(ceiling, best)| ceiling.settings != best.settings);
     let results = [
         Some(("best", &validation.rows)),
         validation.gain.map(|_| (baseline, &validation.baseline_rows)),
-        Some(("the drive's ceiling", &validation.ceiling_rows)),
+        has_headroom.then_some(("the drive's ceiling", &validation.ceiling_rows)),
     ];
+    let no_headroom = (!has_headroom).then(|| {
+        "the drive's ceiling is the best: io_uring on huge pages found no headroom".to_owned()
+    });
+    let lasting = Direction::BOTH.into_iter().filter_map(|way| {
+        let run = all.iter().filter(|row| row.goes(way));
+        Some(format!("{way}s: {}", lasting(Line::of(&validation.rows), run, way)?))
+    });
     Document::default()
         .text([headline])
         .text(results.into_iter().flatten().map(|(title, rows)| speeds(title, rows)))
+        .text(no_headroom.into_iter().chain(lasting))
         .text(
             [gain_over(baseline, validation.gain)]
                 .into_iter()
@@ -66,11 +78,11 @@ fn as_text(headline: String, baseline: &str, validation: &Validation) -> Documen
         .code(format!("{:#}", json!({"aio": aio_block::of(&validation.point)})))
 }
 
-/// One row for all these repeats.
+/// One row for all these operations.
 fn summed(rows: &[Row]) -> Json {
     let mut summary = of_line(&Line::of(rows));
     let sum = |fact| rows.iter().map(|row| row.fact(fact).as_number()).sum::<Option<f64>>();
-    for fact in [Fact::Passes, Fact::Bytes] {
+    for fact in [Fact::Turns, Fact::Passes, Fact::Bytes] {
         summary[fact.name] = sum(fact).map(|sum| sum as u64).into();
     }
     for fact in [Fact::Seconds, Fact::CpuSeconds] {
@@ -85,12 +97,9 @@ fn speeds(title: &str, rows: &[Row]) -> Paragraph {
     let speed = |figure: Figure| {
         let margin = plus_or_minus(line.margin(figure));
         let shown = |speed| with_unit(Metric::Speed, speed);
-        let fell = line.median(figure.direction, |row| {
-            row.figure(figure.direction, Metric::FallAfter)
-                .and(row.figure(figure.direction, Metric::SteadySpeed))
-        });
-        let fall = fell.map(|steady| format!(" (fell to {})", shown(steady))).unwrap_or_default();
-        Some(format!("{} {}{margin}{fall}", figure.direction, shown(line.figure(figure)?)))
+        let speed = line.median(figure.direction, |row| row.lasting_speed(figure.direction))?;
+        let margin = if line.figure(figure) == Some(speed) { margin } else { String::new() };
+        Some(format!("{} {}{margin}", figure.direction, shown(speed)))
     };
     let speeds: Vec<_> = Figure::both(Metric::Speed).into_iter().filter_map(speed).collect();
     let codes: std::collections::BTreeSet<_> = rows

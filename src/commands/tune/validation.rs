@@ -1,10 +1,14 @@
 //! Measures the winner afresh, since the trials that selected it are biased upwards.
 
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
+use itertools::Itertools;
+
 use super::gain::Gain;
-use super::trials::Trials;
+use super::trials::{Phase, Trials, turn_of};
 use crate::commands::Context;
+use crate::measure::workload::Extent;
 use crate::model::engine::Engine;
 use crate::model::point::{Mode, Pages, Point, Submit};
 use crate::model::row::Row;
@@ -12,65 +16,93 @@ use crate::model::run_options::RunLength;
 use crate::model::size::{MIB, Size};
 use crate::plan::Plan;
 
-const PAIRS: std::ops::RangeInclusive<usize> = 3..=30;
-/// Of the time that the search leaves; the rest is for the ceiling.
-const PAIRS_SHARE: f64 = 0.72;
-const CEILING_PASSES: usize = 3;
+const ROUNDS: RangeInclusive<usize> = 3..=30;
+/// The turns that `--max-write` must allow in each direction: the fewest rounds of four settings.
+pub const FEWEST_TURNS: u64 = 12;
+/// After so many rounds, only the faster of the two settings for the ceiling goes on.
+const CEILING_ROUNDS: usize = 2;
 
-/// The advised point, and the trials that support it.
+/// The advised point, and the trials that support it. Each list has a row for each operation.
 pub struct Validation {
     pub point: Point,
     pub rows: Vec<Row>,
     pub baseline_rows: Vec<Row>,
     /// `None` where the advice is to keep the baseline.
     pub gain: Option<Gain>,
+    /// Never slower than `rows`: where nothing was faster, it has their row.
     pub ceiling_rows: Vec<Row>,
 }
 
-/// `None` if a trial failed, or the command is ending.
+/// Gives the winner, the baseline and the ceiling turns of `loops` passes. Their count never
+/// depends on the figures, since stopping on them would bias the gain. `None` if a turn failed, or
+/// the command is ending.
 pub fn run(
     trials: &mut Trials,
     plan: &Plan,
-    winner: Point,
+    (winner, loops): (Point, u64),
     end: Instant,
     context: &dyn Context,
 ) -> Option<Validation> {
-    let size = plan.request.options.size;
+    let (size, baseline) = (plan.request.options.size, trials.request.baseline());
     context.progress(format_args!("measuring the winner afresh, with a tensor of {size}"));
-    trials.benchmark.runner.reshape(size, RunLength::Loops(1));
-    let start = Instant::now();
-    let mut validation = paired_trials(trials, winner, start + (end - start).mul_f64(PAIRS_SHARE))?;
+    trials.scheduler.runners[0].reshape(size, RunLength::Auto);
+    let mut ceilings = ceilings(winner, plan).to_vec();
+    let (confirms, cap) = (trials.request.confirm.is_some(), trials.request.max_write);
+    for round in 0..2 * ROUNDS.end() {
+        let (lasting, runner) =
+            (trials.speeds(winner, Phase::Fresh).len(), &trials.scheduler.runners[0]);
+        let per_turn = trials.request.written_per_pass(size) * loops;
+        // Only whole rounds give pairs, and the confirmation needs its part.
+        let kept = cap.filter(|_| confirms).map_or(0, |cap| cap.0 / 4);
+        let has_room = |turns: u64| runner.setup.has_room_for(per_turn * turns + kept);
+        let is_due = lasting < *ROUNDS.end() && Instant::now() < end && has_room(FEWEST_TURNS);
+        if lasting >= *ROUNDS.start() && !is_due {
+            break;
+        }
+        if round == CEILING_ROUNDS {
+            let speed = |point: &Point| trials.speeds(*point, Phase::Fresh).iter().sum::<f64>();
+            ceilings =
+                Vec::from_iter(ceilings.into_iter().max_by(|a, b| speed(a).total_cmp(&speed(b))));
+        }
+        let turn =
+            if has_room(5 * FEWEST_TURNS) { turn_of(loops) } else { Extent::of(loops, None) };
+        if !trials.measure(
+            &[&[winner, baseline], &ceilings[..]].concat(),
+            (Phase::Fresh, turn),
+            None,
+        ) {
+            break;
+        }
+    }
+    finish(trials)?;
+
+    let [new, old] = [winner, baseline].map(|point| trials.speeds(point, Phase::Fresh));
+    let gain = Gain::of(&new.into_iter().zip(old).collect_vec()).filter(|gain| {
+        winner != baseline && is_worth_a_change(gain, trials.request.config_path.is_some())
+    });
+    let point = if gain.is_some() { winner } else { baseline };
+    let mut rows = trials.rows(point, Phase::Fresh)?;
     if let Some(time) = trials.request.confirm {
         context.progress(format_args!("confirming it for {time:?} in each direction"));
-        trials.benchmark.runner.reshape(size, RunLength::Time(time));
-        validation.rows = trials.measure(&validation.point)?.rows;
-        trials.benchmark.runner.reshape(size, RunLength::Loops(1));
+        let runner = &mut trials.scheduler.runners[0];
+        runner.reshape(size, RunLength::Time(time));
+        let per_pass = trials.request.written_per_pass(size);
+        runner.setup.write_pass_cap =
+            runner.setup.writes_left.and_then(|it| it.0.checked_div(per_pass)).map(|it| it.max(1));
+        trials.measure(&[point], (Phase::Confirm, Extent::default()), None);
+        finish(trials)?;
+        rows = trials.rows(point, Phase::Confirm)?;
     }
-    let most_threads = plan.request.points.iter().map(|point| point.threads).max().unwrap_or(1);
-    validation.ceiling_rows = ceiling(trials, validation.point, most_threads)?;
-    Some(validation)
+    let ceiling = trials.rows(*ceilings.first()?, Phase::Fresh)?;
+    let ceiling_rows = ceiling.into_iter().zip(&rows).map(|(it, best)| faster(it, best)).collect();
+    let baseline_rows = trials.rows(baseline, Phase::Fresh)?;
+    Some(Validation { point, rows, baseline_rows, gain, ceiling_rows })
 }
 
-/// Measures the winner and the baseline in pairs, in alternating order. The count never depends
-/// on the figures, since stopping on them would bias the gain.
-fn paired_trials(trials: &mut Trials, winner: Point, end: Instant) -> Option<Validation> {
-    let (baseline, has_user_config) =
-        (trials.request.baseline(), trials.request.config_path.is_some());
-    let (points, mut rows, mut pairs) = ([winner, baseline], [Vec::new(), Vec::new()], Vec::new());
-    while pairs.len() < *PAIRS.start() || (pairs.len() < *PAIRS.end() && Instant::now() < end) {
-        let mut speeds = [0.0; 2];
-        for side in [pairs.len() % 2, 1 - pairs.len() % 2] {
-            let result = trials.measure(&points[side])?;
-            speeds[side] = result.speed;
-            rows[side].extend(result.rows);
-        }
-        pairs.push(speeds.into());
-    }
-    let gain = Gain::of(&pairs)
-        .filter(|gain| winner != baseline && is_worth_a_change(gain, has_user_config));
-    let ([own_rows, baseline_rows], point) = (rows, if gain.is_some() { winner } else { baseline });
-    let rows = if gain.is_some() { own_rows } else { baseline_rows.clone() };
-    Some(Validation { point, rows, baseline_rows, gain, ceiling_rows: Vec::new() })
+/// `None` if there is to be no advice.
+fn finish(trials: &mut Trials) -> Option<()> {
+    trials.scheduler.finish(&Vec::from_iter(0..trials.scheduler.arms.len()));
+    (!trials.is_over()).then_some(())
 }
 
 /// The user's own settings are replaced only for a gain beyond the noise.
@@ -78,16 +110,17 @@ fn is_worth_a_change(gain: &Gain, has_user_config: bool) -> bool {
     if has_user_config { gain.is_real } else { gain.ratio > 1.0 }
 }
 
-/// Measures the fastest engine and pages, with the advised settings or with common ones.
-fn ceiling(trials: &mut Trials, advised: Point, most_threads: u32) -> Option<Vec<Row>> {
-    let alike = Point { engine: Engine::Auto, pages: Pages::Huge, ..advised };
+/// The fastest engine and pages, with the winner's settings and with common ones.
+fn ceilings(winner: Point, plan: &Plan) -> [Point; 2] {
+    let most_threads = plan.request.points.iter().map(|point| point.threads).max().unwrap_or(1);
+    let alike = Point { engine: Engine::Auto, pages: Pages::Huge, ..winner };
     let (submit, mode, threads) = (Submit::Block, Mode::Overlap, most_threads.min(4));
-    let usual = Point { submit, mode, threads, queue_depth: 32, block_size: Size(MIB), ..alike };
-    let best =
-        if trials.measure(&alike)?.speed >= trials.measure(&usual)?.speed { alike } else { usual };
-    let passes: Option<Vec<_>> =
-        (0..CEILING_PASSES).map(|_| Some(trials.measure(&best)?.rows)).collect();
-    Some(passes?.concat())
+    [alike, Point { submit, mode, threads, queue_depth: 32, block_size: Size(MIB), ..alike }]
+}
+
+fn faster(ceiling: Row, best: &Row) -> Row {
+    let has_headroom = |way: &_| ceiling.speed(*way) > best.speed(*way) && ceiling.flaw().is_none();
+    if best.directions().iter().all(has_headroom) { ceiling } else { best.clone() }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::background::Background;
 use super::{excerpt, failed, figure_in, lines, split_at_byte};
-use crate::logs::write::{FORMAT_VERSION, LAST_LINE};
+use crate::logs::write::{FORMAT_VERSION, FRESH_PREFIX, LAST_LINE};
 use crate::model::axis::AXES;
 use crate::model::axis::Axis;
 use crate::model::engine::Engine;
@@ -66,6 +66,8 @@ struct Reader {
     pages_used: Option<Pages>,
     is_file_size_chosen: Option<bool>,
     background: Background,
+    /// Takes the lines of a leader that was measured afresh.
+    fresh: Option<Box<Reader>>,
 }
 
 impl Reader {
@@ -85,8 +87,12 @@ impl Reader {
             if let Some(pass) = line.strip_prefix("pass = ") {
                 self.background.take_pass(pass);
             } else {
-                key_and_value(line)
-                    .and_then(|(key, value)| self.take(&plain(key), &plain(value)))
+                let (reader, own) = match line.strip_prefix(FRESH_PREFIX) {
+                    Some(own) => (&mut **self.fresh.get_or_insert_default(), own),
+                    None => (&mut *self, line),
+                };
+                key_and_value(own)
+                    .and_then(|(key, value)| reader.take(&plain(key), &plain(value)))
                     .ok_or_else(|| format!("the log has a damaged line: {}", excerpt(line)))?;
             }
         }
@@ -138,6 +144,8 @@ impl Reader {
         let is_larger = row.fact(Fact::FileSize).as_number() > row.fact(Fact::Size).as_number();
         row.is_file_size_chosen = self.is_file_size_chosen.unwrap_or(is_larger);
         row.dirs.shrink_to_fit();
+        let is_file_size_chosen = row.is_file_size_chosen;
+        row.fresh = self.fresh.map(|fresh| Box::new(Row { is_file_size_chosen, ..fresh.row }));
         let has_speed = !row.directions().is_empty()
             && row.directions().iter().all(|way| row.speed(*way).is_some());
         match outcome.err().or(row.error.take()) {

@@ -13,7 +13,8 @@ use crate::model::engine::Engine;
 use crate::model::fact::FACTS;
 use crate::model::fact::Fact;
 use crate::model::geometry::Effective;
-use crate::model::measurement::{DirTiming, Latency, Measurement, Method, Timing};
+use crate::model::latency::Latency;
+use crate::model::measurement::{DirTiming, Measurement, Method, Timing};
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
 use crate::model::passes::{Pass, Passes};
@@ -48,8 +49,6 @@ fn timing() -> Timing {
     }
     Timing {
         passes,
-        warmup_seconds: 0.0,
-        span_seconds: 0.0,
         task_seconds: 0.74,
         dirs: [0.6, 0.745]
             .map(|seconds| DirTiming {
@@ -61,14 +60,17 @@ fn timing() -> Timing {
             })
             .into(),
         steady_state: Some(SteadyState {
-            burst_speed: 4.0,
+            burst_speed: Some(4.0),
             steady_speed: Some(2.0),
             fall_after_gib: Some(1.5),
         }),
-        kernel_stats: Default::default(),
-        sides: Vec::new(),
         cpu_seconds: Some(0.09),
-        latency: Latency { p50_us: 9100.0, p99_us: 21000.5, p999_us: 24800.0, max_us: 25300.0 },
+        latency: Latency {
+            counts: [(9_100_000, 9000), (21_000_500, 950), (24_800_000, 49), (25_400_000, 1)]
+                .into(),
+            longest_ns: 25_300_000,
+        },
+        ..Timing::default()
     }
 }
 
@@ -102,7 +104,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
             engine: if point.engine == Engine::Auto { Engine::Uring } else { point.engine },
             pages: point.pages,
             huge_page_percent: None,
-            features: vec!["registered_files", "single_issuer"],
+            features: vec!["registered_files".into(), "single_issuer".into()],
             fallbacks: vec![Warning::new("unregistered_buffers", "ulimit -l is 64 KiB")],
             effective: Effective {
                 threads: point.threads,
@@ -116,13 +118,15 @@ fn measurement(point: Point, round: u32) -> Measurement {
         warnings: Vec::new(),
         membership: None,
         outcome: Ok(timing()),
+        fresh: None,
     }
 }
 
 fn read_back(measurement: &Measurement) -> Row {
     let name = log_name(&measurement.point, measurement.round);
-    let [row] =
-        rows_of_text(Some(Path::new(&name)), &log_text(measurement, "plan")).try_into().unwrap();
+    let [row] = rows_of_text(Some(Path::new(&name)), &log_text(measurement, "plan", None))
+        .try_into()
+        .unwrap();
     row
 }
 
@@ -131,7 +135,7 @@ fn every_metric_and_fact_reads_back_exactly() {
     let point = Point::default();
     // The sample has no drive, which that fact comes from.
     let drive = format!("drive.1.request_size = 128K\n{LAST_LINE}");
-    let text = log_text(&measurement(point, 1), "plan").replace(LAST_LINE, &drive);
+    let text = log_text(&measurement(point, 1), "plan", None).replace(LAST_LINE, &drive);
     let [row] = rows_of_text(None, &text).try_into().unwrap();
     for metric in METRICS {
         assert_eq!(
@@ -163,7 +167,7 @@ fn engine_and_pages_are_the_ones_used() {
 #[test]
 fn a_log_cut_off_anywhere_has_no_figure_and_no_wrong_setting() {
     let point = Point { threads: 16, ..Point::default() };
-    let (name, text) = (log_name(&point, 1), log_text(&measurement(point, 1), "plan"));
+    let (name, text) = (log_name(&point, 1), log_text(&measurement(point, 1), "plan", None));
     for length in 0..text.trim_end().len() {
         let [row] = rows_of_text(Some(Path::new(&name)), &text[..length]).try_into().unwrap();
         assert!(row.is_failed() && row.speed(point.op.directions()[0]).is_none(), "{length}");
@@ -263,7 +267,7 @@ proptest! {
     fn every_axis_reads_back_from_a_log(point in any_point(), round in 1..20u32) {
         let measurement = measurement(point, round);
         let used = Point { engine: measurement.method.engine, ..point };
-        let unnamed = rows_of_text(None, &log_text(&measurement, "plan")).remove(0);
+        let unnamed = rows_of_text(None, &log_text(&measurement, "plan", None)).remove(0);
         for row in [read_back(&measurement), unnamed] {
             prop_assert!(AXES.into_iter().map(|axis| (axis.get)(&used)).eq(row.settings.clone()));
             prop_assert_eq!(row.fact(Fact::Round), &round.into());
@@ -278,7 +282,7 @@ proptest! {
         line_end in prop::sample::select(vec!["\n", "\r\n", "\r", "\x1b[0m\n"]),
     ) {
         let logs: String =
-            points.iter().map(|point| log_text(&measurement(*point, 1), "plan")).collect();
+            points.iter().map(|point| log_text(&measurement(*point, 1), "plan", None)).collect();
         let text: String = logs.lines().flat_map(|line| [prefix, line, line_end]).collect();
         let rows = rows_of_text(None, &text);
         prop_assert_eq!(rows.len(), points.len());
@@ -332,7 +336,7 @@ proptest! {
         place in 0..1500usize,
         junk in "[=.:\né0-9 -]{1,4}",
     ) {
-        let mut text = log_text(&measurement(Point::default(), 1), "plan");
+        let mut text = log_text(&measurement(Point::default(), 1), "plan", None);
         text.insert_str(place % text.len(), &junk);
         for row in rows_of_text(None, &text) {
             prop_assert_ne!(row.is_failed(), row.op().and_then(|op| row.speed(op)).is_some());

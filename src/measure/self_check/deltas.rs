@@ -16,7 +16,8 @@ pub struct CounterDeltas<'a> {
     pub process: Option<[u64; 2]>,
     /// By the device's name.
     pub counted: HashMap<&'a str, Counters>,
-    pub throttles: Vec<Throttle>,
+    /// At the start and at the end, since a limit may change meanwhile.
+    pub throttles: [Vec<Throttle>; 2],
     pub cpu_throttled_seconds: f64,
     pub went_over_memory_high: bool,
     /// An array's name, and what it was doing by itself.

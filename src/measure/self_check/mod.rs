@@ -1,12 +1,15 @@
 //! The self-check: watches a point through the kernel's counters, and says where they disagree.
 
 mod deltas;
+mod passes;
+pub mod rate_limits;
 mod warnings;
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use self::deltas::CounterDeltas;
+pub use self::passes::judge_passes;
 pub use self::warnings::Measured;
 use crate::host::block::{Device, distinct};
 use crate::host::counters::{self, Counters};
@@ -56,23 +59,25 @@ impl SelfCheck {
         Self { stacks, groups: Groups::own(), sensors }
     }
 
+    /// It counts from its `begin`.
     pub fn monitor(&self) -> Monitor<'_> {
-        let devices = distinct(self.stacks.iter().flatten().flat_map(Device::stack)).into_iter();
         Monitor {
             self_check: self,
             throttles: self.groups.throttles(),
-            cpu_throttled_seconds: self.groups.cpu_throttled_seconds(),
+            cpu_throttled_seconds: 0.0,
             memory_high_events: self.groups.memory_high_events(),
             busy_array: self.busy_array(),
-            process: counters::of_process(),
-            devices: devices
-                .filter_map(|device| Some((device, device.counters()?, Counters::default())))
-                .collect(),
+            process: None,
+            devices: Vec::new(),
             temperatures: Temperatures::default(),
             overheated: None,
             start: Instant::now(),
-            next_sample: Instant::now() + SAMPLE_INTERVAL,
+            next_sample: Instant::now(),
         }
+    }
+
+    pub fn has_rate_limit(&self) -> bool {
+        self.monitor().has_rate_limit()
     }
 
     fn busy_array(&self) -> Option<(&str, String)> {
@@ -82,6 +87,27 @@ impl SelfCheck {
 }
 
 impl<'a> Monitor<'a> {
+    /// Whether a cgroup limits the rate of a device under test.
+    pub fn has_rate_limit(&self) -> bool {
+        let mut devices = self.self_check.stacks.iter().flatten().flat_map(Device::everything);
+        devices.any(|device| self.throttles.iter().any(|it| rate_limits::is_on(it, device)))
+    }
+
+    /// `samples_at_once` makes the first sample come before any I/O.
+    pub fn begin(&mut self, samples_at_once: bool) {
+        let SelfCheck { stacks, groups, .. } = self.self_check;
+        let devices = distinct(stacks.iter().flatten().flat_map(Device::stack)).into_iter();
+        self.devices =
+            devices.filter_map(|it| Some((it, it.counters()?, Counters::default()))).collect();
+        self.process = counters::of_process();
+        self.cpu_throttled_seconds = groups.cpu_throttled_seconds();
+        self.start = Instant::now();
+        if samples_at_once {
+            self.sample_if_due();
+        }
+        self.next_sample = self.start + SAMPLE_INTERVAL;
+    }
+
     /// Reads the counters and temperatures once a second, and says whether it did.
     pub fn sample_if_due(&mut self) -> bool {
         if Instant::now() < self.next_sample {
@@ -111,19 +137,10 @@ impl<'a> Monitor<'a> {
         });
     }
 
-    /// Makes the first sample come before any I/O.
-    pub fn sampling_at_once(mut self) -> Self {
-        self.next_sample = self.start;
-        self.sample_if_due();
-        self
-    }
-
     pub fn finish(mut self) -> CounterDeltas<'a> {
         self.count();
         let SelfCheck { stacks, groups, .. } = self.self_check;
         let process = counters::of_process().zip(self.process);
-        // The latest first, since a limit may have changed meanwhile.
-        let throttles = [groups.throttles(), self.throttles].concat();
         CounterDeltas {
             stacks,
             process: process
@@ -133,7 +150,7 @@ impl<'a> Monitor<'a> {
                 .iter()
                 .map(|(device, _, sum)| (device.name.as_str(), *sum))
                 .collect::<HashMap<_, _>>(),
-            throttles,
+            throttles: [self.throttles, groups.throttles()],
             cpu_throttled_seconds: groups.cpu_throttled_seconds() - self.cpu_throttled_seconds,
             went_over_memory_high: groups.memory_high_events() > self.memory_high_events,
             busy_array: self.busy_array,

@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 
 use super::deltas::CounterDeltas;
+use super::rate_limits::{Demand, demand};
 use crate::host::block::{Device, distinct};
 use crate::host::caches::is_remote;
-use crate::host::throttle::{Throttle, Unit};
 use crate::measure::setup::Setup;
-use crate::model::kernel_stats::Load;
 use crate::model::measurement::{DirTiming, Timing};
 use crate::model::op::Direction;
 use crate::model::point::{Point, Poll};
 use crate::model::size::{GIB, KIB, MIB, Size};
-use crate::model::stats::quantile;
 use crate::model::target::Target;
 use crate::model::warning::{NOT_DEVICE, Warning};
 
@@ -27,22 +25,10 @@ const JOURNAL_PER_PASS: u64 = 256 * KIB;
 /// What one that copies on write may add to each request.
 const METADATA_PER_COPY: u64 = 4 * KIB;
 const LEAST_OF_A_RATE: f64 = 0.98;
-const MOST_SPREAD_PERCENT: f64 = 10.0;
 const MOST_CPU_PERCENT: f64 = 90.0;
 const MOST_CPU_WAIT_PERCENT: f64 = 40.0;
 const NEAR_A_THROTTLE: f64 = 0.7;
-const OVER_A_THROTTLE: f64 = 1.08;
 const MOST_CPU_THROTTLED: f64 = 0.05;
-/// How many times as long a slow member is busy, and takes for a request.
-const SLOW_MEMBER: f64 = 1.3;
-/// With fewer requests waiting at each member, or over fewer seconds, latencies differ by chance.
-const DEEP_QUEUE: f64 = 4.0;
-const LONG_POINT: f64 = 2.0;
-const LATENCY_BEYOND_CHANCE: f64 = 2.0;
-/// A mirror hands out so few reads unevenly in time, even if their number is even.
-const FEWEST_FOR_A_MEMBER: u64 = 50;
-/// Device times come in steps of several milliseconds.
-const SHORTEST_FOR_BUSY_TIMES: f64 = 0.2;
 
 /// What was measured, and how.
 pub struct Measured<'a> {
@@ -70,9 +56,7 @@ impl Measured<'_> {
             ("behind-rate", self.behind_rate()),
             ("cpu-bound", self.cpu_bound()),
             ("pinned", self.pinned()),
-            ("slow-member", self.slow_member()),
             ("hot-drive", self.hot_drive()),
-            ("unstable", self.unstable()),
         ]
         .into_iter()
         .filter(|(code, _)| self.setup.storage.warnings.iter().all(|known| known.code != *code))
@@ -157,35 +141,12 @@ impl Measured<'_> {
     }
 
     fn io_limit(&self) -> Option<String> {
-        let binds = |throttle: &Throttle| {
-            let has_number = |device: &&Device| {
-                device.value::<String>("dev").as_ref() == Some(&throttle.device_number)
-            };
-            let mut stacks = self.deltas.stacks.iter().enumerate();
-            let (target, device) = stacks.find_map(|(at, tops)| {
-                Some((at, tops.iter().flat_map(Device::everything).find(has_number)?))
-            })?;
-            let mut sides = self.timing.by_direction(self.point.op);
-            let (_, side) = sides.find(|(way, _)| *way == throttle.direction)?;
-            let own = side.dirs.get(target)?;
-            let counted = self.deltas.flow(device, &[throttle.direction]);
-            let counted = counted.filter(|flow| flow.requests > 0);
-            let used = match throttle.unit {
-                Unit::Bytes => counted.map_or(own.bytes, |flow| flow.bytes),
-                // A throttle counts requests before they are merged.
-                _ => counted.map_or(0, |flow| flow.requests).max(own.requests),
-            };
-            let load = used as f64 / own.seconds / throttle.per_second as f64;
-            let saved_up = if load > OVER_A_THROTTLE {
-                " (exceeded with what it saved up while idle)"
-            } else {
-                ""
-            };
-            (load >= NEAR_A_THROTTLE).then(|| format!("{throttle} on {}{saved_up}", device.name))
-        };
-        let binding: Vec<_> = BTreeSet::from_iter(self.deltas.throttles.iter().filter_map(binds))
-            .into_iter()
-            .collect();
+        let throttles = self.deltas.throttles.iter().flatten();
+        let demands =
+            throttles.filter_map(|it| demand(it, self.deltas, (self.point.op, self.timing)));
+        let near = demands.filter(|it| it.allowed_seconds >= NEAR_A_THROTTLE * it.seconds);
+        let name = |Demand { throttle, device, .. }| format!("{throttle} on {}", device.name);
+        let binding = Vec::from_iter(BTreeSet::from_iter(near.map(name)));
         (!binding.is_empty()).then(|| {
             format!("a cgroup caps {}, so this is not the drive's own speed", binding.join(" and "))
         })
@@ -267,40 +228,11 @@ impl Measured<'_> {
         })
     }
 
-    fn slow_member(&self) -> Option<String> {
-        let seconds = self.timing.passes.seconds();
-        let options = &self.setup.options;
-        // The journal's commits all go to the member that holds it, however healthy that is.
-        let commits = self.point.op.writes() && (options.fsync || options.fresh_file);
-        let is_judged = seconds >= SHORTEST_FOR_BUSY_TIMES && !commits;
-        self.setup.storage.targets.iter().filter(|_| is_judged).find_map(|target| {
-            let is_member =
-                |(name, _): &&(String, Load)| target.drives.iter().any(|drive| drive.name == *name);
-            slowest(
-                &self.timing.kernel_stats.loads.iter().filter(is_member).collect::<Vec<_>>(),
-                seconds,
-            )
-        })
-    }
-
     fn hot_drive(&self) -> Option<String> {
         let (drive, limit) = self.deltas.overheated?;
         Some(format!(
             "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down to \
              cool"
-        ))
-    }
-
-    fn unstable(&self) -> Option<String> {
-        let spread = self
-            .timing
-            .passes
-            .lengths()
-            .spread_percent()
-            .filter(|spread| *spread > MOST_SPREAD_PERCENT)?;
-        Some(format!(
-            "the passes differ by {spread:.1}%, and over {MOST_SPREAD_PERCENT}% is unsteady; go by \
-             the margin, or by the median of several rounds"
         ))
     }
 }
@@ -320,33 +252,6 @@ fn lack_of_cpu(cpus: usize, all: f64, thread: f64, waited: f64) -> Option<String
         return None;
     };
     Some(format!("{what}, so the drive may be faster; {fix}"))
-}
-
-/// The queue piles up on whichever member is a little slower, so a long latency alone proves
-/// nothing. The others must also have stood idle, despite as much work.
-fn slowest(members: &[&(String, Load)], seconds: f64) -> Option<String> {
-    let (name, slow) =
-        members.iter().max_by(|left, right| left.1.latency_us.total_cmp(&right.1.latency_us))?;
-    let others = |figure: fn(&Load) -> f64| {
-        quantile(
-            members.iter().filter(|(other, _)| other != name).map(|(_, load)| figure(load)),
-            0.5,
-        )
-    };
-    let (latency, busy) = (others(|load| load.latency_us)?, others(|load| load.busy_percent)?);
-    let is_even = others(|load| load.depth)? >= DEEP_QUEUE && seconds >= LONG_POINT;
-    let bound = if is_even { SLOW_MEMBER } else { LATENCY_BEYOND_CHANCE };
-    let holds_back = slow.requests >= FEWEST_FOR_A_MEMBER
-        && slow.latency_us > bound * latency
-        && slow.busy_percent > SLOW_MEMBER * busy
-        && slow.share_percent < 1.2 * others(|load| load.share_percent)?;
-    holds_back.then(|| {
-        format!(
-            "{name} holds the other drives back: it was busy {:.0}% of the time against their \
-             {busy:.0}%, and took {:.0} us per request against their {latency:.0}",
-            slow.busy_percent, slow.latency_us
-        )
-    })
 }
 
 #[cfg(test)]

@@ -9,13 +9,13 @@ mod source;
 mod turn;
 
 use self::contents::FileContents;
-use self::passes::{Limit, PointPasses};
+use self::passes::PointPasses;
 use super::error::RunError;
 use super::recorder::Recorder;
 use super::runner::Runner;
 use super::setup::Setup;
 use super::worker::Worker;
-use super::workload::{Job, Layout, Workload};
+use super::workload::{Job, Layout, Limit, Workload};
 use crate::engine::resident_share;
 use crate::model::engine::Engine;
 use crate::model::geometry::Geometry;
@@ -78,19 +78,19 @@ impl Workload for TensorPass {
         }
     }
 
-    fn most_written(&self, setup: &Setup, point: &Point) -> u64 {
-        let Setup { options, geometry, storage, write_pass_cap, .. } = setup;
-        let passes = write_pass_cap.unwrap_or(*options.pass_range().end());
+    fn written_per_pass(&self, setup: &Setup, point: &Point) -> u64 {
         let writers = if point.op.writes() { u64::from(point.procs) } else { 0 };
-        let per_pass = geometry.tensor.0 * writers * storage.targets.len() as u64;
-        per_pass.saturating_mul(passes.saturating_add(options.warmup.into()))
+        setup.geometry.tensor.0 * writers * setup.storage.targets.len() as u64
     }
 
     /// At full speed even where there is a rate, at which one pass could take minutes.
-    fn warm_up(&mut self, job: &mut Job, recorder: &mut Recorder) -> Result<(), RunError> {
-        let limit =
-            Limit { passes: job.setup.options.warmup.into(), seconds: None, is_paced: false };
-        PointPasses::new(job, &mut self.files).run(limit, recorder)?;
+    fn warm_up(
+        &mut self,
+        job: &mut Job,
+        passes: f64,
+        recorder: &mut Recorder,
+    ) -> Result<(), RunError> {
+        PointPasses::new(job, &mut self.files).warm_up(passes, recorder)?;
         self.warmup_pass_seconds = recorder.passes().lengths().mean();
         Ok(())
     }
@@ -102,6 +102,10 @@ impl Workload for TensorPass {
         recorder: &mut Recorder,
     ) -> Result<Option<Warning>, RunError> {
         let (setup, writes, is_paced) = (job.setup, job.point.op.writes(), job.point.rate.0 > 0);
+        if let Some(limit) = job.limit {
+            PointPasses::new(job, &mut self.files).run(limit, is_paced, recorder)?;
+            return Ok(None);
+        }
         let (passes, seconds) = match length {
             RunLength::Time(time) => (u64::MAX, Some(time.as_secs_f64())),
             // The plan has promised to write no more.
@@ -113,17 +117,15 @@ impl Workload for TensorPass {
         };
         let (cap, mut run) =
             (setup.write_pass_cap.filter(|_| writes), PointPasses::new(job, &mut self.files));
-        run.run(
-            Limit { passes: passes.min(cap.unwrap_or(u64::MAX)), seconds, is_paced },
-            recorder,
-        )?;
+        let limit = Limit { passes: passes.min(cap.unwrap_or(u64::MAX)), seconds };
+        run.run(limit, is_paced, recorder)?;
 
         Ok(match length {
             RunLength::Time(_) if run.has_levelled => None,
             RunLength::Time(time)
                 if cap.is_some() && recorder.passes().seconds() < time.as_secs_f64() =>
             {
-                Some(Warning::new("write-capped", "--max-write ended the point before its --time"))
+                Some(Warning::write_capped())
             }
             _ => setup.options.steady.then(|| {
                 let message = "--time ran out before the speed had levelled over the whole file; \

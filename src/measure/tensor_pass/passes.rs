@@ -9,7 +9,7 @@ use crate::measure::error::RunError;
 use crate::measure::paced::Schedule;
 use crate::measure::pool::ThreadId;
 use crate::measure::recorder::Recorder;
-use crate::measure::workload::Job;
+use crate::measure::workload::{Job, Limit};
 use crate::model::op::Direction;
 use crate::model::passes::Passes;
 use crate::model::point::{Mode, Pattern};
@@ -22,15 +22,6 @@ const SMALLEST_REPEATING_TENSOR: u64 = MIB;
 /// Passes overlap by at most a quarter.
 const MOST_OVERLAP_DIVISOR: u64 = 4;
 
-/// When a point's passes end.
-#[derive(Clone, Copy)]
-pub struct Limit {
-    /// Tensors for each worker.
-    pub passes: u64,
-    pub seconds: Option<f64>,
-    pub is_paced: bool,
-}
-
 pub struct PointPasses<'a, 'b> {
     job: &'a mut Job<'b>,
     /// For each worker, as are the directions.
@@ -39,6 +30,8 @@ pub struct PointPasses<'a, 'b> {
     map: FileMap,
     /// Whether all of a write's data is made anew, rather than only its stamps.
     renews_whole_tensor: bool,
+    /// The part of each thread's slice that a pass moves. It is less than all only in a lead-in.
+    share: f64,
     /// Whether `--steady` has ended it.
     pub has_levelled: bool,
 }
@@ -67,7 +60,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             block_size: job.layout.effective.block_size.0 as usize,
             is_scattered: point.pattern == Pattern::Random && geometry.regions > 1 && !frees_blocks,
         };
-        Self { job, files, directions, map, renews_whole_tensor, has_levelled: false }
+        Self { job, files, directions, map, renews_whole_tensor, share: 1.0, has_levelled: false }
     }
 
     /// Whether the threads have to stop before or after each pass.
@@ -76,14 +69,29 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         verify || (self.job.point.op.writes() && (fsync || fresh_file || self.renews_whole_tensor))
     }
 
-    pub fn run(&mut self, limit: Limit, recorder: &mut Recorder) -> Result<(), RunError> {
-        if limit.is_paced || (limit.passes > 0 && !self.has_untimed_work()) {
-            return self.turn(limit, recorder);
+    /// A part of a pass is left out where the threads pause anyway.
+    pub fn warm_up(&mut self, passes: f64, recorder: &mut Recorder) -> Result<(), RunError> {
+        self.run(Limit { passes: passes as u64, seconds: None }, false, recorder)?;
+        self.share = passes.fract();
+        match self.share > 0.0 && !self.has_untimed_work() {
+            true => self.turn(Limit { passes: 1, seconds: None }, false, recorder),
+            false => Ok(()),
+        }
+    }
+
+    pub fn run(
+        &mut self,
+        limit: Limit,
+        is_paced: bool,
+        recorder: &mut Recorder,
+    ) -> Result<(), RunError> {
+        if is_paced || (limit.passes > 0 && !self.has_untimed_work()) {
+            return self.turn(limit, is_paced, recorder);
         }
         let is_time_up = |passes: &Passes| limit.seconds.is_some_and(|it| passes.seconds() >= it);
         while recorder.passes().count() < limit.passes && !is_time_up(recorder.passes()) {
             self.prepare_pass()?;
-            self.turn(Limit { passes: 1, ..limit }, recorder)?;
+            self.turn(Limit { passes: 1, ..limit }, false, recorder)?;
             if self.job.setup.options.verify {
                 self.verify(recorder)?;
             }
@@ -95,31 +103,36 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         Ok(())
     }
 
-    fn turn(&mut self, limit: Limit, recorder: &mut Recorder) -> Result<(), RunError> {
+    fn turn(
+        &mut self,
+        limit: Limit,
+        is_paced: bool,
+        recorder: &mut Recorder,
+    ) -> Result<(), RunError> {
         let Job { setup, point, layout, .. } = *self.job;
         let (slices, flushes) = (&layout.slices[0], setup.options.fsync && point.op.writes());
         // With so much of two passes in flight at once, chance would decide where one ends.
         let in_flight = layout.effective.block_size.0 * u64::from(layout.effective.depth);
         let is_blurred = in_flight > slices[0].len() as u64 / MOST_OVERLAP_DIVISOR;
         let next_pass = match point.mode {
-            _ if limit.is_paced => NextPass::AtOnce,
+            _ if is_paced => NextPass::AtOnce,
             Mode::Overlap if !is_blurred => NextPass::WhenSent,
             Mode::Overlap | Mode::Sequential => NextPass::WhenCompleted,
         };
         // At a low rate a tensor would take minutes.
         let sampling = match limit.seconds {
             _ if flushes => Sampling::AtTheEnd,
-            Some(_) if limit.is_paced => Sampling::ByTheClock,
+            Some(_) if is_paced => Sampling::ByTheClock,
             _ => Sampling::EachPass,
         };
         let task = |(id, slice): (ThreadId, Slice)| {
             let (data, len) = (self.files[id.worker].data, slice.range.len() as u64);
-            let renewal = match (self.renews_whole_tensor, limit.is_paced) {
+            let renewal = match (self.renews_whole_tensor, is_paced) {
                 (false, _) => Renewal::Stamps(data),
                 (true, false) => Renewal::None,
                 (true, true) => Renewal::Whole(data),
             };
-            let schedule = limit.is_paced.then(|| Schedule {
+            let schedule = is_paced.then(|| Schedule {
                 ns_per_byte: 1e9 / point.rate.0 as f64 * setup.geometry.tensor.0 as f64
                     / len as f64,
                 thread: id.thread as u32,
@@ -144,10 +157,18 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         })?;
         recorder.add_stats(&stats);
         for (worker, own) in stats.chunks(slices.len()).enumerate() {
+            if self.rereads(self.directions[worker]) {
+                continue;
+            }
             let bytes = own.iter().flat_map(|(_, stats)| stats.bytes).sum();
             self.files[worker].advance(self.directions[worker], self.map, bytes);
         }
         outcome
+    }
+
+    /// A part of a pass reads the last region again, so that the timed passes leave none out.
+    fn rereads(&self, direction: Direction) -> bool {
+        self.share < 1.0 && direction == Direction::Read
     }
 
     /// Each thread's next pass, in order and with no stamps.
@@ -155,12 +176,16 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let threads = self.job.layout.slices[0].iter().enumerate();
         let all = itertools::iproduct!(self.directions.iter().enumerate(), threads);
         all.map(|((worker, &direction), (thread, range))| {
+            let (geometry, passes) = (self.map.geometry, self.files[worker].passes(direction));
+            let len = (range.len() as f64 * self.share).ceil() as usize;
+            let len = len.next_multiple_of(geometry.alignment.0 as usize).min(range.len());
+            let back = if self.rereads(direction) { geometry.regions - 1 } else { 0 };
             let slice = Slice {
                 direction,
                 map: self.map,
-                range: range.clone(),
+                range: range.start..range.start + len,
                 shuffle_seed: None,
-                earlier_passes: self.files[worker].passes(direction),
+                earlier_passes: passes + back,
                 renewal: Renewal::None,
                 next_pass: NextPass::WhenSent,
                 sampling: Sampling::AtTheEnd,

@@ -3,27 +3,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::figures::{plus_or_minus, with_unit};
-use crate::analysis::best::{Candidate, Ranking};
+use super::lasting::lasting;
+use crate::analysis::best::{Candidate, Ranking, fresh_log};
+use crate::analysis::line::Line;
 use crate::model::fact::Fact;
 use crate::model::flaw::Flaw;
 use crate::model::metric::{Combine, Metric};
 use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::row::Row;
-use crate::model::size::{GIB, Size};
 use crate::output::block::Paragraph;
 use crate::output::settings::Settings;
 
 pub fn of(ranking: &Ranking, settings: &Settings) -> Paragraph {
     let (best, figure) = (&ranking.best, ranking.figure);
-    let (lead, details) = match best.flaw {
+    let (lead, details) = match best.estimate().flaw {
         None => (
             format!("best {figure}: {}", summary(ranking, best, settings)),
             (warnings(ranking, settings).into_iter())
-                .chain(repeats(ranking))
+                .chain(afresh(ranking).or_else(|| repeats(ranking)))
                 .chain(shorter_passes(ranking))
                 .chain(steady_state(ranking))
                 .chain(ties(ranking))
+                .chain(cheapest(ranking, settings))
                 .chain(disturbed(ranking))
                 .chain(unequal_fallbacks(ranking))
                 .collect(),
@@ -57,16 +59,17 @@ pub fn no_drive(rows: &[Row]) -> Option<String> {
     let title = match flaw {
         Flaw::UnseenCache => "These are speeds through a cache, not a drive's",
         Flaw::MaybeBuffered => "These may not be a drive's speeds",
+        Flaw::LimitCredit => "These speeds are not proven",
         _ => "These are not a drive's speeds",
     };
     Some(format!("{title}: {}", warning.message))
 }
 
 fn summary(ranking: &Ranking, point: &Candidate, settings: &Settings) -> String {
-    let margin = plus_or_minus(point.margin);
+    let margin = plus_or_minus(point.estimate().margin);
     format!(
         "{}{margin} at {}",
-        with_unit(ranking.figure.metric, point.value),
+        with_unit(ranking.figure.metric, point.estimate().value),
         settings.describe(&point.line.side(ranking.figure.direction))
     )
 }
@@ -89,6 +92,27 @@ fn warnings(ranking: &Ranking, settings: &Settings) -> Vec<String> {
     lines
 }
 
+fn afresh(ranking: &Ranking) -> Option<String> {
+    let Ranking { figure, best, others, .. } = ranking;
+    let leaders = 1 + others.iter().filter(|other| other.fresh.is_some()).count();
+    let listed = with_unit(figure.metric, best.fresh.and(Some(best.listed.value))?);
+    Some(format!(
+        "{} measured afresh for this; the table has {listed}",
+        match leaders {
+            1 => "it was".into(),
+            _ => format!("the {leaders} leaders were"),
+        }
+    ))
+}
+
+fn cheapest(ranking: &Ranking, settings: &Settings) -> Option<String> {
+    let cheapest = ranking.cheapest()?;
+    Some(match std::ptr::eq(cheapest, &ranking.best) {
+        true => "no leader that ties with it is cheaper in CPU time and memory".into(),
+        false => format!("cheapest that ties with it: {}", summary(ranking, cheapest, settings)),
+    })
+}
+
 fn repeats(ranking: &Ranking) -> Option<String> {
     let (line, figure) = (ranking.best.line, ranking.figure);
     let how = if figure.metric.combine == Combine::Largest { "largest" } else { "median" };
@@ -103,34 +127,34 @@ fn repeats(ranking: &Ranking) -> Option<String> {
 
 fn shorter_passes(ranking: &Ranking) -> Option<String> {
     let Ranking { figure, best, others, .. } = ranking;
-    (figure.ranked_by() != *figure && others.iter().any(|other| other.value < best.value))
-        .then(|| "it takes the least time per byte; shorter passes move fewer bytes".to_owned())
+    (figure.ranked_by() != *figure
+        && others.iter().any(|other| other.listed.value < best.listed.value))
+    .then(|| "it takes the least time per byte; shorter passes move fewer bytes".to_owned())
 }
 
-fn steady_state(ranking: &Ranking) -> Option<String> {
-    let (line, direction) = (ranking.best.line, ranking.figure.direction);
-    let median = |metric| line.median(direction, |row| row.figure(direction, metric));
-    if let Some(gib) = median(Metric::FallAfter) {
-        let [burst, steady] = [median(Metric::BurstSpeed)?, median(Metric::SteadySpeed)?]
-            .map(|speed| with_unit(Metric::Speed, speed));
-        return Some(format!(
-            "it fell from {burst} to {steady} after {}",
-            Size((gib * GIB as f64) as u64).rounded()
-        ));
-    }
+fn steady_state(ranking: &Ranking) -> Vec<String> {
+    let (Ranking { figure, best, others, .. }, direction) = (ranking, ranking.figure.direction);
+    let (line, folder) = (best.line.side(direction), best.line.side(direction).first().folder());
+    let fresh = fresh_log(&line, *figure).and_then(|row| row.fresh.as_deref());
+    let logs = [best].into_iter().chain(others).flat_map(|point| point.line.logs_in(direction));
+    let run = logs.filter(|row| row.folder() == folder);
+    let lasting = lasting(fresh.map_or(line, Line::of_log), run, direction);
+    let has_fallen = line.logs().any(|row| row.figure(direction, Metric::FallAfter).is_some());
     let is_burst = |row: &Row| row.fact(Fact::Regime).as_text() == Some("burst");
-    (direction == Direction::Write && ranking.logs(&ranking.best).any(is_burst)).then(|| {
+    let is_burst = direction == Direction::Write && ranking.logs(best).any(is_burst);
+    let burst = (is_burst && !has_fallen).then(|| {
         "it is a burst figure: aiobench run with these settings, --op write, --time 5m and a \
          --file-size beyond the drive's cache shows what is left once that is full"
             .to_owned()
-    })
+    });
+    lasting.into_iter().chain(burst).collect()
 }
 
 fn ties(ranking: &Ranking) -> Vec<String> {
     if ranking.others.is_empty() {
         return Vec::new();
     }
-    if ranking.best.margin.is_none() {
+    if ranking.best.estimate().margin.is_none() {
         return vec!["its margin is unknown, so its lead may be noise".to_owned()];
     }
     let others = |count| counted(count, "other point");

@@ -5,12 +5,14 @@ mod cluster;
 mod figures;
 mod footnotes;
 mod grid;
+mod lasting;
 mod notes;
 
 use rayon::prelude::*;
 
 pub use self::figures::{figure_text, most_decimals, plus_or_minus, with_unit};
 use self::footnotes::Footnotes;
+pub use self::lasting::lasting;
 use self::notes::Notes;
 use super::block::{Block, Paragraph, Priority, Table, TableColumn};
 use super::keys::KeyColumn;

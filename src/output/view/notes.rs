@@ -22,7 +22,7 @@ impl<'a> Notes<'a> {
             let ties = ranking.ties().map(|point| (point.line.point, "tie"));
             (ranking.figure, ties.chain([(ranking.best.line.point, "best")]).collect())
         };
-        let sound = rankings.iter().filter(|ranking| ranking.best.flaw.is_none());
+        let sound = rankings.iter().filter(|ranking| ranking.best.estimate().flaw.is_none());
         Self { marks: sound.map(marks).collect(), footnotes, names_directions }
     }
 

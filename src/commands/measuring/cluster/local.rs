@@ -46,8 +46,10 @@ impl LocalWork {
     }
 
     pub fn save(&self, name: &str, measurement: &Measurement) -> Option<Log> {
-        let text = log_text(measurement, &self.plan.identity().fingerprint());
-        let unsaved = log_dir::save(self.folder.as_ref()?, name, &text).err();
+        let Request { points, rounds, .. } = &self.plan.request;
+        let planned = Some(points.len() * *rounds as usize);
+        let text = log_text(measurement, &self.plan.identity().fingerprint(), planned);
+        let unsaved = log_dir::save(self.folder.as_ref()?, name, &text, false).err();
         Some(Log { text: Some(text), unsaved: unsaved.as_ref().map(Into::into) })
     }
 }

@@ -29,6 +29,7 @@ use crate::plan::Request;
 pub fn default_to_timed(request: &mut Request) {
     if request.options.length == RunLength::Auto {
         request.options.length = RunLength::Time(DEFAULT_TIME);
+        request.options.skips_warmup = false;
     }
 }
 

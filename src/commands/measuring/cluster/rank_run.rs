@@ -13,10 +13,11 @@ use crate::commands::Context;
 use crate::commands::failure::Failure;
 use crate::commands::measuring::preview;
 use crate::commands::measuring::results::SharedResults;
-use crate::commands::measuring::retries::Retries;
+use crate::commands::measuring::scheduler::Retries;
 use crate::host;
 use crate::logs::name::log_name;
 use crate::measure::RunError;
+use crate::measure::workload::Extent;
 use crate::model::measurement::{Measurement, Membership};
 use crate::model::run_options::RunLength;
 use crate::model::warning::CUT_SHORT;
@@ -203,8 +204,12 @@ impl<'a> RankRun<'a> {
             _ => Err(RunError::Stopped),
         };
         let has_failed = last.as_ref().is_some_and(|last| last.outcome.is_err());
-        let measured = (self.work.as_mut().filter(|_| !has_failed))
-            .map(|work| work.runner.measure_with(&step.point, step.round, &mut barrier));
+        let measured = (self.work.as_mut().filter(|_| !has_failed)).map(
+            |LocalWork { plan, runner, .. }| {
+                let whole = Extent::whole(&plan.request.options);
+                runner.measure_with(&step.point, step.round, whole, &mut barrier)
+            },
+        );
         match measured {
             Some(Ok(measurement)) => {
                 self.communicator.failure = (measurement.outcome.as_ref().err())

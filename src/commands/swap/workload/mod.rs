@@ -7,13 +7,11 @@ mod source;
 use self::handle::Handle;
 use self::rank::Rank;
 use super::traffic::{Stage, StepTime, Traffic};
-use crate::commands::Context;
 use crate::engine::{Buffer, resident_share};
 use crate::measure::recorder::Recorder;
 use crate::measure::worker::Worker;
 use crate::measure::workload::{Job, Layout, Workload};
 use crate::measure::{RunError, Runner, Setup};
-use crate::model::duration;
 use crate::model::engine::Engine;
 use crate::model::fact::Fact;
 use crate::model::geometry::{Effective, Geometry};
@@ -30,29 +28,26 @@ use crate::model::warning::Warning;
 pub struct Replay<'a> {
     traffic: &'a Traffic,
     ranks: u32,
-    steps: u32,
     /// What the log calls it.
     name: String,
     handles: Vec<Handle>,
-    context: &'a dyn Context,
     /// Over all tries, so that no two steps write the same data.
     begun_steps: u64,
-    /// The steps of the latest try that ended, or else the whole ones of the first.
+    /// Of a turn: the steps of the latest try that ended, or else the whole ones of the first.
     pub times: Vec<StepTime>,
 }
 
 impl<'a> Replay<'a> {
     pub fn new(
         traffic: &'a Traffic,
-        (ranks, steps): (u32, u32),
+        ranks: u32,
         name: String,
         (setup, point): (&Setup, &Point),
-        context: &'a dyn Context,
     ) -> Self {
         let (alignment, verifies) = (setup.geometry.alignment, setup.options.verify);
         let handle = |largest| Handle::new(largest, point, alignment, verifies);
         let handles = traffic.largest_files().into_iter().map(handle).collect();
-        Self { traffic, ranks, steps, name, handles, context, begun_steps: 0, times: Vec::new() }
+        Self { traffic, ranks, name, handles, begun_steps: 0, times: Vec::new() }
     }
 
     /// For all ranks.
@@ -65,20 +60,22 @@ impl<'a> Replay<'a> {
     }
 
     /// Takes the disk space. The ranks take turns among the DIRs.
-    pub fn open(self, mut setup: Setup, point: &Point) -> Result<Runner<Self>, Refusal> {
+    pub fn open(
+        self,
+        mut setup: Setup,
+        point: &Point,
+        length: RunLength,
+    ) -> Result<Runner<Self>, Refusal> {
         let (starts_empty, alignment) = (self.traffic.starts_empty, setup.geometry.alignment);
         let size = self.traffic.scratch_size(alignment);
         setup.storage.check_writes(point)?;
         setup.storage.targets.truncate(self.ranks as usize);
         setup.geometry = Geometry { alignment, tensor: size, regions: 1 };
         setup.needs_filling = !starts_empty;
-        // The first filling is in the plan; the runner takes it from the spare writes.
-        let filling = if starts_empty { 0 } else { size.0 * u64::from(self.ranks) };
-        setup.spare_writes = setup.spare_writes.map(|spare| Size(spare.0 + filling));
         setup.options = RunOptions {
             size,
             file_size: size,
-            length: RunLength::Loops(self.steps),
+            length,
             warmup: 0,
             fsync: starts_empty,
             fresh_file: starts_empty,
@@ -169,10 +166,8 @@ impl Workload for Replay<'_> {
         }
     }
 
-    fn most_written(&self, _setup: &Setup, _point: &Point) -> u64 {
-        self.traffic
-            .bytes(Direction::Write)
-            .saturating_mul(u64::from(self.steps) * u64::from(self.ranks))
+    fn written_per_pass(&self, _setup: &Setup, _point: &Point) -> u64 {
+        self.traffic.bytes(Direction::Write).saturating_mul(self.ranks.into())
     }
 
     fn run(
@@ -182,19 +177,25 @@ impl Workload for Replay<'_> {
         recorder: &mut Recorder,
     ) -> Result<Option<Warning>, RunError> {
         let mut times = Vec::new();
-        for done in 1..=self.steps {
-            let time = self.step(job, recorder).inspect_err(|_| {
+        for _ in 0..job.limit.map_or(1, |limit| limit.passes) {
+            times.push(self.step(job, recorder).inspect_err(|_| {
                 // After a whole try, the runner's caller keeps that one.
                 if self.times.is_empty() {
                     self.times = times.clone();
                 }
-            })?;
-            let (steps, seconds) = (self.steps, duration::rounded(time.seconds));
-            self.context.progress(format_args!("[{done}/{steps}] {seconds} per step"));
-            times.push(time);
+            })?);
         }
         self.times = times;
         Ok(None)
+    }
+
+    fn lengthen(&mut self, factors: [f64; 2]) {
+        for (time, phase) in itertools::iproduct!(0..self.times.len(), self.traffic.phases()) {
+            let StepTime { seconds, phases } = &mut self.times[time];
+            let Some(total) = phases.get_mut(phase.name) else { continue };
+            let more = total.seconds * (factors[phase.direction as usize] - 1.0);
+            (total.seconds, *seconds) = (total.seconds + more, *seconds + more);
+        }
     }
 
     fn keeps_stopped_run(&self, _length: RunLength, _passes: &Passes) -> bool {

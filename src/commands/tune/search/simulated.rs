@@ -4,8 +4,11 @@ use std::f64::consts::TAU;
 
 use fastrand::Rng;
 
-use super::{Objective, Sample, candidates, search};
+use super::{Objective, Standing, candidates, search};
+use crate::model::geometry::Effective;
 use crate::model::point::{Mode, Point, Submit};
+use crate::model::series::{Observation, speeds_without_drift};
+use crate::model::stats::Moments;
 
 const NOISE: f64 = 0.1;
 const MOST_THREADS: u32 = 8;
@@ -32,20 +35,74 @@ struct Drive {
     /// The waves of drift in the whole search, and where they start.
     waves: (f64, f64),
     random: Rng,
-    passes: usize,
-    budget: usize,
 }
 
 /// How far the pick is below the true best, as a share, with a tenth of the full grid's passes.
 pub fn shortfall(seed: u64) -> f64 {
-    let points = candidates(Point::default(), MOST_THREADS);
-    let mut drive = Drive::new(seed, points.len() * GRID_LOOPS / 10 - RESERVED_PASSES);
-    let pick = search(&points, &mut drive, &mut Rng::with_seed(!seed)).expect("no trial fails");
+    let (points, mut drive) = (candidates(Point::default(), MOST_THREADS), Drive::new(seed));
+    let budget = points.len() * GRID_LOOPS / 10 - RESERVED_PASSES;
+    let pick =
+        pick(!seed, budget, |point, when| Some(drive.turn(point, when))).expect("none fails");
     1.0 - drive.speed(&pick) / points.iter().map(|point| drive.speed(point)).fold(0.0, f64::max)
 }
 
+/// Searches with so many turns. `turn` gets the share of them that is used, and gives the speed and
+/// the CPU time per GiB.
+pub fn pick(
+    seed: u64,
+    budget: usize,
+    turn: impl FnMut(&Point, f64) -> Option<(f64, f64)>,
+) -> Option<Point> {
+    let (points, mut random) = (candidates(Point::default(), MOST_THREADS), Rng::with_seed(seed));
+    let (arms, series, taken) = Default::default();
+    let mut script = Script { turn, budget, taken, arms, series, random: random.fork() };
+    search(Point::default(), &points, &mut script, &mut random)
+}
+
+struct Script<F> {
+    turn: F,
+    budget: usize,
+    taken: usize,
+    /// Each with the CPU times of its turns.
+    arms: Vec<(Point, Moments)>,
+    series: Vec<Observation>,
+    random: Rng,
+}
+
+impl<F: FnMut(&Point, f64) -> Option<(f64, f64)>> Objective for Script<F> {
+    fn round(&mut self, points: &[Point]) {
+        let mut order = points.to_vec();
+        self.random.shuffle(&mut order);
+        for point in order.into_iter().take(self.budget.saturating_sub(self.taken)) {
+            let when = self.budget_used();
+            self.taken += 1;
+            let Some((speed, cpu)) = (self.turn)(&point, when) else { continue };
+            let arm = self.arms.iter().position(|(own, _)| *own == point).unwrap_or_else(|| {
+                self.arms.push((point, Moments::default()));
+                self.arms.len() - 1
+            });
+            self.arms[arm].1.add(cpu);
+            self.series.push(Observation { arm, speed, seconds: 1.0 });
+        }
+    }
+
+    fn standings(&self) -> Vec<Standing> {
+        let standing = |(arm, speed): (usize, f64)| {
+            let (point @ Point { threads, queue_depth: depth, block_size, .. }, cpu) =
+                self.arms[arm];
+            let cost = Effective { threads, depth, block_size }.cost(Some(cpu.mean()));
+            Standing { point, speed, cost }
+        };
+        speeds_without_drift(&self.series).into_iter().map(standing).collect()
+    }
+
+    fn budget_used(&self) -> f64 {
+        self.taken as f64 / self.budget as f64
+    }
+}
+
 impl Drive {
-    fn new(seed: u64, budget: usize) -> Self {
+    fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let mut between = |low: f64, high: f64| low * (high / low).powf(random.f64());
         let edges = [(1e5, 1e6), (1e6, 1.2e7), (1.6e7, 5e8), (1.5, 7.0)];
@@ -67,8 +124,6 @@ impl Drive {
             trend: between(0.8, 1.25) - 1.0,
             waves: (between(0.5, 4.0), between(1.0, 2.0)),
             random,
-            passes: 0,
-            budget,
         }
     }
 
@@ -113,21 +168,11 @@ impl Drive {
             (-2.0 * (1.0 - self.random.f64()).ln()).sqrt() * (TAU * self.random.f64()).cos();
         (NOISE * normal).exp()
     }
-}
 
-impl Objective for Drive {
-    fn evaluate(&mut self, point: &Point) -> Option<Sample> {
-        let when = self.budget_used();
+    /// The speed, and the CPU time per GiB.
+    fn turn(&mut self, point: &Point, when: f64) -> (f64, f64) {
         let drift = (1.0 + self.trend * when)
             * (1.0 + 0.05 * (TAU * (self.waves.0 * when + self.waves.1)).sin());
-        self.passes += 1;
-        Some(Sample {
-            speed: self.speed(point) * drift * self.noise(),
-            cpu_per_gib: self.cpu_per_byte(point) * 1e9 * self.noise(),
-        })
-    }
-
-    fn budget_used(&self) -> f64 {
-        self.passes as f64 / self.budget as f64
+        (self.speed(point) * drift * self.noise(), self.cpu_per_byte(point) * 1e9 * self.noise())
     }
 }

@@ -4,8 +4,6 @@ use crate::model::point::{Mode, Point, Submit};
 use crate::model::size::{KIB, Size};
 
 const DOUBLINGS: u32 = 8;
-/// The nugget: the standard deviation of a point's speed that no neighbour shares.
-const NUGGET: f64 = 0.012;
 
 /// Variants of `base`: blocks of 64K to 16M, depths of 1 to 256, and threads up to `most_threads`.
 pub fn candidates(base: Point, most_threads: u32) -> Vec<Point> {
@@ -37,45 +35,25 @@ pub fn candidates(base: Point, most_threads: u32) -> Vec<Point> {
     points
 }
 
-/// A point's settings on a log2 scale.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Coordinates {
-    block: f64,
-    pub threads: f64,
-    pub bytes_in_flight: f64,
-    single: f64,
-    sequential: f64,
+/// Whether it is one of the few that the search starts with: every other block size and depth, in
+/// the way of submitting that is fastest on most drives.
+pub fn is_coarse(point: &Point) -> bool {
+    (point.submit, point.mode) == (Submit::Block, Mode::Overlap)
+        && point.block_size.0.ilog2().is_multiple_of(2)
+        && !point.queue_depth.ilog2().is_multiple_of(2)
 }
 
-impl Coordinates {
-    pub fn of(point: &Point) -> Self {
-        let [block, depth, threads] =
-            [point.block_size.0 as f64, point.queue_depth.into(), point.threads.into()]
-                .map(f64::log2);
-        let (single, sequential) =
-            (f64::from(point.submit == Submit::Single), f64::from(point.mode == Mode::Sequential));
-        Self { block, threads, bytes_in_flight: block + depth + threads, single, sequential }
-    }
-
-    /// How two points' speeds are expected to vary together, in units of the top speed. Most of a
-    /// drive's behaviour follows the bytes in flight, the block size or the threads alone.
-    pub fn covariance(&self, other: &Self) -> f64 {
-        // The length scales: the doublings over which each correlation falls to 1/e.
-        let in_flight = (self.bytes_in_flight - other.bytes_in_flight) / 3.0;
-        let (block, threads) =
-            ((self.block - other.block) / 5.0, (self.threads - other.threads) / 4.0);
-        let (single, sequential) =
-            ((self.single - other.single) / 5.0, (self.sequential - other.sequential) / 5.0);
-        let all = [in_flight, block, threads, single, sequential]
-            .iter()
-            .map(|distance| distance * distance)
-            .sum::<f64>()
-            .sqrt();
-        // Each with the standard deviation that it causes.
-        let components: [(f64, f64); 4] =
-            [(in_flight, 0.22), (block, 0.12), (threads, 0.12), (all, 0.1)];
-        let shared: f64 =
-            components.iter().map(|(distance, size)| size * size * (-distance.abs()).exp()).sum();
-        shared + if self == other { NUGGET.powi(2) } else { 0.0 }
+/// Whether one setting differs by a step, or the depth makes up for a step in another.
+pub fn are_neighbours(one: &Point, other: &Point) -> bool {
+    let steps = |of: fn(&Point) -> u64| {
+        let doublings = |point| i64::from(of(point).next_power_of_two().ilog2());
+        doublings(one) - doublings(other)
+    };
+    let (block, threads) = (steps(|it| it.block_size.0), steps(|it| it.threads.into()));
+    let ways = i64::from(one.submit != other.submit) + i64::from(one.mode != other.mode);
+    match (steps(|it| it.queue_depth.into()), block.abs() + threads.abs() + ways) {
+        (0, others) => others == 1,
+        (depth @ (-1 | 1), others) => others == 0 || (others == 1 && depth + block + threads == 0),
+        _ => false,
     }
 }

@@ -1,6 +1,7 @@
 use super::*;
 use crate::host::counters::{Counters, Flow};
 use crate::host::sysfs::Sysfs;
+use crate::measure::self_check::passes::slowest;
 use crate::model::kernel_stats::{KernelStats, Temperatures};
 
 fn device(tree: &str, name: &str) -> Vec<Vec<Device>> {
@@ -18,7 +19,7 @@ fn deltas<'a>(stacks: &'a [Vec<Device>], reads: &[(&'a str, u64, u64, u64)]) -> 
         stacks,
         process: None,
         counted: counted.collect(),
-        throttles: Vec::new(),
+        throttles: Default::default(),
         cpu_throttled_seconds: 0.0,
         went_over_memory_high: false,
         busy_array: None,

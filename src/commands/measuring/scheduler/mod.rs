@@ -1,0 +1,337 @@
+//! Takes any set of arms through turns in random order, and keeps each arm's log up to date.
+//!
+//! Every command that measures on one node is this scheduler with arms and turns of its own.
+
+mod arm;
+mod falls;
+mod journal;
+mod retries;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::path::Path;
+use std::time::Instant;
+
+use itertools::Itertools;
+
+pub use self::arm::{Arm, LogFile, Turn};
+pub use self::journal::{Journal, Record};
+pub use self::retries::Retries;
+use super::results::{Results, SharedResults};
+use super::{log_dir, prepare};
+use crate::commands::failure::{Failure, Status};
+use crate::commands::{Context, Event, Outcome};
+use crate::logs::name::log_name;
+use crate::logs::write::log_text;
+use crate::measure::tensor_pass::TensorPass;
+use crate::measure::workload::{Extent, Workload};
+use crate::measure::{RunError, Runner};
+use crate::model::flaw::disturbance;
+use crate::model::measurement::Measurement;
+use crate::model::prose::counted;
+use crate::model::refusal::Refusal;
+use crate::model::row::Row;
+use crate::model::warning::CUT_SHORT;
+use crate::output::Document;
+use crate::plan::{Plan, Step};
+
+/// Arms are known by their place in `arms`.
+pub struct Scheduler<'a, W = TensorPass> {
+    /// One for each side.
+    pub runners: Vec<Runner<W>>,
+    pub arms: Vec<Arm>,
+    pub results: SharedResults,
+    pub retries: Retries,
+    pub journal: Option<Journal>,
+    /// How many logs each side is to have, if that is known.
+    pub planned_logs: Option<usize>,
+    /// The part of the whole command that the next round is, if progress is to be shown.
+    pub progress: Option<Range<f64>>,
+    context: &'a dyn Context,
+    fingerprints: Vec<String>,
+    turns_taken: usize,
+    last_turn_end: Instant,
+    /// Why no more turns can be taken.
+    error: Option<RunError>,
+    /// The first failure to save a log. Its figure is in the results all the same.
+    unsaved: Option<Failure>,
+    noted_fallbacks: HashSet<String>,
+}
+
+impl<'a> Scheduler<'a> {
+    /// A side for each plan. Takes the disk space, which can still be refused.
+    pub fn open(plans: &[&Plan], context: &'a dyn Context) -> Result<Self, Refusal> {
+        let open = |plan: &&Plan| Runner::open(prepare::setup(plan, context), &plan.request.points);
+        Ok(Self::with_runners(plans.iter().map(open).try_collect()?, plans, context))
+    }
+}
+
+impl<'a, W: Workload> Scheduler<'a, W> {
+    pub fn with_runners(
+        runners: Vec<Runner<W>>,
+        plans: &[&Plan],
+        context: &'a dyn Context,
+    ) -> Self {
+        Self {
+            runners,
+            arms: Vec::new(),
+            results: SharedResults::default(),
+            retries: Retries::few(),
+            journal: None,
+            planned_logs: None,
+            progress: None,
+            context,
+            fingerprints: plans.iter().map(|plan| plan.identity().fingerprint()).collect(),
+            turns_taken: 0,
+            last_turn_end: Instant::now(),
+            error: None,
+            unsaved: None,
+            noted_fallbacks: HashSet::new(),
+        }
+    }
+
+    /// Sets how the results so far are shown if the main thread hangs.
+    pub fn on_hang(&self, document: impl FnOnce(Results) -> Document + Send + 'static) {
+        let results = self.results.clone();
+        self.context.on_hang(Box::new(move || document(results.take())));
+    }
+
+    pub fn add(&mut self, step: Step, side: usize, file: Option<LogFile>) -> usize {
+        self.arms.push(Arm::new(step, side, file));
+        self.arms.len() - 1
+    }
+
+    /// Keeps enough of `--max-write` for so much of this arm, until it is finished.
+    pub fn promise(&mut self, arm: usize, extent: Extent) {
+        let (Arm { step, promised, .. }, runner) = self.arm_and_runner(arm);
+        if runner.setup.writes_left.is_some() {
+            *promised = runner.most_written(&step.point, extent);
+            runner.setup.promised_writes += *promised;
+        }
+    }
+
+    /// Takes the whole log that an interrupted run has left of this arm.
+    pub fn adopt(&mut self, arm: usize, file: &Path, log: &str) {
+        let arm = &mut self.arms[arm];
+        self.results.lock().put(&mut arm.row, Some(file), log);
+        (arm.is_saved, arm.is_finished) = (true, true);
+    }
+
+    /// Takes the undisturbed turns of an interrupted run, and says how many.
+    pub fn restore(&mut self, records: Vec<Record>) -> usize {
+        let name = |(index, arm): (usize, &Arm)| Some((arm.file.as_ref()?.1.clone(), index));
+        let by_name: HashMap<_, _> = self.arms.iter().enumerate().filter_map(name).collect();
+        for record in records.into_iter().filter(|it| disturbance(&it.warnings).is_none()) {
+            let Some(arm) = by_name.get(&record.name).map(|at| &mut self.arms[*at]) else {
+                continue;
+            };
+            let blank = self.runners[arm.side].blank(&arm.step.point, arm.step.round);
+            arm.turns.extend(record.into_turn(self.turns_taken, blank));
+            self.turns_taken += 1;
+        }
+        let unsaved = self.arms.iter().positions(|arm| !arm.is_saved).collect_vec();
+        unsaved.into_iter().for_each(|arm| self.save(arm));
+        self.turns_taken
+    }
+
+    /// Gives each arm the turn that it needs, if any, in random order. An arm that then needs no
+    /// other is finished. Says whether any turn was taken.
+    pub fn round(
+        &mut self,
+        arms: &[usize],
+        is_fresh: bool,
+        need: impl Fn(&Arm) -> Option<Extent>,
+    ) -> bool {
+        let (order, before) = (self.shuffled(arms), self.turns_taken);
+        for (done, arm) in (1..).zip(&order) {
+            let own = Some(&self.arms[*arm]).filter(|own| !own.has_failed() && !self.is_over());
+            let Some(extent) = own.and_then(&need) else { continue };
+            if !self.turn(*arm, extent, is_fresh) {
+                continue;
+            }
+            let own = &self.arms[*arm];
+            let is_whole = own.turns.last().is_some_and(|turn| !is_cut_short(&turn.measurement));
+            let is_last = own.has_failed() || (is_whole && need(own).is_none());
+            if is_last {
+                self.mark_finished(*arm);
+            }
+            self.save(*arm);
+            self.show_progress(*arm, f64::from(done) / order.len() as f64);
+        }
+        self.turns_taken > before && !self.is_over()
+    }
+
+    /// Arms stay together where changing between them is slow, or would let a volume save up
+    /// credit: by operation, kind of pages and polling.
+    fn shuffled(&self, arms: &[usize]) -> Vec<usize> {
+        let (mut order, mut groups) = (arms.to_vec(), HashMap::new());
+        fastrand::shuffle(&mut order);
+        order.sort_by_cached_key(|arm| {
+            let (point, next) = (self.arms[*arm].step.point, groups.len());
+            let op = *groups.entry((point.op, None)).or_insert(next);
+            (op, *groups.entry((point.op, Some((point.pages, point.poll)))).or_insert(next))
+        });
+        order
+    }
+
+    /// False if it was stopped, or `--max-write` leaves no room for it.
+    fn turn(&mut self, arm: usize, mut extent: Extent, is_fresh: bool) -> bool {
+        let options = &self.runners[self.arms[arm].side].setup.options;
+        if options.pauses() || options.warmup == 0 || !self.has_room(arm, extent) {
+            extent.lead_in = 0;
+        }
+        let measured = self.has_room(arm, extent).then(|| self.measure_undisturbed(arm, extent));
+        let Some(measurement) = measured.flatten() else { return false };
+        self.note_fallbacks(&measurement);
+        let (own, runner) = self.arm_and_runner(arm);
+        if let Ok(timing) = &measurement.outcome {
+            let planned =
+                Extent { warmup: extent.warmup, ..Extent::of(timing.passes.count(), None) };
+            let used = own.promised.min(runner.most_written(&own.step.point, planned));
+            own.promised -= used;
+            runner.setup.promised_writes -= used;
+        }
+
+        // Filling the files is no part of the turn.
+        let io = measurement.outcome.as_ref().map_or(0.0, |it| it.span_seconds + it.warmup_seconds);
+        let since = std::mem::replace(&mut self.last_turn_end, Instant::now());
+        let wall_seconds = since.elapsed().as_secs_f64().min(2.0 * io);
+        let turn = Turn { serial: self.turns_taken, is_fresh, wall_seconds, measurement };
+        let own = &mut self.arms[arm];
+        if let Some((journal, (_, name))) = self.journal.as_mut().zip(own.file.as_ref()) {
+            journal.add(name, &turn);
+        }
+        own.turns.push(turn);
+        self.turns_taken += 1;
+        true
+    }
+
+    /// Whether `--max-write` allows this turn, and the other arms' planned ones after it.
+    pub fn has_room(&self, arm: usize, extent: Extent) -> bool {
+        let (own, runner) = (&self.arms[arm], &self.runners[self.arms[arm].side]);
+        let bytes = runner.most_written(&own.step.point, extent);
+        bytes == 0 || runner.setup.has_room_for(bytes.saturating_sub(own.promised))
+    }
+
+    /// The last try that ended, which is a disturbed one only if measuring again did not help.
+    fn measure_undisturbed(&mut self, arm: usize, extent: Extent) -> Option<Measurement> {
+        let (&Arm { step, side, .. }, mut last) = (&self.arms[arm], None);
+        for tries in 1.. {
+            let began = Instant::now();
+            let measurement = match self.runners[side].measure(&step.point, step.round, extent) {
+                Ok(measurement) if is_cut_short(&measurement) => {
+                    self.error = Some(RunError::Stopped);
+                    // A whole try or turn says more than part of the next.
+                    return last.or(self.arms[arm].turns.is_empty().then_some(measurement));
+                }
+                Ok(measurement) => last.insert(measurement),
+                Err(error) => {
+                    self.error = Some(error);
+                    break;
+                }
+            };
+            let reason = self.retries.reason(&measurement.warnings, tries);
+            let Some(reason) = reason.filter(|_| self.has_room(arm, extent)) else { break };
+            let (name, code) = (name_of(&step), &reason.code);
+            self.context.progress(format_args!("note: measuring {name} again [{code}]"));
+            self.retries.wait(tries, began, &self.context.signals().stop);
+        }
+        last
+    }
+
+    /// These arms have had the turns that they were to get.
+    pub fn finish(&mut self, arms: &[usize]) {
+        for arm in arms {
+            if !self.is_over() && !self.arms[*arm].is_finished {
+                self.mark_finished(*arm);
+                self.save(*arm);
+            }
+        }
+    }
+
+    fn mark_finished(&mut self, arm: usize) {
+        let (own, runner) = self.arm_and_runner(arm);
+        runner.setup.promised_writes -= std::mem::take(&mut own.promised);
+        own.is_finished = true;
+    }
+
+    fn arm_and_runner(&mut self, arm: usize) -> (&mut Arm, &mut Runner<W>) {
+        let own = &mut self.arms[arm];
+        let runner = &mut self.runners[own.side];
+        (own, runner)
+    }
+
+    /// Writes its log anew, and makes its row from that.
+    fn save(&mut self, arm: usize) {
+        let arm = &mut self.arms[arm];
+        let Some(measurement) = arm.measurement() else { return };
+        let log = log_text(&measurement, &self.fingerprints[arm.side], self.planned_logs);
+        let save = |(folder, name): &LogFile| log_dir::save(folder, name, &log, arm.is_saved);
+        let file = arm.file.as_ref().map(save).transpose().unwrap_or_else(|failure| {
+            self.unsaved.get_or_insert(failure);
+            None
+        });
+        arm.is_saved |= file.is_some();
+        self.results.lock().put(&mut arm.row, file.as_deref(), &log);
+    }
+
+    pub fn row(&self, arm: usize) -> Option<Row> {
+        self.results.lock().rows.get(self.arms[arm].row?).cloned()
+    }
+
+    /// `done` is the share of the round.
+    fn show_progress(&self, arm: usize, done: f64) {
+        let Arm { step, turns, .. } = &self.arms[arm];
+        let Some(Range { start, end }) = self.progress else { return };
+        let result = turns.last().and_then(Turn::timing).map_or("failed".into(), |timing| {
+            let sides = timing.by_direction(step.point.op);
+            sides.map(|(_, side)| format!("{:.2}", side.speed())).join(" and ") + " GiB/s"
+        });
+        let (share, latest) =
+            (start + (end - start) * done, format!("{}: {result}", name_of(step)));
+        self.context.emit(Event::Advanced { share, latest: &latest });
+    }
+
+    /// Each is noted once, and those that come together share a line.
+    fn note_fallbacks(&mut self, measurement: &Measurement) {
+        let fallbacks = measurement.method.fallbacks.iter();
+        let new = fallbacks.filter(|it| self.noted_fallbacks.insert(it.code.to_string()));
+        let messages = new.map(|fallback| &fallback.message).join("; ");
+        if !messages.is_empty() {
+            self.context.note(messages);
+        }
+    }
+
+    /// Whether a stop or a failure of a runner has ended it early.
+    pub fn is_over(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// The outcome still lacks its document.
+    pub fn conclude(self) -> (Results, Outcome) {
+        // A copy, since the watchdog needs them until the command has returned.
+        let results = self.results.lock().clone();
+        let has_failed = results.rows.iter().any(Row::is_failed);
+        let mut outcome = Outcome::from(if has_failed { Status::Failed } else { Status::Done });
+        outcome.failures.extend(self.unsaved);
+        if let Some(error) = &self.error {
+            let done = self.arms.iter().filter(|arm| arm.is_finished).count() / self.runners.len();
+            let points = self.planned_logs.map(|all| format!("{done} of {all} points"));
+            let turns = counted(self.turns_taken, "turn");
+            outcome =
+                outcome.halted(error, points.map_or(turns.clone(), |it| format!("{it} ({turns})")));
+        } else if let Some(journal) = self.journal {
+            journal.remove();
+        }
+        let resources = self.runners.into_iter().map(Runner::into_resources);
+        (results, resources.fold(outcome, Outcome::keep))
+    }
+}
+
+fn name_of(step: &Step) -> String {
+    log_name(&step.point, step.round).trim_end_matches(".txt").to_owned()
+}
+
+fn is_cut_short(measurement: &Measurement) -> bool {
+    measurement.warnings.iter().any(|warning| warning.code == CUT_SHORT)
+}
