@@ -1,11 +1,15 @@
 //! The document of a comparison.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
-use super::comparison::{Comparison, Match, Verdict};
+use super::comparison::{Comparison, DEFAULT_LEAST, Match, Verdict};
 use crate::analysis::columns::{self, Column, Field, Kind, spaced};
 use crate::analysis::line::Line;
+use crate::model::axis::Axis;
 use crate::model::metric::Metric;
+use crate::model::op::Direction;
 use crate::model::prose::counted;
 use crate::model::row::{Row, warning_codes};
 use crate::model::value::Value;
@@ -17,27 +21,31 @@ use crate::output::{Document, Format, Records};
 
 const MOST_UNMATCHED: usize = 10;
 
-/// `least` is `--fail-below`. Runs can be large, so only the parts that `format` shows are made.
-pub fn document(comparison: &Comparison, least: Option<f64>, format: Format) -> Document {
+/// Runs can be large, so only the parts that `format` shows are made.
+pub fn document(comparison: &Comparison, format: Format) -> Document {
     let mut document = Document::default().with_figure(!comparison.matches.is_empty());
     document.is_from_logs = true;
     if format.is_for_people() {
-        return for_people(document, comparison, least);
+        return for_people(document, comparison);
     }
-    let document = document.records(records(comparison, least));
+    let document = document.records(records(comparison));
     if format == Format::Json { with_sections(document, comparison) } else { document }
 }
 
-fn for_people(document: Document, comparison: &Comparison, least: Option<f64>) -> Document {
+fn for_people(document: Document, comparison: &Comparison) -> Document {
     let matches = &comparison.matches;
+    let most_runs = matches.iter().map(|one| one.old_runs).max().unwrap_or(0);
     let has_repeats = matches.iter().flat_map(|one| &one.logs).any(|run| run.len() > 1);
-    let mut document =
-        document.text(has_repeats.then_some("Figures are geometric means over repeats"));
+    let mut document = document.text(match most_runs {
+        2.. => Some(format!("Figures are geometric means; the old are over {most_runs} runs")),
+        _ => has_repeats.then(|| "Figures are geometric means over repeats".to_owned()),
+    });
     if !matches.is_empty() {
-        document = document.table(table(matches, least));
+        document = document.table(table(matches));
     }
     let [old, new] = [0, 1].map(|side| unmatched(comparison, side));
-    document.text([differences(comparison), old, new, outcome(comparison)].into_iter().flatten())
+    let paragraphs = [differences(comparison), old, new, gaps(comparison), outcome(comparison)];
+    document.text(paragraphs.into_iter().flatten())
 }
 
 fn with_sections(document: Document, comparison: &Comparison) -> Document {
@@ -46,29 +54,51 @@ fn with_sections(document: Document, comparison: &Comparison) -> Document {
         .each_ref()
         .map(|rows| rows.iter().map(|row| of_line(&Line::of_log(row))).collect_vec());
     document
-        .section("overall_ratio", &comparison.overall())
+        .section("overall_ratio", &comparison.overall().map(|(_, ratio)| ratio))
+        .section("declining", &comparison.has_decline)
+        .section("incomplete", &comparison.gaps)
         .section("only_old", &only_old)
         .section("only_new", &only_new)
         .section("differences", &comparison.differences)
 }
 
-fn table(matches: &[Match], least: Option<f64>) -> Table<'static> {
+fn table(matches: &[Match]) -> Table<'static> {
     let mut columns: Vec<_> =
         keys(matches).iter().filter(|key| key.is_needed()).map(key_column).collect();
     let column = |heading: &[&str], priority, cell: &dyn Fn(&Match) -> String| {
         TableColumn::of_cells(heading, priority, matches.iter().map(cell))
     };
-    let decimals =
-        most_decimals(Metric::Speed, matches.iter().flat_map(|one| one.speeds).flatten());
-    let speed = |speed| figure_text(speed, decimals, || true);
+    if matches.iter().any(|one| one.rank().is_some()) {
+        let rank = |one: &Match| one.rank().map_or(NO_VALUE.into(), |rank| rank.to_string());
+        columns.push(column(&["rank"], Priority::Key, &rank));
+    }
+    let name = |one: &Match| one.quantity.name();
+    if matches.iter().any(|one| name(one) != Metric::Speed.name) {
+        columns.push(column(&["metric"], Priority::Key, &|one| name(one).into()).of_text());
+    }
+    let unit = |one: &Match| one.quantity.like().unit;
+    let has_one_unit = matches.iter().map(unit).all_equal();
+    let mut decimals = HashMap::<_, usize>::new();
+    for one in matches {
+        let most = decimals.entry(name(one)).or_default();
+        *most = most_decimals(one.quantity.like(), one.values.into_iter().flatten()).max(*most);
+    }
+    for (side, word) in ["old", "new"].into_iter().enumerate() {
+        let heading = [word, unit(&matches[0])];
+        let cell = |one: &Match| {
+            let has_failed = || one.logs[side].iter().any(|row| row.is_failed());
+            let text = figure_text(one.values[side], decimals[name(one)], has_failed);
+            let is_bare = has_one_unit || one.values[side].is_none();
+            if is_bare { text } else { format!("{text} {}", unit(one)) }
+        };
+        columns.push(column(&heading[..1 + usize::from(has_one_unit)], Priority::Normal, &cell));
+    }
     columns.extend([
-        column(&["old", "GiB/s"], Priority::Normal, &|one| speed(one.speeds[0])),
-        column(&["new", "GiB/s"], Priority::Normal, &|one| speed(one.speeds[1])),
-        column(&["ratio"], Priority::Normal, &|one| figure_text(one.ratio(), 2, || false)),
+        column(&["ratio"], Priority::Normal, &|one| figure_text(one.ratio, 2, || false)),
         column(&["95%", "interval"], Priority::Attached, &|one| {
             one.interval.map_or(NO_VALUE.into(), |[low, high]| format!("{low:.2}-{high:.2}"))
         }),
-        column(&["note"], Priority::Attached, &|one| note(one, least)).of_text(),
+        column(&["note"], Priority::Attached, &note).of_text(),
     ]);
     Table { title: None, columns, length: matches.len() }
 }
@@ -82,35 +112,58 @@ fn keys(matches: &[Match]) -> Vec<KeyColumn> {
     };
     let logs = matches.iter().map(|one| {
         let mut logs = one.logs[1].iter().chain(&one.logs[0]);
-        (*logs.find(|row| !row.is_failed()).unwrap_or(&one.logs[1][0]), one.direction)
+        let log = *logs.find(|row| !row.is_failed()).unwrap_or(&one.logs[1][0]);
+        (log, one.quantity.direction().unwrap_or(Direction::Read))
     });
     let logs = logs.collect_vec();
-    columns::all().into_iter().filter(is_key).map(|column| KeyColumn::of(column, &logs)).collect()
+    let key = |column| {
+        let mut key = KeyColumn::of(column, &logs);
+        if key.kind == Kind::Axis(Axis::Op) {
+            // A step goes both ways.
+            for (op, one) in key.values.iter_mut().zip(matches) {
+                if one.quantity.direction().is_none() {
+                    *op = one.new_log().setting(Axis::Op).clone();
+                }
+            }
+        }
+        key
+    };
+    columns::all().into_iter().filter(is_key).map(key).collect()
 }
 
-fn records(comparison: &Comparison, least: Option<f64>) -> Records {
+fn records(comparison: &Comparison) -> Records {
     let (keys, matches) = (keys(&comparison.matches), &comparison.matches);
     let column = |name: &str, value: &dyn Fn(&Match) -> Value| {
         (name.to_owned(), matches.iter().map(value).collect())
     };
+    let speed = |one: &Match, side: usize| {
+        one.values[side].filter(|_| one.quantity.like() == Metric::Speed).into()
+    };
+    let is_gated = comparison.fail_below.is_some();
     let figures = [
-        column("old_speed", &|one| one.speeds[0].into()),
-        column("new_speed", &|one| one.speeds[1].into()),
-        column("ratio", &|one| one.ratio().into()),
+        column("old_speed", &|one| speed(one, 0)),
+        column("new_speed", &|one| speed(one, 1)),
+        column("ratio", &|one| one.ratio.into()),
         column("ratio_low", &|one| one.interval.map(|[low, _]| low).into()),
         column("ratio_high", &|one| one.interval.map(|[_, high]| high).into()),
         column("verdict", &|one| one.verdict.word().into()),
-        column("fails_gate", &|one| least.map(|least| u32::from(one.fails_below(least))).into()),
+        column("fails_gate", &|one| is_gated.then_some(u32::from(one.fails_gate)).into()),
         column("old_logs", &|one| (one.logs[0].len() as u64).into()),
         column("new_logs", &|one| (one.logs[1].len() as u64).into()),
         column("warning_codes", &|one| spaced(warning_codes(one.logs.iter().flatten().copied()))),
+        column("metric", &|one| one.quantity.to_string().into()),
+        column("unit", &|one| one.quantity.like().unit.into()),
+        column("old_value", &|one| one.values[0].into()),
+        column("new_value", &|one| one.values[1].into()),
+        column("old_runs", &|one| (one.old_runs as u64).into()),
+        column("rank", &|one| one.rank().into()),
     ];
     Records::new(keys, figures)
 }
 
-fn note(one: &Match, least: Option<f64>) -> String {
+fn note(one: &Match) -> String {
     let verdict = (one.verdict != Verdict::Same).then(|| one.verdict.word());
-    let gate = least.filter(|least| one.fails_below(*least)).map(|_| "(gate failed)");
+    let gate = one.fails_gate.then_some("(gate failed)");
     let codes = warning_codes(one.logs.iter().flatten().copied());
     let codes = codes.filter(|code| Some(*code) != verdict && verdict.is_some());
     verdict.into_iter().chain(gate).chain(codes).join(" ")
@@ -146,22 +199,33 @@ fn unmatched(comparison: &Comparison, side: usize) -> Option<Paragraph> {
     })
 }
 
+fn gaps(comparison: &Comparison) -> Option<Paragraph> {
+    let details = Some(comparison.gaps.clone()).filter(|gaps| !gaps.is_empty())?;
+    Some(Paragraph { lead: "The new run is incomplete:".into(), details })
+}
+
 fn outcome(comparison: &Comparison) -> Option<Paragraph> {
     let matches = &comparison.matches;
     let count = |verdict| matches.iter().filter(|one| one.verdict == verdict).count();
+    let (name, ratio) = comparison.overall()?;
+    let is_one_metric = matches.iter().all(|one| one.quantity.name() == name);
     let lead = format!(
-        "Of {}, {} got slower and {} faster beyond the noise; overall the ratio is {:.2}.",
+        "Of {}, {} got slower and {} faster beyond the noise; overall the ratio{} is {ratio:.2}.",
         counted(matches.len(), "figure"),
         count(Verdict::Slower),
         count(Verdict::Faster),
-        comparison.overall()?
+        if is_one_metric { String::new() } else { format!(" of {name}") },
     );
     let mut details = Vec::new();
+    if comparison.has_decline {
+        details.push("the runs got steadily worse, so only the oldest are the baseline".to_owned());
+    }
     if count(Verdict::Unsure) > 0 {
-        details.push(
-            "unsure: nothing in these logs tells their noise, so a gate goes by the ratio alone"
-                .to_owned(),
-        );
+        details.push(format!(
+            "unsure: {} too noisy to tell no change from a drop below {}",
+            counted(count(Verdict::Unsure), "figure"),
+            comparison.fail_below.unwrap_or(DEFAULT_LEAST)
+        ));
     }
     if count(Verdict::Disturbed) > 0 {
         details.push(
@@ -169,11 +233,11 @@ fn outcome(comparison: &Comparison) -> Option<Paragraph> {
                 .to_owned(),
         );
     }
-    if count(Verdict::Slower) + count(Verdict::Faster) > 0
-        && matches.iter().any(|one| one.logs.iter().any(|run| run.len() == 1))
-    {
+    let is_doubtful =
+        |one: &Match| one.old_runs == 1 && matches!(one.verdict, Verdict::Slower | Verdict::Faster);
+    if !comparison.is_paired && !comparison.has_decline && matches.iter().any(is_doubtful) {
         details.push(
-            "one round cannot tell a slow minute from a slow drive; --rounds 3 can".to_owned(),
+            "one earlier run cannot tell a slow hour from a slow drive; give several as OLD".into(),
         );
     }
     Some(Paragraph { lead, details })
