@@ -101,6 +101,20 @@ fn hosts_are_overlaid_and_a_change_is_marked_on_its_night() {
 }
 
 #[test]
+fn the_history_names_a_halving_in_the_second_run_and_a_slow_decline() {
+    need!(browser::is_installed(), "Chromium");
+    for (nights, loss, said) in [(2, 0.5f64, "· -50%"), (8, 0.92, "since 2026-03-01: -44%")] {
+        let sandbox = Sandbox::new();
+        for night in 1..=nights {
+            let folder = format!("logs/2026-03-0{night}");
+            logs::write(&sandbox, &folder, ("read", 1, 8, "1M"), loss.powi(night), "");
+        }
+        let [change] = page_of(&sandbox).texts("#history li").try_into().unwrap();
+        assert!(change.ends_with(said), "{change}");
+    }
+}
+
+#[test]
 fn text_from_logs_stays_text() {
     need!(browser::is_installed(), "Chromium");
     let sandbox = Sandbox::new();

@@ -36,8 +36,10 @@ pub fn of(entries: &[ChartPoint], rows: &[Row]) -> Json {
     let history = |(series, changes): (&Series, Vec<Change>)| {
         let measured = series.runs.iter().filter(|run| run.speed.is_some());
         let points: Vec<_> = measured.map(|run| run.point).collect();
-        let change =
-            |change: &Change| json!({"point": points[change.place], "ratio": change.ratio});
+        let change = |change: &Change| {
+            let since = change.is_gradual.then(|| points[0]);
+            json!({"point": points[change.place], "ratio": change.ratio, "since": since})
+        };
         let failing_since = series.runs.iter().rev().take_while(|run| run.speed.is_none()).last();
         json!({
             "host": series.name,

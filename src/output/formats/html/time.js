@@ -37,6 +37,10 @@ function historyCharts() {
     new Date(point.date * 1000).toISOString().slice(0, 19).replace("T", " ");
   const percent = (change) =>
     `${change.ratio > 1 ? "+" : ""}${(100 * (change.ratio - 1)).toFixed(0)}%`;
+  const spell = (change) =>
+    change.since === null
+      ? percent(change)
+      : `gradually since ${moment(data.points[change.since]).slice(0, 10)}: ${percent(change)}`;
   const names = [...new Set(data.histories.map(nameOf))];
   const changes = data.histories.flatMap((history) =>
     history.changes.map((change) => ({ ...change, history, at: data.points[change.point] })),
@@ -48,7 +52,7 @@ function historyCharts() {
     ...data.histories
       .filter((history) => history.failing_since !== null)
       .map((history) => line(data.points[history.failing_since], history, "no drive's speed since then")),
-    ...changes.map((change) => line(change.at, change.history, percent(change))),
+    ...changes.map((change) => line(change.at, change.history, spell(change))),
   ];
   if (lines.length > MOST_CHANGES)
     lines.splice(MOST_CHANGES, Infinity, `and ${lines.length - MOST_CHANGES} more changes`);
