@@ -50,7 +50,8 @@ def measuring(host: str, folder: str) -> PythonOperator:
         task_id=f"{name}_{zlib.crc32(f'{host} {folder}'.encode()):08x}",
         # Arguments in op_args would be read as templates.
         python_callable=lambda: measure(host, folder),
-        execution_timeout=datetime.timedelta(minutes=MINUTES + 2),
+        # A drop is confirmed by a second sweep.
+        execution_timeout=datetime.timedelta(minutes=2 * MINUTES + 2),
     )
 
 

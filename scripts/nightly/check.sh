@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the DAG on the Airflow 3 that is on the path, against folders in DIR: a first night, a
-# second that passes, and a third whose last good run is ten times as fast and which must fail.
+# second that passes, and a third whose earlier runs are ten times as fast and which must fail.
 # It also checks that the first scheduled run lies in the future.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
@@ -25,7 +25,7 @@ first=$(airflow dags next-execution aiobench_nightly 2>"$work/night.log" | tail 
 night || fail "the first night failed"
 night || fail "the second night failed"
 good=$(realpath "$work"/results/localhost/*%2Fa/.aiobench/last-good)
-sed -i -E 's/^(read_speed = [0-9.]+)/\1e1/' "$good"/read_*
+sed -i -E 's/^(read_speed = [0-9.]+)/\1e1/' "$good"/../*/read_*
 rm "$work/results.html"
 night && fail "the regression went unnoticed"
 [[ $(realpath "$good/../.aiobench/last-good") == "$good" ]] || fail "a bad run became the last good"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Measures DIR on HOST into RESULTS/HOST/DIR/<UTC time>/, and compares that with its last good run.
-# Exits with 3 on a regression. Any HOST but localhost is reached by ssh, and needs aiobench too.
+# Measures DIR on HOST into RESULTS/HOST/DIR/<UTC time>/, and compares that with its good runs.
+# Exits with 3 on a regression that a second measurement confirms. Any HOST but localhost is reached
+# by ssh, and needs aiobench too.
 set -euo pipefail
 
 if (($# < 3)); then
@@ -26,14 +27,9 @@ as_typed=$(series_of "$dir")
 if [[ ! -e $series && $dir != . && $dir != .. && -e $as_typed/.aiobench/last-good ]]; then
     mv "$as_typed" "$series"
 fi
-run=$series/$(date -u +%Y-%m-%dT%H-%M-%S.%3NZ)
 last_good=$series/.aiobench/last-good
-if ! mkdir -p "$series/.aiobench" || ! mkdir "$run"; then
-    echo "fix: give RESULTS a folder that $(id -un) may write to" >&2
-    exit 2
-fi
-# A night that was refused leaves no empty run behind.
-trap 'rmdir "$run" 2>/dev/null || echo "note: the logs that are named above are now in $run" >&2' EXIT
+# The good runs, one a line and the oldest first, each as last-good once named it.
+good_runs=$series/.aiobench/good-runs
 
 sweep=$(printf '%q ' "$aiobench" sweep "$dir" --quiet "$@")
 # The logs come back as an archive, so no shared file system is needed. A mark sets it off from
@@ -49,19 +45,54 @@ unpack() {
         fi
     done
 }
-"${shell[@]}" <<<"$job" | unpack
+# A night that was refused leaves no empty run behind.
+settle() { rmdir "$run" 2>/dev/null || echo "note: the logs that are named above are now in $run"; }
+measure() {
+    run=$series/$(date -u +%Y-%m-%dT%H-%M-%S.%3NZ)
+    if ! mkdir -p "$series/.aiobench" || ! mkdir "$run"; then
+        echo "fix: give RESULTS a folder that $(id -un) may write to" >&2
+        exit 2
+    fi
+    trap 'settle >&2' EXIT
+    "${shell[@]}" <<<"$job" | unpack
+}
+judge() {
+    status=0
+    "$aiobench" compare "${earlier[@]}" "$run" --fail-below "${FAIL_BELOW:-0.9}" || status=$?
+}
 
+measure
 # A dry run is no night.
 [[ $(ls -A "$run") ]] || exit 0
 
-if [[ -e $last_good ]]; then
-    "$aiobench" compare "$last_good/" "$run" --fail-below "${FAIL_BELOW:-0.9}" || {
-        status=$?
-        # A refusal is about the flags, and says nothing against the last good run.
-        ((status == 2)) || echo "note: after a change of grid or drive, remove $last_good" >&2
-        exit "$status"
-    }
+# Deleting last-good, or pointing it at another run, starts the list afresh.
+if [[ ! -e $last_good ]]; then
+    : >"$good_runs"
+elif ! tail -n 1 "$good_runs" 2>/dev/null | grep -qxF -- "$(readlink "$last_good")"; then
+    readlink "$last_good" >"$good_runs"
+fi
+earlier=()
+while IFS= read -r good; do
+    [[ $good == /* ]] || good=$series/.aiobench/$good
+    [[ ! -d $good ]] || earlier+=("$(realpath -- "$good")")
+done <"$good_runs"
+
+if ((${#earlier[@]})); then
+    judge
+    if ((status == 3)); then
+        settle >&2
+        echo "note: measuring again, since one slow run may have been chance" >&2
+        measure
+        judge
+        ((status)) || echo "note: the second run did not confirm the drop" >&2
+    fi
+    # A refusal is about the flags, and says nothing against the earlier runs.
+    if ((status != 0 && status != 2)); then
+        echo "note: to accept this speed, or a new grid or drive, remove $last_good" >&2
+    fi
+    ((status == 0)) || exit "$status"
 else
     echo "note: there is no earlier run to compare with; this one becomes the last good run" >&2
 fi
+echo "../${run##*/}" >>"$good_runs"
 ln -sfn "../${run##*/}" "$last_good"

@@ -11,7 +11,7 @@ fn night(sandbox: &Sandbox, dir: &str) -> Ran {
 }
 
 #[test]
-fn a_run_that_is_dated_in_the_future_is_the_baseline_for_one_night_only() {
+fn a_run_that_is_dated_in_the_future_does_not_stay_the_last_good_one() {
     let sandbox = Sandbox::new();
     night(&sandbox, ".").exits(0);
     let postdate = "cd out/localhost/* && mv 2* 2999-01-01T00-00-00.000Z && \

@@ -156,7 +156,8 @@ fn the_nightly_script_keeps_the_last_good_run_and_brings_logs_back_from_another_
     night().exits(3);
     night_in("missing").exits(2);
     assert_eq!(sandbox.shell("ls -A out/far/*missing").stdout, ".aiobench\n");
-    assert_eq!(sandbox.run("report out --format json --strict").exits(0).rows().len(), 5 * 9);
+    // Each of the three bad nights measured twice.
+    assert_eq!(sandbox.run("report out --format json --strict").exits(0).rows().len(), 8 * 9);
 }
 
 #[test]
@@ -226,4 +227,123 @@ fn points_of_different_workloads_never_match() {
     logs::write(&sandbox, "new", ("read", 1, 8, "1M"), 1.0, "workload = swap");
     sandbox.run("compare old new").exits(1).says("no point has a figure in both runs");
     sandbox.run("compare new new").exits(0);
+}
+
+#[test]
+fn half_the_speed_fails_however_wide_its_margin_and_a_wide_interval_is_never_same() {
+    let (sandbox, point) = (Sandbox::new(), ("read", 1, 8, "1M"));
+    logs::write(&sandbox, "old", point, 1.0, "");
+    for (speed, margin, status, verdict) in
+        [(0.48, 150, 3, "unsure"), (1.0, 150, 0, "unsure"), (1.0, 2, 0, "same")]
+    {
+        logs::write(&sandbox, "new", point, speed, &format!("read_margin = {margin} %"));
+        assert_eq!(sandbox.run(GATED).exits(status).row()["verdict"], verdict);
+    }
+    let wide = "read_margin = 150 %\nwrite_margin = 150 %";
+    logs::sweep(&sandbox, "old", |_, _| 1.0, wide);
+    logs::sweep(&sandbox, "new", |_, _| 0.48, wide);
+    sandbox.run(GATED).exits(3).says("24 figures");
+    logs::sweep(&sandbox, "new", |_, _| 1.0, wide);
+    logs::write(&sandbox, "new", point, 1.0, wide);
+    sandbox.run(GATED).exits(3).says("1 figure fell");
+}
+
+#[test]
+fn a_margin_between_turns_has_their_degrees_of_freedom() {
+    let high = |more| {
+        let sandbox = Sandbox::new();
+        for run in ["old", "new"] {
+            logs::write(&sandbox, run, ("read", 1, 8, "1M"), 1.0, more);
+        }
+        sandbox.run(GATED).exits(0).row()["ratio_high"].as_f64().unwrap().ln()
+    };
+    // 0.2 / t(2) for each run, times the square root of two, times t(4).
+    assert!((high("read_margin = 20 %\npasses = 30\nturns = 3") - 0.1825).abs() < 1e-3);
+}
+
+#[test]
+fn a_metric_in_which_lower_is_better_fails_when_it_rises() {
+    let (sandbox, point) = (Sandbox::new(), ("read", 1, 8, "1M"));
+    for (run, p99) in [("old", 1000), ("new", 2000)] {
+        logs::write(&sandbox, run, point, 1.0, &format!("read_latency_p99 = {p99} us"));
+    }
+    sandbox.run(GATED).exits(0);
+    let ran = sandbox.run(&format!("{GATED} --metric speed,latency_p99"));
+    let [speed, p99] = ran.exits(3).says("(latency_p99) got worse").rows().try_into().unwrap();
+    assert!(speed["fails_gate"] == 0 && speed["new_speed"] == speed["new_value"]);
+    assert!(p99["metric"] == "read_latency_p99" && p99["new_speed"].is_null());
+    assert!((p99["ratio"].as_f64().unwrap() - 2.0).abs() < 1e-9 && p99["fails_gate"] == 1);
+    sandbox.run("compare new old --fail-below 0.9 --metric read_latency_p99").exits(0);
+    sandbox.run(&format!("{GATED} --metric speed,cpu_per_gib")).exits(1).says("for cpu_per_gib");
+    sandbox.run("compare old new --metric p99").exits(2).says("step_seconds");
+}
+
+#[test]
+fn a_longer_step_fails_by_default() {
+    let sandbox = Sandbox::new();
+    for (run, seconds) in [("old", 10), ("new", 13)] {
+        let more = format!("workload = swap\nstep_seconds = {seconds}");
+        logs::write(&sandbox, run, ("read", 1, 8, "1M"), 1.0, &more);
+    }
+    let step = sandbox.run(GATED).exits(3).says("step_seconds").rows().remove(1);
+    assert!(step["metric"] == "step_seconds" && step["verdict"] == "slower");
+    assert!(sandbox.run("compare old new").exits(0).stdout.contains("13.000 s"));
+    sandbox.run(&format!("{GATED} --metric speed")).exits(0);
+}
+
+#[test]
+fn a_run_that_lacks_points_of_its_own_plan_fails_and_a_smaller_plan_does_not() {
+    let (sandbox, point) = (Sandbox::new(), ("read", 1, 8, "1M"));
+    let speed = 1.5 * 8f64.ln();
+    logs::sweep(&sandbox, "old", |_, _| 1.0, "planned_logs = 24");
+    logs::write(&sandbox, "new", point, speed, "planned_logs = 1");
+    sandbox.run(GATED).exits(0);
+    logs::write(&sandbox, "new", point, speed, "planned_logs = 1\nwarning = cut-short: why");
+    sandbox.run(GATED).exits(3).says("1 point cut short (read_block_overlap_t1_p1_d8_bs1M.txt)");
+    logs::write(&sandbox, "new", point, speed, "planned_logs = 24");
+    sandbox.run(GATED).exits(3).says("lacks 23 of the 24 logs");
+    assert!(sandbox.run("compare old new").exits(0).stdout.contains("is incomplete"));
+    sandbox.run("compare old new/read_block_overlap_t1_p1_d8_bs1M.txt --fail-below 0.9").exits(0);
+    // The logs of version 0.1 do not say, but their folder does.
+    logs::write(&sandbox, "new", point, speed, "");
+    let plan = "--op read\n--threads 1,2,4\n--rounds 2\n--cpus 0,1\n--label a=b,c\n";
+    sandbox.write("new/.aiobench/plan-0", plan);
+    sandbox.run(GATED).exits(3).says("lacks 5 of the 6 logs");
+}
+
+#[test]
+fn a_clusters_gate_names_the_rank_and_host_that_failed_it() {
+    let sandbox = Sandbox::new();
+    for (run, rank) in itertools::iproduct!(["old", "new"], 0..4) {
+        let more = format!(
+            "host = node{}\ncluster.run = {run}\ncluster.rank = {rank}\ncluster.ranks = 4",
+            rank / 2
+        );
+        let speed = if (run, rank) == ("new", 3) { 0.8 } else { 1.0 };
+        logs::write(&sandbox, &format!("{run}/rank-{rank}"), ("read", 1, 8, "1M"), speed, &more);
+    }
+    let rows = sandbox.run(GATED).exits(3).says("cache: rank 3 on node1\n").rows();
+    assert!(
+        rows.len() == 4 && rows.iter().all(|row| (row["rank"] == 3) == (row["fails_gate"] == 1))
+    );
+    sandbox.shell("rm -r new/rank-3").exits(0);
+    sandbox.run(GATED).exits(3).says("1 of 4 ranks left no log (rank 3)");
+    sandbox.run("compare old/rank-0 new/rank-0 --fail-below 0.9").exits(0);
+}
+
+#[test]
+fn earlier_runs_show_the_noise_whether_named_one_by_one_or_as_a_folder() {
+    let sandbox = Sandbox::new();
+    for (night, scale) in [1.0, 0.9, 1.1, 0.93, 1.08].into_iter().enumerate() {
+        let label = format!("label.night = {night}");
+        logs::sweep(&sandbox, &format!("old/{night}"), |_, _| scale, &label);
+    }
+    logs::sweep(&sandbox, "new", |_, _| 0.88, "label.night = 5");
+    sandbox.run("compare old/0 new --fail-below 0.9").exits(3);
+    let rows = sandbox.run(GATED).exits(0).rows();
+    assert!(rows.iter().all(|row| row["old_runs"] == 5 && row["verdict"] == "unsure"));
+    let named = GATED.replace("old", "old/0 old/1 old/2 old/3 old/4");
+    assert_eq!(sandbox.run(&named).exits(0).rows(), rows);
+    logs::sweep(&sandbox, "new", |_, _| 0.75, "");
+    sandbox.run(GATED).exits(3);
 }

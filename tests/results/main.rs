@@ -10,4 +10,5 @@ mod documents;
 mod exports;
 mod gates;
 mod logs;
+mod nightly;
 mod page;
