@@ -157,7 +157,8 @@ fn its_log_has_what_was_counted_in_each_folder_and_report_and_compare_read_it() 
         assert!(log.contains(&format!("\n{key} = {}\n", mib * MIB)), "{key} in {log}");
     }
     let compared = sandbox.run("compare old new --format json").exits(0).rows();
-    assert!(compared.len() == 2 && compared.iter().all(|row| number(&row["ratio"]) > 0.0));
+    assert_eq!(compared[2]["metric"], "step_seconds");
+    assert!(compared.len() == 3 && compared.iter().all(|row| number(&row["ratio"]) > 0.0));
     // A tensor pass with the same settings is another workload.
     let settings = "--op mixed --procs 2 --queue-depth 8 --pages normal --size 1M --loops 1";
     sandbox.run(&format!("run a b {settings} --log-dir passes")).exits(0);
