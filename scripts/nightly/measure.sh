@@ -58,7 +58,7 @@ measure() {
 }
 judge() {
     status=0
-    "$aiobench" compare "${earlier[@]}" "$run" --fail-below "${FAIL_BELOW:-0.9}" || status=$?
+    "$aiobench" compare "${earlier[@]}" "$run" --fail-below "${FAIL_BELOW:-0.9}" "$@" || status=$?
 }
 
 measure
@@ -83,7 +83,7 @@ if ((${#earlier[@]})); then
         settle >&2
         echo "note: measuring again, since one slow run may have been chance" >&2
         measure
-        judge
+        judge --confirming
         ((status)) || echo "note: the second run did not confirm the drop" >&2
     fi
     # A refusal is about the flags, and says nothing against the earlier runs.

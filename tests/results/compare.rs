@@ -342,6 +342,7 @@ fn earlier_runs_show_the_noise_whether_named_one_by_one_or_as_a_folder() {
     sandbox.run("compare old/0 new --fail-below 0.9").exits(3);
     let rows = sandbox.run(GATED).exits(0).rows();
     assert!(rows.iter().all(|row| row["old_runs"] == 5 && row["verdict"] == "unsure"));
+    sandbox.run(&format!("{GATED} --confirming")).exits(3);
     let named = GATED.replace("old", "old/0 old/1 old/2 old/3 old/4");
     assert_eq!(sandbox.run(&named).exits(0).rows(), rows);
     logs::sweep(&sandbox, "new", |_, _| 0.75, "");

@@ -26,6 +26,9 @@ pub struct JudgeArgs {
     /// cpu_per_gib, or swap's step_seconds [default: speed, and step_seconds where logs have it]
     #[arg(long, value_parser = metric_parser(), hide_possible_values = true)]
     metric: Option<Metrics>,
+    /// Set by `compare --confirming`.
+    #[arg(skip)]
+    pub(super) is_confirming: bool,
 }
 
 #[derive(Clone, Default)]
@@ -51,7 +54,7 @@ impl JudgeArgs {
 
     #[cfg(test)]
     pub(super) fn gated(least: f64) -> Self {
-        Self { fail_below: Some(least), metric: None }
+        Self { fail_below: Some(least), metric: None, is_confirming: false }
     }
 }
 

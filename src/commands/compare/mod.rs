@@ -34,6 +34,9 @@ pub struct Args {
     new: PathBuf,
     #[command(flatten)]
     judge: JudgeArgs,
+    /// NEW repeats a run that failed the gate, so noise no longer excuses a mean below it
+    #[arg(long, requires = "fail_below")]
+    confirming: bool,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -46,7 +49,8 @@ pub struct Paired {
     pub interval: Option<[f64; 2]>,
 }
 
-pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+pub fn run(mut args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+    args.judge.is_confirming = args.confirming;
     let format = context.open_output(&args.output)?;
     args.old.iter().chain([&args.new]).try_for_each(|path| input::check_exists(path))?;
     let [old, new] =

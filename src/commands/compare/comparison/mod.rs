@@ -84,7 +84,7 @@ impl<'a> Comparison<'a> {
 
     fn judged(mut matches: Vec<Match<'a>>, unmatched: [Vec<&'a Row>; 2], args: &JudgeArgs) -> Self {
         for mut family in families(&mut matches) {
-            verdict::judge(&mut family, args.fail_below);
+            verdict::judge(&mut family, args);
         }
         Self {
             differences: differences::between(&matches),

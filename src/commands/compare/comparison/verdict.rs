@@ -1,6 +1,6 @@
 //! The word for each figure, and which figures fail the gate.
 
-use super::Match;
+use super::{JudgeArgs, Match};
 use crate::model::stats::{Moments, quantile};
 
 /// Without `--fail-below`, `same` needs an interval that stays above this.
@@ -61,15 +61,15 @@ impl Verdict {
     }
 }
 
-pub(super) fn judge(family: &mut [&mut Match], fail_below: Option<f64>) {
+pub(super) fn judge(family: &mut [&mut Match], args: &JudgeArgs) {
     for one in family.iter_mut() {
-        one.verdict = Verdict::of(one, fail_below.unwrap_or(DEFAULT_LEAST));
+        one.verdict = Verdict::of(one, args.fail_below.unwrap_or(DEFAULT_LEAST));
     }
-    let Some(least) = fail_below else { return };
+    let Some(least) = args.fail_below else { return };
+    let excused = if args.is_confirming { least } else { least * LEAST_EXCUSED };
     let moves: Vec<_> =
         family.iter().map(|one| Some(one.quantity.merit(one.sound_ratio()?).ln())).collect();
-    let fell_together =
-        Moments::from_iter(moves.iter().flatten().copied()).mean() < (least * LEAST_EXCUSED).ln();
+    let fell_together = Moments::from_iter(moves.iter().flatten().copied()).mean() < excused.ln();
     for (place, one) in family.iter_mut().enumerate() {
         let merit = one.ratio.map_or(1.0, |ratio| one.quantity.merit(ratio));
         // Among many noisy figures, chance alone puts some below the gate.
