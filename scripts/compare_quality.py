@@ -1,108 +1,250 @@
 #!/usr/bin/env python3
-"""Counts the false alarms and the catches of `compare`, and writes results/compare.md."""
+"""Counts the false alarms and the catches of the gate, and writes results/compare.md.
+
+It records small sweeps once, and replays them through `compare` and the nightly script.
+"""
 
 import argparse
+import contextlib
 import itertools
-import random
+import os
+import re
 import shutil
+import statistics
 import subprocess
 import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from benchlib.common import machine, output_of, publish, release_binary, table
+from benchlib.common import GIB, ROOT, machine, output_of, publish, release_binary, table
 
-POINTS = list(itertools.product(("Read", "Write"), (1, 2, 4, 8), (8, 32, 128), (128, 1024, 8192)))
+NIGHT = ["--size=128M", "--threads=1,4", "--queue-depth=32", "--block-size=128K,1M"]
+GRID = ["--size=32M", "--loops=3"]
+EARLIER = 5
+DROP = 0.75
+NIGHTLY_LOSS = 0.92
+MOST_NIGHTS = 8
+OPS = ("read", "write")
+# Answers each sweep of the nightly script with the next recording.
+STAND_IN = """#!/bin/bash
+[[ $1 == sweep ]] || exec "$REAL" "$@"
+cp "$(head -n 1 queue)"/*.txt "${@: -1}" && sed -i 1d queue
+"""
 
-
-def fails(aiobench: Path, old: Path, new: Path) -> bool:
-    command: list[str | Path] = [aiobench, "compare", old, new, "--fail-below=0.9"]
-    status = subprocess.run(command, capture_output=True, check=False).returncode
-    if status not in (0, 3):
-        raise SystemExit(f"compare ended with {status}")
-    return status == 3
-
-
-def simulate(folder: Path, rounds: int, drop: float, chance: random.Random) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    for place, (op, threads, depth, kib) in enumerate(POINTS):
-        for repeat in range(1, rounds + 1):
-            speed = (1 + place / 20) * (drop if place == 7 else 1) * chance.gauss(1, 0.05)
-            name = f"{op.lower()}_block_overlap_t{threads}_p1_d{depth}_bs{kib}K_r{repeat}.txt"
-            (folder / name).write_text(f"E2E {op} Speed = {speed} GB/sec\n")
-    return folder
+# The earlier runs, then the night's run and the one that would confirm it.
+Trial = tuple[Sequence[Path], Sequence[Path]]
 
 
-def simulated(aiobench: Path, comparisons: int) -> list[str]:
-    def share(rounds: int, drop: float) -> str:
-        chance = random.Random(f"{rounds} {drop}")
-        with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
-            old, new = Path(scratch, "old"), Path(scratch, "new")
-            count = sum(
-                fails(
-                    aiobench, simulate(old, rounds, 1, chance), simulate(new, rounds, drop, chance)
-                )
-                for _ in range(comparisons)
+class Throttle:
+    """A control group that limits its own processes on one disk."""
+
+    def __init__(self, group: Path, disk: str) -> None:
+        self.group, self.disk = group, disk
+
+    def limit(self, op: str, speed: float) -> None:
+        if (self.group / "io.max").exists():
+            (self.group / "io.max").write_text(f"{self.disk} {op[0]}bps={int(speed * GIB)}")
+        else:
+            limits = self.group / f"blkio.throttle.{op}_bps_device"
+            limits.write_text(f"{self.disk} {int(speed * GIB)}")
+
+    def prefix(self) -> list[str | Path]:
+        return ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"', self.group]
+
+
+@contextlib.contextmanager
+def throttle_on(folder: Path) -> Iterator[Throttle | None]:
+    """None without root, the I/O controller or a block device."""
+    number = folder.stat().st_dev
+    device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve()
+    disk = (device.parent if (device / "partition").exists() else device) / "dev"
+    controllers = Path("/sys/fs/cgroup/cgroup.subtree_control")
+    has_v2 = controllers.exists() and "io" in controllers.read_text().split()
+    root = Path("/sys/fs/cgroup" if has_v2 else "/sys/fs/cgroup/blkio")
+    if not disk.exists() or not os.access(root, os.W_OK):
+        yield None
+        return
+    group = root / f"aiobench-quality-{os.getpid()}"
+    group.mkdir()
+    try:
+        yield Throttle(group, disk.read_text().strip())
+    finally:
+        group.rmdir()
+
+
+def mean_speed(runs: Iterable[Path], op: str) -> float:
+    text = "".join(log.read_text() for run in runs for log in run.glob(f"{op}_*.txt"))
+    speeds = re.findall(rf"^{op}_speed = ([0-9.e-]+)", text, re.MULTILINE)
+    return statistics.geometric_mean(map(float, speeds))
+
+
+def share(outcomes: Iterable[bool]) -> str:
+    each = list(outcomes)
+    return f"{sum(each)} of {len(each)} ({sum(each) / len(each):.0%})" if each else "-"
+
+
+class Study:
+    def __init__(self, aiobench: Path, folder: Path, scratch: Path) -> None:
+        self.aiobench, self.folder, self.scratch = aiobench, folder, scratch
+        self.numbers = itertools.count()
+
+    def new_path(self) -> Path:
+        return self.scratch / f"{next(self.numbers):05}"
+
+    def sweep(self, flags: Sequence[str], prefix: Sequence[str | Path] = ()) -> Path:
+        run = self.new_path()
+        output_of([*prefix, self.aiobench, "sweep", self.folder, *flags, f"--log-dir={run}"])
+        return run
+
+    def record(self, flags: Sequence[str], seconds: float) -> tuple[list[Path], list[Path]]:
+        """Plain sweeps, and throttled ones: one after every third plain one."""
+        plain: list[Path] = []
+        throttled: list[Path] = []
+        end = time.monotonic() + seconds
+        with throttle_on(self.folder) as throttle:
+            while time.monotonic() < end or len(plain) < EARLIER + 2:
+                plain.append(self.sweep(flags))
+                if throttle and len(plain) >= EARLIER and (len(plain) - EARLIER) % 3 == 0:
+                    for op in OPS:
+                        throttle.limit(op, DROP * mean_speed(plain[-EARLIER:], op))
+                    throttled.append(self.sweep(flags, throttle.prefix()))
+        return plain, throttled
+
+    def scaled(self, run: Path, factor: float) -> Path:
+        copy = self.new_path()
+        copy.mkdir()
+        for log in run.glob("*.txt"):
+            text = re.sub(
+                r"(?m)^((?:read|write)_speed = )([0-9.e-]+)",
+                lambda found: f"{found[1]}{float(found[2]) * factor}",
+                log.read_text(),
             )
-        return f"{count / comparisons:.1%}"
+            (copy / log.name).write_text(text)
+        return copy
 
-    return [
-        "## Simulated\n",
-        f"{comparisons} seeded comparisons for each cell, of 72 points with 5% noise per sample."
-        " With one sample a point, a 20% drop is only three standard deviations.",
-        *table(
-            ["samples per point", "identical drives fail", "a 20% drop in one point fails"],
-            ([str(rounds), share(rounds, 1), share(rounds, 0.8)] for rounds in (1, 3)),
-        ),
-    ]
+    def gate_fails(self, command: Sequence[str | Path], folder: Path) -> bool:
+        variables = {"REAL": str(self.aiobench), "AIOBENCH": "./stand-in", "FAIL_BELOW": "0.9"}
+        done = subprocess.run(
+            command, cwd=folder, env=os.environ | variables, capture_output=True, check=False
+        )
+        if done.returncode not in (0, 3):
+            raise SystemExit(f"{command} ended with {done.returncode}: {done.stderr.decode()}")
+        return done.returncode == 3
 
+    def compare_fails(self, old: Sequence[Path], new: Path) -> bool:
+        command: list[str | Path] = [self.aiobench, "compare", *old, new, "--fail-below=0.9"]
+        return self.gate_fails(command, self.scratch)
 
-def against_the_others(aiobench: Path, runs: list[Path]) -> str:
-    failed = 0
-    for run in runs:
-        with tempfile.TemporaryDirectory(dir=run.parent) as others:
-            for other in set(runs) - {run}:
-                shutil.copytree(other, Path(others, other.name))
-            failed += fails(aiobench, Path(others), run)
-    return f"{failed} of {len(runs)}"
+    def first_bad_night(self, good: Sequence[Path], nights: Iterable[Sequence[Path]]) -> int | None:
+        """Counted from 1. Each night has its run, and the one that would confirm it."""
+        home = self.new_path()
+        books = home / "out/localhost/%2Fdisk/.aiobench"
+        books.mkdir(parents=True)
+        (books / "good-runs").write_text("".join(f"{run}\n" for run in good))
+        (books / "last-good").symlink_to(good[-1])
+        (home / "stand-in").write_text(STAND_IN)
+        (home / "stand-in").chmod(0o755)
+        script = ROOT / "scripts/nightly/measure.sh"
+        try:
+            for number, runs in enumerate(nights, 1):
+                (home / "queue").write_text("".join(f"{run}\n" for run in runs))
+                if self.gate_fails(["bash", script, "out", "localhost", "/disk"], home):
+                    return number
+            return None
+        finally:
+            shutil.rmtree(home)
 
-
-def real(aiobench: Path, folder: Path, sweeps: int) -> list[str]:
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        for number, rounds in itertools.product(range(sweeps), (1, 3)):
-            flags = [f"--rounds={rounds}", f"--log-dir={scratch}/{rounds}-{number}"]
-            output_of([aiobench, "sweep", folder, "--size=32M", "--loops=3", *flags])
-
-        def row(rounds: int) -> list[str]:
-            runs = [Path(scratch, f"{rounds}-{number}") for number in range(sweeps)]
-            failed = [fails(aiobench, *pair) for pair in itertools.permutations(runs, 2)]
-            alone = f"{sum(failed)} of {len(failed)}"
-            return [str(rounds), alone, against_the_others(aiobench, runs)]
-
+    def row(self, name: str, trials: Sequence[Trial]) -> list[str]:
         return [
-            "## The real disk against itself\n",
-            f"{sweeps} default grids at `--size 32M --loops 3` for each row, in every ordered pair."
-            " The disk is a virtual one whose speed drifts, so some of these drops were real.",
-            *table(
-                ["`--rounds`", "pairs that fail", "runs that fail against all the others"],
-                map(row, (1, 3)),
-            ),
+            name,
+            share(self.compare_fails(old[-1:], new[0]) for old, new in trials),
+            share(self.compare_fails(old, new[0]) for old, new in trials),
+            share(self.first_bad_night(old, [new]) is not None for old, new in trials),
         ]
+
+    def rates(self, plain: Sequence[Path], throttled: Sequence[Path]) -> list[str]:
+        slow = [self.scaled(run, DROP) for run in plain]
+        places = range(EARLIER, len(plain) - 1)
+
+        def trials(new: Sequence[Path]) -> list[Trial]:
+            return [(plain[at - EARLIER : at], new[at : at + 2]) for at in places]
+
+        rows = [
+            self.row("unchanged (false alarms)", trials(plain)),
+            self.row(f"speeds scaled by {DROP} in the logs (not a real drop)", trials(slow)),
+        ]
+        real = [
+            ([run for run in plain if run < pair[0]][-EARLIER:], pair)
+            for pair in itertools.pairwise(throttled)
+        ]
+        if real:
+            ratios = [f"{mean_speed(throttled, op) / mean_speed(plain, op):.2f}" for op in OPS]
+            name = f"really throttled by a cgroup: reads to {ratios[0]}, writes to {ratios[1]}"
+            rows.append(self.row(name, real))
+        header = ["the new run", "`compare`, 1 earlier run", f"`compare`, {EARLIER}", "nightly"]
+        return table(header, rows)
+
+    def decline(self, plain: Sequence[Path]) -> str:
+        def first_bad(start: int) -> int | None:
+            nights = (
+                [self.scaled(run, NIGHTLY_LOSS**night) for run in plain[start + night - 1 :][:2]]
+                for night in range(1, MOST_NIGHTS + 1)
+            )
+            return self.first_bad_night(plain[start - EARLIER : start], nights)
+
+        found = [first_bad(start) for start in range(EARLIER, len(plain) - MOST_NIGHTS)]
+        caught = [night for night in found if night]
+        when = ""
+        if caught:
+            when = f", on night {statistics.median(caught):g} in the median"
+            when += f" and night {max(caught)} at the latest"
+        return (
+            f"After {EARLIER} good runs, a loss of {1 - NIGHTLY_LOSS:.0%} a night was scaled into"
+            f" the logs. The nightly script failed within {MOST_NIGHTS} nights in"
+            f" {share(map(bool, found))} trials{when}.\n"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, help="a folder on the disk")
     parser.add_argument("--binary", type=Path, help="default: a fresh release build")
+    parser.add_argument("--seconds", type=float, default=330, help="how long to record in all")
+    parser.add_argument("--size", help="another --size for every sweep, to try the script out")
     arguments = parser.parse_args()
-    aiobench = arguments.binary or release_binary()
-    lines = [
-        "# How often `compare --fail-below 0.9` is right\n",
-        *machine(arguments.dir),
-        "- Method: `scripts/compare_quality.py DIR`\n",
-        *real(aiobench, arguments.dir, 8),
-        *simulated(aiobench, 400),
-    ]
+    aiobench, folder = (arguments.binary or release_binary()).resolve(), arguments.dir.resolve()
+    night, grid = (
+        [f"--size={arguments.size}", *flags[1:]] if arguments.size else flags
+        for flags in (NIGHT, GRID)
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        study, end = Study(aiobench, folder, Path(scratch)), time.monotonic() + arguments.seconds
+        grids = [study.sweep(grid) for _ in range(8)]
+        plain, throttled = study.record(night, end - time.monotonic())
+        pairs = share(study.compare_fails([a], b) for a, b in itertools.permutations(grids, 2))
+        spreads = [
+            statistics.stdev(speeds) / statistics.mean(speeds)
+            for speeds in ([mean_speed([run], op) for run in plain] for op in OPS)
+        ]
+        lines = [
+            "# How often `--fail-below 0.9` is right\n",
+            *machine(folder),
+            "- Method: `scripts/compare_quality.py DIR`\n",
+            "## How often the gate fails\n",
+            f"{len(plain)} sweeps of `{' '.join(night)}` ran one after the other, with"
+            f" {len(throttled)} throttled ones among them. From sweep to sweep the mean speed had a"
+            f" standard deviation of {spreads[0]:.1%} for reads and {spreads[1]:.1%} for writes."
+            " Each was judged against the sweeps just before it, so the trials overlap, and they"
+            f" lie seconds apart, not nights. The nightly script had {EARLIER} earlier runs, and"
+            " the next sweep of the same kind as its second measurement.",
+            *study.rates(plain, throttled),
+            "## A slow decline\n",
+            study.decline(plain),
+            "## One large grid against another\n",
+            f"{len(grids)} default grids at `{' '.join(grid)}` were compared in every ordered pair,"
+            f" and {pairs} failed. The disk drifts, so some of these drops were real.\n",
+        ]
     publish("compare.md", lines)
 
 
