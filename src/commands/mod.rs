@@ -1,5 +1,6 @@
 //! A folder per command, and their one list.
 
+mod ab;
 mod compare;
 mod completions;
 mod context;
@@ -35,6 +36,7 @@ pub enum Command {
     Tune(tune::Args),
     Swap(swap::Args),
     Compare(compare::Args),
+    Ab(ab::Args),
     Doctor(doctor::Args),
     DsIo(ds_io::Args),
     DsNvmeTune(ds_nvme_tune::Args),
@@ -51,6 +53,7 @@ impl Command {
             Self::Tune(args) => tune::run(args, context),
             Self::Swap(args) => swap::run(args, context),
             Self::Compare(args) => compare::run(args, context),
+            Self::Ab(args) => ab::run(args, context),
             Self::Doctor(args) => doctor::run(args, context),
             Self::DsIo(args) => ds_io::run(args, context),
             Self::DsNvmeTune(args) => ds_nvme_tune::run(args, context),

@@ -37,7 +37,7 @@ fn start_time(run: &Path) -> Option<OsString> {
     Some(changed.strftime(DATED_NAME).to_string().into())
 }
 
-pub(super) fn new_dated_folder(root: &Path) -> io::Result<PathBuf> {
+pub fn new_dated_folder(root: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(root)?;
     loop {
         let path = root.join(jiff::Timestamp::now().strftime(DATED_NAME).to_string());

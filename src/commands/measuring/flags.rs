@@ -45,7 +45,7 @@ impl SettingsArgs {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct LogArgs {
     #[arg(long, value_name = "DIR")]
     #[arg(help = "Put the logs into this folder [default: aiobench-logs/<UTC time>]")]
@@ -55,7 +55,7 @@ pub struct LogArgs {
     pub force: bool,
     /// Your own tag, kept in each log; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
-    label: Vec<(String, String)>,
+    pub label: Vec<(String, String)>,
     /// Print no plan and no progress
     #[arg(long, short, overrides_with = "quiet")]
     pub quiet: bool,

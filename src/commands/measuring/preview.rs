@@ -100,7 +100,7 @@ fn text(plan: &Plan) -> String {
     lines.iter().map(|line| format!("{}\n", printable(line))).collect()
 }
 
-fn json(plan: &Plan) -> serde_json::Value {
+pub fn json(plan: &Plan) -> serde_json::Value {
     let cost = &plan.cost;
     let point = |point| {
         AXES.into_iter().map(|axis| (axis.name.to_owned(), json!(axis.of(point)))).collect()

@@ -1,0 +1,115 @@
+//! The two sides of `ab`: a plan and a log folder for each, and what both cost together.
+
+use std::path::Path;
+
+use super::pairs::BUDGET;
+use crate::commands::Context;
+use crate::commands::failure::Failure;
+use crate::commands::measuring::flags::LogArgs;
+use crate::commands::measuring::log_dir::{self, Claimed, DefaultLogs, LogDir};
+use crate::commands::measuring::{prepare, preview};
+use crate::logs::folder::DEFAULT_ROOT;
+use crate::logs::runs::new_dated_folder;
+use crate::model::duration;
+use crate::model::placement::Numa;
+use crate::model::prose::counted;
+use crate::model::run_options::RunLength;
+use crate::model::size::Size;
+use crate::model::text::printable;
+use crate::output::Document;
+use crate::plan::{Plan, Request, Step};
+
+pub struct Sides {
+    pub plans: [Plan; 2],
+    /// As if both were measured at once, since both have their memory and files at once.
+    both: Plan,
+    length: RunLength,
+}
+
+impl Sides {
+    pub fn plan(request: &Request) -> Result<Self, Failure> {
+        let (mut request, length) = (request.clone(), request.options.length);
+        request.options.skips_warmup = false;
+        if length == RunLength::Auto {
+            request.options.length = RunLength::Time(BUDGET / 2);
+        }
+        let side = |side: usize| {
+            let mut own = request.clone();
+            (own.dirs, own.max_write) =
+                (vec![own.dirs.remove(side)], own.max_write.map(|it| Size(it.0 / 2)));
+            if let Numa::Nodes(nodes) = &mut own.options.numa {
+                *nodes = vec![nodes[side]];
+            }
+            prepare::plan(own)
+        };
+        Ok(Self { both: prepare::plan(request.clone())?, plans: [side(0)?, side(1)?], length })
+    }
+
+    /// With a lead-in of up to a pass before each timed one. `None` where only the speed decides.
+    fn most_written(&self) -> Option<Size> {
+        let Plan { cost, request, .. } = &self.both;
+        let unbounded = cost.most_written.filter(|_| request.max_write.is_none());
+        unbounded
+            .map(|most| Size(most.0.saturating_mul(if cost.write_steps > 0 { 2 } else { 1 })))
+            .or(request.max_write)
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let Plan { request, cost, .. } = &self.both;
+        let each = match self.length {
+            RunLength::Auto => "until its ratio is known, for 20 s at most".to_owned(),
+            RunLength::Time(time) => {
+                format!("for {} on each side", duration::rounded(time.as_secs_f64()))
+            }
+            RunLength::Loops(loops) => format!("for {loops} timed passes on each side"),
+        };
+        let steps = counted(request.points.len() * request.rounds as usize, "point");
+        let mut lines = preview::storage(&self.both);
+        lines.push(format!(
+            "plan:    {steps} with a tensor of {}, each {each}",
+            request.options.size
+        ));
+        lines.push(preview::needs(&self.both));
+        lines.push(match self.most_written() {
+            Some(most) => format!("writes:  at most {}", most.rounded()),
+            None => format!(
+                "writes:  as much as the drives take in {} (--max-write caps this)",
+                counted(cost.write_steps as usize, "such point")
+            ),
+        });
+        lines
+    }
+
+    /// The results of `--dry-run`.
+    pub fn preview(&self) -> Document {
+        let mut plan = preview::json(&self.both);
+        plan["most_written_bytes"] = self.most_written().map(|most| most.0).into();
+        let text = self.lines().iter().map(|line| format!("{}\n", printable(line))).collect();
+        Document::of_text(text).section("plan", &plan).as_plan()
+    }
+
+    /// Makes a folder for each side, and announces the plan.
+    pub fn open_logs(
+        &self,
+        args: &LogArgs,
+        steps: &[Step],
+        context: &dyn Context,
+    ) -> Result<Vec<Claimed>, Failure> {
+        let default = Path::new(DEFAULT_ROOT);
+        let dated =
+            || new_dated_folder(default).map_err(|it| log_dir::unwritable_logs(default, &it));
+        let root = args.log_dir.clone().map_or_else(dated, Ok)?;
+        let mut log_dirs = Vec::new();
+        for (plan, name) in self.plans.iter().zip(["a", "b"]) {
+            let args = LogArgs { log_dir: Some(root.join(name)), ..args.clone() };
+            let log_dir = LogDir::new(&args, false, DefaultLogs::Nowhere, plan)?;
+            log_dir.check(steps, None)?;
+            log_dirs.push((log_dir, plan));
+        }
+        let opened = log_dirs.into_iter().map(|(log_dir, plan)| log_dir.open(plan, steps, context));
+        let folders = opened.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        let logs = format!("logs:    {}", root.display());
+        self.lines().iter().chain([&logs]).for_each(|line| context.progress(line));
+        Ok(folders)
+    }
+}
