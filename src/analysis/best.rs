@@ -15,6 +15,7 @@ use crate::model::geometry::Effective;
 use crate::model::metric::{Better, Metric};
 use crate::model::row::Row;
 use crate::model::size::Size;
+use crate::model::warning::Warning;
 
 /// A point below this share of the best is never a tie. One stalled pass can widen a margin so far
 /// that a much slower point overlaps the best.
@@ -110,6 +111,13 @@ impl<'a> Ranking<'a> {
         };
         let all = [&self.best].into_iter().chain(close);
         all.min_by(|left, right| cost(left).partial_cmp(&cost(right)).unwrap_or(Ordering::Equal))
+    }
+
+    /// Those of the figure to go by.
+    pub fn warnings(&self, point: &Candidate<'a>) -> impl Iterator<Item = &'a Warning> + use<'a> {
+        let fresh = fresh_log(&point.line, self.figure).and_then(|row| row.fresh.as_deref());
+        let logs = self.logs(point).filter(move |_| fresh.is_none());
+        fresh.into_iter().chain(logs).flat_map(|row| &row.warnings)
     }
 
     /// The logs that a point's figure comes from.

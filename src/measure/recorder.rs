@@ -101,6 +101,13 @@ impl<'a> Recorder<'a> {
         &self.whole.passes
     }
 
+    /// The passes' time, or what a known limit allows for their bytes if that is longer.
+    pub fn seconds_with_credit(&mut self) -> f64 {
+        let bytes = self.sides.each_ref().map(|side| side.passes.bytes());
+        let allowed = self.monitor.as_mut().map_or(0.0, |it| it.seconds_allowed_for(bytes));
+        self.passes().seconds().max(allowed)
+    }
+
     /// When the last request completed.
     pub(super) fn end_ns(&self) -> u64 {
         self.whole.busy.end_ns

@@ -262,16 +262,16 @@ impl<W: Workload> Runner<W> {
             cpus::waited_seconds()
         })?;
         // The credit of a limit that is known is accounted for, and need not be used up.
-        let is_limited = monitor.has_rate_limit();
-        let lead_in = if is_limited { 0.0 } else { self.lead_in(point, extent) };
+        let has_known_limit = monitor.has_rate_limit();
+        let lead_in = if has_known_limit { 0.0 } else { self.lead_in(point, extent) };
         let (workload, setup, limit) = (&mut self.workload, &self.setup, extent.limit);
         let workers = &mut self.workers[..layout.workers];
-        let mut job = Job { setup, point, layout, limit, workers, pool };
+        let mut job = Job { setup, point, layout, limit, has_known_limit, workers, pool };
         setup.continued.store(false, Ordering::Relaxed);
 
         let mut warm_up = Recorder::new(job.workers, None);
         workload.warm_up(&mut job, f64::from(extent.warmup) + lead_in, &mut warm_up)?;
-        if is_limited && extent.warmup > 0 {
+        if has_known_limit && extent.warmup > 0 {
             rate_limits::wait_out_debt();
         }
         let pass_seconds = Some(warm_up.passes().lengths().mean()).filter(|mean| *mean > 0.0);

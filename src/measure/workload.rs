@@ -100,6 +100,8 @@ pub struct Job<'a> {
     pub point: &'a Point,
     pub layout: &'a Layout,
     pub limit: Option<Limit>,
+    /// Whether a cgroup limits the rate, whose credit the runner accounts for.
+    pub has_known_limit: bool,
     pub workers: &'a mut [Worker],
     pub pool: &'a Pool,
 }

@@ -12,11 +12,14 @@ use super::passes::{Pass, Passes};
 use super::point::{Pages, Point};
 use super::run_options::RunOptions;
 use super::size::{GIB, Size};
-use super::stats::Moments;
+use super::stats::{Moments, student};
 use super::steady_state::{SUSTAINED_SECONDS, SteadyState};
 use super::target::{Machine, Target};
 use super::value::Value;
 use super::warning::Warning;
+
+/// A few turns tell their own spread poorly, so that of the other points counts as this many more.
+pub const BORROWED_FREEDOM: f64 = 12.0;
 
 #[derive(Clone, Debug)]
 pub struct Measurement {
@@ -74,6 +77,8 @@ pub struct Timing {
     pub passes: Passes,
     /// Each turn's passes as one, starting by the wall clock. Empty for a single turn.
     pub turns: Vec<Pass>,
+    /// How much the turns of the points that were measured with it vary, over their mean.
+    pub usual_spread: Option<f64>,
     /// The length and number of the untimed passes before them.
     pub warmup_seconds: f64,
     pub warmup_passes: f64,
@@ -140,10 +145,18 @@ impl Timing {
     /// Half the width of the speed's 95% confidence interval. Passes in a row share the drive's
     /// drift, so where there are several turns it comes from those.
     pub fn margin_percent(&self) -> Option<f64> {
-        match self.turns.as_slice() {
-            [] => self.passes.margin_percent(),
-            turns => Moments::from_iter(turns.iter().map(|it| 1.0 / it.speed())).margin_percent(),
-        }
+        let Some(own) = self.spread_between_turns() else { return self.passes.margin_percent() };
+        let (count, usual) = (self.turns.len() as f64, self.usual_spread.unwrap_or(0.0));
+        let borrowed = if self.usual_spread.is_some() { BORROWED_FREEDOM } else { 0.0 };
+        let freedom = count - 1.0 + borrowed;
+        let variance = ((count - 1.0) * own * own + borrowed * usual * usual) / freedom;
+        Some(100.0 * student(freedom, 0.975)? * (variance / count).sqrt())
+    }
+
+    /// The standard deviation of the turns' time per byte, over its mean.
+    pub fn spread_between_turns(&self) -> Option<f64> {
+        let each = Moments::from_iter(self.turns.iter().map(|turn| 1.0 / turn.speed()));
+        Some(each.spread_percent()? / 100.0)
     }
 
     /// Makes the passes take `seconds`, if that is longer.

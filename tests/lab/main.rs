@@ -12,6 +12,7 @@ mod checks;
 mod failures;
 mod first_use;
 mod large_pages;
+mod lasting;
 mod paths;
 mod rates;
 mod requests;

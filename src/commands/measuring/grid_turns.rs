@@ -18,7 +18,7 @@ const MOST_FRESH_TURNS: usize = 30;
 const TURN_SECONDS: f64 = 0.07;
 const TURNS_IN_MOST_PASSES: u64 = 8;
 /// The rest of the time is for the leaders.
-const GRID_SHARE: f64 = 0.8;
+const GRID_SHARE: f64 = 0.87;
 /// A small grid on a slow volume goes on until it has either, so that a short burst can end.
 pub const OUTLASTING_SECONDS: f64 = 10.0;
 pub const OUTLASTING_BYTES: f64 = GIB as f64;
@@ -68,12 +68,17 @@ struct Group<'a> {
 
 impl Group<'_> {
     fn measure(&self, scheduler: &mut Scheduler) {
+        let mut is_changed = true;
         loop {
             scheduler.look_for_fall(self.series);
             if self.round(scheduler, &self.arms, false) {
+                is_changed = true;
                 continue;
             }
-            scheduler.finish(&self.arms);
+            if std::mem::take(&mut is_changed) {
+                scheduler.share_spread(&self.arms);
+                scheduler.finish(&self.arms);
+            }
             if !self.has_leaders || !self.round(scheduler, &self.leaders(scheduler), true) {
                 break;
             }

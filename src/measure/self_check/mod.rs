@@ -15,7 +15,7 @@ use crate::host::block::{Device, distinct};
 use crate::host::counters::{self, Counters};
 use crate::host::drive::Sensor;
 use crate::host::sysfs::Sysfs;
-use crate::host::throttle::{Groups, Throttle};
+use crate::host::throttle::{Groups, Throttle, Unit};
 use crate::model::kernel_stats::Temperatures;
 use crate::model::target::Target;
 
@@ -91,6 +91,24 @@ impl<'a> Monitor<'a> {
     pub fn has_rate_limit(&self) -> bool {
         let mut devices = self.self_check.stacks.iter().flatten().flat_map(Device::everything);
         devices.any(|device| self.throttles.iter().any(|it| rate_limits::is_on(it, device)))
+    }
+
+    /// The time that the limits on bytes allow for so many, by direction, as far as they passed the
+    /// limited devices since `begin`.
+    pub fn seconds_allowed_for(&mut self, bytes: [u64; 2]) -> f64 {
+        if self.throttles.is_empty() {
+            return 0.0;
+        }
+        self.count();
+        let limits = self.throttles.iter().filter(|it| it.unit == Unit::Bytes);
+        let each = limits.filter_map(|limit| {
+            let (_, _, sum) = self.devices.iter().find(|it| rate_limits::is_on(limit, it.0))?;
+            let passed = sum.going(&[limit.direction]).bytes.min(bytes[limit.direction as usize]);
+            Some(passed as f64 / limit.per_second as f64)
+        });
+        // What is further ahead than any credit is not bound by that limit.
+        let most = self.start.elapsed().as_secs_f64() + rate_limits::MOST_CREDIT_SECONDS;
+        each.filter(|seconds| *seconds <= most).fold(0.0, f64::max)
     }
 
     /// `samples_at_once` makes the first sample come before any I/O.

@@ -11,7 +11,7 @@ use crate::model::op::Op;
 /// The kernel grants a tenth of a second of the rate ahead of time.
 const SLICE: Duration = Duration::from_millis(110);
 /// I/O that is further ahead of a limit than this is not bound by it, whatever the cgroup says.
-const MOST_CREDIT_SECONDS: f64 = 0.5;
+pub(super) const MOST_CREDIT_SECONDS: f64 = 0.5;
 /// A figure this close to the limit stays as it was timed.
 const TOLERANCE: f64 = 1.02;
 

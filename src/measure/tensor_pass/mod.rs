@@ -1,5 +1,6 @@
 //! The workload of `run`, `sweep` and `tune`: in each pass, every worker moves one tensor.
 
+mod background_reads;
 mod barrier;
 mod contents;
 mod file_map;
@@ -123,7 +124,8 @@ impl Workload for TensorPass {
         Ok(match length {
             RunLength::Time(_) if run.has_levelled => None,
             RunLength::Time(time)
-                if cap.is_some() && recorder.passes().seconds() < time.as_secs_f64() =>
+                if cap == Some(recorder.passes().count())
+                    && recorder.seconds_with_credit() < time.as_secs_f64() =>
             {
                 Some(Warning::write_capped())
             }

@@ -1,5 +1,8 @@
 //! Runs a point's passes as one turn, or as a turn each where there is work to do between them.
 
+use itertools::Itertools;
+
+use super::background_reads;
 use super::contents::FileContents;
 use super::file_map::FileMap;
 use super::source::{NextPass, Renewal, Sampling, Slice};
@@ -9,11 +12,12 @@ use crate::measure::error::RunError;
 use crate::measure::paced::Schedule;
 use crate::measure::pool::ThreadId;
 use crate::measure::recorder::Recorder;
+use crate::measure::setup::Setup;
 use crate::measure::workload::{Job, Limit};
 use crate::model::op::Direction;
 use crate::model::passes::Passes;
 use crate::model::point::{Mode, Pattern};
-use crate::model::run_options::RunOptions;
+use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::size::MIB;
 use crate::model::steady_state::has_levelled;
 
@@ -21,6 +25,11 @@ use crate::model::steady_state::has_levelled;
 const SMALLEST_REPEATING_TENSOR: u64 = MIB;
 /// Passes overlap by at most a quarter.
 const MOST_OVERLAP_DIVISOR: u64 = 4;
+/// Several volumes wait for each other about this often, in seconds, and so rest only then.
+const LONGEST_STRETCH: f64 = 4.0;
+/// A stretch has at most this many times the passes that its length was judged by.
+const MOST_GROWTH: u64 = 50;
+const SHORT_PASS_SECONDS: f64 = 0.05;
 
 pub struct PointPasses<'a, 'b> {
     job: &'a mut Job<'b>,
@@ -85,22 +94,59 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         is_paced: bool,
         recorder: &mut Recorder,
     ) -> Result<(), RunError> {
-        if is_paced || (limit.passes > 0 && !self.has_untimed_work()) {
+        let pauses = self.has_untimed_work();
+        let is_one_turn = !pauses && (limit.seconds.is_none() || self.volumes().1 == 1);
+        if is_paced || (limit.passes > 0 && is_one_turn) {
             return self.turn(limit, is_paced, recorder);
         }
-        let is_time_up = |passes: &Passes| limit.seconds.is_some_and(|it| passes.seconds() >= it);
-        while recorder.passes().count() < limit.passes && !is_time_up(recorder.passes()) {
-            self.prepare_pass()?;
-            self.turn(Limit { passes: 1, ..limit }, false, recorder)?;
+        loop {
+            let (done, lengths) = (recorder.passes().count(), *recorder.passes().lengths());
+            let left = limit.seconds.map(|all| all - recorder.seconds_with_credit());
+            if done >= limit.passes || left.is_some_and(|left| left <= 0.0) || self.has_levelled {
+                return Ok(());
+            }
+            // Volumes do as many passes each, so a time is filled with counts of them.
+            let fitting = left.unwrap_or(0.0).min(LONGEST_STRETCH) / lengths.mean();
+            let most = if pauses { 1 } else { (limit.passes - done).min(MOST_GROWTH * done + 1) };
+            if pauses {
+                self.without_rest(recorder, |own, _| own.prepare_pass())?;
+            }
+            let passes = (fitting.ceil() as u64).clamp(1, most);
+            self.turn(Limit { passes, seconds: None }, false, recorder)?;
             if self.job.setup.options.verify {
-                self.verify(recorder)?;
+                self.without_rest(recorder, Self::verify)?;
             }
-            if recorder.sample() && steady_test(self.job)(recorder.passes()) {
-                self.has_levelled = true;
-                break;
-            }
+            self.has_levelled |= recorder.sample() && steady_test(self.job)(recorder.passes());
         }
-        Ok(())
+    }
+
+    /// For each DIR, the number of the device that it is mounted from; and how many there are.
+    fn volumes(&self) -> (Vec<usize>, usize) {
+        let devices = self.job.setup.storage.targets.iter().map(|target| &target.device);
+        let distinct = Vec::from_iter(devices.clone().unique());
+        let number = |device| distinct.iter().position(|own| *own == device).unwrap_or(0);
+        (devices.map(number).collect(), distinct.len())
+    }
+
+    /// Keeps the drives reading meanwhile, if they would otherwise rest for `--verify`. A limit that
+    /// is known needs none of that, and a count of short passes moves just what was asked for.
+    fn without_rest(
+        &mut self,
+        recorder: &mut Recorder,
+        work: impl FnOnce(&mut Self, &mut Recorder) -> Result<(), RunError>,
+    ) -> Result<(), RunError> {
+        let Setup { options, storage, .. } = self.job.setup;
+        let is_counted = matches!(options.length, RunLength::Loops(_))
+            && recorder.passes().lengths().mean() < SHORT_PASS_SECONDS;
+        let reads =
+            options.verify && !options.fresh_file && !self.job.has_known_limit && !is_counted;
+        let one_per_dir =
+            self.job.workers.iter().take(if reads { storage.targets.len() } else { 0 });
+        let files = Vec::from_iter(one_per_dir.map(|worker| worker.file.clone()));
+        let block = self.map.block_size.min(MIB as usize);
+        let (outcome, read) = background_reads::during(&files, block, || work(self, recorder));
+        recorder.moved_bytes.iter_mut().zip(read).for_each(|(moved, more)| *moved += more);
+        outcome
     }
 
     fn turn(
@@ -145,6 +191,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         };
         let turn = Turn {
             tasks: self.slices().map(task).collect(),
+            volumes: if is_paced { Vec::new() } else { self.volumes().0 },
             options: self.job.queue_options(recorder.is_timed()),
             most_passes: limit.passes,
             length_ns: limit.seconds.map_or(u64::MAX, |seconds| (seconds * 1e9).ceil() as u64),
@@ -234,7 +281,14 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             self.job.workers[id.worker].streams[0].spoil();
         }
         let options = QueueOptions::untimed(block_size as u32, self.job.layout.effective.depth);
-        let turn = Turn { tasks, options, most_passes: 1, length_ns: u64::MAX, flushes: false };
+        let turn = Turn {
+            tasks,
+            volumes: Vec::new(),
+            options,
+            most_passes: 1,
+            length_ns: u64::MAX,
+            flushes: false,
+        };
         let (stats, outcome) = turn.run(self.job, None, |_| false)?;
         recorder.add_untimed(&stats);
         outcome?;

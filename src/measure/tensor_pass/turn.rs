@@ -1,10 +1,10 @@
 //! A turn: every thread runs its source for some passes, with no pause.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 
-use itertools::izip;
+use itertools::{Itertools, izip};
 
 use super::barrier::PassBarrier;
 use super::source::{Sample, Sampling, Slice, SliceSource};
@@ -19,6 +19,9 @@ use crate::model::op::Direction;
 pub struct Turn {
     /// Worker after worker, each with all its threads.
     pub tasks: Vec<(ThreadId, Slice, Option<Schedule>)>,
+    /// For each DIR, or for none. Different volumes do not wait for each other between passes, since
+    /// the faster one would rest. They must then have a count of passes, and no time.
+    pub volumes: Vec<usize>,
     pub options: QueueOptions,
     pub most_passes: u64,
     /// No pass begins later than this after the first.
@@ -38,8 +41,14 @@ impl Turn {
         mut recorder: Option<&mut Recorder>,
         mut is_done: impl FnMut(&Recorder) -> bool,
     ) -> Result<Ended, RunError> {
-        let Self { tasks, options, most_passes, length_ns, flushes } = self;
-        let barrier = Arc::new(PassBarrier::new(tasks.len(), most_passes, length_ns));
+        let Self { tasks, volumes, options, most_passes, length_ns, flushes } = self;
+        let volume_of = |id: &ThreadId| volumes.get(job.workers[id.worker].dir).copied();
+        let task_volumes = tasks.iter().map(|(id, ..)| volume_of(id)).collect_vec();
+        let barrier = |(volume, threads)| {
+            (volume, Arc::new(PassBarrier::new(threads, most_passes, length_ns)))
+        };
+        let barriers: HashMap<_, _> =
+            task_volumes.iter().counts().into_iter().map(barrier).collect();
         let is_over = Arc::new(AtomicBool::new(false));
         let is_by_the_clock = tasks.iter().any(|(_, it, _)| it.sampling == Sampling::ByTheClock);
         let owners: Vec<_> = tasks.iter().map(|(id, slice, _)| (*id, slice.direction)).collect();
@@ -53,7 +62,8 @@ impl Turn {
         let mut started = Vec::new();
         for (task, (id, slice, schedule), (span, unfinished)) in izip!(0.., tasks, spans) {
             let flushes = flushes && slice.direction == Direction::Write;
-            let mut source = SliceSource::new(slice, Arc::clone(&barrier), task, sender.clone());
+            let barrier = Arc::clone(&barriers[&task_volumes[task]]);
+            let mut source = SliceSource::new(slice, barrier, task, sender.clone());
             let (stop, is_over) = (Arc::clone(&job.setup.stop), Arc::clone(&is_over));
             started.push((id, move |thread: &mut IoThread| {
                 let (mut stats, mut outcome) = match schedule {
@@ -83,9 +93,11 @@ impl Turn {
             if is_by_the_clock {
                 backlog.record_all(recorder, true);
             }
-            if recorder.sample() && is_done(recorder) {
+            if recorder.sample() && is_done(recorder) && barriers.len() == 1 {
                 is_over.store(true, Ordering::Relaxed);
-                barrier.close();
+            }
+            if is_over.load(Ordering::Relaxed) {
+                barriers.values().for_each(|barrier| barrier.close());
             }
         })?;
         if let Some(recorder) = recorder {

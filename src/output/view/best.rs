@@ -75,17 +75,14 @@ fn summary(ranking: &Ranking, point: &Candidate, settings: &Settings) -> String 
 }
 
 fn warnings(ranking: &Ranking, settings: &Settings) -> Vec<String> {
-    let warnings = ranking.logs(&ranking.best).flat_map(|row| &row.warnings);
-    let by_code: BTreeMap<_, _> =
-        warnings.map(|warning| (&warning.code, &warning.message)).collect();
+    let of = |point| ranking.warnings(point);
+    let by_code: BTreeMap<_, _> = of(&ranking.best).map(|it| (&it.code, &it.message)).collect();
     let mut lines: Vec<_> =
         by_code.iter().map(|(code, text)| format!("it has a warning ({code}): {text}")).collect();
-    if !lines.is_empty()
-        && let Some(clean) = ranking
-            .others
-            .iter()
-            .find(|other| ranking.logs(other).all(|row| row.warnings.is_empty()))
-    {
+    // Where the turns of all points vary, it is chance which of them has no such warning.
+    let is_chance = ranking.best.fresh.is_some() && by_code.keys().all(|code| **code == "unstable");
+    let clean = ranking.others.iter().find(|other| of(other).next().is_none());
+    if let Some(clean) = clean.filter(|_| !lines.is_empty() && !is_chance) {
         let best = if ranking.figure.metric.unit == "GiB/s" { "fastest" } else { "best" };
         lines.push(format!("{best} without a warning: {}", summary(ranking, clean, settings)));
     }

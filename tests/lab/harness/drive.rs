@@ -14,6 +14,8 @@ pub struct Drive {
     pub rate: Option<u64>,
     /// A higher rate in MiB/s, and the seconds' worth of it that the drive may run ahead by.
     pub burst: Option<(u64, u64)>,
+    /// Commands per second.
+    pub commands: Option<u64>,
     pub sector_size: u64,
     /// Controllers that lead to it. With several, the kernel's NVMe multipath is on.
     pub paths: usize,
@@ -22,8 +24,14 @@ pub struct Drive {
 }
 
 impl Drive {
-    pub const PLAIN: Self =
-        Self { rate: None, burst: None, sector_size: 512, paths: 1, has_bad_sectors: false };
+    pub const PLAIN: Self = Self {
+        rate: None,
+        burst: None,
+        commands: None,
+        sector_size: 512,
+        paths: 1,
+        has_bad_sectors: false,
+    };
 
     pub const fn at(mib_per_second: u64) -> Self {
         Self { rate: Some(mib_per_second), ..Self::PLAIN }
@@ -50,6 +58,7 @@ impl Drive {
             arguments += &format!(",file={name}");
         }
         arguments += &format!(",throttling.bps-total={}", self.rate.unwrap_or(0) * MIB);
+        arguments += &format!(",throttling.iops-total={}", self.commands.unwrap_or(0));
         if let Some((rate, seconds)) = self.burst {
             let burst = "throttling.bps-total-max";
             arguments += &format!(",{burst}={},{burst}-length={seconds}", rate * MIB);

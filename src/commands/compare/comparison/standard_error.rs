@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::{Match, Quantity};
 use crate::model::fact::Fact;
+use crate::model::measurement::BORROWED_FREEDOM;
 use crate::model::row::Row;
 use crate::model::stats::{quantile, student};
 
@@ -74,7 +75,7 @@ fn own(logs: &[&Row], quantity: Quantity) -> Option<(u64, StandardError)> {
     let only = logs.iter().find(|row| quantity.of(row).is_some())?;
     let count = |fact| only.fact(fact).as_number();
     let freedom = match count(Fact::Turns) {
-        Some(turns) if turns > 1.0 => turns - 1.0,
+        Some(turns) if turns > 1.0 => turns - 1.0 + BORROWED_FREEDOM,
         _ => (count(Fact::Passes).unwrap_or(f64::INFINITY) - 1.0).min(MOST_FREEDOM_WITHIN),
     };
     Some((

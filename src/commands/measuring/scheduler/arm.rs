@@ -23,8 +23,12 @@ pub struct Arm {
     /// Until then, its log says that it was cut short.
     pub is_finished: bool,
     pub(super) fall: Option<FallSeen>,
+    /// Between the turns of the arms that it was measured with.
+    pub(super) usual_spread: Option<f64>,
     pub(super) file: Option<LogFile>,
     pub(super) is_saved: bool,
+    /// Whether there is a `--max-write`.
+    pub(super) is_capped: bool,
     /// Its place in the results.
     pub(super) row: Option<usize>,
     /// The bytes of `--max-write` that are kept for its planned turns.
@@ -67,9 +71,21 @@ impl Turn {
 }
 
 impl Arm {
-    pub(super) fn new(step: Step, side: usize, file: Option<LogFile>) -> Self {
-        let (turns, is_finished, fall, is_saved, row, promised) = Default::default();
-        Self { step, side, turns, is_finished, fall, file, is_saved, row, promised }
+    pub(super) fn new(step: Step, side: usize, file: Option<LogFile>, is_capped: bool) -> Self {
+        let (turns, is_finished, fall, usual_spread, is_saved, row, promised) = Default::default();
+        Self {
+            step,
+            side,
+            turns,
+            is_finished,
+            fall,
+            usual_spread,
+            file,
+            is_saved,
+            is_capped,
+            row,
+            promised,
+        }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -87,36 +103,40 @@ impl Arm {
         if self.has_failed() {
             return Some(self.turns.last()?.measurement.clone());
         }
-        let mut whole = pooled(self.lasting(false)).map(|it| self.with_fall(it)).or_else(|| {
-            let mut early = pooled(self.turns.iter().filter(|turn| !turn.is_fresh))?;
-            let message = "the drive's speed fell later in the run, and this point had no turn \
+        let mut whole =
+            pooled(self.lasting(false)).map(|it| self.in_context(it)).or_else(|| {
+                let mut early = pooled(self.turns.iter().filter(|turn| !turn.is_fresh))?;
+                let message = "the drive's speed fell later in the run, and this point had no turn \
                            after that, so its figure is a burst";
-            early.warnings.push(Warning::new(BEFORE_FALL, message));
-            Some(early)
-        })?;
+                early.warnings.push(Warning::new(BEFORE_FALL, message));
+                Some(early)
+            })?;
         if let Some(warning) = self.early_end(&whole)
             && whole.warnings.iter().all(|own| own.code != warning.code && own.code != CUT_SHORT)
         {
             whole.warnings.push(warning);
         }
-        whole.fresh = pooled(self.lasting(true)).map(|fresh| self.with_fall(fresh).into());
+        whole.fresh = pooled(self.lasting(true)).map(|fresh| self.in_context(fresh).into());
         Some(whole)
     }
 
     fn early_end(&self, whole: &Measurement) -> Option<Warning> {
         let (seconds, options) = (whole.outcome.as_ref().ok()?.passes.seconds(), &whole.options);
         let is_short = matches!(options.length, RunLength::Time(it) if seconds < it.as_secs_f64());
-        let is_capped = is_short && !options.steady && whole.point.op.writes();
+        let is_capped = self.is_capped && is_short && !options.steady && whole.point.op.writes();
         match self.is_finished {
             true => (is_capped && whole.point.rate.0 == 0).then(Warning::write_capped),
             false => Some(Warning::cut_short()),
         }
     }
 
-    fn with_fall(&self, mut lasting: Measurement) -> Measurement {
-        let (Some(fall), Ok(timing)) = (self.fall, &mut lasting.outcome) else { return lasting };
+    /// Adds what only all arms together can show.
+    fn in_context(&self, mut lasting: Measurement) -> Measurement {
+        let Ok(timing) = &mut lasting.outcome else { return lasting };
         let op = self.step.point.op;
         timing.each_side(op, |way, side| {
+            side.usual_spread = self.usual_spread;
+            let Some(fall) = self.fall else { return };
             let early = self.turns.iter().filter(|turn| turn.serial < fall.burst_end);
             let sides = early.filter_map(Turn::timing).flat_map(|it| it.by_direction(op));
             let speeds = sides.filter(|(own, _)| *own == way).map(|(_, it)| it.speed());

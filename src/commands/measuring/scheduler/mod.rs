@@ -2,8 +2,8 @@
 //!
 //! Every command that measures on one node is this scheduler with arms and turns of its own.
 
+mod across_arms;
 mod arm;
-mod falls;
 mod journal;
 mod retries;
 
@@ -97,7 +97,7 @@ impl<'a, W: Workload> Scheduler<'a, W> {
     }
 
     pub fn add(&mut self, step: Step, side: usize, file: Option<LogFile>) -> usize {
-        self.arms.push(Arm::new(step, side, file));
+        self.arms.push(Arm::new(step, side, file, self.runners[side].setup.writes_left.is_some()));
         self.arms.len() - 1
     }
 

@@ -1,4 +1,4 @@
-//! Looks at several arms' turns together: which arm leads, and whether the drive's speed fell.
+//! What several arms' turns show together: which arm leads, the noise, and a fall of the speed.
 
 use std::collections::HashMap;
 
@@ -8,6 +8,7 @@ use super::Scheduler;
 use super::arm::{Arm, FallSeen, Turn};
 use crate::measure::workload::Workload;
 use crate::model::flaw::disturbance;
+use crate::model::measurement::BORROWED_FREEDOM;
 use crate::model::point::Point;
 use crate::model::series::{Fall, Observation, speeds_without_drift};
 use crate::model::size::GIB;
@@ -39,6 +40,24 @@ impl<W: Workload> Scheduler<'_, W> {
         let series = Series::of(arms.iter().flat_map(|arm| self.arms[*arm].lasting(false)));
         let speeds = speeds_without_drift(&series.observations);
         series.points.into_iter().map(|(point, arm)| (point, speeds[&arm])).collect()
+    }
+
+    /// Lets the margins of these arms draw on the spread of them all, if they have enough turns.
+    pub fn share_spread(&mut self, arms: &[usize]) {
+        let own = |arm: &usize| {
+            let timing = self.arms[*arm].measurement()?.outcome.ok()?;
+            Some((timing.spread_between_turns()?, timing.turns.len() as f64 - 1.0))
+        };
+        let add = |(sum, all), (spread, freedom): (f64, f64)| {
+            (sum + spread * spread * freedom, all + freedom)
+        };
+        let (sum, freedom): (f64, f64) = arms.iter().filter_map(own).fold((0.0, 0.0), add);
+        let usual = (freedom >= 2.0 * BORROWED_FREEDOM).then(|| (sum / freedom).sqrt());
+        for arm in arms {
+            if std::mem::replace(&mut self.arms[*arm].usual_spread, usual) != usual {
+                self.save(*arm);
+            }
+        }
     }
 
     /// Decides anew which turns of these arms count. They have one operation and one side.

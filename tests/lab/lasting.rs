@@ -1,0 +1,92 @@
+//! Every command gives the speed that lasts, on drives whose limits the guest cannot see.
+
+use serde_json::Value as Json;
+
+use crate::checks::{assert_rate, measure};
+use crate::harness::{Drive, Guest, Kernel, Machine};
+
+const GRID: &str = "--size 16M --threads 1,2 --queue-depth 8,32 --block-size 256K";
+
+/// 80 MiB/s for about five seconds, then 20. Each guest has that burst once.
+fn with_a_burst(kernel: Kernel) -> Guest {
+    let drives = vec![Drive { burst: Some((80, 4)), ..Drive::at(20) }];
+    Machine { drives, ..Machine::new(kernel) }.boot()
+}
+
+#[track_caller]
+fn answer(guest: &mut Guest, arguments: &str) -> Json {
+    guest.run(&format!("{arguments} --format json")).exits(0).json()
+}
+
+lab_test!(a_sweep_ranks_by_what_comes_after_a_burst, extra: [Linux6_1]);
+fn a_sweep_ranks_by_what_comes_after_a_burst(kernel: Kernel) {
+    let mut guest = with_a_burst(kernel);
+    let sweep = answer(&mut guest, &format!("sweep /mnt {GRID}"));
+    for row in [&sweep["rows"], &sweep["best"]].into_iter().flat_map(|it| it.as_array().unwrap()) {
+        assert_rate(row, &format!("{}_speed", row["op"].as_str().unwrap()), 20.0, 10.0);
+    }
+    let report = guest.run("report").exits(0).stdout;
+    assert!(report.contains(" fell from ") && report.contains("the speed held for"), "{report}");
+}
+
+lab_test!(tune_advises_by_what_comes_after_a_burst, extra: [Linux6_1]);
+fn tune_advises_by_what_comes_after_a_burst(kernel: Kernel) {
+    let tune = answer(&mut with_a_burst(kernel), "tune /mnt");
+    for (row, figure) in itertools::iproduct!(["best", "ceiling"], ["read_speed", "write_speed"]) {
+        assert_rate(&tune[row], figure, 20.0, 10.0);
+    }
+}
+
+lab_test!(a_step_takes_as_long_as_it_does_after_a_burst, extra: [Linux6_1]);
+fn a_step_takes_as_long_as_it_does_after_a_burst(kernel: Kernel) {
+    for parameters in ["1M", "4M"] {
+        let mut swap =
+            answer(&mut with_a_burst(kernel), &format!("swap /mnt --params {parameters}"));
+        let figure = |name: &str| swap["step"][name].as_f64().unwrap();
+        let gib = (figure("read_bytes") + figure("write_bytes")) / f64::from(1 << 30);
+        swap["speed"] = (gib / figure("seconds")).into();
+        assert_rate(&swap, "speed", 20.0, 10.0);
+    }
+}
+
+lab_test!(short_runs_gain_nothing_from_a_limits_credit, extra: [Linux6_1]);
+fn short_runs_gain_nothing_from_a_limits_credit(kernel: Kernel) {
+    let mut guest = Machine { drives: vec![Drive::at(20)], ..Machine::new(kernel) }.boot();
+    for flags in ["--loops 1", "--verify", "--verify --loops 2", ""] {
+        assert_rate(&measure(&mut guest, &format!("--size 8M {flags}")), "read_speed", 20.0, 5.0);
+    }
+    assert_rate(&measure(&mut guest, "--size 8M --op write --verify"), "write_speed", 20.0, 5.0);
+    let mut mixed = measure(&mut guest, "--size 4M --op mixed");
+    let figure = |name: &str| mixed[name].as_f64().unwrap();
+    mixed["speed"] = (figure("bytes") / figure("seconds") / f64::from(1 << 30)).into();
+    assert_rate(&mixed, "speed", 20.0, 5.0);
+    let sweep = answer(&mut guest, &format!("sweep /mnt --op read {}", GRID.replace("16M", "4M")));
+    sweep["rows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .for_each(|row| assert_rate(row, "read_speed", 20.0, 5.0));
+    let tune = answer(&mut guest, "tune /mnt --budget 5s --size 4M");
+    ["read_speed", "write_speed"]
+        .into_iter()
+        .for_each(|it| assert_rate(&tune["best"], it, 20.0, 5.0));
+}
+
+lab_test!(a_volume_that_waits_for_a_slower_one_gains_little, extra: [Linux6_1]);
+fn a_volume_that_waits_for_a_slower_one_gains_little(kernel: Kernel) {
+    let drives = vec![Drive::at(10), Drive::at(20)];
+    let mut guest = Machine { drives, ..Machine::new(kernel) }.boot();
+    let second = format!("/dev/{}", guest.drives[1]);
+    guest
+        .shell(&format!(
+            "mkfs.ext4 -q -E lazy_itable_init=0 {second} && mkdir /fast && mount {second} /fast"
+        ))
+        .exits(0);
+    let row = measure(&mut guest, "/fast --size 2M --block-size 128K --time 8s");
+    assert_rate(&row["dirs"][0], "read_speed", 10.0, 5.0);
+    assert_rate(&row["dirs"][1], "read_speed", 20.0, 10.0);
+    assert_rate(&row, "read_speed", 20.0, 5.0);
+    let ab = answer(&mut guest, "ab /mnt /fast --op read --size 2M --block-size 128K");
+    let ratio = ab["rows"][0]["ratio"].as_f64().unwrap();
+    assert!((1.9..2.1).contains(&ratio) && ab["rows"][0]["verdict"] == "faster", "{ab}");
+}
