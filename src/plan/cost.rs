@@ -118,7 +118,6 @@ fn extra_writes(request: &Request, passes: u64) -> u64 {
     let of_op = |points: &[Point]| {
         let procs = points.iter().map(|point| u64::from(point.procs));
         let leaders = procs.clone().sorted().rev().take(MOST_LEADERS).sum::<u64>();
-        let leaders = if points.len() > 1 { leaders } else { 0 };
         let of_grid =
             procs.sum::<u64>() * u64::from(request.rounds) * lead_ins(passes.min(TURNS) - 1);
         leaders
@@ -126,7 +125,9 @@ fn extra_writes(request: &Request, passes: u64) -> u64 {
             .saturating_add(of_grid)
     };
     let ops = request.points.chunk_by(|left, right| left.op == right.op);
-    ops.filter(|points| points[0].op.writes()).map(of_op).fold(0, u64::saturating_add)
+    ops.filter(|points| points.len() > 1 && points[0].op.writes())
+        .map(of_op)
+        .fold(0, u64::saturating_add)
 }
 
 /// `None` where they are switched off.

@@ -22,6 +22,11 @@ pub fn can_throttle() -> bool {
     can_mount() && hierarchy().is_some()
 }
 
+fn number_of(mount: &Mount) -> String {
+    let name = mount.device.as_deref().unwrap().trim_start_matches("/dev/");
+    fs::read_to_string(format!("/sys/block/{name}/dev")).unwrap().trim().into()
+}
+
 pub struct Throttle {
     pub group: PathBuf,
     device_number: String,
@@ -36,13 +41,20 @@ impl Throttle {
             std::process::id()
         ));
         fs::create_dir_all(&group).unwrap();
-        let device_number =
-            fs::read_to_string(format!("/sys/block/{name}/dev")).unwrap().trim().into();
-        Self { group, device_number }
+        Self { group, device_number: number_of(mount) }
     }
 
     /// `op` is `read` or `write`. `None` lifts the limit.
     pub fn set(&self, op: &str, bytes_per_second: Option<u64>) {
+        self.write(&self.device_number, op, bytes_per_second);
+    }
+
+    /// For a second device, whose limit is never lifted.
+    pub fn set_on(&self, mount: &Mount, op: &str, bytes_per_second: Option<u64>) {
+        self.write(&number_of(mount), op, bytes_per_second);
+    }
+
+    fn write(&self, device_number: &str, op: &str, bytes_per_second: Option<u64>) {
         let (file, limit) = match hierarchy() {
             Some(V2) => (
                 "io.max".into(),
@@ -57,7 +69,7 @@ impl Throttle {
                 bytes_per_second.unwrap_or(0).to_string(),
             ),
         };
-        fs::write(self.group.join(file), format!("{} {limit}", self.device_number)).unwrap();
+        fs::write(self.group.join(file), format!("{device_number} {limit}")).unwrap();
     }
 
     pub fn lift(&self) {

@@ -79,7 +79,7 @@ fn a_volume_that_waits_for_a_slower_one_gains_little(kernel: Kernel) {
     let second = format!("/dev/{}", guest.drives[1]);
     guest
         .shell(&format!(
-            "mkfs.ext4 -q -E lazy_itable_init=0 {second} && mkdir /fast && mount {second} /fast"
+            "/bin/mke2fs -t ext4 -q -N 1024 -O ^has_journal {second} && mkdir /fast && mount {second} /fast"
         ))
         .exits(0);
     let row = measure(&mut guest, "/fast --size 2M --block-size 128K --time 8s");

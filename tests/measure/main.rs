@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod ab;
 mod big_servers;
 mod bytes;
 mod depth;
@@ -15,3 +16,4 @@ mod refusals;
 mod scratch;
 mod sweep;
 mod system_calls;
+mod turns;

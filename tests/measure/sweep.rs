@@ -16,11 +16,10 @@ fn a_sweep_and_then_a_report_need_no_other_arguments() {
         .run(&format!("sweep {QUICK}"))
         .exits(0)
         .says("storage: ")
-        .says("writes:  109.0 MiB")
-        .says("[72/72] ");
+        .says("writes:  109.0 MiB to 181.0 MiB")
+        .says("%] write_");
     assert!(
-        sweep.stderr.find("writes:") < sweep.stderr.find("[1/72]")
-            && !sweep.stderr.contains('\x1b')
+        sweep.stderr.find("writes:") < sweep.stderr.find("%] ") && !sweep.stderr.contains('\x1b')
     );
     for op in ["read", "write"] {
         let unwrapped = sweep.stdout.replace(",\n  ", ", ");
@@ -62,7 +61,7 @@ fn a_dry_run_tells_the_plan_and_leaves_nothing() {
     let sandbox = Sandbox::ignoring_other_io();
     let (ran, _, written) = sandbox.run_counted("sweep --dry-run");
     let plan = ran.exits(0).stdout;
-    assert!(plan.contains("72 points") && plan.contains("56.6 GiB to 155.1 GiB"), "{plan}");
+    assert!(plan.contains("72 points") && plan.contains("42.6 GiB to 155.1 GiB"), "{plan}");
     assert!(written < 1 << 20 && sandbox.list(".") == ["io"]);
 }
 
@@ -114,13 +113,14 @@ fn an_interrupted_sweep_keeps_and_prints_what_is_done() {
 #[test]
 fn a_terminal_gets_a_bar_with_the_time_left() {
     need!(works("script -qec true /dev/null"), "script, from util-linux");
-    let sweep = format!("stty cols 100 rows 30; $AIOBENCH sweep {TWO_POINTS}");
+    let flags = TWO_POINTS.replace("--loops 2", "--time 0.2s --rounds 2");
+    let sweep = format!("stty cols 100 rows 30; $AIOBENCH sweep {flags}");
     let screen = Sandbox::ignoring_other_io()
         .shell(&format!("TERM=xterm script -qec '{sweep}' /dev/null"))
         .exits(0)
         .stdout;
     assert!(
-        screen.contains("] 1/2 ") && screen.contains(" left") && !screen.contains("[1/2]"),
+        screen.contains("] 50% ") && screen.contains(" left") && !screen.contains("[50%]"),
         "{screen}"
     );
 }

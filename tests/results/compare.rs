@@ -257,8 +257,8 @@ fn a_margin_between_turns_has_their_degrees_of_freedom() {
         }
         sandbox.run(GATED).exits(0).row()["ratio_high"].as_f64().unwrap().ln()
     };
-    // 0.2 / t(2) for each run, times the square root of two, times t(4).
-    assert!((high("read_margin = 20 %\npasses = 30\nturns = 3") - 0.1825).abs() < 1e-3);
+    // With 12 from the other points: 0.2 / t(14) for each run, times the root of two, times t(28).
+    assert!((high("read_margin = 20 %\npasses = 30\nturns = 3") - 0.2701).abs() < 1e-3);
 }
 
 #[test]

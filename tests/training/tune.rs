@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
 use crate::common::running::{Running, eventually};
-use crate::common::{Sandbox, codes, engines};
+use crate::common::{MIB, Sandbox, codes, engines};
 
 const QUICK: &str = "tune --budget 0.7s --size 4M --log-dir logs";
 
@@ -31,7 +31,10 @@ fn the_block_is_the_best_row_and_every_trial_is_a_log() {
             && best["write_margin"].is_f64()
             && answer["baseline"]["queue_depth"] == 8
     );
-    assert_eq!(answer["ceiling"]["engine"], engines()[0]);
+    assert!(rows.iter().any(|row| row["engine"] == engines()[0] && row["round"] == 2));
+    for figure in ["read_speed", "write_speed"] {
+        assert!(answer["ceiling"][figure].as_f64() >= best[figure].as_f64(), "{answer}");
+    }
     let share = u64::from(rustix::thread::sched_getaffinity(None).unwrap().count() / 2).max(1);
     assert!(rows.iter().all(|row| row["threads"].as_u64().unwrap() <= share));
     let mut logged = sandbox.run("report logs --strict --format json").exits(0).rows();
@@ -101,6 +104,23 @@ fn an_interrupted_search_gives_no_advice_and_changes_no_config() {
         (running.finish().exits(130).stdout.as_str(), sandbox.read("ds.json").as_str()),
         ("", "{}")
     );
+}
+
+#[test]
+fn a_dry_run_writes_next_to_nothing_and_max_write_holds() {
+    let sandbox = Sandbox::ignoring_other_io();
+    let (ran, _, written) = sandbox.run_counted("tune --max-write 10G --dry-run");
+    assert!(ran.exits(0).stdout.contains("writes:  at most 10.0 GiB"));
+    assert!(written < MIB && sandbox.list(".") == ["io"]);
+    sandbox.run("tune --max-write 20M").refuses("over --max-write 20M", "--objective read");
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
+    for more in ["", "--confirm 1m"] {
+        let tune = format!("tune --budget 5m --size 2M --max-write 200M --format json {more}");
+        let (ran, _, written) = sandbox.run_counted(&tune);
+        assert!(ran.exits(0).json()["aio"].is_object());
+        // The logs count too.
+        assert!((100 * MIB..204 * MIB).contains(&written), "{written}");
+    }
 }
 
 #[test]

@@ -9,8 +9,9 @@ use crate::common::mounts::{MOUNTING, Mount, can_mount};
 use crate::common::running::{Running, eventually};
 use crate::common::{MIB, Ran, Sandbox, engines, has_io_uring, works};
 
+/// As two rounds of one point, which follow each other and do not take turns.
 const TWO_POINTS: &str =
-    "--threads 1 --queue-depth 1,2 --block-size 1M --time 1s --log-dir logs --format json";
+    "--threads 1 --queue-depth 2 --rounds 2 --block-size 1M --time 1s --log-dir logs --format json";
 
 /// Does the harm once the first point has its log.
 fn harmed(sandbox: &Sandbox, arguments: &str, harm: impl FnOnce(&Running)) -> Ran {
@@ -71,7 +72,7 @@ fn a_disk_that_fills_up_fails_its_point() {
             // It takes each block as soon as a pass has given it back.
             let filler = fs::File::create(sandbox.join("m/filler")).unwrap();
             while filler.metadata().unwrap().len() < 52 * MIB
-                && !sandbox.list("logs").iter().any(|name| name.contains("_d2_"))
+                && !sandbox.list("logs").iter().any(|name| name.contains("_r2"))
             {
                 let _ = rustix::fs::fallocate(
                     &filler,
@@ -98,6 +99,19 @@ fn a_file_size_limit_that_comes_late_fails_its_point() {
 }
 
 #[test]
+fn a_fault_in_a_later_turn_leaves_no_figure_of_the_earlier_ones() {
+    let sandbox = Sandbox::ignoring_other_io();
+    let flags = TWO_POINTS.replace("2 --rounds 2", "1,2");
+    let ran = harmed(&sandbox, &format!("sweep --op write --size 4M {flags}"), |running| {
+        let limit = Rlimit { current: Some(MIB), maximum: Some(MIB) };
+        prlimit(Pid::from_raw(running.id() as i32), Resource::Fsize, limit).unwrap();
+    });
+    let rows = ran.exits(1).says("File too large").rows();
+    assert!(rows.len() == 2 && rows.iter().all(|row| row["write_speed"].is_null()), "{rows:?}");
+    assert_eq!(sandbox.run("report logs --format json").rows(), rows);
+}
+
+#[test]
 fn a_point_whose_log_cannot_be_saved_is_still_printed() {
     let sandbox = Sandbox::new();
     let ran = harmed(&sandbox, &format!("sweep --op read --size 4M {TWO_POINTS}"), |_| {
@@ -118,8 +132,8 @@ fn queues_that_cannot_be_had_in_mid_run_fail_their_point() {
         ("libaio", "io_setup", "EAGAIN", "temporarily unavailable"),
     ] {
         let sandbox = Sandbox::new();
-        let flags = "--op read --size 4M --threads 1,2 --queue-depth 2 --block-size 1M --time 2s \
-                     --log-dir logs --format json";
+        let flags = "--op read,mixed --size 4M --threads 1 --queue-depth 2 --block-size 1M \
+                     --time 2s --log-dir logs --format json";
         let running = Running::start(sandbox.command(&format!("sweep --engine {engine} {flags}")));
         running.wait_for_passes();
         eventually("the first read", || (running.bytes_read() > 4 * MIB).then_some(()));
@@ -128,7 +142,9 @@ fn queues_that_cannot_be_had_in_mid_run_fail_their_point() {
             running.id()
         );
         sandbox.shell(&trace).exits(0);
-        assert_only_the_last_failed(&sandbox, running.finish(), cause);
+        let rows = running.finish().exits(1).says(cause).rows();
+        let of = |op: &str| rows.iter().find(|row| row["op"] == op).unwrap();
+        assert!(of("read")["read_speed"].is_f64() && of("mixed")["read_speed"].is_null());
     }
 }
 

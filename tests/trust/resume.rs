@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::common::Sandbox;
 use crate::common::mounts::{MOUNTING, Mount, can_mount};
-use crate::common::running::Running;
+use crate::common::running::{Running, eventually};
 
 const SWEEP: &str = "sweep --size 2M --threads 1,2 --queue-depth 2,8 --block-size 256K --rounds 2 \
                      --time 20ms --format json";
@@ -28,9 +28,45 @@ fn after_a_kill_at_any_moment_the_rest_is_measured_and_nothing_twice() {
         let rows = sandbox.run(&format!("{SWEEP} --resume")).exits(0).rows();
         let after = logs(&sandbox);
         assert_eq!((rows.len(), after.len(), sandbox.list("aiobench-logs").len()), (16, 16, 1));
-        assert!(before.iter().all(|(path, text)| after[path] == *text));
+        for (path, text) in before {
+            let passes = |log: &str| {
+                Vec::from_iter(
+                    log.lines().filter(|it| it.starts_with("pass = ")).map(str::to_owned),
+                )
+            };
+            assert!(passes(&after[&path]).starts_with(&passes(&text)), "{path}");
+        }
+        assert!(after.values().all(|text| !text.contains("cut-short")));
         assert_eq!(rows, sandbox.run("report --format json --strict").exits(0).rows());
     }
+}
+
+#[test]
+fn a_sweep_without_a_length_keeps_its_turns_through_a_kill_and_passes_no_gate_until_it_ends() {
+    let sandbox = Sandbox::ignoring_other_io();
+    let sweep = "sweep --op read --size 8M --threads 1 --queue-depth 1,2,4 --block-size 16K \
+                 --log-dir logs --format json";
+    let turns = |row: &serde_json::Value| row["turns"].as_u64().unwrap();
+    let report = || sandbox.run("report logs --format json");
+    let running = Running::start(sandbox.command(sweep));
+    eventually("two turns", || {
+        sandbox.shell("grep -q '^turns = 2' logs/*").code.filter(|it| *it == 0)
+    });
+    drop(running);
+    let before = report().exits(0).says("[cut-short]").rows();
+    sandbox.run("compare logs logs --fail-below 0.5").exits(3);
+
+    let resumed = sandbox.run(&format!("{sweep} --resume")).exits(0).says("going on after");
+    for (old, new) in before.iter().zip(resumed.rows()) {
+        assert!(
+            old["started"] == new["started"] && turns(&new) >= turns(old).max(3),
+            "{old} {new}"
+        );
+    }
+    assert_eq!(resumed.json()["best"].as_array().unwrap().len(), 1);
+    assert!(sandbox.list("logs/.aiobench").iter().all(|name| !name.starts_with("turns")));
+    let again = sandbox.run(&format!("{sweep} --resume")).exits(0).says("3 of 3 points are done");
+    assert_eq!(again.stdout, resumed.stdout);
 }
 
 #[test]

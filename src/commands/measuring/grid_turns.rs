@@ -98,7 +98,12 @@ impl Group<'_> {
             return false;
         };
         let (options, cap) = (self.options(), self.plan.cost.write_pass_cap);
-        if !self.plan.request.takes_turns() {
+        // An operation's only point has nothing to take turns with. Without a length it still
+        // takes them, to outlast a burst.
+        let op = scheduler.arms[live[0]].step.point.op;
+        let is_alone = self.plan.request.points.iter().filter(|point| point.op == op).count() == 1
+            && options.length != RunLength::Auto;
+        if !self.plan.request.takes_turns() || is_alone {
             self.show(scheduler, 0.0, 1.0);
             let whole = |arm: &Arm| arm.turns.is_empty().then_some(Extent::whole(options));
             return scheduler.round(&live, false, whole);

@@ -203,7 +203,8 @@ proptest! {
         ios.push(Io { due_ns: Some(due_ns), ..ios[0] });
         let finished = case.run(ios, InjectedFaults::default(), false);
         prop_assert!(finished.stats.end_ns >= due_ns);
-        prop_assert!(finished.latencies[case.direction as usize].summary().quantile_us(1.0) >= 5000.0);
+        let latency = finished.latencies[case.direction as usize].summary();
+        prop_assert!(latency.quantile_us(1.0) >= 5000.0);
     }
 
     #[test]

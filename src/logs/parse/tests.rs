@@ -343,3 +343,31 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn pooled_turns_and_a_leaders_fresh_results_are_read_back() {
+    let turn = |factor, code: Option<&'static str>| {
+        let mut own = measurement(Point::default(), 1);
+        own.outcome.iter_mut().for_each(|timing| timing.lengthen(0.75 * factor));
+        own.warnings.extend(code.map(|code| Warning::new(code, "why")));
+        own
+    };
+    let turns = [turn(1.0, Some("cpu-bound")), turn(1.1, None), turn(1.2, Some("foreign-io"))];
+    let mut pooled = crate::model::pooling::pool(&turns.each_ref()).unwrap();
+    pooled.fresh = Some(turn(2.0, None).into());
+    let (row, figure) = (read_back(&pooled), |row: &Row, it| row.figure(Direction::Read, it));
+    let is_near =
+        |row, metric, value: f64| (figure(row, metric).unwrap() / value - 1.0).abs() < 1e-3;
+    // The turns' deviation is an eleventh of their mean, and t(2) is 4.303.
+    assert!(is_near(&row, Metric::Speed, 3.125 / 1.1) && is_near(&row, Metric::Margin, 22.58));
+    assert!(is_near(&row, Metric::LatencyP99, 21000.5) && is_near(&row, Metric::Iops, 2909.1));
+    assert_eq!(
+        [Fact::Turns, Fact::Passes].map(|it| row.fact(it).as_number()),
+        [Some(3.0), Some(9.0)]
+    );
+    assert_eq!(row.warnings, [Warning::new("foreign-io", "why")]);
+    let fresh = row.afresh().unwrap();
+    assert!(is_near(&fresh, Metric::Speed, 3.125 / 2.0) && fresh.warnings.is_empty());
+    assert_eq!((&fresh.settings, fresh.fact(Fact::Passes).as_number()), (&row.settings, Some(3.0)));
+    assert_eq!(log_text(&pooled, "plan", None).matches("E2E Read Speed").count(), 1);
+}

@@ -124,8 +124,7 @@ impl Workload for TensorPass {
         Ok(match length {
             RunLength::Time(_) if run.has_levelled => None,
             RunLength::Time(time)
-                if cap == Some(recorder.passes().count())
-                    && recorder.seconds_with_credit() < time.as_secs_f64() =>
+                if cap.is_some() && recorder.seconds_with_credit() < time.as_secs_f64() =>
             {
                 Some(Warning::write_capped())
             }

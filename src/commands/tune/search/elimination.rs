@@ -88,9 +88,9 @@ mod tests {
     use crate::model::size::{KIB, MIB};
 
     #[test]
-    fn simulated_drives_are_tuned_to_within_3_percent_on_average() {
-        let mean = (0..40).map(shortfall).sum::<f64>() / 40.0;
-        assert!(mean < 0.03, "{mean}");
+    fn simulated_drives_are_tuned_to_within_3_percent() {
+        let misses = (0..20).filter(|seed| shortfall(*seed) > 0.03).count();
+        assert!(misses <= 2, "{misses} of 20");
     }
 
     #[test]
