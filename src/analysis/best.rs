@@ -78,8 +78,8 @@ impl<'a> Ranking<'a> {
             (row.folder(), row.planned_logs)
         };
         let top = run(&all[0]);
-        let leaders = all.iter().enumerate().filter(|(_, point)| run(point) == top);
-        let leaders = leaders.filter_map(|(at, point)| Some((at, point.fresh?)));
+        all.iter_mut().filter(|point| run(point) != top).for_each(|point| point.fresh = None);
+        let leaders = all.iter().enumerate().filter_map(|(at, point)| Some((at, point.fresh?)));
         let best = leaders.min_by(|left, right| better_first(left.1, right.1));
         Some(Self { figure, best: all.remove(best.map_or(0, |it| it.0)), others: all, left_out })
     }
@@ -116,6 +116,7 @@ impl<'a> Ranking<'a> {
     /// Those of the figure to go by.
     pub fn warnings(&self, point: &Candidate<'a>) -> impl Iterator<Item = &'a Warning> + use<'a> {
         let fresh = fresh_log(&point.line, self.figure).and_then(|row| row.fresh.as_deref());
+        let fresh = fresh.filter(|_| point.fresh.is_some());
         let logs = self.logs(point).filter(move |_| fresh.is_none());
         fresh.into_iter().chain(logs).flat_map(|row| &row.warnings)
     }

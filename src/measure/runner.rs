@@ -314,9 +314,10 @@ impl<W: Workload> Runner<W> {
         deltas.record(kernel, ways, &moved_bytes, seconds);
         kernel.foreign_bytes = kernel.foreign_bytes.filter(|_| !setup.shares_drives);
         workload.lengthen(rate_limits::count_credit(deltas, point.op, &mut timing));
-        if is_by_the_clock {
-            timing.each_side(point.op, |_, it| it.steady_state = Some(SteadyState::of(&it.passes)));
-        }
+        timing.each_side(point.op, |_, side| {
+            let is_wanted = |it: &SteadyState| is_by_the_clock || it.fall_after_gib.is_some();
+            side.steady_state = Some(SteadyState::of(&side.passes)).filter(is_wanted);
+        });
         let (cpus, workers, threads) = (self.machine.cpus.len(), layout.workers, threads.len());
         let measured = Measured { deltas, setup, point, cpus, workers, threads, timing: &timing };
         warnings.extend(measured.warnings());

@@ -16,6 +16,9 @@ const WORST_STALL: f64 = 0.25;
 /// In a fall, all but the fastest tenth of the later turns are this far below all but the slowest
 /// tenth of the earlier ones. A shared disk drifts by a quarter, but not so cleanly.
 const FALL_GAP: f64 = 0.85;
+/// A steep one counts sooner, lest a run end on it. The turns that it calls for then prove it.
+const STEEP_FALL_GAP: f64 = 0.6;
+const SHORTEST_STEEP_AFTERMATH: f64 = 0.25;
 const FEWEST_AFTER_A_FALL: usize = 2;
 
 /// One turn. A series has them in the order in which they ran.
@@ -73,10 +76,12 @@ impl Fall {
 fn split(series: &[Observation]) -> Option<(usize, bool)> {
     let split = likeliest_step(series)?;
     let seconds = |part: &[Observation]| part.iter().map(|turn| turn.seconds).sum::<f64>();
-    if seconds(&series[..split]) < SHORTEST_BURST || seconds(&series[split..]) < SHORTEST_AFTERMATH
-    {
-        return None;
-    }
+    let gap = match seconds(&series[split..]) {
+        _ if seconds(&series[..split]) < SHORTEST_BURST => return None,
+        SHORTEST_AFTERMATH.. => FALL_GAP,
+        SHORTEST_STEEP_AFTERMATH.. => STEEP_FALL_GAP,
+        _ => return None,
+    };
     // Only arms with turns on both sides can tell a fall from a run of slow settings.
     let [early, late] = [&series[..split], &series[split..]].map(medians);
     let step = median(early.iter().filter_map(|(arm, own)| Some(own - late.get(arm)?)))?;
@@ -90,7 +95,7 @@ fn split(series: &[Observation]) -> Option<(usize, bool)> {
     let is_straddled = split > 1 && levels[split - 1] < median(burst.iter().copied())? - 0.05;
     burst.truncate(burst.len() - usize::from(burst.len() > 2));
     rest.drain(..usize::from(rest.len() > 1));
-    (quantile(rest, 0.9)? <= quantile(burst, 0.1)? + FALL_GAP.ln()).then_some((split, is_straddled))
+    (quantile(rest, 0.9)? <= quantile(burst, 0.1)? + gap.ln()).then_some((split, is_straddled))
 }
 
 /// Where a step down explains the most, by least squares with a level for each arm.
@@ -198,6 +203,12 @@ mod tests {
             let speeds = speeds_without_drift(&series((36, 5), seed, level));
             prop_assert!(speeds.values().filter(|speed| **speed > speeds[&7]).count() <= 1);
         }
+    }
+
+    #[test]
+    fn a_steep_fall_in_the_last_few_turns_is_found_and_a_gentle_one_must_last() {
+        let find = |left| Fall::find(&series((4, 10), 1, |_, at| if at < 37 { 1.0 } else { left }));
+        assert_eq!((find(0.4).map(|fall| fall.burst_end), find(0.7)), (Some(37), None));
     }
 
     #[test]

@@ -24,7 +24,7 @@ impl Warning {
     }
 
     pub fn write_capped() -> Self {
-        Self::new("write-capped", "--max-write ended the point before its --time")
+        Self::new("write-capped", "--max-write ended the point before its --time or --loops")
     }
 
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {

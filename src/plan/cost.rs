@@ -107,8 +107,8 @@ impl Cost {
     }
 }
 
-/// In tensors per DIR: the lead-ins and the leaders, where a point has so many timed passes. Without
-/// `--loops` or `--time`, they come out of the points' own passes.
+/// In tensors per DIR: the lead-ins and the leaders, where a point has so many timed passes.
+/// Without `--loops` or `--time`, they come out of the points' own passes.
 fn extra_writes(request: &Request, passes: u64) -> u64 {
     if !request.takes_turns() || request.options.length == RunLength::Auto {
         return 0;

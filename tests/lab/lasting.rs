@@ -53,7 +53,7 @@ lab_test!(short_runs_gain_nothing_from_a_limits_credit, extra: [Linux6_1]);
 fn short_runs_gain_nothing_from_a_limits_credit(kernel: Kernel) {
     let mut guest = Machine { drives: vec![Drive::at(20)], ..Machine::new(kernel) }.boot();
     for flags in ["--loops 1", "--verify", "--verify --loops 2", ""] {
-        assert_rate(&measure(&mut guest, &format!("--size 8M {flags}")), "read_speed", 20.0, 5.0);
+        assert_rate(&measure(&mut guest, &format!("--size 16M {flags}")), "read_speed", 20.0, 5.0);
     }
     assert_rate(&measure(&mut guest, "--size 8M --op write --verify"), "write_speed", 20.0, 5.0);
     let mut mixed = measure(&mut guest, "--size 4M --op mixed");
@@ -79,7 +79,8 @@ fn a_volume_that_waits_for_a_slower_one_gains_little(kernel: Kernel) {
     let second = format!("/dev/{}", guest.drives[1]);
     guest
         .shell(&format!(
-            "/bin/mke2fs -t ext4 -q -N 1024 -O ^has_journal {second} && mkdir /fast && mount {second} /fast"
+            "/bin/mke2fs -t ext4 -q -N 1024 -O ^has_journal {second} &&
+             mkdir /fast && mount {second} /fast"
         ))
         .exits(0);
     let row = measure(&mut guest, "/fast --size 2M --block-size 128K --time 8s");
@@ -89,4 +90,22 @@ fn a_volume_that_waits_for_a_slower_one_gains_little(kernel: Kernel) {
     let ab = answer(&mut guest, "ab /mnt /fast --op read --size 2M --block-size 128K");
     let ratio = ab["rows"][0]["ratio"].as_f64().unwrap();
     assert!((1.9..2.1).contains(&ratio) && ab["rows"][0]["verdict"] == "faster", "{ab}");
+}
+
+lab_test!(tune_stays_above_a_known_knee, extra: [Linux6_1]);
+fn tune_stays_above_a_known_knee(kernel: Kernel) {
+    // Commands under 256K cannot reach its rate, and without merging each block is a command.
+    let drives = vec![Drive { commands: Some(160), ..Drive::at(40) }];
+    let mut guest = Machine { drives, ..Machine::new(kernel) }.boot();
+    let unmerged = format!("echo 2 >/sys/block/{}/queue/nomerges", guest.drives[0]);
+    let config = r#"echo '{"aio": {"block_size": 65536}}' >ds.json"#;
+    guest.shell(&format!("{unmerged} && {config}")).exits(0);
+    for _ in 0..3 {
+        let tune = answer(&mut guest, "tune /mnt --objective read --size 4M --ds-config ds.json");
+        let axes = ["threads", "queue_depth", "block_size", "submit", "mode"];
+        let flags = axes.map(|axis| format!("--{axis} {}", tune["best"][axis])).join(" ");
+        println!("{flags}");
+        let flags = format!("{flags} --engine libaio --pages normal --size 4M --time 6s");
+        assert_rate(&measure(&mut guest, &flags), "read_speed", 40.0, 5.0);
+    }
 }

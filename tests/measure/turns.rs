@@ -104,6 +104,7 @@ fn lead_ins_and_leaders_stay_within_what_was_announced_and_within_max_write() {
             ["least", "most"].map(|end| plan[format!("{end}_written_bytes")].as_u64().unwrap());
         // The logs count too.
         assert!((least..most + 2 * MIB).contains(&written), "{flags}: {written} of {plan}");
-        assert_eq!(ran.exits(0).rows().len(), 8);
+        let is_whole = |row: &&Json| !flags.contains("--loops") || row["passes"] == 4;
+        assert_eq!(ran.exits(0).rows().iter().filter(is_whole).count(), 8, "{flags}");
     }
 }

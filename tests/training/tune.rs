@@ -114,7 +114,7 @@ fn a_dry_run_writes_next_to_nothing_and_max_write_holds() {
     assert!(written < MIB && sandbox.list(".") == ["io"]);
     sandbox.run("tune --max-write 20M").refuses("over --max-write 20M", "--objective read");
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
-    for more in ["", "--confirm 1m"] {
+    for more in ["", "--confirm 1m --objective write"] {
         let tune = format!("tune --budget 5m --size 2M --max-write 200M --format json {more}");
         let (ran, _, written) = sandbox.run_counted(&tune);
         assert!(ran.exits(0).json()["aio"].is_object());

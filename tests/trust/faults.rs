@@ -119,7 +119,8 @@ fn a_point_whose_log_cannot_be_saved_is_still_printed() {
     });
     let rows = ran.exits(1).says("cannot save the log").rows();
     assert!(rows.len() == 2 && rows.iter().all(|row| row["read_speed"].is_f64()), "{rows:?}");
-    assert_eq!(sandbox.run("report logs --format json").exits(0).rows(), rows[..1]);
+    let first = rows.iter().find(|row| row["round"] == 1);
+    assert_eq!(sandbox.run("report logs --format json").exits(0).row(), *first.unwrap());
 }
 
 #[test]

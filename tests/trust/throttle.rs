@@ -92,7 +92,7 @@ fn no_command_gains_from_what_a_limit_saves_up_while_the_drive_rests() {
     }
     let both = answer(&format!("run m {} --size 1M --time 0.6s", other.join("m").display()));
     assert_near(&both["rows"][0]["dirs"][1]["read_speed"], RATE, 0.05);
-    let step = &answer("swap m --params 200K --steps 2")["step"];
+    let step = &answer("swap m --params 1M --steps 1")["step"];
     let figure = |name: &str| step[name].as_f64().unwrap();
     let least = (2.0 * figure("read_bytes") + figure("write_bytes")) / RATE as f64;
     assert!(figure("seconds") > 0.95 * least, "{step}");

@@ -8,8 +8,8 @@ const EARLY_RISK: f64 = 0.01;
 const FINAL_RISK: f64 = 0.02;
 
 /// Half the width of an interval that holds however often it is looked at: the confidence sequence
-/// of the t-test with a unit Gaussian prior on the effect size (Wang and Ramdas, 2023). `None` while
-/// it is unbounded. `figures` is how many ratios the command judges.
+/// of the t-test with a unit Gaussian prior on the effect size (Wang and Ramdas, 2023). `None`
+/// while it is unbounded. `figures` is how many ratios the command judges.
 pub fn at_any_time(pairs: &Moments, figures: usize) -> Option<f64> {
     let (count, risk) = (pairs.count() as f64, EARLY_RISK / figures as f64);
     let bound = (risk * risk / (count + 1.0)).powf(1.0 / count);

@@ -24,6 +24,10 @@ use crate::model::row::Row;
 use crate::output::{OutputArgs, remarks};
 use crate::plan::{Grid, Request, Step};
 
+const LOG_DIR_HELP: &str =
+    "Put the logs into a/ and b/ in this folder [default: aiobench-logs/<UTC time>]";
+const LOOPS_HELP: &str =
+    "Timed passes per point and side [default: until the ratio is known, for 20 s at most]";
 const EXAMPLES: &str = "\
 Examples:
   aiobench ab /nvme0 /nvme1
@@ -32,8 +36,8 @@ Examples:
 /// Measure two folders in turns, and say which is faster
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(mut_arg("log_dir", |arg| arg.help("Put the logs into a/ and b/ in this folder [default: aiobench-logs/<UTC time>]")))]
-#[command(mut_arg("loops", |arg| arg.help("Timed passes per point and side [default: until the ratio is known, 20 s at most]")))]
+#[command(mut_arg("log_dir", |arg| arg.help(LOG_DIR_HELP)))]
+#[command(mut_arg("loops", |arg| arg.help(LOOPS_HELP)))]
 #[command(mut_args = grid::describe_axes("The grid (each takes a comma list)", &default_grid()))]
 pub struct Args {
     /// The folder to compare with, shown as old

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::interval;
 use crate::analysis::figure::Figure;
 use crate::commands::compare::Paired;
-use crate::commands::measuring::grid_turns::{part_of, totals};
+use crate::commands::measuring::grid_turns::{part_of, totals, turn_seconds};
 use crate::commands::measuring::scheduler::{Arm, Scheduler, Turn};
 use crate::measure::workload::Extent;
 use crate::model::flaw::disturbance;
@@ -18,7 +18,7 @@ use crate::model::stats::Moments;
 pub const BUDGET: Duration = Duration::from_secs(18);
 /// A point ends sooner once each ratio is known to within this share.
 const NARROW: f64 = 0.03;
-/// Short, since the two turns of a pair should meet the same drift.
+/// Of `--time`. Short, since the two turns of a pair should meet the same drift.
 const TURN_SECONDS: f64 = 0.1;
 const FEWEST_PAIRS: usize = 3;
 const MOST_PAIRS: u64 = 100;
@@ -97,7 +97,7 @@ impl Pairs<'_> {
             let passes = cap
                 .map_or(u64::MAX, |cap| cap.saturating_sub(done).min(cap.div_ceil(MOST_PAIRS / 5)));
             let warmup = if arm.turns.is_empty() { self.options.warmup } else { 0 };
-            Some(Extent { warmup, ..Extent::of(passes, Some(TURN_SECONDS)) })
+            Some(Extent { warmup, ..Extent::of(passes, Some(turn_seconds(arm))) })
                 .filter(|_| passes > 0)?
         } else {
             let turns = self.turns().saturating_sub(arm.lasting(false).count() as u64).max(1);

@@ -71,7 +71,7 @@ impl Sides {
         ));
         lines.push(preview::needs(&self.both));
         lines.push(match self.most_written() {
-            Some(most) => format!("writes:  at most {}", most.rounded()),
+            Some(most) => format!("writes:  up to {}", most.rounded()),
             None => format!(
                 "writes:  as much as the drives take in {} (--max-write caps this)",
                 counted(cost.write_steps as usize, "such point")

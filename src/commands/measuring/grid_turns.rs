@@ -14,8 +14,11 @@ use crate::plan::Plan;
 /// Fewer give no usable margin.
 const FEWEST_TURNS: usize = FEWEST_AUTO_PASSES as usize;
 const MOST_FRESH_TURNS: usize = 30;
-/// Without `--loops` or `--time`: a turn's length, and its part of the most passes of a point.
-const TURN_SECONDS: f64 = 0.07;
+/// Without `--loops` or `--time`, a turn lasts until it has moved so many GiB, within these bounds
+/// in seconds. On a slow volume, a single request would be much of a shorter one.
+const TURN_GIB: f64 = 1.0 / 32.0;
+const TURN_SECONDS: [f64; 2] = [0.07, 0.25];
+/// A turn has at most this part of the most passes of a point.
 const TURNS_IN_MOST_PASSES: u64 = 8;
 /// The rest of the time is for the leaders.
 const GRID_SHARE: f64 = 0.87;
@@ -79,9 +82,16 @@ impl Group<'_> {
                 scheduler.share_spread(&self.arms);
                 scheduler.finish(&self.arms);
             }
-            if !self.has_leaders || !self.round(scheduler, &self.leaders(scheduler), true) {
-                break;
+            let leaders = if self.has_leaders { self.leaders(scheduler) } else { Vec::new() };
+            if self.round(scheduler, &leaders, true) {
+                continue;
             }
+            let has_enough =
+                |arm: &usize| scheduler.arms[*arm].lasting(true).count() >= FEWEST_TURNS;
+            if leaders.iter().all(has_enough) {
+                scheduler.name_leaders(&leaders);
+            }
+            return;
         }
     }
 
@@ -168,7 +178,8 @@ impl Group<'_> {
             bytes(&self.arms, Extent::of(most, None)) - self.arms.iter().map(written).sum::<f64>();
         let is_first = arms.iter().all(|arm| scheduler.arms[*arm].turns.is_empty());
         let passes = ((most - u64::from(self.options().warmup)) / TURNS_IN_MOST_PASSES).max(1);
-        let with = |lead_in| Extent { lead_in, ..Extent::of(passes, Some(TURN_SECONDS)) };
+        let seconds = turn_seconds(&scheduler.arms[arms[0]]);
+        let with = |lead_in| Extent { lead_in, ..Extent::of(passes, Some(seconds)) };
         let fits = |extent: &Extent| bytes(arms, *extent) * rounds as f64 <= room;
         [with(passes as u32), with(0)].into_iter().find(fits).or(is_first.then_some(with(0)))
     }
@@ -214,6 +225,11 @@ impl Group<'_> {
         let fastest = all.iter().take((all.len() / 6).clamp(2, MOST_LEADERS - 2));
         fastest.chain(shown_fastest).chain(cheapest).map(|it| it.0).unique().collect()
     }
+}
+
+pub fn turn_seconds(arm: &Arm) -> f64 {
+    let speed = arm.turns.last().and_then(Turn::timing).map_or(f64::INFINITY, Timing::speed);
+    (TURN_GIB / speed).clamp(TURN_SECONDS[0], TURN_SECONDS[1])
 }
 
 /// The timed passes and seconds of its lasting turns, if it has any.

@@ -70,6 +70,9 @@ fn written(plan: &Plan) -> String {
     let hint = if plan.request.max_write.is_some() { "" } else { " (--max-write caps this)" };
     match (plan.cost.most_written, plan.request.options.length) {
         (Some(most), _) if most == least => least.rounded(),
+        (Some(most), RunLength::Loops(_)) => {
+            format!("{} to {}{hint}", least.rounded(), most.rounded())
+        }
         (Some(most), _) => {
             format!("{} to {}, more on a faster drive{hint}", least.rounded(), most.rounded())
         }

@@ -107,11 +107,8 @@ fn speeds(title: &str, rows: &[Row]) -> Paragraph {
         .flat_map(|row| &row.warnings)
         .map(|warning| format!(" [{}]", warning.code))
         .collect();
-    let regime = if rows.iter().any(|row| row.goes(Direction::Write)) {
-        format!(", {}", first.fact(Fact::Regime))
-    } else {
-        String::new()
-    };
+    let writes = rows.iter().find(|row| row.goes(Direction::Write));
+    let regime = writes.map(|row| format!(", {}", row.fact(Fact::Regime))).unwrap_or_default();
     let settings = aio_block::TUNED_AXES.map(|axis| format!("{axis}={}", first.setting(axis)));
     Paragraph {
         lead: format!("{title}: {}{regime}{}", speeds.join(", "), String::from_iter(codes)),

@@ -23,8 +23,6 @@ use crate::plan::Step;
 
 /// This many failed settings mean that the drive has failed.
 const MOST_FAILURES: usize = 5;
-/// In turns. A change of direction follows a rest that is longer than one.
-const MOST_LEAD_IN: u64 = 4;
 
 /// Each has logs of its own, as a round has.
 #[derive(Clone, Copy)]
@@ -83,7 +81,9 @@ impl<'a> Trials<'a> {
         let runner = &mut self.scheduler.runners[0];
         runner.reshape(size, RunLength::Auto);
         self.search_writes = runner.setup.writes_left.map(|it| (it.0.saturating_sub(kept), kept));
-        (self.search, self.search_turn) = (Instant::now()..end, turn_of(loops));
+        let lead_in = if self.search_writes.is_some() { 0 } else { loops as u32 };
+        self.search_turn = Extent { lead_in, ..Extent::of(loops, None) };
+        self.search = Instant::now()..end;
         let first = self.request.baseline();
         let winner = search(first, candidates, self, &mut fastrand::Rng::new());
         self.scheduler.finish(&self.arms.values().copied().collect_vec());
@@ -155,10 +155,6 @@ impl<'a> Trials<'a> {
         let row = |step| self.scheduler.row(*self.arms.get(&step)?).filter(|it| !it.is_failed());
         self.steps(point, phase).map(row).collect()
     }
-}
-
-pub fn turn_of(loops: u64) -> Extent {
-    Extent { lead_in: (loops * MOST_LEAD_IN) as u32, ..Extent::of(loops, None) }
 }
 
 /// The speed of moving the same bytes at each of these.

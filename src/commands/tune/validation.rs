@@ -6,7 +6,7 @@ use std::time::Instant;
 use itertools::Itertools;
 
 use super::gain::Gain;
-use super::trials::{Phase, Trials, turn_of};
+use super::trials::{Phase, Trials};
 use crate::commands::Context;
 use crate::measure::workload::Extent;
 use crate::model::engine::Engine;
@@ -19,6 +19,8 @@ use crate::plan::Plan;
 const ROUNDS: RangeInclusive<usize> = 3..=30;
 /// The turns that `--max-write` must allow in each direction: the fewest rounds of four settings.
 pub const FEWEST_TURNS: u64 = 12;
+/// In turns. A change of direction follows a rest that is longer than one.
+const MOST_LEAD_IN: u64 = 4;
 /// After so many rounds, only the faster of the two settings for the ceiling goes on.
 const CEILING_ROUNDS: usize = 2;
 
@@ -64,8 +66,8 @@ pub fn run(
             ceilings =
                 Vec::from_iter(ceilings.into_iter().max_by(|a, b| speed(a).total_cmp(&speed(b))));
         }
-        let turn =
-            if has_room(5 * FEWEST_TURNS) { turn_of(loops) } else { Extent::of(loops, None) };
+        let lead_in = if has_room(FEWEST_TURNS * (1 + MOST_LEAD_IN)) { MOST_LEAD_IN } else { 0 };
+        let turn = Extent { lead_in: (lead_in * loops) as u32, ..Extent::of(loops, None) };
         if !trials.measure(
             &[&[winner, baseline], &ceilings[..]].concat(),
             (Phase::Fresh, turn),

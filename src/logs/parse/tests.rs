@@ -16,6 +16,7 @@ use crate::model::geometry::Effective;
 use crate::model::latency::Latency;
 use crate::model::measurement::{DirTiming, Measurement, Method, Timing};
 use crate::model::metric::METRICS;
+use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::passes::{Pass, Passes};
 use crate::model::point::{Pages, Point};

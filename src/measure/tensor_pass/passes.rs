@@ -128,8 +128,8 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         (devices.map(number).collect(), distinct.len())
     }
 
-    /// Keeps the drives reading meanwhile, if they would otherwise rest for `--verify`. A limit that
-    /// is known needs none of that, and a count of short passes moves just what was asked for.
+    /// Keeps the drives reading meanwhile, if they would otherwise rest for `--verify`. A known
+    /// limit needs none of that, and a count of short passes moves just what was asked for.
     fn without_rest(
         &mut self,
         recorder: &mut Recorder,

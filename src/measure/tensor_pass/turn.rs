@@ -19,8 +19,8 @@ use crate::model::op::Direction;
 pub struct Turn {
     /// Worker after worker, each with all its threads.
     pub tasks: Vec<(ThreadId, Slice, Option<Schedule>)>,
-    /// For each DIR, or for none. Different volumes do not wait for each other between passes, since
-    /// the faster one would rest. They must then have a count of passes, and no time.
+    /// For each DIR, or for none. Different volumes do not wait for each other between passes,
+    /// since the faster one would rest. They must then have a count of passes, and no time.
     pub volumes: Vec<usize>,
     pub options: QueueOptions,
     pub most_passes: u64,

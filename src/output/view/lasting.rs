@@ -23,7 +23,7 @@ pub fn lasting<'a>(
         return Some(format!("it fell from {} to {after} after {}", speed(burst), amount(gib)));
     }
     let takes_turns = |row: &Row| row.fact(Fact::Turns).as_number() > Some(1.0);
-    let is_in_turns = point.logs_in(direction).any(takes_turns);
+    let is_in_turns = run.clone().any(takes_turns);
     let fall = |row: &Row| {
         Some((
             row.figure(direction, Metric::BurstSpeed)?,

@@ -60,6 +60,14 @@ impl<W: Workload> Scheduler<'_, W> {
         }
     }
 
+    /// Puts the fresh turns of these arms into their logs.
+    pub fn name_leaders(&mut self, leaders: &[usize]) {
+        for arm in leaders {
+            self.arms[*arm].is_leader = true;
+            self.save(*arm);
+        }
+    }
+
     /// Decides anew which turns of these arms count. They have one operation and one side.
     pub fn look_for_fall(&mut self, arms: &[usize]) {
         let turns = arms.iter().flat_map(|arm| &self.arms[*arm].turns);

@@ -22,6 +22,8 @@ pub struct Arm {
     pub turns: Vec<Turn>,
     /// Until then, its log says that it was cut short.
     pub is_finished: bool,
+    /// Whether its log has its fresh turns. It has none until all leaders have had theirs.
+    pub(super) is_leader: bool,
     pub(super) fall: Option<FallSeen>,
     /// Between the turns of the arms that it was measured with.
     pub(super) usual_spread: Option<f64>,
@@ -72,12 +74,14 @@ impl Turn {
 
 impl Arm {
     pub(super) fn new(step: Step, side: usize, file: Option<LogFile>, is_capped: bool) -> Self {
-        let (turns, is_finished, fall, usual_spread, is_saved, row, promised) = Default::default();
+        let (turns, is_finished, is_leader, fall, usual_spread, is_saved, row, promised) =
+            Default::default();
         Self {
             step,
             side,
             turns,
             is_finished,
+            is_leader,
             fall,
             usual_spread,
             file,
@@ -103,26 +107,41 @@ impl Arm {
         if self.has_failed() {
             return Some(self.turns.last()?.measurement.clone());
         }
-        let mut whole =
-            pooled(self.lasting(false)).map(|it| self.in_context(it)).or_else(|| {
-                let mut early = pooled(self.turns.iter().filter(|turn| !turn.is_fresh))?;
-                let message = "the drive's speed fell later in the run, and this point had no turn \
+        let mut whole = pooled(self.listed()).map(|it| self.in_context(it)).or_else(|| {
+            let mut early = pooled(self.turns.iter().filter(|turn| !turn.is_fresh))?;
+            let message = "the drive's speed fell later in the run, and this point had no turn \
                            after that, so its figure is a burst";
-                early.warnings.push(Warning::new(BEFORE_FALL, message));
-                Some(early)
-            })?;
+            early.warnings.push(Warning::new(BEFORE_FALL, message));
+            Some(early)
+        })?;
         if let Some(warning) = self.early_end(&whole)
             && whole.warnings.iter().all(|own| own.code != warning.code && own.code != CUT_SHORT)
         {
             whole.warnings.push(warning);
         }
-        whole.fresh = pooled(self.lasting(true)).map(|fresh| self.in_context(fresh).into());
+        let fresh = pooled(self.lasting(true).filter(|_| self.is_leader));
+        whole.fresh = fresh.map(|fresh| self.in_context(fresh).into());
         Some(whole)
     }
 
+    /// A fall that did not last has left more passes than `--loops` asks for.
+    fn listed(&self) -> impl Iterator<Item = &Turn> {
+        let mut passes = 0;
+        self.lasting(false).take_while(move |turn| {
+            let length = turn.measurement.options.length;
+            let is_over = matches!(length, RunLength::Loops(loops) if passes >= u64::from(loops));
+            passes += turn.timing().map_or(0, |timing| timing.passes.count());
+            !is_over
+        })
+    }
+
     fn early_end(&self, whole: &Measurement) -> Option<Warning> {
-        let (seconds, options) = (whole.outcome.as_ref().ok()?.passes.seconds(), &whole.options);
-        let is_short = matches!(options.length, RunLength::Time(it) if seconds < it.as_secs_f64());
+        let (passes, options) = (&whole.outcome.as_ref().ok()?.passes, &whole.options);
+        let is_short = match options.length {
+            RunLength::Time(time) => passes.seconds() < time.as_secs_f64(),
+            RunLength::Loops(loops) => passes.count() < loops.into(),
+            RunLength::Auto => false,
+        };
         let is_capped = self.is_capped && is_short && !options.steady && whole.point.op.writes();
         match self.is_finished {
             true => (is_capped && whole.point.rate.0 == 0).then(Warning::write_capped),

@@ -207,10 +207,11 @@ impl<'a, W: Workload> Scheduler<'a, W> {
     }
 
     /// Whether `--max-write` allows this turn, and the other arms' planned ones after it.
-    pub fn has_room(&self, arm: usize, extent: Extent) -> bool {
+    fn has_room(&self, arm: usize, extent: Extent) -> bool {
         let (own, runner) = (&self.arms[arm], &self.runners[self.arms[arm].side]);
-        let bytes = runner.most_written(&own.step.point, extent);
-        bytes == 0 || runner.setup.has_room_for(bytes.saturating_sub(own.promised))
+        let [all, planned] = [extent, Extent { lead_in: 0, ..extent }]
+            .map(|it| runner.most_written(&own.step.point, it));
+        all == 0 || runner.setup.has_room_for(all - planned.min(own.promised))
     }
 
     /// The last try that ended, which is a disturbed one only if measuring again did not help.
