@@ -5,7 +5,6 @@ It records small sweeps once, and replays them through `compare` and the nightly
 """
 
 import argparse
-import contextlib
 import itertools
 import os
 import re
@@ -14,10 +13,11 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from benchlib.common import GIB, ROOT, machine, output_of, publish, release_binary, table
+from benchlib.common import ROOT, machine, output_of, publish, release_binary, share, table
+from benchlib.throttle import throttle_on
 
 NIGHT = ["--size=128M", "--threads=1,4", "--queue-depth=32", "--block-size=128K,1M"]
 GRID = ["--size=32M", "--loops=3"]
@@ -36,52 +36,10 @@ cp "$(head -n 1 queue)"/*.txt "${@: -1}" && sed -i 1d queue
 Trial = tuple[Sequence[Path], Sequence[Path]]
 
 
-class Throttle:
-    """A control group that limits its own processes on one disk."""
-
-    def __init__(self, group: Path, disk: str) -> None:
-        self.group, self.disk = group, disk
-
-    def limit(self, op: str, speed: float) -> None:
-        if (self.group / "io.max").exists():
-            (self.group / "io.max").write_text(f"{self.disk} {op[0]}bps={int(speed * GIB)}")
-        else:
-            limits = self.group / f"blkio.throttle.{op}_bps_device"
-            limits.write_text(f"{self.disk} {int(speed * GIB)}")
-
-    def prefix(self) -> list[str | Path]:
-        return ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec "$@"', self.group]
-
-
-@contextlib.contextmanager
-def throttle_on(folder: Path) -> Iterator[Throttle | None]:
-    """None without root, the I/O controller or a block device."""
-    number = folder.stat().st_dev
-    device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve()
-    disk = (device.parent if (device / "partition").exists() else device) / "dev"
-    controllers = Path("/sys/fs/cgroup/cgroup.subtree_control")
-    has_v2 = controllers.exists() and "io" in controllers.read_text().split()
-    root = Path("/sys/fs/cgroup" if has_v2 else "/sys/fs/cgroup/blkio")
-    if not disk.exists() or not os.access(root, os.W_OK):
-        yield None
-        return
-    group = root / f"aiobench-quality-{os.getpid()}"
-    group.mkdir()
-    try:
-        yield Throttle(group, disk.read_text().strip())
-    finally:
-        group.rmdir()
-
-
 def mean_speed(runs: Iterable[Path], op: str) -> float:
     text = "".join(log.read_text() for run in runs for log in run.glob(f"{op}_*.txt"))
     speeds = re.findall(rf"^{op}_speed = ([0-9.e-]+)", text, re.MULTILINE)
     return statistics.geometric_mean(map(float, speeds))
-
-
-def share(outcomes: Iterable[bool]) -> str:
-    each = list(outcomes)
-    return f"{sum(each)} of {len(each)} ({sum(each) / len(each):.0%})" if each else "-"
 
 
 class Study:

@@ -16,6 +16,7 @@ from benchlib.common import bench_program, machine, output_of, publish, release_
 Row = dict[str, Any]
 AXES = ["threads", "queue_depth", "block_size", "submit", "mode"]
 SIZE = "--size=64M"
+SEARCHES = 8
 DEFAULTS = dict(zip(AXES, [1, 8, 1 << 20, "block", "overlap"], strict=True))
 MODEL = ["--params=120M", "--sub-group-size=5M", "--steps=2"]
 SWAP_CASES = [
@@ -34,7 +35,7 @@ def simulated(drives: int) -> list[str]:
         "## `tune` on simulated drives\n",
         f"{drives} seeded drives (`simulated.rs`) with knees, plateaus, cliffs, drift and"
         " 10% noise per pass. The search gets a tenth of the passes that its 1188 candidates take"
-        " at three loops. Its constants were chosen on other seeds of the same simulator.",
+        " at three loops. The simulator is ours, so this is the kinder figure.",
         *table(["picks within 3% of the true best", "mean shortfall", "worst"], [row]),
     ]
 
@@ -53,11 +54,11 @@ class Disk:
 
     def speed_of(self, point: Row) -> float:
         flags = [f"--{axis}={point[axis]}" for axis in AXES]
-        answer, _ = self.ask("run", "--engine=libaio", "--pages=normal", SIZE, "--loops=8", *flags)
+        answer, _ = self.ask("run", "--engine=libaio", "--pages=normal", SIZE, "--loops=4", *flags)
         return float(answer["rows"][0]["read_speed"])
 
 
-def against_the_grid(disk: Disk, rounds: int) -> list[str]:
+def against_the_grid(disk: Disk, peer: Disk | None, rounds: int) -> list[str]:
     cpus = len(os.sched_getaffinity(0))
     threads = sorted({min(cpus, 1 << doublings) for doublings in range(10)})
     grid, grid_seconds = disk.ask(
@@ -67,35 +68,34 @@ def against_the_grid(disk: Disk, rounds: int) -> list[str]:
         f"--queue-depth={','.join(str(1 << doublings) for doublings in range(9))}",
         f"--block-size={','.join(f'{64 << doublings}K' for doublings in range(9))}",
     )
-    picks = {
-        "the full grid's fastest": (
-            max(grid["rows"], key=lambda row: row["read_speed"]),
-            grid_seconds,
-        )
-    }
-    for number in (1, 2, 3):
-        answer, seconds = disk.ask("tune", "--objective=read", SIZE, "--budget=5s")
-        picks[f"`tune`, run {number}"] = (answer["best"], seconds)
-    picks["DeepSpeed's defaults"] = (DEFAULTS, 0.0)
-    speeds: dict[str, list[float]] = {name: [] for name in picks}
+    picks = [
+        ("DeepSpeed's defaults", DEFAULTS),
+        (f"the full grid, {grid_seconds:.0f} s", grid["best"][0]),
+    ]
+    tuners = {"`tune`, 5 s": disk} | ({"a Gaussian process, 5 s": peer} if peer else {})
+    for _ in range(SEARCHES):
+        for name in random.sample(list(tuners), len(tuners)):
+            answer, _ = tuners[name].ask("tune", "--objective=read", SIZE, "--budget=5s")
+            picks.append((name, answer["best"]))
+    ratios: list[list[float]] = [[] for _ in picks]
     for _ in range(rounds):
-        for name in random.sample(list(picks), len(picks)):
-            speeds[name].append(disk.speed_of(picks[name][0]))
-    rows = (
-        [
-            name,
-            f"{seconds:.0f}",
-            " ".join(str(point[axis]) for axis in AXES),
-            f"{statistics.median(speeds[name]):.2f}",
-            "{0:.2f}-{2:.2f}".format(*statistics.quantiles(speeds[name])),
-        ]
-        for name, (point, seconds) in picks.items()
-    )
+        order = random.sample(range(len(picks)), len(picks))
+        speeds = {place: disk.speed_of(picks[place][1]) for place in order}
+        for place, speed in speeds.items():
+            ratios[place].append(speed / statistics.median(speeds.values()))
+
+    def row(name: str) -> list[str]:
+        own = [statistics.median(ratios[at]) for at, pick in enumerate(picks) if pick[0] == name]
+        shown = (statistics.mean(own), min(own), max(own))
+        return [name, str(len(own)), *(f"{it / statistics.median(ratios[0]):.2f}" for it in shown)]
+
     return [
         "## `tune` beside the full grid on the real disk\n",
-        f"Reads of 64M. The grid has {len(grid['rows'])} points at three loops. Each pick was then"
-        f" measured in {rounds} interleaved runs.",
-        *table(["pick", "took, s", ", ".join(AXES), "median GiB/s", "quartiles"], rows),
+        f"These are reads of 64M. The grid has {len(grid['rows'])} points at three loops. Each pick"
+        f" was then measured in {rounds} interleaved runs, and its median is given over that of"
+        " DeepSpeed's defaults."
+        + (" The Gaussian process is the search of aiobench 0.1.0." if peer else ""),
+        *table(["picked by", "picks", "mean", "worst", "best"], map(row, dict(picks))),
     ]
 
 
@@ -121,14 +121,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, help="a folder on the disk, with 2 GiB free")
     parser.add_argument("--drives", type=int, default=400)
+    parser.add_argument("--peer", type=Path, help="a build whose tune has a Gaussian process")
     arguments = parser.parse_args()
     disk = Disk(release_binary(), arguments.dir)
     lines = [
         "# How good `tune` and `swap` are\n",
         *machine(arguments.dir),
-        "- Method: `scripts/tune_quality.py DIR`\n",
+        "- Method: `scripts/tune_quality.py DIR --peer BINARY`\n",
         *simulated(arguments.drives),
-        *against_the_grid(disk, 21),
+        *against_the_grid(disk, arguments.peer and Disk(arguments.peer, arguments.dir), 21),
         *estimates(disk, 5),
     ]
     publish("tune-and-swap.md", lines)

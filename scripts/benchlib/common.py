@@ -50,6 +50,11 @@ def machine(folder: Path) -> list[str]:
     ]
 
 
+def share(outcomes: Iterable[bool]) -> str:
+    each = list(outcomes)
+    return f"{sum(each)} of {len(each)} ({sum(each) / len(each):.0%})" if each else "-"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     lines = [header, ["---"] * len(header), *rows]
     return ["", *("| " + " | ".join(line) + " |" for line in lines), ""]

@@ -54,6 +54,11 @@ fn reserve(file: &File, len: u64) -> io::Result<()> {
     }
 }
 
+/// Trades all its blocks for new ones, which have yet to be written.
+pub fn reallocate(file: &File, len: u64) -> io::Result<()> {
+    file.set_len(0).and_then(|()| reserve(file, len))
+}
+
 /// Gives back the blocks of a range, so that the next write there has to allocate them.
 pub fn release(file: &File, offset: u64, len: u64) -> io::Result<()> {
     if offset == 0 && len >= file.metadata()?.len() {

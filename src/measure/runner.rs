@@ -123,6 +123,16 @@ impl<W: Workload> Runner<W> {
         Ok(measurement)
     }
 
+    /// Allocates and fills the files anew. False if `--max-write` leaves no room for that. A
+    /// failure shows again in the next turn.
+    pub fn renew_files(&mut self) -> bool {
+        let filled = self.workers.iter().take_while(|worker| worker.is_filled).count();
+        let workers = &mut self.workers[..filled];
+        self.setup.has_room_for(workers.iter().map(|worker| worker.file_size).sum())
+            && workers.iter_mut().all(Worker::renew_file)
+            && fill_and_touch(workers, &mut self.setup).is_ok()
+    }
+
     /// All that is known about a point before its I/O.
     pub fn blank(&self, point: &Point, round: u32) -> Measurement {
         Measurement {

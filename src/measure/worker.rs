@@ -65,6 +65,12 @@ impl Worker {
         self.streams.iter_mut().for_each(|stream| stream.has_data = false);
     }
 
+    /// Says whether that worked.
+    pub fn renew_file(&mut self) -> bool {
+        (self.data.seed, self.is_filled) = (fastrand::u64(..), false);
+        scratch::reallocate(&self.file, self.file_size).is_ok()
+    }
+
     /// Takes the page faults now, off the clock.
     pub fn touch(&mut self) {
         for Stream { buffer, is_touched, .. } in &mut self.streams {

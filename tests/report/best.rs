@@ -101,3 +101,41 @@ fn the_best_of_summarised_nodes_names_every_setting_that_varies() {
     scene.ours(1, 2, 3.0, "pattern = random");
     scene.report(&[".", "--nodes", "summarise"]).prints("pattern=random");
 }
+
+#[test]
+fn the_leaders_of_a_run_decide_by_their_fresh_figures_and_only_among_themselves() {
+    let fresh = |speed: f64, cpu: f64| {
+        format!(
+            "{TIGHT}\neffective_threads = 1\neffective_depth = 32\neffective_block_size = 1M\n\
+             fresh.read_speed = {speed} GiB/s\nfresh.read_margin = 2 %\n\
+             fresh.read_cpu_per_gib = {cpu} s/GiB"
+        )
+    };
+    let scene = Scene::new();
+    scene.ours(1, 1, 3.5, &fresh(2.5, 0.001));
+    scene.ours(2, 1, 3.2, &fresh(3.0, 0.1));
+    scene.ours(4, 1, 3.1, &fresh(2.95, 0.01));
+    scene.ours(8, 1, 3.05, TIGHT);
+    let ran = scene.report(&["."]);
+    ran.prints("best read_speed: 3.00 GiB/s ±2.0% at threads=2");
+    ran.prints("the 3 leaders were measured afresh for this; the table has 3.20 GiB/s");
+    ran.prints("cheapest that ties with it: 2.95 GiB/s ±2.0% at threads=4");
+
+    scene.deepspeed("other/read_block_overlap_t1_p1_d8_bs1M.txt", "4.0");
+    let ran = scene.report(&["."]);
+    assert!(
+        ran.out.contains("best read_speed: 4.00") && !ran.out.contains("afresh"),
+        "{}",
+        ran.out
+    );
+}
+
+#[test]
+fn a_long_point_that_fell_is_ranked_by_what_came_after() {
+    let scene = Scene::new();
+    let fell = "read_burst_speed = 6 GiB/s\nread_steady_speed = 1 GiB/s\nread_fall_after = 90 GiB";
+    scene.ours(1, 1, 3.0, fell);
+    scene.ours(2, 1, 1.2, TIGHT);
+    scene.report(&["."]).prints("best read_speed: 1.20 GiB/s");
+    scene.report(&[".", "--where", "threads=1"]).prints("it fell from 6.00 GiB/s to 1.00 GiB/s");
+}

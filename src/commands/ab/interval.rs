@@ -1,9 +1,9 @@
-//! Confidence intervals for a ratio from pairs of turns. All samples here are logarithms of ratios.
+//! Confidence intervals for a ratio from pairs of turns. Each sample is a ratio's logarithm.
 
 use crate::model::stats::{Moments, student};
 
 /// The chances that an interval misses: at any of the looks on the way, and at the planned end.
-/// Together they stay below 5%, since the pairs are not quite independent.
+/// Together they stay below 5%, since the samples are not quite independent.
 const EARLY_RISK: f64 = 0.01;
 const FINAL_RISK: f64 = 0.02;
 

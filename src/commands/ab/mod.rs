@@ -21,9 +21,12 @@ use crate::measure::workload::Extent;
 use crate::model::op::Op;
 use crate::model::point::Point;
 use crate::model::row::Row;
+use crate::model::size::Size;
 use crate::output::{OutputArgs, remarks};
-use crate::plan::{Grid, Request, Step};
+use crate::plan::{Grid, Options, Request, Step};
 
+/// It fills the default point's queues, and a file of it is quickly made anew.
+const SIZE: Size = Size::mib(128);
 const LOG_DIR_HELP: &str =
     "Put the logs into a/ and b/ in this folder [default: aiobench-logs/<UTC time>]";
 const LOOPS_HELP: &str =
@@ -38,6 +41,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("log_dir", |arg| arg.help(LOG_DIR_HELP)))]
 #[command(mut_arg("loops", |arg| arg.help(LOOPS_HELP)))]
+#[command(mut_arg("size", |arg| arg.help("The tensor per worker [default: 128M]")))]
 #[command(mut_args = grid::describe_axes("The grid (each takes a comma list)", &default_grid()))]
 pub struct Args {
     /// The folder to compare with, shown as old
@@ -62,6 +66,8 @@ fn default_grid() -> Grid {
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     context.set_quiet(args.logs.quiet);
     let (options, figures) = (args.settings.options(default_grid(), 2)?, args.judge.figures());
+    let size = options.size.or(Some(options.file_size.map_or(SIZE, |file| file.min(SIZE))));
+    let options = Options { size, ..options };
     let request = Request::resolve(vec![args.a, args.b], options, args.logs.labels()?)?;
     let goes = |(point, it): &(&Point, &Figure)| point.op.directions().contains(&it.direction);
     let judged = iproduct!(&request.points, figures).filter(goes).count();
@@ -90,21 +96,19 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     scheduler.planned_logs = Some(steps.len());
     let mut points = request.points.iter().map(|_| PairedPoint::default()).collect_vec();
     let place = |step: &Step| request.points.iter().position(|it| *it == step.point).unwrap_or(0);
+    let whole = Extent::whole(&request.options);
+    let promised =
+        sides.cap().map_or(whole, |cap| Extent { limit: Extent::of(cap, None).limit, ..whole });
     for step in &steps {
         let arms = [0, 1].map(|side| scheduler.add(*step, side, Some(folders[side].file(step))));
-        arms.into_iter().for_each(|arm| scheduler.promise(arm, Extent::whole(&request.options)));
+        arms.into_iter().for_each(|arm| scheduler.promise(arm, promised));
         points[place(step)].rounds.push(arms);
     }
     for runner in &mut scheduler.runners {
         // The plans have the budget as their time, which a log must not take for the user's.
         runner.setup.options.length = request.options.length;
     }
-    let pairs = Pairs {
-        options: &request.options,
-        cap: sides.plans[0].cost.write_pass_cap,
-        figures,
-        judged,
-    };
+    let pairs = Pairs { options: &request.options, cap: sides.cap(), figures, judged };
     for (done, step) in steps.iter().enumerate() {
         let show = |share| (done as f64 + share) / steps.len() as f64;
         pairs.measure(&mut scheduler, (&mut points[place(step)], step.round as usize - 1), show);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::pairs::BUDGET;
+use super::pairs::{BUDGET, renews_files};
 use crate::commands::Context;
 use crate::commands::failure::Failure;
 use crate::commands::measuring::flags::LogArgs;
@@ -45,13 +45,27 @@ impl Sides {
         Ok(Self { both: prepare::plan(request.clone())?, plans: [side(0)?, side(1)?], length })
     }
 
-    /// With a lead-in of up to a pass before each timed one. `None` where only the speed decides.
+    /// The most timed passes of a side that writes. Half of `--max-write` is left for making the
+    /// files anew, unless `--loops` needs it.
+    pub fn cap(&self) -> Option<u64> {
+        self.plans[0].cost.write_pass_cap.map(|passes| passes.div_ceil(2))
+    }
+
+    /// `None` where the speed decides it. Each pass may come with a lead-in and new files.
     fn most_written(&self) -> Option<Size> {
         let Plan { cost, request, .. } = &self.both;
-        let unbounded = cost.most_written.filter(|_| request.max_write.is_none());
-        unbounded
-            .map(|most| Size(most.0.saturating_mul(if cost.write_steps > 0 { 2 } else { 1 })))
-            .or(request.max_write)
+        let renews = renews_files(&request.options);
+        let batches = match self.length {
+            _ if !renews => Some(0),
+            RunLength::Loops(loops) => Some(u64::from(loops) * u64::from(request.rounds)),
+            RunLength::Time(_) | RunLength::Auto => None,
+        };
+        let most = cost.most_written.zip(batches).map(|(most, batches)| {
+            let files = cost.disk_per_dir.0.saturating_mul(2 * request.points.len() as u64);
+            let lead_ins = if cost.write_steps > 0 { most.0 } else { 0 };
+            Size(files.saturating_mul(batches).saturating_add(most.0).saturating_add(lead_ins))
+        });
+        most.into_iter().chain(request.max_write).min()
     }
 
     fn lines(&self) -> Vec<String> {
@@ -72,10 +86,12 @@ impl Sides {
         lines.push(preview::needs(&self.both));
         lines.push(match self.most_written() {
             Some(most) => format!("writes:  up to {}", most.rounded()),
-            None => format!(
-                "writes:  as much as the drives take in {} (--max-write caps this)",
-                counted(cost.write_steps as usize, "such point")
-            ),
+            None if cost.write_steps == 0 => {
+                "writes:  the files, anew about twice a second (--max-write caps this)".into()
+            }
+            None => {
+                "writes:  about as much as the drives take meanwhile (--max-write caps this)".into()
+            }
         });
         lines
     }
