@@ -28,6 +28,8 @@ aiobench() {
         --min-read | --min-write) flags+=("$1" 1kB/s); shift ;;
         --io_size) flags+=("$1" 1M); shift ;;
         --budget) shift ;;
+        # So short a measurement would fail a gate by chance.
+        --fail-below) flags+=("$1" 0.01); shift ;;
         --steady) flags+=("$1" --time 10ms); has_time=1 ;;
         *) flags+=("${1#/}") ;;
         esac
@@ -35,6 +37,7 @@ aiobench() {
     done
     case ${flags[0]} in
     run | sweep) flags+=(--size 1M); [ "$has_time" ] || flags+=(--loops 1) ;;
+    ab) flags+=(--size 1M --loops 3) ;;
     tune) flags+=(--size 1M --budget 0.2s) ;;
     swap) flags+=(--sample 16M --steps 1) ;;
     esac

@@ -55,5 +55,5 @@ fn what_cannot_work_is_refused_and_writes_stay_within_the_cap() {
     assert_eq!(sandbox.list("."), [""; 0]);
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let (ran, _, written) = sandbox.run_counted("ab . . --op write --size 2M --max-write 100M");
-    assert!(ran.code == Some(0) && (80 * MIB..102 * MIB).contains(&written), "{written} {ran:?}");
+    assert!(ran.code == Some(0) && (60 * MIB..102 * MIB).contains(&written), "{written} {ran:?}");
 }

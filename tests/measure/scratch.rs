@@ -88,7 +88,9 @@ fn a_failed_point_names_its_request_and_the_grid_goes_on() {
             sandbox.command(&format!("sweep {grid} --size 4M --time 1s --format json")),
         );
         scratch_file(&run).set_len(3 * MIB + 4096).unwrap();
-        let [failed, fine] = run.finish().exits(1).rows().try_into().unwrap();
+        let mut rows = run.finish().exits(1).rows();
+        rows.sort_by_key(|row| row["error"].is_null());
+        let [failed, fine] = rows.try_into().unwrap();
         let error = failed["error"].as_str().unwrap();
         assert!(
             error.starts_with("read of 1044480 bytes at offset 3149824 failed: no bytes moved"),

@@ -106,7 +106,7 @@ fn the_best_of_summarised_nodes_names_every_setting_that_varies() {
 fn the_leaders_of_a_run_decide_by_their_fresh_figures_and_only_among_themselves() {
     let fresh = |speed: f64, cpu: f64| {
         format!(
-            "{TIGHT}\neffective_threads = 1\neffective_depth = 32\neffective_block_size = 1M\n\
+            "{TIGHT}\neffective_threads = 4\neffective_depth = 32\neffective_block_size = 1M\n\
              fresh.read_speed = {speed} GiB/s\nfresh.read_margin = 2 %\n\
              fresh.read_cpu_per_gib = {cpu} s/GiB"
         )

@@ -147,7 +147,8 @@ impl Pairs<'_> {
             let turns = self.turns().saturating_sub(arm.lasting(false).count() as u64).max(1);
             part_of(arm, false, (self.options, self.cap), (turns, false))?
         };
-        // A side rests for as long as the other one's turn takes. What a cap spares is for the files.
+        // A side rests for as long as the other one's turn takes. What a cap spares is for
+        // making the files anew.
         let last = arm.turns.last().and_then(Turn::timing).map_or(0, |it| it.passes.count());
         let lead_in = match self.options.length {
             _ if self.cap.is_some() && arm.step.point.op.writes() => 0,
