@@ -70,11 +70,21 @@ def agreement(own: Sequence[Sweep]) -> float:
     )
 
 
-def optimism(own: Sequence[Sweep]) -> float:
+def levelled(own: Sequence[Sweep]) -> list[Sweep]:
+    return [
+        dataclasses.replace(
+            it, speeds={point: own / it.level() for point, own in it.speeds.items()}
+        )
+        for it in own
+    ]
+
+
+def optimism(own: Sequence[Sweep]) -> str:
     def elsewhere(one: Sweep) -> float:
         return statistics.mean(other.speeds[one.pick] for other in own if other is not one)
 
-    return statistics.mean(one.headline / elsewhere(one) - 1 for one in own)
+    each = [one.headline / elsewhere(one) - 1 for one in own]
+    return f"{statistics.mean(each):+.1%} ± {statistics.stdev(each) / len(each) ** 0.5:.1%}"
 
 
 def loss(one: Sweep, everything: Sequence[Sweep]) -> float:
@@ -106,12 +116,16 @@ def of_op(op: str, answers: dict[str, list[Row]]) -> list[str]:
     rows = [
         row("a point's figures in two sweeps agree", lambda own: f"{agreement(own):.0%}"),
         row(
+            "the same, with each sweep's mean divided out",
+            lambda own: f"{agreement(levelled(own)):.0%}",
+        ),
+        row(
             "the median margin",
             lambda own: f"{statistics.median(m for it in own for m in it.margins.values()):.1%}",
         ),
         row(
             "the best speed, over that point's in the other sweeps",
-            lambda own: f"{optimism(own):+.1%}",
+            optimism,
         ),
         row(
             "the pick's loss against the true best",
@@ -129,12 +143,14 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, help="default: a fresh release build")
     parser.add_argument("--peer", type=Path, help="a build that measures each point in one block")
     parser.add_argument("--sweeps", type=int, default=10, help="of each build, a minute each")
-    parser.add_argument("--keep", type=Path, help="a file for the sweeps' JSON")
+    parser.add_argument("--keep", type=Path, help="a file that holds the sweeps so far")
     arguments = parser.parse_args()
     binaries = {"in turns": arguments.binary or release_binary()}
     binaries |= {"in blocks": arguments.peer} if arguments.peer else {}
     answers: dict[str, list[Row]] = {name: [] for name in binaries}
-    for _ in range(arguments.sweeps):
+    if arguments.keep and arguments.keep.exists():
+        answers = json.loads(arguments.keep.read_text())
+    for _ in range(arguments.sweeps - len(answers["in turns"])):
         for name in random.sample(list(binaries), len(binaries)):
             answers[name].append(run(binaries[name], arguments.dir))
             if arguments.keep:
@@ -150,7 +166,8 @@ def main() -> None:
         f"{arguments.sweeps} default sweeps ran with each build, interleaved. The peer is a build"
         " that measures each point in one block of passes and names the highest figure. Two figures"
         " agree if their 95% intervals overlap. Half of the other sweeps name the true best, and"
-        " the other half judge the pick against it. The best speed and the loss are means.\n",
+        " the other half judge the pick against it. The best speed and the loss are"
+        " means, the first with its standard error.\n",
         *of_op("read", answers),
         *of_op("write", answers),
         "## Cost of a sweep\n",

@@ -56,6 +56,8 @@ fn a_sweep_without_a_length_keeps_its_turns_through_a_kill_and_passes_no_gate_un
     let before = report().exits(0).says("[cut-short]").rows();
     sandbox.run("compare logs logs --fail-below 0.5").exits(3);
 
+    let damage = r#"printf '\n{"name": 1}\n\377\n{"name": "read_' | tee -a logs/.aiobench/turns-*"#;
+    sandbox.shell(&format!("{damage} >/dev/null")).exits(0);
     let resumed = sandbox.run(&format!("{sweep} --resume")).exits(0).says("going on after");
     for (old, new) in before.iter().zip(resumed.rows()) {
         assert!(

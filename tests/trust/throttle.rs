@@ -112,6 +112,8 @@ fn a_run_that_is_too_short_to_outlast_a_limits_credit_is_no_best_point_and_passe
     let gated = format!("{sweep} --min-read 1MB/s --format json");
     let ran = run(throttle.command(&sandbox, &gated)).exits(3).says("too short to outlast");
     assert_eq!(ran.json()["best"], serde_json::json!([]));
+    let tune = "tune m --objective read --size 128K --budget 0.2s";
+    run(throttle.command(&sandbox, tune)).exits(1).says("no advice").says("[limit-credit]");
 }
 
 #[test]

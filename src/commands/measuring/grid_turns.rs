@@ -2,31 +2,24 @@
 //!
 //! What comes next follows from the turns so far alone, so a resumed run goes on where it was.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
+use super::leaders;
 use super::scheduler::{Arm, Scheduler, Turn};
+use super::turn_length::{OUTLASTING_BYTES, OUTLASTING_SECONDS, part_of, totals, turn_seconds};
 use crate::measure::workload::Extent;
-use crate::model::measurement::{Measurement, Timing};
-use crate::model::run_options::{FEWEST_AUTO_PASSES, MOST_LEADERS, RunLength, RunOptions, TURNS};
-use crate::model::size::GIB;
+use crate::model::run_options::{FEWEST_AUTO_PASSES, RunLength, RunOptions, TURNS};
 use crate::plan::Plan;
 
 /// Fewer give no usable margin.
 const FEWEST_TURNS: usize = FEWEST_AUTO_PASSES as usize;
 const MOST_FRESH_TURNS: usize = 30;
-/// Without `--loops` or `--time`, a turn lasts until it has moved so many GiB, within these bounds
-/// in seconds. On a slow volume, a single request would be much of a shorter one.
-const TURN_GIB: f64 = 1.0 / 32.0;
-const TURN_SECONDS: [f64; 2] = [0.07, 0.25];
-/// A turn has at most this part of the most passes of a point.
+/// Without `--loops` or `--time`, a turn has at most this part of the most passes of a point.
 const TURNS_IN_MOST_PASSES: u64 = 8;
 /// The rest of the time is for the leaders.
 const GRID_SHARE: f64 = 0.87;
-/// A small grid on a slow volume goes on until it has either, so that a short burst can end.
-pub const OUTLASTING_SECONDS: f64 = 10.0;
-pub const OUTLASTING_BYTES: f64 = GIB as f64;
-/// A cheap point is a leader too, if it is this close to the fastest.
-const NEAR_THE_TOP: f64 = 0.97;
 
 /// Measures the scheduler's arms, round after round and one operation after the other: reads
 /// between writes would let the drive's write cache recover.
@@ -48,7 +41,7 @@ pub fn measure(scheduler: &mut Scheduler, plan: &Plan, with_leaders: bool) {
             scheduler.promise(*arm, Extent::whole(&plan.request.options));
         }
     }
-    let (mut series, mut start) = (std::collections::HashMap::<_, Vec<_>>::new(), 0.0);
+    let (mut series, mut start) = (HashMap::<_, Vec<_>>::new(), 0.0);
     for (op, arms, has_leaders) in groups {
         let (series, width) = (series.entry(op).or_default(), arms.len() as f64 / count);
         series.extend(&arms);
@@ -82,7 +75,11 @@ impl Group<'_> {
                 scheduler.share_spread(&self.arms);
                 scheduler.finish(&self.arms);
             }
-            let leaders = if self.has_leaders { self.leaders(scheduler) } else { Vec::new() };
+            let leaders = if self.has_leaders {
+                leaders::among(&self.arms, self.series, scheduler)
+            } else {
+                Vec::new()
+            };
             if self.round(scheduler, &leaders, true) {
                 continue;
             }
@@ -205,38 +202,6 @@ impl Group<'_> {
         let used = (spent / seconds).max(moved / passes).min(outlasting).max(moved / most);
         if passes > 0.0 { (used, used / turns().count() as f64) } else { (0.0, 0.0) }
     }
-
-    /// The fastest points once the drift is taken out, the one that the table shows fastest, and
-    /// the cheapest near the top.
-    fn leaders(&self, scheduler: &Scheduler) -> Vec<usize> {
-        let speeds = scheduler.speeds_without_drift(self.series);
-        let standing = |arm: &usize| {
-            let own = &scheduler.arms[*arm];
-            let Measurement { outcome, method, .. } = own.measurement()?;
-            let timing = outcome.ok()?;
-            let cost = method.effective.cost(timing.cpu_per_gib());
-            Some((*arm, *speeds.get(&own.step.point)?, timing.speed(), cost))
-        };
-        let mut all = self.arms.iter().filter_map(standing).collect_vec();
-        all.sort_by(|left, right| right.1.total_cmp(&left.1));
-        let near = all.iter().filter(|it| it.1 >= NEAR_THE_TOP * all[0].1);
-        let cheapest = near.min_by(|left, right| left.3.total_cmp(&right.3));
-        let shown_fastest = all.iter().max_by(|left, right| left.2.total_cmp(&right.2));
-        let fastest = all.iter().take((all.len() / 6).clamp(2, MOST_LEADERS - 2));
-        fastest.chain(shown_fastest).chain(cheapest).map(|it| it.0).unique().collect()
-    }
-}
-
-pub fn turn_seconds(arm: &Arm) -> f64 {
-    let speed = arm.turns.last().and_then(Turn::timing).map_or(f64::INFINITY, Timing::speed);
-    (TURN_GIB / speed).clamp(TURN_SECONDS[0], TURN_SECONDS[1])
-}
-
-/// The timed passes and seconds of its lasting turns, if it has any.
-pub fn totals(arm: &Arm, is_fresh: bool) -> Option<(u64, f64)> {
-    let each = arm.lasting(is_fresh).filter_map(Turn::timing);
-    let totals = each.map(|timing: &Timing| (timing.passes.count(), timing.passes.seconds()));
-    totals.reduce(|all, own| (all.0 + own.0, all.1 + own.1))
 }
 
 /// The next of the turns over which `--loops` or `--time` are spread. `cap` is for writes.
@@ -244,26 +209,4 @@ fn next_part(arm: &Arm, is_fresh: bool, options: &RunOptions, cap: Option<u64>) 
     let taken = arm.lasting(is_fresh).count() as u64;
     let fewest = if is_fresh { FEWEST_TURNS as u64 } else { 0 };
     part_of(arm, is_fresh, (options, cap), (TURNS.saturating_sub(taken).max(1), fewest > taken))
-}
-
-/// An equal part of what `--loops` or `--time` leave for so many `turns`, after the warm-up or a
-/// lead-in. If nothing is left but the turn `is_needed`, it is one pass.
-pub fn part_of(
-    arm: &Arm,
-    is_fresh: bool,
-    (options, cap): (&RunOptions, Option<u64>),
-    (turns, is_needed): (u64, bool),
-) -> Option<Extent> {
-    let (passes, seconds) = totals(arm, is_fresh).unwrap_or_default();
-    let most = cap.filter(|_| arm.step.point.op.writes()).unwrap_or(*options.pass_range().end());
-    let (passes_left, seconds_left) = match options.length {
-        RunLength::Time(time) => (most.saturating_sub(passes), Some(time.as_secs_f64() - seconds)),
-        _ => (most.saturating_sub(passes), None),
-    };
-    let part = match passes_left > 0 && seconds_left.is_none_or(|left| left > 0.0) {
-        true => Extent::of(passes_left.div_ceil(turns), seconds_left.map(|it| it / turns as f64)),
-        false => is_needed.then_some(Extent::of(1, None))?,
-    };
-    let (warmup, lead_in) = if arm.turns.is_empty() { (options.warmup, 0) } else { (0, 1) };
-    Some(Extent { warmup, lead_in, ..part })
 }

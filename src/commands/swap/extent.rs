@@ -2,7 +2,7 @@
 
 use super::training::Training;
 use crate::commands::failure::Failure;
-use crate::commands::measuring::grid_turns::OUTLASTING_BYTES;
+use crate::commands::measuring::turn_length::OUTLASTING_BYTES;
 use crate::commands::swap::needs::{Needs, Node};
 use crate::commands::swap::traffic::Traffic;
 use crate::host::memory;

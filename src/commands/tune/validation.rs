@@ -1,19 +1,23 @@
 //! Measures the winner afresh, since the trials that selected it are biased upwards.
 
 use std::ops::RangeInclusive;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
 use super::gain::Gain;
 use super::trials::{Phase, Trials};
 use crate::commands::Context;
+use crate::commands::failure::Failure;
+use crate::commands::measuring::scheduler::Turn;
 use crate::measure::workload::Extent;
 use crate::model::engine::Engine;
+use crate::model::flaw::Flaw;
 use crate::model::point::{Mode, Pages, Point, Submit};
 use crate::model::row::Row;
 use crate::model::run_options::RunLength;
 use crate::model::size::{MIB, Size};
+use crate::model::warning::LIMIT_CREDIT;
 use crate::plan::Plan;
 
 const ROUNDS: RangeInclusive<usize> = 3..=30;
@@ -21,6 +25,8 @@ const ROUNDS: RangeInclusive<usize> = 3..=30;
 pub const FEWEST_TURNS: u64 = 12;
 /// In turns. A change of direction follows a rest that is longer than one.
 const MOST_LEAD_IN: u64 = 4;
+/// A shorter budget may end before a rate limit's credit does.
+const OUTLASTS_CREDIT: Duration = Duration::from_secs(1);
 /// After so many rounds, only the faster of the two settings for the ceiling goes on.
 const CEILING_ROUNDS: usize = 2;
 
@@ -75,6 +81,12 @@ pub fn run(
         ) {
             break;
         }
+    }
+    let mut turns =
+        trials.scheduler.arms.iter().flat_map(|arm| &arm.turns).filter_map(Turn::timing);
+    if trials.request.budget < OUTLASTS_CREDIT && turns.any(|it| it.credit_seconds > 0.0) {
+        let cause = format!("no advice, since {} [{LIMIT_CREDIT}]", Flaw::LimitCredit.cause());
+        trials.no_advice.get_or_insert(Failure::failed(cause, "give a --budget of 1s or more"));
     }
     finish(trials)?;
 

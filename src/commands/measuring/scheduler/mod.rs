@@ -5,28 +5,27 @@
 mod across_arms;
 mod arm;
 mod journal;
+mod logs;
 mod retries;
+mod write_cap;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::path::Path;
 use std::time::Instant;
 
 use itertools::Itertools;
 
 pub use self::arm::{Arm, LogFile, Turn};
-pub use self::journal::{Journal, Record};
+pub use self::journal::Journal;
 pub use self::retries::Retries;
+use super::prepare;
 use super::results::{Results, SharedResults};
-use super::{log_dir, prepare};
 use crate::commands::failure::{Failure, Status};
 use crate::commands::{Context, Event, Outcome};
 use crate::logs::name::log_name;
-use crate::logs::write::log_text;
 use crate::measure::tensor_pass::TensorPass;
 use crate::measure::workload::{Extent, Workload};
 use crate::measure::{RunError, Runner};
-use crate::model::flaw::disturbance;
 use crate::model::measurement::Measurement;
 use crate::model::prose::counted;
 use crate::model::refusal::Refusal;
@@ -101,39 +100,6 @@ impl<'a, W: Workload> Scheduler<'a, W> {
         self.arms.len() - 1
     }
 
-    /// Keeps enough of `--max-write` for so much of this arm, until it is finished.
-    pub fn promise(&mut self, arm: usize, extent: Extent) {
-        let (Arm { step, promised, .. }, runner) = self.arm_and_runner(arm);
-        if runner.setup.writes_left.is_some() {
-            *promised = runner.most_written(&step.point, extent);
-            runner.setup.promised_writes += *promised;
-        }
-    }
-
-    /// Takes the whole log that an interrupted run has left of this arm.
-    pub fn adopt(&mut self, arm: usize, file: &Path, log: &str) {
-        let arm = &mut self.arms[arm];
-        self.results.lock().put(&mut arm.row, Some(file), log);
-        (arm.is_saved, arm.is_finished) = (true, true);
-    }
-
-    /// Takes the undisturbed turns of an interrupted run, and says how many.
-    pub fn restore(&mut self, records: Vec<Record>) -> usize {
-        let name = |(index, arm): (usize, &Arm)| Some((arm.file.as_ref()?.1.clone(), index));
-        let by_name: HashMap<_, _> = self.arms.iter().enumerate().filter_map(name).collect();
-        for record in records.into_iter().filter(|it| disturbance(&it.warnings).is_none()) {
-            let Some(arm) = by_name.get(&record.name).map(|at| &mut self.arms[*at]) else {
-                continue;
-            };
-            let blank = self.runners[arm.side].blank(&arm.step.point, arm.step.round);
-            arm.turns.extend(record.into_turn(self.turns_taken, blank));
-            self.turns_taken += 1;
-        }
-        let unsaved = self.arms.iter().positions(|arm| !arm.is_saved).collect_vec();
-        unsaved.into_iter().for_each(|arm| self.save(arm));
-        self.turns_taken
-    }
-
     /// Gives each arm the turn that it needs, if any, in random order. An arm that then needs no
     /// other is finished. Says whether any turn was taken.
     pub fn round(
@@ -183,14 +149,8 @@ impl<'a, W: Workload> Scheduler<'a, W> {
         let measured = self.has_room(arm, extent).then(|| self.measure_undisturbed(arm, extent));
         let Some(measurement) = measured.flatten() else { return false };
         self.note_fallbacks(&measurement);
-        let (own, runner) = self.arm_and_runner(arm);
-        if let Ok(timing) = &measurement.outcome {
-            let planned =
-                Extent { warmup: extent.warmup, ..Extent::of(timing.passes.count(), None) };
-            let used = own.promised.min(runner.most_written(&own.step.point, planned));
-            own.promised -= used;
-            runner.setup.promised_writes -= used;
-        }
+        let passes = measurement.outcome.as_ref().map_or(0, |timing| timing.passes.count());
+        self.release(arm, Extent { warmup: extent.warmup, ..Extent::of(passes, None) });
 
         // Filling the files is no part of the turn.
         let io = measurement.outcome.as_ref().map_or(0.0, |it| it.span_seconds + it.warmup_seconds);
@@ -204,14 +164,6 @@ impl<'a, W: Workload> Scheduler<'a, W> {
         own.turns.push(turn);
         self.turns_taken += 1;
         true
-    }
-
-    /// Whether `--max-write` allows this turn, and the other arms' planned ones after it.
-    fn has_room(&self, arm: usize, extent: Extent) -> bool {
-        let (own, runner) = (&self.arms[arm], &self.runners[self.arms[arm].side]);
-        let [all, planned] = [extent, Extent { lead_in: 0, ..extent }]
-            .map(|it| runner.most_written(&own.step.point, it));
-        all == 0 || runner.setup.has_room_for(all - planned.min(own.promised))
     }
 
     /// The last try that ended, which is a disturbed one only if measuring again did not help.
@@ -251,33 +203,8 @@ impl<'a, W: Workload> Scheduler<'a, W> {
     }
 
     fn mark_finished(&mut self, arm: usize) {
-        let (own, runner) = self.arm_and_runner(arm);
-        runner.setup.promised_writes -= std::mem::take(&mut own.promised);
-        own.is_finished = true;
-    }
-
-    fn arm_and_runner(&mut self, arm: usize) -> (&mut Arm, &mut Runner<W>) {
-        let own = &mut self.arms[arm];
-        let runner = &mut self.runners[own.side];
-        (own, runner)
-    }
-
-    /// Writes its log anew, and makes its row from that.
-    fn save(&mut self, arm: usize) {
-        let arm = &mut self.arms[arm];
-        let Some(measurement) = arm.measurement() else { return };
-        let log = log_text(&measurement, &self.fingerprints[arm.side], self.planned_logs);
-        let save = |(folder, name): &LogFile| log_dir::save(folder, name, &log, arm.is_saved);
-        let file = arm.file.as_ref().map(save).transpose().unwrap_or_else(|failure| {
-            self.unsaved.get_or_insert(failure);
-            None
-        });
-        arm.is_saved |= file.is_some();
-        self.results.lock().put(&mut arm.row, file.as_deref(), &log);
-    }
-
-    pub fn row(&self, arm: usize) -> Option<Row> {
-        self.results.lock().rows.get(self.arms[arm].row?).cloned()
+        self.release(arm, Extent::of(u64::MAX, None));
+        self.arms[arm].is_finished = true;
     }
 
     /// `done` is the share of the round.
@@ -316,8 +243,9 @@ impl<'a, W: Workload> Scheduler<'a, W> {
         let mut outcome = Outcome::from(if has_failed { Status::Failed } else { Status::Done });
         outcome.failures.extend(self.unsaved);
         if let Some(error) = &self.error {
-            let done = self.arms.iter().filter(|arm| arm.is_finished).count() / self.runners.len();
-            let points = self.planned_logs.map(|all| format!("{done} of {all} points"));
+            let done = self.arms.iter().filter(|arm| arm.is_finished).count();
+            let [done, all] = [done, self.arms.len()].map(|arms| arms / self.runners.len());
+            let points = self.planned_logs.map(|_| format!("{done} of {all} points"));
             let turns = counted(self.turns_taken, "turn");
             outcome =
                 outcome.halted(error, points.map_or(turns.clone(), |it| format!("{it} ({turns})")));
