@@ -94,7 +94,7 @@ def against_the_grid(disk: Disk, peer: Disk | None, rounds: int) -> list[str]:
         f"These are reads of 64M. The grid has {len(grid['rows'])} points at three loops. Each pick"
         f" was then measured in {rounds} interleaved runs, and its median is given over that of"
         " DeepSpeed's defaults."
-        + (" The Gaussian process is the search of aiobench 0.1.0." if peer else ""),
+        + (" The Gaussian process is the search of commit b7bd184." if peer else ""),
         *table(["picked by", "picks", "mean", "worst", "best"], map(row, dict(picks))),
     ]
 
