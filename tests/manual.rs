@@ -195,7 +195,7 @@ fn bash_completes_a_flag_and_each_command_has_a_man_page() {
     sandbox.run("man pages").exits(0);
     assert!(
         sandbox.read("pages/aiobench-tune.1").contains("budget")
-            && sandbox.list("pages").len() == 12
+            && sandbox.list("pages").len() == 13
     );
     sandbox.run("man pages").exits(0);
     sandbox.write("pages/aiobench.1", "my own notes");
