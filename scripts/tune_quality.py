@@ -16,7 +16,6 @@ from benchlib.common import bench_program, machine, output_of, publish, release_
 Row = dict[str, Any]
 AXES = ["threads", "queue_depth", "block_size", "submit", "mode"]
 SIZE = "--size=64M"
-SEARCHES = 8
 DEFAULTS = dict(zip(AXES, [1, 8, 1 << 20, "block", "overlap"], strict=True))
 MODEL = ["--params=120M", "--sub-group-size=5M", "--steps=2"]
 SWAP_CASES = [
@@ -58,7 +57,7 @@ class Disk:
         return float(answer["rows"][0]["read_speed"])
 
 
-def against_the_grid(disk: Disk, peer: Disk | None, rounds: int) -> list[str]:
+def against_the_grid(disk: Disk, peer: Disk | None, searches: int, rounds: int) -> list[str]:
     cpus = len(os.sched_getaffinity(0))
     threads = sorted({min(cpus, 1 << doublings) for doublings in range(10)})
     grid, grid_seconds = disk.ask(
@@ -73,7 +72,7 @@ def against_the_grid(disk: Disk, peer: Disk | None, rounds: int) -> list[str]:
         (f"the full grid, {grid_seconds:.0f} s", grid["best"][0]),
     ]
     tuners = {"`tune`, 5 s": disk} | ({"a Gaussian process, 5 s": peer} if peer else {})
-    for _ in range(SEARCHES):
+    for _ in range(searches):
         for name in random.sample(list(tuners), len(tuners)):
             answer, _ = tuners[name].ask("tune", "--objective=read", SIZE, "--budget=5s")
             picks.append((name, answer["best"]))
@@ -121,15 +120,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, help="a folder on the disk, with 2 GiB free")
     parser.add_argument("--drives", type=int, default=400)
+    parser.add_argument("--searches", type=int, default=8, help="how many by each build")
+    parser.add_argument("--rounds", type=int, default=21, help="how often each pick is measured")
     parser.add_argument("--peer", type=Path, help="a build whose tune has a Gaussian process")
     arguments = parser.parse_args()
     disk = Disk(release_binary(), arguments.dir)
+    peer = arguments.peer and Disk(arguments.peer, arguments.dir)
     lines = [
         "# How good `tune` and `swap` are\n",
         *machine(arguments.dir),
         "- Method: `scripts/tune_quality.py DIR --peer BINARY`\n",
         *simulated(arguments.drives),
-        *against_the_grid(disk, arguments.peer and Disk(arguments.peer, arguments.dir), 21),
+        *against_the_grid(disk, peer, arguments.searches, arguments.rounds),
         *estimates(disk, 5),
     ]
     publish("tune-and-swap.md", lines)
