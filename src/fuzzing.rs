@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use crate::commands::measuring::scheduler::journal::{Record, line_of, records_in};
 use crate::logs::name::row_of_name;
 use crate::logs::parse::rows_of_bytes;
 use crate::model::op::Direction;
@@ -30,4 +31,14 @@ pub fn config(bytes: &[u8]) {
     if let Err(cause) = crate::plan::config::parse(&String::from_utf8_lossy(bytes), Path::new("")) {
         assert!(!cause.to_string().is_empty());
     }
+}
+
+/// Whatever lies between two lines of a journal, both are read. Any line with a right checksum is
+/// a record or is left out.
+pub fn journal(bytes: &[u8]) {
+    let damaged = [&line_of(b"1")[..], b"\n", bytes, &line_of(b"2")].concat();
+    let numbers: Vec<u8> = records_in(&damaged[..]);
+    assert_eq!((numbers.first(), numbers.last()), (Some(&1), Some(&2)));
+    let line = line_of(bytes.split(|byte| *byte == b'\n').next().unwrap_or_default());
+    assert!(records_in::<Record>(&line[..]).len() <= 1);
 }

@@ -12,7 +12,7 @@ mod ds_nvme_tune;
 pub mod failure;
 mod input;
 mod man;
-mod measuring;
+pub(crate) mod measuring;
 mod outcome;
 mod report;
 mod run;

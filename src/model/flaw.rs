@@ -1,7 +1,7 @@
 //! Which warnings keep a figure from being best, advice or passed by a gate, and which have a point
 //! measured again. Every command asks here.
 
-use super::warning::{BEFORE_FALL, LIMIT_CREDIT, NOT_DEVICE, Warning};
+use super::warning::{BEFORE_FALL, CUT_SHORT, LIMIT_CREDIT, NOT_DEVICE, Warning};
 
 /// Why a figure does not stand for the drive. The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +80,10 @@ impl Flaw {
 /// The warning that says that something else slowed the measurement down.
 pub fn disturbance(warnings: &[Warning]) -> Option<&Warning> {
     warnings.iter().find(|warning| DISTURBANCES.contains(&&*warning.code))
+}
+
+pub fn is_cut_short(warnings: &[Warning]) -> bool {
+    warnings.iter().any(|warning| warning.code == CUT_SHORT)
 }
 
 /// Whether it is a flaw or a disturbance, rather than a mere doubt.

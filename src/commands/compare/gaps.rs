@@ -8,9 +8,9 @@ use itertools::Itertools;
 use crate::logs::ledger;
 use crate::model::axis::AXES;
 use crate::model::fact::Fact;
+use crate::model::flaw::is_cut_short;
 use crate::model::prose::{counted, first_few};
 use crate::model::row::Row;
-use crate::model::warning::CUT_SHORT;
 
 const MOST_NAMED: usize = 3;
 
@@ -61,7 +61,7 @@ fn logs_in_plan(plan: &str) -> usize {
 }
 
 fn cut_short(logs: &[&Row]) -> Option<String> {
-    let short = logs.iter().filter(|row| row.warnings.iter().any(|it| it.code == CUT_SHORT));
+    let short = logs.iter().filter(|row| is_cut_short(&row.warnings));
     let name = |row: &&Row| row.file.as_deref().and_then(Path::file_name).map(ToOwned::to_owned);
     let names = short.map(|row| name(row).unwrap_or_default().display().to_string()).collect_vec();
     let (count, first) = (counted(names.len(), "point"), first_few(&names, MOST_NAMED, ", "));

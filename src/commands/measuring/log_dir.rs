@@ -13,8 +13,8 @@ use crate::logs::ledger::{self, Claim};
 use crate::logs::name::{log_name, row_of_name};
 use crate::logs::parse::rows_of_text;
 use crate::logs::runs::runs_newest_first;
+use crate::model::flaw::is_cut_short;
 use crate::model::row::Row;
-use crate::model::warning::CUT_SHORT;
 use crate::plan::{Identity, Plan, Step};
 
 /// Where logs go without `--log-dir`.
@@ -237,11 +237,8 @@ fn name_of(step: &Step) -> String {
 
 /// A point that failed, was cut short or was disturbed is measured again.
 fn finished_logs(folder: &LogFolder, fingerprint: &str, steps: &[Step]) -> HashMap<String, String> {
-    let needs_repeating = |row: &Row| {
-        row.is_failed()
-            || row.is_disturbed()
-            || row.warnings.iter().any(|warning| warning.code == CUT_SHORT)
-    };
+    let needs_repeating =
+        |row: &Row| row.is_failed() || row.is_disturbed() || is_cut_short(&row.warnings);
     let log = |name: String| {
         let path = folder.path().join(&name);
         let is_whole = |log: &String| !rows_of_text(Some(&path), log).iter().any(needs_repeating);

@@ -18,9 +18,9 @@ use crate::host;
 use crate::logs::name::log_name;
 use crate::measure::RunError;
 use crate::measure::workload::Extent;
+use crate::model::flaw::is_cut_short;
 use crate::model::measurement::{Measurement, Membership};
 use crate::model::run_options::RunLength;
-use crate::model::warning::CUT_SHORT;
 use crate::plan::{Request, Step};
 
 pub struct RankRun<'a> {
@@ -246,7 +246,7 @@ impl<'a> RankRun<'a> {
         Measured {
             seconds: measurement.and_then(|it| Some(it.outcome.as_ref().ok()?.span_seconds)),
             disturbance: self.retries.reason(warnings, tries).map(|it| it.code.to_string()),
-            can_repeat: warnings.iter().all(|warning| warning.code != CUT_SHORT)
+            can_repeat: !is_cut_short(warnings)
                 && !measurement.is_some_and(|it| is_capped && it.point.op.writes()),
         }
     }

@@ -5,6 +5,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
+use serde::de::DeserializeOwned;
+use twox_hash::XxHash64;
+
 use super::arm::Turn;
 use crate::logs::folder::{BOOKKEEPING, LogFolder};
 use crate::model::measurement::{Measurement, Method, Timing};
@@ -43,9 +46,7 @@ impl Journal {
         let file =
             File::options().read(true).append(true).create(true).custom_flags(flags).open(&path);
         let file = file.ok().filter(|file| file.metadata().is_ok_and(|it| it.is_file()))?;
-        // A kill may have torn a line.
-        let lines = BufReader::new((&file).take(LARGEST)).split(b'\n').map_while(Result::ok);
-        let records = lines.filter_map(|line| serde_json::from_slice(&line).ok()).collect();
+        let records = records_in(BufReader::new((&file).take(LARGEST)));
         Some((Self { path, file }, records))
     }
 
@@ -63,8 +64,8 @@ impl Journal {
             warnings: warnings.clone(),
             timing: timing.clone(),
         };
-        if let Ok(line) = serde_json::to_string(&record) {
-            let _ = self.file.write_all(format!("\n{line}").as_bytes());
+        if let Ok(json) = serde_json::to_vec(&record) {
+            let _ = self.file.write_all(&line_of(&json));
         }
     }
 
@@ -74,18 +75,42 @@ impl Journal {
     }
 }
 
+/// It begins with the line break, since a kill may have torn the line before it. The checksum keeps
+/// a damaged digit from becoming a wrong speed.
+pub fn line_of(json: &[u8]) -> Vec<u8> {
+    [format!("\n{:016x} ", XxHash64::oneshot(0, json)).as_bytes(), json].concat()
+}
+
+/// Damaged lines are left out.
+pub fn records_in<T: DeserializeOwned>(journal: impl BufRead) -> Vec<T> {
+    let record = |line: Vec<u8>| {
+        let json = line.splitn(2, |byte| *byte == b' ').nth(1)?;
+        (line_of(json)[1..] == line).then(|| serde_json::from_slice(json).ok())?
+    };
+    journal.split(b'\n').map_while(Result::ok).filter_map(record).collect()
+}
+
 impl Record {
     /// `blank` is what the runner knows about the point.
     pub(super) fn into_turn(self, serial: usize, blank: Measurement) -> Option<Turn> {
         let Self { is_fresh, wall_seconds, method, warnings, timing, .. } = self;
         let started = jiff::Timestamp::from_microsecond(self.started_us).ok()?;
-        let is_whole = |(_, it): (_, &Timing)| {
-            it.speed().is_normal()
-                && !it.passes.entries().is_empty()
-                && it.dirs.len() == blank.targets.len()
-        };
-        timing.by_direction(blank.point.op).all(is_whole).then_some(())?;
         let measurement = Measurement { started, method, warnings, outcome: Ok(timing), ..blank };
         Some(Turn { serial, is_fresh, wall_seconds, measurement })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_damaged_byte_loses_its_own_record_and_changes_none() {
+        let lines = [b"1234", b"5678", b"9012"].map(|json| line_of(json));
+        for (at, bit) in itertools::iproduct!(1..lines[1].len(), 0..8) {
+            let mut journal = lines.concat();
+            journal[lines[0].len() + at] ^= 1 << bit;
+            assert_eq!(records_in::<u32>(&journal[..]), [1234, 9012], "byte {at}, bit {bit}");
+        }
     }
 }

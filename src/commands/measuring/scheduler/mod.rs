@@ -4,7 +4,7 @@
 
 mod across_arms;
 mod arm;
-mod journal;
+pub mod journal;
 mod logs;
 mod retries;
 mod write_cap;
@@ -26,11 +26,11 @@ use crate::logs::name::log_name;
 use crate::measure::tensor_pass::TensorPass;
 use crate::measure::workload::{Extent, Workload};
 use crate::measure::{RunError, Runner};
+use crate::model::flaw::is_cut_short;
 use crate::model::measurement::Measurement;
 use crate::model::prose::counted;
 use crate::model::refusal::Refusal;
 use crate::model::row::Row;
-use crate::model::warning::CUT_SHORT;
 use crate::output::Document;
 use crate::plan::{Plan, Step};
 
@@ -116,7 +116,8 @@ impl<'a, W: Workload> Scheduler<'a, W> {
                 continue;
             }
             let own = &self.arms[*arm];
-            let is_whole = own.turns.last().is_some_and(|turn| !is_cut_short(&turn.measurement));
+            let is_whole =
+                own.turns.last().is_some_and(|turn| !is_cut_short(&turn.measurement.warnings));
             let is_last = own.has_failed() || (is_whole && need(own).is_none());
             if is_last {
                 self.mark_finished(*arm);
@@ -172,7 +173,7 @@ impl<'a, W: Workload> Scheduler<'a, W> {
         for tries in 1.. {
             let began = Instant::now();
             let measurement = match self.runners[side].measure(&step.point, step.round, extent) {
-                Ok(measurement) if is_cut_short(&measurement) => {
+                Ok(measurement) if is_cut_short(&measurement.warnings) => {
                     self.error = Some(RunError::Stopped);
                     // A whole try or turn says more than part of the next.
                     return last.or(self.arms[arm].turns.is_empty().then_some(measurement));
@@ -259,8 +260,4 @@ impl<'a, W: Workload> Scheduler<'a, W> {
 
 fn name_of(step: &Step) -> String {
     log_name(&step.point, step.round).trim_end_matches(".txt").to_owned()
-}
-
-fn is_cut_short(measurement: &Measurement) -> bool {
-    measurement.warnings.iter().any(|warning| warning.code == CUT_SHORT)
 }
