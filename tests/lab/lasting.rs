@@ -72,6 +72,20 @@ fn short_runs_gain_nothing_from_a_limits_credit(kernel: Kernel) {
         .for_each(|it| assert_rate(&tune["best"], it, 20.0, 5.0));
 }
 
+lab_test!(a_direction_that_rests_gains_one_credit_a_pass_at_most, extra: [Linux6_1]);
+fn a_direction_that_rests_gains_one_credit_a_pass_at_most(kernel: Kernel) {
+    let drives = vec![Drive { rate_each_way: Some([40, 20]), ..Drive::PLAIN }];
+    let mut guest = Machine { drives, ..Machine::new(kernel) }.boot();
+    let mut run = |flags: &str| measure(&mut guest, &format!("--size 32M --op {flags}"));
+    assert_rate(&run("write --fsync"), "write_speed", 20.0, 5.0);
+    assert_rate(&run("write --fresh-file"), "write_speed", 20.0, 5.0);
+    // The credit is a tenth of a second, of a pass of 1.6 s and of 0.8 s.
+    assert_rate(&run("write --verify"), "write_speed", 20.0, 10.0);
+    let mixed = run("mixed");
+    assert_rate(&mixed, "write_speed", 20.0, 5.0);
+    assert_rate(&mixed, "read_speed", 40.0, 20.0);
+}
+
 lab_test!(a_volume_that_waits_for_a_slower_one_gains_little, extra: [Linux6_1]);
 fn a_volume_that_waits_for_a_slower_one_gains_little(kernel: Kernel) {
     let drives = vec![Drive::at(10), Drive::at(20)];

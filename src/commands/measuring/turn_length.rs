@@ -19,6 +19,12 @@ pub fn turn_seconds(arm: &Arm) -> f64 {
     (TURN_GIB / speed).clamp(TURN_SECONDS[0], TURN_SECONDS[1])
 }
 
+/// What a turn must move for the moment before it to be a small part of it, at so many bytes a
+/// second.
+pub fn least_turn_bytes(speed: f64) -> f64 {
+    (TURN_GIB * GIB as f64).min(TURN_SECONDS[1] * speed)
+}
+
 /// The timed passes and seconds of its lasting turns, if it has any.
 pub fn totals(arm: &Arm, is_fresh: bool) -> Option<(u64, f64)> {
     let each = arm.lasting(is_fresh).filter_map(Turn::timing);

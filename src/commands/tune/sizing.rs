@@ -6,6 +6,7 @@ use super::request::TuneRequest;
 use crate::commands::Context;
 use crate::commands::failure::Failure;
 use crate::commands::measuring::prepare;
+use crate::commands::measuring::turn_length::least_turn_bytes;
 use crate::commands::swap::swapper::FULL;
 use crate::host::{cpus, limits, memory, mount};
 use crate::measure::Runner;
@@ -60,11 +61,13 @@ impl Sizes {
         let search = in_whole_blocks(per_budget / SEARCH_PASSES, validation).min(validation);
         let loops =
             |turns: f64, size: u64| (per_budget / turns / size as f64).clamp(1.0, 1000.0) as u64;
+        let least = if cap.is_some() { 0.0 } else { least_turn_bytes(speed) };
+        let least_loops = (least / (validation * tensors * dirs.len() as u64) as f64).ceil() as u64;
         Self {
             search: Size(search),
             validation: Size(validation),
             search_loops: loops(SEARCH_PASSES, search),
-            validation_loops: loops(VALIDATION_PASSES, validation),
+            validation_loops: loops(VALIDATION_PASSES, validation).max(least_loops),
         }
     }
 

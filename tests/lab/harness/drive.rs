@@ -12,6 +12,8 @@ const CAPACITY: u64 = 2048 * MIB;
 pub struct Drive {
     /// MiB/s of reads and writes together. Without one, a speed is only the emulator's.
     pub rate: Option<u64>,
+    /// MiB/s of reads and of writes, each with a limit of its own, in place of `rate`.
+    pub rate_each_way: Option<[u64; 2]>,
     /// A higher rate in MiB/s, and the seconds' worth of it that the drive may run ahead by.
     pub burst: Option<(u64, u64)>,
     /// Commands per second.
@@ -26,6 +28,7 @@ pub struct Drive {
 impl Drive {
     pub const PLAIN: Self = Self {
         rate: None,
+        rate_each_way: None,
         burst: None,
         commands: None,
         sector_size: 512,
@@ -59,6 +62,9 @@ impl Drive {
         }
         arguments += &format!(",throttling.bps-total={}", self.rate.unwrap_or(0) * MIB);
         arguments += &format!(",throttling.iops-total={}", self.commands.unwrap_or(0));
+        for (way, rate) in ["read", "write"].iter().zip(self.rate_each_way.iter().flatten()) {
+            arguments += &format!(",throttling.bps-{way}={}", rate * MIB);
+        }
         if let Some((rate, seconds)) = self.burst {
             let burst = "throttling.bps-total-max";
             arguments += &format!(",{burst}={},{burst}-length={seconds}", rate * MIB);
