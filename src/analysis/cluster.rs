@@ -13,7 +13,7 @@ use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::row::Row;
 use crate::model::size::GIB;
-use crate::model::stats::quantile;
+use crate::model::stats::median;
 use crate::model::value::Value;
 
 /// Logs of so many hosts are summed up even if no job ran them together.
@@ -112,7 +112,7 @@ impl<'a> Summary<'a> {
             let sound = || all.iter().copied().filter(counts);
             let is_disturbed = sound().all(Row::is_disturbed);
             let best = sound().filter(|row| row.is_disturbed() == is_disturbed);
-            match quantile(best.filter_map(|row| row.speed(direction)), 0.5) {
+            match median(best.filter_map(|row| row.speed(direction))) {
                 Some(speed) => {
                     disturbed.extend(is_disturbed.then(|| name.clone()));
                     speeds.push(Node { name, speed });
@@ -155,7 +155,7 @@ impl<'a> Summary<'a> {
     }
 
     pub fn median(&self) -> Option<f64> {
-        quantile(self.speeds.iter().map(|node| node.speed), 0.5)
+        median(self.speeds.iter().map(|node| node.speed))
     }
 }
 
@@ -173,8 +173,8 @@ fn keep_newest_run(logs: &mut Vec<&Row>) {
 }
 
 fn slow_below(sorted: &[Node]) -> f64 {
-    let Some(middle) = quantile(sorted.iter().map(|node| node.speed), 0.5) else { return 0.0 };
-    let distance = quantile(sorted.iter().map(|node| (node.speed - middle).abs()), 0.5)
+    let Some(middle) = median(sorted.iter().map(|node| node.speed)) else { return 0.0 };
+    let distance = median(sorted.iter().map(|node| (node.speed - middle).abs()))
         .filter(|_| sorted.len() >= FEWEST_FOR_SCATTER);
     // For normal noise, the median distance is 0.6745 standard deviations.
     (SLOW_SHARE * middle).min(middle - SLOW_DEVIATIONS * distance.unwrap_or(0.0) / 0.6745)
@@ -196,7 +196,7 @@ fn total<'a>(logs: impl Iterator<Item = &'a Row>, direction: Direction) -> Optio
             / ranks.values().map(|(_, span)| *span).fold(0.0, f64::max)
     };
     let most = rounds.values().map(BTreeMap::len).max()?;
-    quantile(rounds.values().filter(|ranks| ranks.len() == most).map(of_round), 0.5)
+    median(rounds.values().filter(|ranks| ranks.len() == most).map(of_round))
 }
 
 /// A log has the bytes of both directions together, and they need not be equal.

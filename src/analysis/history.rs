@@ -6,7 +6,7 @@ use itertools::Itertools;
 use crate::model::date;
 use crate::model::fact::Fact;
 use crate::model::row::Row;
-use crate::model::stats::{Moments, noise_of_steps, quantile};
+use crate::model::stats::{Moments, median, noise_of_steps};
 
 /// A change must be this many standard errors, since every split of hundreds of series is tried.
 const LEAST_Z_SCORE: f64 = 4.5;
@@ -99,7 +99,7 @@ fn trend(runs: &[f64]) -> Option<f64> {
     let variance = n * (n - 1.0) * (2.0 * n + 5.0) / 18.0;
     let is_clear = (score - 1.0) / variance.sqrt() >= LEAST_TREND_SCORE;
     let is_unbroken = score == n * (n - 1.0) / 2.0;
-    let slope = (is_clear || is_unbroken).then(|| quantile(slopes, 0.5))??;
+    let slope = (is_clear || is_unbroken).then(|| median(slopes))??;
     let line = (0..).zip(runs).map(|(at, run)| run - slope * f64::from(at)).collect_vec();
     let fits_best = (1..count).all(|at| misfit(&line) < misfit(&runs[..at]) + misfit(&runs[at..]));
     let least = if is_clear { LEAST_CHANGE } else { LARGE_CHANGE };

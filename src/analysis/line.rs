@@ -9,7 +9,7 @@ use crate::model::flaw::Flaw;
 use crate::model::metric::{Combine, Metric};
 use crate::model::op::Direction;
 use crate::model::row::{Row, warning_codes};
-use crate::model::stats::{Moments, quantile};
+use crate::model::stats::{Moments, median, quantile};
 use crate::model::value::Value;
 
 #[derive(Clone, Copy)]
@@ -95,7 +95,7 @@ impl<'a> Line<'a> {
                 self.margin(Figure { metric: Metric::Speed, ..figure })
             }
             _ if figure.metric.combine == Combine::Largest => each().reduce(f64::max),
-            _ => quantile(each(), 0.5),
+            _ => median(each()),
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::stats::quantile;
+use super::stats::{median, quantile};
 use super::steady_state::{SHORTEST_AFTERMATH, SHORTEST_BURST};
 
 /// The turns on each side of a turn that tell how fast the drive was just then.
@@ -140,10 +140,6 @@ fn by_arm<'a>(values: impl Iterator<Item = (&'a Observation, f64)>) -> BTreeMap<
     let mut all = BTreeMap::<_, Vec<_>>::new();
     values.for_each(|(turn, value)| all.entry(turn.arm).or_default().push(value));
     all
-}
-
-fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    quantile(values, 0.5)
 }
 
 #[cfg(test)]

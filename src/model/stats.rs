@@ -88,11 +88,15 @@ pub fn quantile(samples: impl IntoIterator<Item = f64>, share: f64) -> Option<f6
     Some(low + (high - low) * place.fract())
 }
 
+pub fn median(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
+    quantile(samples, 0.5)
+}
+
 /// The standard deviation, from the differences between neighbours. A few real changes among them
 /// do not move it.
 pub fn noise_of_steps(steps: impl IntoIterator<Item = f64>) -> Option<f64> {
     // For normal noise, the median step is 0.95 standard deviations.
-    quantile(steps.into_iter().map(f64::abs), 0.5).map(|step| step / 0.95)
+    median(steps.into_iter().map(f64::abs)).map(|step| step / 0.95)
 }
 
 #[cfg(test)]

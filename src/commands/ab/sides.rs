@@ -15,7 +15,6 @@ use crate::model::placement::Numa;
 use crate::model::prose::counted;
 use crate::model::run_options::RunLength;
 use crate::model::size::Size;
-use crate::model::text::printable;
 use crate::output::Document;
 use crate::plan::{Plan, Request, Step};
 
@@ -100,8 +99,7 @@ impl Sides {
     pub fn preview(&self) -> Document {
         let mut plan = preview::json(&self.both);
         plan["most_written_bytes"] = self.most_written().map(|most| most.0).into();
-        let text = self.lines().iter().map(|line| format!("{}\n", printable(line))).collect();
-        Document::of_text(text).section("plan", &plan).as_plan()
+        preview::of_lines(&self.lines(), &plan)
     }
 
     /// Makes a folder for each side, and announces the plan.

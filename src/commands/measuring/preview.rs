@@ -86,11 +86,17 @@ fn written(plan: &Plan) -> String {
 
 /// The results of `--dry-run`.
 pub fn document(plan: &Plan) -> Document {
-    Document::of_text(text(plan)).section("plan", &json(plan)).as_plan()
+    of_lines(&lines(plan), &json(plan))
+}
+
+/// Any command's plan, for people and for programs.
+pub fn of_lines(lines: &[String], json: &serde_json::Value) -> Document {
+    let text = lines.iter().map(|line| format!("{}\n", printable(line))).collect();
+    Document::of_text(text).section("plan", json).as_plan()
 }
 
 /// The summary, the grid and each point by the name of its log.
-fn text(plan: &Plan) -> String {
+fn lines(plan: &Plan) -> Vec<String> {
     let points = &plan.request.points;
     let mut lines = summary(plan);
     lines.push(String::new());
@@ -100,7 +106,7 @@ fn text(plan: &Plan) -> String {
         (1..=plan.request.rounds)
             .flat_map(|round| points.iter().map(move |point| log_name(point, round))),
     );
-    lines.iter().map(|line| format!("{}\n", printable(line))).collect()
+    lines
 }
 
 pub fn json(plan: &Plan) -> serde_json::Value {

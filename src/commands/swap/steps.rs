@@ -9,7 +9,7 @@ use crate::commands::measuring::scheduler::{Arm, Scheduler, Turn};
 use crate::commands::measuring::turn_length::{OUTLASTING_BYTES, OUTLASTING_SECONDS};
 use crate::measure::workload::Extent;
 use crate::model::duration;
-use crate::model::stats::quantile;
+use crate::model::stats::median;
 
 /// With more steps than this, a turn has several.
 const MOST_TURNS: u64 = 100;
@@ -52,6 +52,6 @@ fn has_settled(arm: &Arm, fewest: u64) -> bool {
     let Some((last, earlier)) = lasting.split_last() else { return false };
     let has_outlasted = arm.turns.iter().filter_map(seconds).sum::<f64>() >= OUTLASTING_SECONDS
         || arm.turns.iter().map(Turn::bytes).sum::<f64>() >= OUTLASTING_BYTES;
-    let is_slowing = quantile(earlier.iter().copied(), 0.5).is_some_and(|it| *last > SLOWING * it);
+    let is_slowing = median(earlier.iter().copied()).is_some_and(|it| *last > SLOWING * it);
     *last < SHORTEST_STEP || (lasting.len() as u64 >= fewest && has_outlasted && !is_slowing)
 }

@@ -9,7 +9,6 @@ use crate::commands::failure::Failure;
 use crate::commands::measuring::preview;
 use crate::model::duration;
 use crate::model::size::{GIB, Size};
-use crate::model::text::printable;
 use crate::output::Document;
 use crate::plan::Plan;
 
@@ -78,7 +77,6 @@ impl Preview<'_> {
 
     /// The results of `--dry-run`.
     pub fn document(&self) -> Document {
-        let text = self.lines().iter().map(|line| format!("{}\n", printable(line))).collect();
         let plan = json!({
             "candidates": self.candidates,
             "budget_seconds": self.request.budget.as_secs_f64(),
@@ -87,6 +85,6 @@ impl Preview<'_> {
             "least_written_bytes": self.writes.least,
             "most_written_bytes": self.most_written().map(|most| most.0),
         });
-        Document::of_text(text).section("plan", &plan).as_plan()
+        preview::of_lines(&self.lines(), &plan)
     }
 }

@@ -13,7 +13,7 @@ use crate::model::flaw::Flaw;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::prose::counted;
-use crate::model::stats::quantile;
+use crate::model::stats::median;
 use crate::output::Report;
 use crate::output::block::{Paragraph, Priority, Table, TableColumn};
 use crate::output::cluster::keys;
@@ -148,7 +148,7 @@ fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
     }
     let mut nodes: Vec<_> = shares
         .into_iter()
-        .filter_map(|(name, all)| Some((all.len(), quantile(all, 0.5)?, name)))
+        .filter_map(|(name, all)| Some((all.len(), median(all)?, name)))
         .collect();
     nodes.sort_by(|left, right| right.0.cmp(&left.0).then(left.1.total_cmp(&right.1)));
     let line = |(count, share, name): &(usize, f64, &String)| {

@@ -13,7 +13,7 @@ use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::size::{KIB, Size};
-use crate::model::stats::quantile;
+use crate::model::stats::median;
 use crate::output::Report;
 use crate::output::block::{Priority, TableColumn};
 
@@ -120,8 +120,7 @@ impl ShownMetric {
     fn merged_size(self, line: &Line) -> Option<Size> {
         let iops = self.figure(line).filter(|figure| figure.metric == Metric::Iops)?;
         let merged = line.sources(iops).filter(|row| row.is_merged());
-        let bytes =
-            quantile(merged.filter_map(|row| row.fact(Fact::DriveRequestSize).as_number()), 0.5)?;
+        let bytes = median(merged.filter_map(|row| row.fact(Fact::DriveRequestSize).as_number()))?;
         Some(Size(bytes as u64).round_up(Size(KIB)))
     }
 

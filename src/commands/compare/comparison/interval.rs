@@ -2,7 +2,7 @@
 
 use super::standard_error::{self, StandardError};
 use super::{Match, earlier_runs};
-use crate::model::stats::quantile;
+use crate::model::stats::median;
 
 /// The chance that the interval of any figure lies wholly below the true ratio.
 const ONE_TAIL: f64 = 0.025;
@@ -36,7 +36,7 @@ pub(super) fn estimate(family: &mut [&mut Match], count: usize) {
 /// also drifts.
 fn drift(family: &[&mut Match], errors: &[Option<StandardError>]) -> f64 {
     let moves: Vec<_> = family.iter().filter_map(|one| one.sound_ratio()).map(f64::ln).collect();
-    let shared = quantile(moves.iter().copied(), 0.5).filter(|_| moves.len() > 1);
-    let usual = quantile(errors.iter().flatten().map(|error| error.value), 0.5);
+    let shared = median(moves.iter().copied()).filter(|_| moves.len() > 1);
+    let usual = median(errors.iter().flatten().map(|error| error.value));
     shared.zip(usual).map_or(0.0, |(shared, usual)| shared.abs().min(MOST_DRIFT * usual))
 }

@@ -7,7 +7,7 @@ use super::{Match, Quantity};
 use crate::model::fact::Fact;
 use crate::model::measurement::BORROWED_FREEDOM;
 use crate::model::row::Row;
-use crate::model::stats::{quantile, student};
+use crate::model::stats::{median, quantile, student};
 
 /// No two runs agree better than this.
 pub const LEAST_ERROR: f64 = 0.005;
@@ -94,8 +94,8 @@ pub fn pooled(own: Vec<Option<(u64, StandardError)>>, fewest: usize) -> Vec<Opti
         .flatten()
         .for_each(|(repeats, error)| by_repeats.entry(*repeats).or_default().push(*error));
     let usual = |all: &Vec<StandardError>| {
-        let middle = quantile(all.iter().map(|error| error.value.powi(2)), 0.5)
-            .filter(|_| all.len() >= fewest)?;
+        let middle =
+            median(all.iter().map(|error| error.value.powi(2))).filter(|_| all.len() >= fewest)?;
         let typical: Vec<_> = all
             .iter()
             .filter(|error| error.value.powi(2) <= OUTLIER_VARIANCE_RATIO * middle)

@@ -7,7 +7,7 @@ use crate::measure::judge_passes;
 use crate::model::measurement::{Measurement, Timing};
 use crate::model::pooling::pool;
 use crate::model::run_options::RunLength;
-use crate::model::stats::quantile;
+use crate::model::stats::median;
 use crate::model::steady_state::SteadyState;
 use crate::model::warning::{BEFORE_FALL, CUT_SHORT, Warning};
 use crate::plan::Step;
@@ -160,7 +160,7 @@ impl Arm {
             let sides = early.filter_map(Turn::timing).flat_map(|it| it.by_direction(op));
             let speeds = sides.filter(|(own, _)| *own == way).map(|(_, it)| it.speed());
             side.steady_state = Some(SteadyState {
-                burst_speed: quantile(speeds, 0.5),
+                burst_speed: median(speeds),
                 steady_speed: Some(side.speed()),
                 fall_after_gib: Some(fall.after_gib),
             });
