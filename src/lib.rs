@@ -26,6 +26,7 @@ mod output;
 mod plan;
 #[allow(unsafe_code)]
 mod sys;
+mod weights;
 
 pub use self::api::{Row, read_logs};
 pub use self::cli::run;

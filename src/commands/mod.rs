@@ -6,7 +6,6 @@ mod completions;
 mod context;
 mod doctor;
 pub mod drop_in;
-mod ds_config;
 mod ds_io;
 mod ds_nvme_tune;
 pub mod failure;
@@ -19,6 +18,7 @@ mod run;
 mod swap;
 mod sweep;
 mod threads;
+mod training;
 mod tune;
 
 use clap::{Arg, Subcommand};

@@ -78,14 +78,17 @@ pub fn put_into(config: &str, point: &Point) -> Result<Edit, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::deepspeed::config::Config;
+    use crate::deepspeed::config::ConfigFile;
 
     #[test]
     fn of_a_repeated_key_the_one_that_counts_is_changed() {
         let config = r#"{"aio": {"queue_depth": 8, "queue_depth": 1}}"#;
         let edit = put_into(config, &defaults()).unwrap();
         assert!(edit.changes.contains(&"queue_depth 1 -> 8".into()));
-        assert_eq!(Config::parse(&edit.text).unwrap().aio, defaults());
+        assert_eq!(
+            ConfigFile::parse(&edit.text, |_| unreachable!()).unwrap().config.aio,
+            defaults()
+        );
     }
 
     #[test]

@@ -30,6 +30,10 @@ pub fn machine() -> Machine {
     }
 }
 
+pub fn has_nvidia_gpu() -> bool {
+    Path::new("/dev/nvidiactl").exists()
+}
+
 /// The same for all processes under one running kernel, whatever their containers.
 pub fn boot_id() -> Option<String> {
     read_value("/proc/sys/kernel/random/boot_id")

@@ -23,6 +23,13 @@ pub fn first_few(
     }
 }
 
+/// An estimate is good for two digits at best.
+pub fn two_digits(figure: f64) -> String {
+    let rounded: f64 = format!("{figure:.1e}").parse().unwrap_or(figure);
+    let decimals = (1.0 - rounded.log10().floor()).clamp(0.0, 9.0) as usize;
+    format!("{rounded:.decimals$}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -31,5 +38,11 @@ mod tests {
     fn a_list_counts_only_what_it_leaves_out() {
         let lists = [0, 2, 3].map(|last| first_few(1..=last, 2, ", "));
         assert_eq!(lists, ["", "1, 2", "1, 2, and 1 more"]);
+    }
+
+    #[test]
+    fn an_estimate_has_two_digits() {
+        let spelled = [138.267, 94.189, 9.97, 2.04, 0.0456].map(two_digits);
+        assert_eq!(spelled, ["140", "94", "10", "2.0", "0.046"]);
     }
 }

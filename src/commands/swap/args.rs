@@ -1,13 +1,9 @@
 //! The flags of `swap`.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use crate::commands::ds_config;
+use super::planning;
 use crate::commands::measuring::flags::LogArgs;
-use crate::deepspeed::weights;
+use crate::commands::training;
 use crate::model::axis::{Axis, count, positive_size, size};
-use crate::model::duration;
 use crate::model::engine::Engine;
 use crate::model::point::{Mode, Pages, Point, Submit};
 use crate::model::size::Size;
@@ -18,39 +14,18 @@ const EXAMPLES: &str = "\
 Examples:
   aiobench swap /nvme --params 7B --ranks 8
   aiobench swap /nvme --model llama/ --ds-config ds_config.json --ranks 8 --world-size 32 --dry-run
-  aiobench swap /nvme --params 70B --ranks 8 --pipeline both --compute-time 2s --log-dir logs";
+  aiobench swap /nvme --params 70B --ranks 8 --pipeline both --compute-time 2s --log-dir logs
+  aiobench swap --params 70B --ranks 8 --read-speed 7GB/s --write-speed 4GB/s --target-step 60s";
 
-/// Replay a model's ZeRO-Infinity traffic, and give the time per step
+/// Replay a model's ZeRO-Infinity traffic: whether it runs, the time per step, and what to buy
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "The job")]
 #[command(mut_arg("log_dir", |arg| arg.help("Save the replay's log in this folder")))]
 pub struct Args {
-    /// The model's parameters, such as 7B
-    #[arg(long, value_name = "COUNT", value_parser = weights::count, conflicts_with = "model")]
-    pub params: Option<u64>,
-    /// Safetensors files, their index or their folder; only the headers are read
-    #[arg(long, value_name = "PATH", num_args = 1..)]
-    pub model: Vec<PathBuf>,
     #[command(flatten)]
-    pub deepspeed: ds_config::Args,
-    /// The GPUs of the whole job [default: --ranks]
-    #[arg(long, value_name = "N", value_parser = count)]
-    pub world_size: Option<u32>,
-    /// What is on disk [default: as in the config, else optimizer]
-    #[arg(long, value_name = "WHAT")]
-    pub workload: Option<OnDisk>,
-    /// Overrides pipeline_read and pipeline_write
-    #[arg(long, value_name = "WHAT", num_args = 0..=1, default_missing_value = "both")]
-    pub pipeline: Option<Pipeline>,
-    /// Overrides sub_group_size, such as 1e9
-    #[arg(long, value_name = "COUNT", value_parser = weights::count)]
-    pub sub_group_size: Option<u64>,
-    /// Overrides gradient_accumulation_steps
-    #[arg(long, value_name = "N", value_parser = count)]
-    pub micro_batches: Option<u32>,
-    /// What the CPU's Adam takes for one sub-group [default: 0]
-    #[arg(long, value_name = "TIME", value_parser = time_or_zero)]
-    pub compute_time: Option<Duration>,
+    pub job: training::Args,
+    #[command(flatten, next_help_heading = "Another node, with no I/O")]
+    pub planning: planning::Args,
     #[command(flatten, next_help_heading = "In place of the aio block, libaio and normal pages")]
     pub aio: AioArgs,
     #[command(flatten, next_help_heading = "The replay")]
@@ -94,22 +69,6 @@ pub struct AioArgs {
     pages: Option<Pages>,
 }
 
-#[derive(clap::ValueEnum, Clone, Copy)]
-pub enum OnDisk {
-    Optimizer,
-    Parameters,
-    Inference,
-    Checkpoint,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
-pub enum Pipeline {
-    None,
-    Read,
-    Write,
-    Both,
-}
-
 impl AioArgs {
     /// Takes what was not given from `point`.
     pub fn or(&self, point: Point) -> Point {
@@ -123,13 +82,5 @@ impl AioArgs {
             pages: self.pages.unwrap_or(point.pages),
             ..point
         }
-    }
-}
-
-fn time_or_zero(text: &str) -> Result<Duration, String> {
-    if text.trim_end_matches(['m', 's']) == "0" {
-        Ok(Duration::ZERO)
-    } else {
-        duration::parse(text)
     }
 }

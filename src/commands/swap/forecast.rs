@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::needs::Needs;
-use super::swapper::{Offload, Swapper};
-use crate::commands::swap::traffic::{Phase, StepTime, Traffic};
+use super::planning::{Hardware, Life, Purchase};
+use crate::deepspeed::needs::Needs;
+use crate::deepspeed::swapper::{Activity, Swapper};
+use crate::deepspeed::traffic::{Phase, StepTime, Traffic};
 use crate::model::flaw::Flaw;
 use crate::model::op::Direction;
 use crate::model::row::Row;
@@ -19,8 +20,8 @@ pub struct Forecast<'a> {
     /// On this node.
     pub ranks: u32,
     pub folders: Vec<PathBuf>,
-    /// False in a dry run whose folder is not on this node.
-    pub is_disk_judged: bool,
+    pub hardware: Hardware,
+    pub target_seconds: Option<f64>,
     /// Of one rank, in full.
     pub traffic: &'a Traffic,
     pub needs: Needs,
@@ -36,21 +37,23 @@ pub struct Forecast<'a> {
 
 impl Forecast<'_> {
     pub fn title(&self) -> String {
-        let Swapper { workload, config, .. } = &self.swapper;
-        let what = match workload {
-            Offload::Optimizer => "optimizer offload",
-            Offload::Parameters { and_optimizer: true } => "parameter and optimizer offload",
-            Offload::Parameters { and_optimizer: false } => "parameter offload",
-            Offload::Inference => "inference",
-            Offload::Checkpoint => "checkpoint",
+        let job = &self.swapper;
+        let what = match (job.activity, job.swaps_weights(), job.swaps_optimizer()) {
+            (Activity::Inference, ..) => "inference",
+            (Activity::Checkpoint, ..) => "checkpoint",
+            (_, false, true) => "optimizer offload",
+            (_, true, true) => "parameter and optimizer offload",
+            (_, true, false) => "parameter offload",
+            (_, false, false) => "no offload to NVMe",
         };
-        let is_pipelined = workload.swaps_optimizer() && config.is_pipelined();
+        let is_pipelined = job.swaps_optimizer() && job.config.is_pipelined();
         format!("{what}{}", if is_pipelined { ", pipelined" } else { "" })
     }
 
     /// In a log, where it keeps replays of different traffic apart.
     pub fn name(&self) -> String {
-        let (parameters, moved) = (self.swapper.parameters(), Size(self.traffic.moved_bytes()));
+        let (parameters, moved) =
+            (self.swapper.weights.parameters(), Size(self.traffic.moved_bytes()));
         let sample = self.sampled.map(|size| format!(", sample of {}", size.rounded()));
         let (title, moved, sample) = (self.title(), moved.rounded(), sample.unwrap_or_default());
         format!("swap: {title}, {parameters} parameters, {moved} per rank and step{sample}")
@@ -91,11 +94,58 @@ impl Forecast<'_> {
     pub fn seconds(&self) -> Option<f64> {
         match self.traffic.moved_bytes() {
             0 => Some(self.traffic.compute_seconds()),
+            _ if self.hardware.is_planned => Some(self.seconds_at(self.hardware.speeds?)),
             _ => (!self.sound_times().is_empty()).then(|| self.steps().mean()),
         }
     }
 
+    fn seconds_at(&self, speeds: [f64; 2]) -> f64 {
+        self.traffic.seconds_at(speeds.map(|speed| speed / f64::from(self.ranks)))
+    }
+
+    /// The node's bytes a second, by direction, that would give the replay's time.
+    pub fn replayed_speeds(&self) -> Option<[f64; 2]> {
+        let (mut seconds, step) = ([0.0; 2], self.seconds()?);
+        for phase in self.traffic.phases() {
+            seconds[phase.direction as usize] += self.io_seconds(&phase)?;
+        }
+        // Phases leave out the waits between them, and those that overlap count twice.
+        let hides_compute = self.swapper.config.is_pipelined();
+        let busy = step - if hides_compute { 0.0 } else { self.traffic.compute_seconds() };
+        let stretch = match busy / (seconds[0] + seconds[1]) {
+            stretch if hides_compute => stretch.min(1.0),
+            stretch => stretch,
+        };
+        Some(Direction::BOTH.map(|way| match self.bytes(way) {
+            0 => f64::INFINITY,
+            bytes => bytes as f64 / (seconds[way as usize] * stretch),
+        }))
+    }
+
+    pub fn purchase(&self) -> Option<Purchase> {
+        Some(Purchase::of(&self.swapper, self.traffic, &self.hardware, self.target_seconds?))
+    }
+
+    pub fn life(&self) -> Option<Life> {
+        let repeats = self.swapper.activity != Activity::Checkpoint;
+        let seconds = self.seconds().filter(|_| repeats).or(self.target_seconds);
+        Life::of(&self.hardware, self.bytes(Direction::Write), seconds)
+    }
+
+    /// Whether the time is no measurement of a whole step.
+    pub fn is_estimate(&self) -> bool {
+        self.sampled.is_some() || (self.hardware.is_planned && self.hardware.speeds.is_some())
+    }
+
+    pub fn node_name(&self) -> &'static str {
+        if self.hardware.is_planned { "such a node" } else { "this node" }
+    }
+
     pub fn io_seconds(&self, phase: &Phase) -> Option<f64> {
+        if self.hardware.is_planned {
+            let speed = self.hardware.speeds?[phase.direction as usize];
+            return Some(self.phase_bytes(phase) as f64 / speed);
+        }
         let each: Moments = self
             .sound_times()
             .iter()
@@ -108,7 +158,7 @@ impl Forecast<'_> {
     pub fn terabytes_per_day(&self) -> Option<f64> {
         let seconds = self
             .seconds()
-            .filter(|seconds| *seconds > 0.0 && self.swapper.workload != Offload::Checkpoint)?;
+            .filter(|seconds| *seconds > 0.0 && self.swapper.activity != Activity::Checkpoint)?;
         Some(self.bytes(Direction::Write) as f64 / 1e12 * DAY / seconds)
     }
 }

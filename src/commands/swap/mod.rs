@@ -1,31 +1,28 @@
 //! `aiobench swap`: replays a model's swap traffic, and gives the time per step.
 
 mod args;
+mod buying;
 mod extent;
 mod forecast;
-mod needs;
+mod planning;
+mod request;
 mod steps;
 mod summary;
-pub mod swapper;
-mod traffic;
-mod training;
+mod verdict;
 mod workload;
-
-use std::collections::HashMap;
-use std::path::PathBuf;
 
 pub use self::args::Args;
 use self::forecast::Forecast;
-use self::needs::{Needs, Node};
-use self::traffic::Traffic;
-use self::training::Training;
+use self::request::ReplayRequest;
 use self::workload::Replay;
 use super::failure::Failure;
 use super::measuring::log_dir::{DefaultLogs, LogDir};
 use super::measuring::scheduler::Scheduler;
 use super::measuring::{flaws, prepare, preview};
+use super::training::{self, Training};
 use super::{Context, Outcome};
-use crate::host::{limits, memory, mount};
+use crate::deepspeed::traffic::Traffic;
+use crate::host::mount;
 use crate::model::fact::Fact;
 use crate::model::op::{Direction, Op};
 use crate::model::point::Point;
@@ -36,50 +33,64 @@ use crate::plan::{Plan, Step};
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     context.set_quiet(args.logs.quiet);
-    let (format, job) = (context.open_output(&args.output)?, Training::new(&args)?);
-    let inputs = args.model.iter().chain(&args.deepspeed.ds_config);
-    context.spare("the model or its config", inputs.map(AsRef::as_ref))?;
-    let folders = job.request.dirs.iter().map(|dir| mount::existing_folder(dir));
-    let (folders, is_disk_judged) = match args.deepspeed.missing_folder(&job.config) {
-        Some(_) if args.dry_run => (job.request.dirs.clone(), false),
+    let (format, is_planned) = (context.open_output(&args.output)?, args.planning.is_planned());
+    let replays = !args.dry_run && !is_planned;
+    if replays || args.job.world_size.is_none() {
+        training::refuse_launcher("swap", "; with those, each rank may ask for a --dry-run")?;
+    }
+    if !args.job.has_model() {
+        return Err(training::no_model());
+    }
+    let job = Training::new(&args.job, args.job.ds_config.as_deref(), |aio| args.aio.or(aio))?;
+    let request = ReplayRequest::new(&args, &job)?;
+    context.spare("the model or its config", job.inputs.iter().map(AsRef::as_ref))?;
+    let existing = job.dirs.iter().map(|dir| mount::existing_folder(dir));
+    let folders = match job.missing_folder() {
+        _ if is_planned => Vec::new(),
+        Some(_) if !replays => job.dirs.clone(),
         Some(refusal) => return Err(refusal),
-        None => (folders.collect::<Result<_, _>>()?, true),
+        None => existing.collect::<Result<_, _>>()?,
     };
-    let (swapper, node) = (job.swapper(), node(&job, is_disk_judged));
-    let traffic = swapper.traffic();
+    let mut job_warnings = job.warnings.clone();
+    if !is_planned {
+        job_warnings.extend(training::folder_warnings(&job.dirs, &job.file));
+    }
+    let hardware = args.planning.hardware(&job, &mut job_warnings, context)?;
+    let (swapper, traffic) = (job.swapper(), job.swapper().traffic());
     let mut forecast = Forecast {
         ranks: job.ranks,
         folders,
-        is_disk_judged,
         traffic: &traffic,
-        needs: Needs::of(&swapper, traffic.disk_bytes, &node),
+        needs: job.needs(&hardware.node),
+        hardware,
+        target_seconds: args.planning.target_step.map(|target| target.as_secs_f64()),
         sampled: None,
         times: Vec::new(),
         row: None,
-        job_warnings: job.warnings.clone(),
+        job_warnings,
         swapper,
     };
-    let mut outcome = match args.dry_run || traffic.moved_bytes() == 0 {
-        true => Outcome::default(),
-        false => replay(&args, &job, &mut forecast, &node, context)?,
+    let mut outcome = match replays && traffic.moved_bytes() > 0 {
+        true => replay(&args, &request, &mut forecast, context)?,
+        false => Outcome::default(),
     };
     outcome.failures.extend(forecast.voiding_flaw().map(|(flaw, _)| flaws::not_of_a_drive(flaw)));
     let has_figure = outcome.stopped_after.is_none() || !forecast.times.is_empty();
     outcome.document =
         summary::document(&forecast, format).with_figure(has_figure && outcome.failures.is_empty());
+    outcome.failures.extend(verdict::failure(&forecast));
     Ok(outcome)
 }
 
 /// Adds what it measures to `forecast`.
 fn replay(
     args: &Args,
-    job: &Training,
+    job: &ReplayRequest,
     forecast: &mut Forecast,
-    node: &Node,
     context: &dyn Context,
 ) -> Result<Outcome, Failure> {
     let traffic = forecast.traffic;
-    let sample = extent::sample(job, traffic, &forecast.needs, node);
+    let sample = extent::sample(job, traffic, &forecast.needs, &forecast.hardware.node);
     let played = sample.as_ref().unwrap_or(traffic);
     let moved = played.moved_bytes().saturating_mul(job.ranks.into());
     forecast.sampled = sample.is_some().then_some(Size(moved));
@@ -120,35 +131,13 @@ fn replay(
     // No time is given without the self-check, which comes with the row.
     if forecast.row.as_ref().is_some_and(|row| row.fact(Fact::StepSeconds).is_known()) {
         forecast.times = times;
+        forecast.hardware.speeds = forecast.replayed_speeds();
     }
     Ok(outcome.keep(claimed))
 }
 
-fn node(job: &Training, is_disk_judged: bool) -> Node {
-    Node {
-        ranks: job.ranks.into(),
-        memory: memory::available().map(|(room, _)| room),
-        lock_limit: limits::locked_memory().filter(|_| !limits::may_lock_any_amount()),
-        free_disk: room_on_disk(&job.request.dirs, job.ranks).filter(|_| is_disk_judged),
-    }
-}
-
-/// For all ranks. They take turns among the folders, so the least room per rank decides.
-fn room_on_disk(dirs: &[PathBuf], ranks: u32) -> Option<Size> {
-    let mut sharing = HashMap::new();
-    for dir in dirs.iter().cycle().take(ranks as usize) {
-        sharing.entry(mount::file_system_id(dir)).or_insert((dir, 0)).1 += 1;
-    }
-    let per_rank = |(dir, count): &(&PathBuf, u64)| Some(mount::free_space(dir)?.0 / count);
-    sharing
-        .values()
-        .filter_map(per_rank)
-        .min()
-        .map(|bytes| Size(bytes.saturating_mul(ranks.into())))
-}
-
 /// DeepSpeed pads each thread's slice to 1024 bytes only, and the replay to whole sectors.
-fn odd_slices(job: &Training, traffic: &Traffic, plan: &Plan) -> Option<Warning> {
+fn odd_slices(job: &ReplayRequest, traffic: &Traffic, plan: &Plan) -> Option<Warning> {
     let sector = plan.storage.sector().0;
     let unit = sector * u64::from(job.point.threads);
     let is_odd = traffic.file_sizes().any(|size| !size.is_multiple_of(unit));

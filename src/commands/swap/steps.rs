@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use super::traffic::StepTime;
 use super::workload::Replay;
 use crate::commands::Context;
 use crate::commands::measuring::scheduler::{Arm, Scheduler, Turn};
 use crate::commands::measuring::turn_length::{OUTLASTING_BYTES, OUTLASTING_SECONDS};
+use crate::deepspeed::traffic::StepTime;
 use crate::measure::workload::Extent;
 use crate::model::duration;
 use crate::model::stats::median;

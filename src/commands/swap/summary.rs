@@ -4,17 +4,18 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use super::forecast::Forecast;
+use super::planning::Hardware;
+use super::{buying, verdict};
 use crate::analysis::line::Line;
-use crate::commands::swap::forecast::Forecast;
-use crate::commands::swap::swapper::Offload;
-use crate::commands::swap::traffic::Phase;
+use crate::commands::training::is_condition;
 use crate::deepspeed::aio_block;
+use crate::deepspeed::traffic::Phase;
 use crate::model::fact::Fact;
-use crate::model::finding::Finding;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
-use crate::model::prose::counted;
+use crate::model::prose::{counted, two_digits};
 use crate::model::row::Row;
 use crate::model::size::{GIB, Size};
 use crate::output::block::{Labelled, Priority, Table, TableColumn};
@@ -47,7 +48,10 @@ struct PhaseSection {
 #[derive(Serialize)]
 struct JobSection {
     parameters: u64,
+    trained_parameters: u64,
     tensors: usize,
+    largest_tensor: u64,
+    guessed_shape: bool,
     ranks: u32,
     world_size: u64,
     sub_groups: usize,
@@ -55,56 +59,46 @@ struct JobSection {
     aio: Json,
 }
 
-#[derive(Serialize)]
-struct NeedsSection<'a> {
-    will_run: bool,
-    disk_judged: bool,
-    disk_bytes: u64,
-    locked_memory_bytes: u64,
-    buffer_count: u64,
-    buffer_size: u64,
-    sub_group_size: Option<u64>,
-    problems: &'a [Finding],
-}
-
 pub fn document(forecast: &Forecast, format: Format) -> Document {
-    let Forecast { swapper, needs, .. } = forecast;
+    let (swapper, weights) = (&forecast.swapper, forecast.swapper.weights);
     let (step, flaw) = (step(forecast), forecast.voiding_flaw());
     let job = JobSection {
-        parameters: swapper.parameters(),
-        tensors: swapper.tensors.len(),
+        parameters: weights.parameters(),
+        trained_parameters: weights.trained_parameters(),
+        tensors: weights.tensors.len(),
+        largest_tensor: weights.largest(),
+        guessed_shape: weights.is_guessed,
         ranks: forecast.ranks,
         world_size: swapper.world_size,
         sub_groups: swapper.sub_groups().len(),
         workload: forecast.title(),
         aio: aio_block::of(&swapper.config.aio),
     };
-    let needs = NeedsSection {
-        will_run: needs.problems.is_empty(),
-        disk_judged: forecast.is_disk_judged,
-        disk_bytes: needs.disk.0,
-        locked_memory_bytes: needs.locked_memory.0,
-        buffer_count: needs.buffer_count,
-        buffer_size: needs.buffer_size,
-        sub_group_size: needs.sub_group_size,
-        problems: &needs.problems,
-    };
+    let (purchase, life) = (forecast.purchase(), forecast.life());
     let document = Document::default()
+        .text(verdict::headline(forecast))
         .text(flaw.map(|(_, warning)| format!("There is no step time: {}", warning.message)))
         .facts(setup(forecast, &job));
     let document = match step.phases.is_empty() {
         true => document.text(["Nothing is swapped: DeepSpeed keeps all of this in memory."]),
         false => document.table(table(forecast, &step.phases)),
     };
+    // People find the others under the verdict.
+    let warnings = forecast.job_warnings.iter();
+    let warnings = warnings.filter(|it| !(is_condition(it) && format.is_for_people()));
     document
         .facts(outcome(forecast))
         .facts(forecast.row.iter().filter(|_| flaw.is_none()).flat_map(requests))
-        .facts(verdict(forecast))
+        .facts(purchase.iter().map(|purchase| buying::target(forecast, purchase)))
+        .facts(life.iter().map(|life| buying::life(forecast, life)))
+        .facts(verdict::facts(forecast))
         .section("step", &step)
         .section("job", &job)
-        .section("needs", &needs)
+        .section("needs", &verdict::section(forecast))
+        .section("target", &purchase)
+        .section("life", &life)
         .section("warnings", &forecast.warnings())
-        .warn(&forecast.job_warnings)
+        .warn(&warnings.cloned().collect_vec())
         .with_figure(!forecast.row.as_ref().is_some_and(Row::is_failed))
         .attach_rows(Vec::from_iter(forecast.row.clone()), format)
 }
@@ -125,7 +119,7 @@ fn step(forecast: &Forecast) -> StepSection {
         compute_seconds,
         io_seconds: seconds.map(|whole| (whole - compute_seconds).max(0.0)),
         tb_written_per_day: forecast.terabytes_per_day(),
-        estimate: forecast.sampled.is_some(),
+        estimate: forecast.is_estimate(),
         sampled_bytes: forecast.sampled.map(|size| size.0),
         steps: forecast.times.len(),
         phases: forecast.traffic.phases().iter().map(phase).collect(),
@@ -135,20 +129,37 @@ fn step(forecast: &Forecast) -> StepSection {
 fn setup(forecast: &Forecast, job: &JobSection) -> [Labelled; 4] {
     let JobSection { parameters, ranks, world_size, workload, .. } = job;
     let (tensors, groups) = (counted(job.tensors, "tensor"), counted(job.sub_groups, "sub-group"));
+    let trained = (job.trained_parameters != *parameters)
+        .then(|| format!(", of which {} are trained", job.trained_parameters));
+    let (node, folders) = (forecast.node_name(), forecast.folders.iter().take(*ranks as usize));
     let aio = &forecast.swapper.config.aio;
     let settings = aio_block::TUNED_AXES.map(|axis| format!("{axis}={}", axis.of(aio)));
     [
-        Labelled::new("model", format!("{parameters} parameters in {tensors}")),
+        Labelled::new(
+            "model",
+            format!("{parameters} parameters in {tensors}{}", trained.unwrap_or_default()),
+        ),
         Labelled::new(
             "job",
-            format!("{ranks} of {world_size} ranks on this node, each with {groups}; {workload}"),
+            format!("{ranks} of {world_size} ranks on {node}, each with {groups}; {workload}"),
         ),
         Labelled::new("aio", settings.join(" ")),
-        Labelled::new(
-            "folder",
-            forecast.folders.iter().take(*ranks as usize).map(|dir| dir.display()).join(", "),
-        ),
+        match forecast.hardware.is_planned {
+            true => Labelled::new("node", planned_node(&forecast.hardware)),
+            false => Labelled::new("folder", folders.map(|dir| dir.display()).join(", ")),
+        },
     ]
+}
+
+fn planned_node(hardware: &Hardware) -> String {
+    let speeds = Direction::BOTH.into_iter().filter_map(|way| {
+        let speed = Some(hardware.speeds?[way as usize]).filter(|speed| speed.is_finite())?;
+        Some(format!("{way}s at {:.2} GiB/s", speed / GIB as f64))
+    });
+    let sizes = [(hardware.node.free_disk, "disk space"), (hardware.node.memory, "memory")];
+    let sizes =
+        sizes.into_iter().filter_map(|(size, of)| Some(format!("{} of {of}", size?.rounded())));
+    [counted(hardware.drives as usize, "drive")].into_iter().chain(speeds).chain(sizes).join(", ")
 }
 
 fn table(forecast: &Forecast, phases: &[PhaseSection]) -> Table<'static> {
@@ -159,7 +170,7 @@ fn table(forecast: &Forecast, phases: &[PhaseSection]) -> Table<'static> {
         column("phase", Priority::Key, &|phase| phase.name.into()).of_text(),
         column("bytes", Priority::Normal, &|phase| Size(phase.bytes).rounded()),
     ];
-    if !forecast.sound_times().is_empty() {
+    if phases.iter().all(|phase| phase.io_seconds.is_some()) {
         let seconds = |phase: &PhaseSection| phase.io_seconds.unwrap_or(f64::NAN);
         columns.extend([
             column("I/O s", Priority::Normal, &|phase| spelled(forecast, seconds(phase))),
@@ -173,9 +184,10 @@ fn table(forecast: &Forecast, phases: &[PhaseSection]) -> Table<'static> {
 
 fn outcome(forecast: &Forecast) -> Vec<Labelled> {
     let [read, written] = Direction::BOTH.map(|way| Size(forecast.bytes(way)).rounded());
+    let node = forecast.node_name();
     let mut facts =
-        vec![Labelled::new("per step", format!("{read} read and {written} written on this node"))];
-    let Some(seconds) = forecast.seconds().filter(|_| !forecast.times.is_empty()) else {
+        vec![Labelled::new("per step", format!("{read} read and {written} written on {node}"))];
+    let Some(seconds) = forecast.seconds().filter(|_| forecast.traffic.moved_bytes() > 0) else {
         return facts;
     };
     let margin = plus_or_minus(forecast.steps().margin_percent());
@@ -186,7 +198,7 @@ fn outcome(forecast: &Forecast) -> Vec<Labelled> {
         forecast.warnings().iter().map(|warning| format!(" [{}]", warning.code)).collect();
     let is_cached = Flaw::among(&forecast.warnings(), false).is_some();
     let through = if is_cached { " through a cache that cannot be watched" } else { "" };
-    let about = if forecast.sampled.is_some() { "about " } else { "" };
+    let about = if forecast.is_estimate() { "about " } else { "" };
     let seconds = spelled(forecast, seconds);
     let time = format!("{about}{seconds} s{margin} per step{through}, {compute}{codes}");
     facts.push(Labelled::new("time", time).with_details(caveats(forecast)));
@@ -219,12 +231,8 @@ fn requests(row: &Row) -> Vec<Labelled> {
         .collect()
 }
 
-/// An estimate is good for two digits at best.
 fn spelled(forecast: &Forecast, seconds: f64) -> String {
-    match forecast.sampled {
-        Some(_) => two_digits(seconds),
-        None => format!("{seconds:.3}"),
-    }
+    if forecast.is_estimate() { two_digits(seconds) } else { format!("{seconds:.3}") }
 }
 
 fn caveats(forecast: &Forecast) -> impl Iterator<Item = String> {
@@ -240,7 +248,10 @@ fn caveats(forecast: &Forecast) -> impl Iterator<Item = String> {
             forecast.times.len()
         )
     });
-    let ranks = (forecast.ranks > 1)
+    let planned = forecast.hardware.is_planned.then(|| {
+        "worked out from those speeds; the job reaches them only with a good aio block".into()
+    });
+    let ranks = (forecast.ranks > 1 && planned.is_none())
         .then(|| "the phases are means over the ranks; a step waits for the slowest".into());
     let lasting = forecast.row.iter().flat_map(|row| {
         let note = |way: &Direction| {
@@ -248,52 +259,5 @@ fn caveats(forecast: &Forecast) -> impl Iterator<Item = String> {
         };
         row.directions().iter().filter_map(note).collect::<Vec<_>>()
     });
-    [sample, margin, ranks].into_iter().flatten().chain(lasting)
-}
-
-fn verdict(forecast: &Forecast) -> Vec<Labelled> {
-    let (needs, workload) = (&forecast.needs, forecast.swapper.workload);
-    let [disk, memory] = [needs.disk, needs.locked_memory].map(Size::rounded);
-    let room = format!("{disk} of disk space and {memory} of locked memory on this node");
-    let mut facts = vec![Labelled::new("needs", room)];
-    if workload != Offload::Checkpoint {
-        let group = match needs.sub_group_size {
-            Some(size) => format!("sub_group_size {size}"),
-            None => "no sub_group_size is small enough by itself".into(),
-        };
-        let fits = format!(
-            "{group}, offload_optimizer.buffer_count {}, offload_param.buffer_size {}",
-            needs.buffer_count, needs.buffer_size
-        );
-        let size = forecast.swapper.config.parameter_buffer_size;
-        let abort = (workload == Offload::Optimizer && needs.buffer_size > size).then(|| {
-            format!("with offload_param on NVMe, DeepSpeed would abort at a buffer_size of {size}")
-        });
-        facts.push(Labelled::new("fits", fits).with_details(abort));
-    }
-    let verdict = match (needs.problems.is_empty(), forecast.is_disk_judged) {
-        (true, true) => "it will run on this node",
-        (true, false) => "it will run on this node, if its disk has room",
-        (false, _) => "it will not run on this node",
-    };
-    let unjudged = (!forecast.is_disk_judged)
-        .then(|| "the disk was not judged, since nvme_path is not on this node".into());
-    facts.push(Labelled::new("verdict", verdict).with_details(unjudged));
-    facts.extend(needs.problems.iter().map(|problem| Labelled::of_finding("problem", problem)));
-    facts
-}
-
-fn two_digits(figure: f64) -> String {
-    let rounded: f64 = format!("{figure:.1e}").parse().unwrap_or(figure);
-    let decimals = (1.0 - rounded.log10().floor()).clamp(0.0, 9.0) as usize;
-    format!("{rounded:.decimals$}")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn an_estimate_has_two_digits() {
-        let spelled = [138.267, 94.189, 9.97, 2.04, 0.0456].map(super::two_digits);
-        assert_eq!(spelled, ["140", "94", "10", "2.0", "0.046"]);
-    }
+    [sample, planned, margin, ranks].into_iter().flatten().chain(lasting)
 }

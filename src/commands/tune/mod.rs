@@ -5,6 +5,7 @@ mod preview;
 mod request;
 mod search;
 mod sizing;
+mod step;
 mod summary;
 mod trials;
 mod validation;
@@ -19,7 +20,7 @@ use self::trials::Trials;
 use crate::commands::failure::Failure;
 use crate::commands::measuring::scheduler::Scheduler;
 use crate::commands::measuring::{log_dir, prepare};
-use crate::commands::{Context, Outcome, ds_config};
+use crate::commands::{Context, Outcome, training};
 use crate::model::point::Point;
 use crate::model::size::{GIB, Size};
 use crate::plan::Cost;
@@ -30,10 +31,11 @@ const SEARCH_SHARE: f64 = 0.6;
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let (start, format) = (Instant::now(), context.open_output(&args.output)?);
     context.set_quiet(args.logs.quiet);
+    training::refuse_launcher("tune", "")?;
     let mut request = TuneRequest::new(&args)?;
-    let configs = request.config_path.iter().chain(&request.update).map(AsRef::as_ref);
+    let configs = request.job.inputs.iter().chain(&request.update).map(AsRef::as_ref);
     context
-        .spare("the DeepSpeed config", configs)
+        .spare("the model or the DeepSpeed config", configs)
         .map_err(|failure| Failure::refused(failure.cause, "name another file, or use --update"))?;
 
     prepare::begin(&request.base, context)?;
@@ -44,6 +46,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let speed = if args.dry_run { reference } else { sizing::rough_speed(&request, context)? };
     let sizes = Sizes::choose(&request, speed);
     let mut candidates = sizes.candidates(&request);
+    request.step.iter().for_each(|step| step.retain_harmless(&mut candidates));
     let plan = prepare::plan_what_fits(sizes.covering_request(&request, &candidates)?, context)?;
     let check = |point: &Point| {
         let mut points = request.goal.ops().iter().map(|op| Point { op: *op, ..*point });
@@ -86,7 +89,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         summary::document(&request, tried, results.rows, validation.as_ref(), format);
     Ok(match (validation, request.update.clone()) {
         (Some(validation), Some(path)) => outcome.then(move |context, status| {
-            let updated = ds_config::update(&path, &validation.point);
+            let updated = training::update(&path, &validation.point);
             Outcome::from(status).check(updated.map(|changes| context.info(changes)))
         }),
         (None, _) if !is_interrupted => outcome.check(Err(trials.no_advice.unwrap_or_else(|| {

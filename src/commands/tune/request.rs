@@ -1,16 +1,17 @@
 //! The flags of `tune`, and what they and the user's config ask for.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
-use crate::commands::ds_config;
+use super::step::StepModel;
 use crate::commands::failure::Failure;
 use crate::commands::measuring::flags::LogArgs;
-use crate::deepspeed::config::Config;
+use crate::commands::training::{self, Training};
 use crate::model::axis::{self, positive_size};
 use crate::model::duration;
 use crate::model::engine::Engine;
-use crate::model::op::Op;
+use crate::model::op::{Direction, Op};
 use crate::model::point::{Pages, Point};
 use crate::model::run_options::DEFAULT_SIZE;
 use crate::model::size::Size;
@@ -21,14 +22,13 @@ use crate::plan::{Options, ProcessOptions, Request};
 const EXAMPLES: &str = "\
 Examples:
   aiobench tune /nvme --ranks 8
+  aiobench tune /nvme --ranks 8 --model llama/ --ds-config ds_config.json
   aiobench tune /nvme --ranks 8 --update ds_config.json --budget 1m --confirm 60s";
 
 /// Search for the best settings in a time budget, and print a DeepSpeed aio block
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    #[command(flatten)]
-    training: ds_config::Args,
     /// How long it may take, apart from --confirm and filling the files
     #[arg(long, value_name = "TIME", value_parser = duration::parse, default_value = "20s")]
     budget: Duration,
@@ -38,9 +38,10 @@ pub struct Args {
     /// Print the plan and its cost, and measure nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// What to make fastest; both is the time to read and then write the same bytes
-    #[arg(long, value_name = "WHAT", default_value = "both")]
-    objective: Goal,
+    /// What to make fastest [default: a step of the model, if one is given, or else both, the time
+    /// to read and then write the same bytes]
+    #[arg(long, value_name = "WHAT", conflicts_with_all = ["model", "params"])]
+    objective: Option<Goal>,
     /// Measure the winner for this long in each direction, such as 60s
     #[arg(long, value_name = "TIME", value_parser = duration::parse)]
     confirm: Option<Duration>,
@@ -51,6 +52,8 @@ pub struct Args {
     pub logs: LogArgs,
     #[command(flatten)]
     pub output: OutputArgs,
+    #[command(flatten, next_help_heading = "The job")]
+    training: training::Args,
     /// Kernel interface [default: libaio, as in DeepSpeed]
     #[arg(long, help_heading = "Measuring")]
     engine: Option<Engine>,
@@ -90,13 +93,6 @@ impl Goal {
     pub fn writes(self) -> bool {
         self.ops().iter().any(|op| op.writes())
     }
-
-    pub fn name(self) -> &'static str {
-        match self.ops() {
-            [op] => op.word(),
-            _ => "both",
-        }
-    }
 }
 
 pub struct TuneRequest {
@@ -104,7 +100,9 @@ pub struct TuneRequest {
     pub budget: Duration,
     pub confirm: Option<Duration>,
     pub max_write: Option<Size>,
-    pub config: Config,
+    pub job: Rc<Training>,
+    /// With a model, blocks are ranked by the seconds of its step.
+    pub step: Option<StepModel>,
     /// `None` where the baseline is DeepSpeed's defaults.
     pub config_path: Option<PathBuf>,
     pub update: Option<PathBuf>,
@@ -121,18 +119,23 @@ pub struct TuneRequest {
 impl TuneRequest {
     pub fn new(args: &Args) -> Result<Self, Failure> {
         let Args { training, update, size, file_size, .. } = args;
-        update.as_deref().map(ds_config::check_update).transpose()?;
+        update.as_deref().map(training::check_update).transpose()?;
         let config_path = training.ds_config.clone().or(update.clone());
-        let mut config = ds_config::read(config_path.as_ref())?;
-        training.missing_folder(&config).map_or(Ok(()), Err)?;
+        let job = Rc::new(Training::new(training, config_path.as_deref(), |aio| aio)?);
+        job.missing_folder().map_or(Ok(()), Err)?;
+        let step = training.has_model().then(|| StepModel::new(Rc::clone(&job))).transpose()?;
+        let goal = match step.as_ref().map(|step| step.own_traffic().bytes(Direction::Write)) {
+            Some(0) => Goal::Read,
+            _ => args.objective.unwrap_or(Goal::Both),
+        };
 
-        let dirs = training.dirs(&config);
+        let (dirs, aio) = (job.dirs.clone(), job.file.config.aio);
         let baseline = Point {
-            op: args.objective.ops()[0],
-            procs: training.ranks.div_ceil(dirs.len() as u32),
-            engine: args.engine.unwrap_or(config.aio.engine),
-            pages: args.pages.unwrap_or(config.aio.pages),
-            ..config.aio
+            op: goal.ops()[0],
+            procs: job.ranks.div_ceil(dirs.len() as u32),
+            engine: args.engine.unwrap_or(aio.engine),
+            pages: args.pages.unwrap_or(aio.pages),
+            ..aio
         };
         let options = Options {
             grid: baseline.into(),
@@ -144,26 +147,32 @@ impl TuneRequest {
         };
         let base = Request::resolve(dirs, options, args.logs.labels()?)?;
         if update.is_some() {
-            ds_config::check_same_disk(&base.dirs, &ds_config::read(update.as_ref())?)?;
+            training::check_same_disk(&base.dirs, &training::read_config(update.as_deref())?)?;
         }
 
         let ranks = baseline.procs * base.dirs.len() as u32;
-        let mut warnings = std::mem::take(&mut config.warnings);
-        warnings.extend(ds_config::folder_warnings(&base.dirs, &config));
-        if ranks != training.ranks {
+        let problems = match step {
+            Some(_) => job.needs(&job.this_node()).problems,
+            None => job.file.problems.clone(),
+        };
+        let mut warnings = job.warnings.clone();
+        warnings.extend(problems.iter().map(|problem| problem.as_warning()));
+        warnings.extend(training::folder_warnings(&base.dirs, &job.file));
+        if ranks != job.ranks {
             let message =
                 format!("{ranks} ranks are measured, so that each DIR has the same number");
             warnings.push(Warning::new("more-ranks", message));
         }
         Ok(Self {
-            goal: args.objective,
+            goal,
             budget: args.budget,
             confirm: args.confirm,
             max_write: args.max_write,
             update: update.clone(),
             size: *size,
             file_size: *file_size,
-            config,
+            job,
+            step,
             config_path,
             base,
             ranks,
@@ -174,6 +183,23 @@ impl TuneRequest {
     /// By all ranks, with tensors of this size.
     pub fn written_per_pass(&self, size: Size) -> u64 {
         size.0.saturating_mul(if self.goal.writes() { self.ranks.into() } else { 0 })
+    }
+
+    pub fn objective(&self) -> &'static str {
+        match self.goal.ops() {
+            _ if self.step.is_some() => "step",
+            [op] => op.word(),
+            _ => "both",
+        }
+    }
+
+    /// What is made highest, from a point's speed in each of the goal's operations.
+    pub fn score(&self, point: &Point, speeds: &[f64]) -> Option<f64> {
+        let seconds = match &self.step {
+            Some(step) => step.seconds(point, speeds),
+            None => speeds.iter().map(|speed| 1.0 / speed).sum(),
+        };
+        (speeds.len() == self.goal.ops().len()).then(|| 1.0 / seconds)
     }
 
     pub fn baseline(&self) -> Point {

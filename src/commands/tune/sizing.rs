@@ -7,7 +7,7 @@ use crate::commands::Context;
 use crate::commands::failure::Failure;
 use crate::commands::measuring::prepare;
 use crate::commands::measuring::turn_length::least_turn_bytes;
-use crate::commands::swap::swapper::FULL;
+use crate::deepspeed::swapper::FULL;
 use crate::host::{cpus, limits, memory, mount};
 use crate::measure::Runner;
 use crate::measure::workload::Extent;
@@ -51,12 +51,13 @@ impl Sizes {
         let space =
             spaces.min().map_or(u64::MAX, |space| space.0 / 4 / tensors / dirs.len() as u64);
         let given_file = request.file_size.map_or(u64::MAX, |size| size.0);
-        let most = state_file(request).min(space).min(given_file);
+        let file = swap_file(request);
+        let most = file.min(space).min(given_file);
         let in_whole_blocks =
             |bytes: f64, most: u64| ((bytes as u64).min(most) / SMALLEST).max(1) * SMALLEST;
         let validation = match request.size {
             Some(size) => size.0,
-            None => in_whole_blocks(per_budget / VALIDATION_PASSES, most).min(given_file),
+            None => in_whole_blocks(per_budget / VALIDATION_PASSES, most).min(given_file).min(file),
         };
         let search = in_whole_blocks(per_budget / SEARCH_PASSES, validation).min(validation);
         let loops =
@@ -89,7 +90,7 @@ impl Sizes {
 
     /// Says if the baseline is measured with less in flight than training would give it.
     pub fn warning(&self, request: &TuneRequest) -> Option<Warning> {
-        let needed = Size(request.baseline().bytes_in_flight().min(state_file(request) / 2));
+        let needed = Size(request.baseline().bytes_in_flight().min(swap_file(request) / 2));
         let message = format!(
             "a tensor of {} cannot fill the baseline's queue, so the gain may be too high; give \
              --size {needed} or more",
@@ -120,8 +121,11 @@ impl Sizes {
     }
 }
 
-fn state_file(request: &TuneRequest) -> u64 {
-    LARGEST.min(request.config.sub_group_size.saturating_mul(FULL))
+/// DeepSpeed's queues run empty after each file, so the tensor is no larger than the job's files.
+fn swap_file(request: &TuneRequest) -> u64 {
+    let typical = request.step.as_ref().and_then(|step| step.own_traffic().typical_file());
+    let state_file = request.job.file.config.sub_group_size.saturating_mul(FULL).max(SMALLEST);
+    LARGEST.min(typical.map_or(state_file, |size| size.next_multiple_of(MIB)))
 }
 
 /// The most that finding the rough speed writes. It reads if the writes are capped.

@@ -20,6 +20,36 @@ use crate::output::formats::json::of_line;
 use crate::output::view::{lasting, plus_or_minus, with_unit};
 use crate::output::{Document, Format};
 
+const ONLY_THE_DISK: &str = "Only the time on the disk gains, so a training step gains less, and may \
+                             show nothing.";
+
+/// The seconds that the job's bytes take at the measured speeds.
+#[derive(Clone, Copy, serde::Serialize)]
+struct Step {
+    seconds: f64,
+    baseline_seconds: f64,
+}
+
+impl Step {
+    fn described(self, baseline: &str, has_changed: bool) -> String {
+        let [new, old] = [self.seconds, self.baseline_seconds].map(|it| format!("{it:.3} s"));
+        let before =
+            if has_changed { format!(", and {old} with {baseline}") } else { String::new() };
+        format!("at these speeds a step's swapping takes {new}{before}")
+    }
+}
+
+fn step(request: &TuneRequest, validation: &Validation) -> Option<Step> {
+    let seconds = |point: &Point, rows: &[Row]| {
+        let speeds = rows.iter().map(|row| row.lasting_speed(row.op()?));
+        Some(request.step.as_ref()?.seconds(point, &speeds.collect::<Option<Vec<_>>>()?))
+    };
+    Some(Step {
+        seconds: seconds(&validation.point, &validation.rows)?,
+        baseline_seconds: seconds(&request.baseline(), &validation.baseline_rows)?,
+    })
+}
+
 /// `rows` are those of every trial, and `tried` counts their distinct points in the search.
 pub fn document(
     request: &TuneRequest,
@@ -31,27 +61,34 @@ pub fn document(
     let headline = format!(
         "For {}, objective {}: tried {} in {}.",
         counted(request.ranks as usize, "rank"),
-        request.goal.name(),
+        request.objective(),
         counted(tried, "setting"),
         counted(rows.len(), "log")
     );
+    let step = validation.and_then(|validation| step(request, validation));
     let baseline =
         if request.config_path.is_some() { "your config" } else { "DeepSpeed's defaults" };
     (validation
-        .map(|validation| as_text(headline, baseline, validation, &rows))
+        .map(|validation| as_text(headline, baseline, validation, (&rows, step)))
         .unwrap_or_default())
     .with_figure(validation.is_some())
     .attach_rows(rows, format)
-    .section("objective", &request.goal.name())
+    .section("objective", &request.objective())
     .section("best", &validation.map(|it| summed(&it.rows)))
     .section("baseline", &validation.map(|it| summed(&it.baseline_rows)))
     .section("ceiling", &validation.map(|it| summed(&it.ceiling_rows)))
     .section("gain", &validation.and_then(|it| it.gain))
+    .section("step", &step)
     .section("aio", &validation.map(|it| aio_block::of(&it.point)))
     .section("warnings", &request.warnings)
 }
 
-fn as_text(headline: String, baseline: &str, validation: &Validation, all: &[Row]) -> Document {
+fn as_text(
+    headline: String,
+    baseline: &str,
+    validation: &Validation,
+    (all, step): (&[Row], Option<Step>),
+) -> Document {
     let mut pairs = validation.ceiling_rows.iter().zip(&validation.rows);
     let has_headroom = pairs.any(|(ceiling, best)| ceiling.settings != best.settings);
     let results = [
@@ -73,6 +110,8 @@ fn as_text(headline: String, baseline: &str, validation: &Validation, all: &[Row
         .text(
             [gain_over(baseline, validation.gain)]
                 .into_iter()
+                .chain(step.map(|step| step.described(baseline, validation.gain.is_some())))
+                .chain(validation.gain.map(|_| ONLY_THE_DISK.into()))
                 .chain(side_effect(&validation.point)),
         )
         .code(format!("{:#}", json!({"aio": aio_block::of(&validation.point)})))

@@ -139,13 +139,13 @@ impl<'a> Trials<'a> {
         own.map(|(step, arm)| (step.point.op, *arm)).into_group_map().into_values().collect()
     }
 
-    /// The speed of each of its lasting turns, with all operations together, the latest first.
-    pub fn speeds(&self, point: Point, phase: Phase) -> Vec<f64> {
+    /// The score of each of its lasting turns, the latest first.
+    pub fn scores(&self, point: Point, phase: Phase) -> Vec<f64> {
         let arms = self.arms(point, phase).into_iter().map(|arm| &self.scheduler.arms[arm]);
         let mut turns = arms.map(|arm| arm.lasting(false).rev()).collect_vec();
         let mut next = || {
             let each = turns.iter_mut().map(|own| Some(own.next()?.timing()?.speed()));
-            together(each.collect::<Option<_>>()?)
+            self.request.score(&point, &each.collect::<Option<Vec<_>>>()?)
         };
         std::iter::from_fn(&mut next).collect()
     }
@@ -155,12 +155,6 @@ impl<'a> Trials<'a> {
         let row = |step| self.scheduler.row(*self.arms.get(&step)?).filter(|it| !it.is_failed());
         self.steps(point, phase).map(row).collect()
     }
-}
-
-/// The speed of moving the same bytes at each of these.
-fn together(speeds: Vec<f64>) -> Option<f64> {
-    let time: f64 = speeds.iter().map(|speed| 1.0 / speed).sum();
-    (time > 0.0).then(|| speeds.len() as f64 / time)
 }
 
 impl Objective for Trials<'_> {
@@ -191,7 +185,7 @@ impl Objective for Trials<'_> {
             let own = arms
                 .clone()
                 .map(|arm| speeds.get(&arm.step.point).filter(|_| !arm.has_failed()).copied());
-            let speed = together(own.collect::<Option<_>>()?)?;
+            let speed = self.request.score(point, &own.collect::<Option<Vec<_>>>()?)?;
             let turns = arms.flat_map(|arm| &arm.turns).collect_vec();
             let cpu = |turn: &&Turn| turn.timing()?.cpu_per_gib();
             let cpu =

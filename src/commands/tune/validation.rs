@@ -58,7 +58,7 @@ pub fn run(
     let (confirms, cap) = (trials.request.confirm.is_some(), trials.request.max_write);
     for round in 0..2 * ROUNDS.end() {
         let (lasting, runner) =
-            (trials.speeds(winner, Phase::Fresh).len(), &trials.scheduler.runners[0]);
+            (trials.scores(winner, Phase::Fresh).len(), &trials.scheduler.runners[0]);
         let per_turn = trials.request.written_per_pass(size) * loops;
         // Only whole rounds give pairs, and the confirmation needs its part.
         let kept = cap.filter(|_| confirms).map_or(0, |cap| cap.0 / 4);
@@ -68,7 +68,7 @@ pub fn run(
             break;
         }
         if round == CEILING_ROUNDS {
-            let speed = |point: &Point| trials.speeds(*point, Phase::Fresh).iter().sum::<f64>();
+            let speed = |point: &Point| trials.scores(*point, Phase::Fresh).iter().sum::<f64>();
             ceilings =
                 Vec::from_iter(ceilings.into_iter().max_by(|a, b| speed(a).total_cmp(&speed(b))));
         }
@@ -90,7 +90,7 @@ pub fn run(
     }
     finish(trials)?;
 
-    let [new, old] = [winner, baseline].map(|point| trials.speeds(point, Phase::Fresh));
+    let [new, old] = [winner, baseline].map(|point| trials.scores(point, Phase::Fresh));
     let gain = Gain::of(&new.into_iter().zip(old).collect_vec()).filter(|gain| {
         winner != baseline && is_worth_a_change(gain, trials.request.config_path.is_some())
     });

@@ -6,7 +6,7 @@ mod source;
 
 use self::handle::Handle;
 use self::rank::Rank;
-use super::traffic::{Stage, StepTime, Traffic};
+use crate::deepspeed::traffic::{Stage, StepTime, Traffic};
 use crate::engine::{Buffer, resident_share};
 use crate::measure::recorder::Recorder;
 use crate::measure::worker::Worker;

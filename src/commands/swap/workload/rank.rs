@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::handle::Handle;
 use super::source::{BatchSource, Ring};
-use crate::commands::swap::traffic::{Action, Batch, PhaseTotal, Stage};
+use crate::deepspeed::traffic::{Action, Batch, PhaseTotal, Stage};
 use crate::engine::{Fault, IoStats, IoThread, QueueOptions, now_ns};
 use crate::measure::data::{DEDUPLICATION_UNIT, Data, SECTOR};
 use crate::measure::pool::{Pending, Pool, ThreadId};

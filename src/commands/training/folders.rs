@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::commands::failure::Failure;
-use crate::deepspeed::config::Config;
+use crate::deepspeed::config::ConfigFile;
 use crate::host::mount::file_system_id;
 use crate::model::warning::Warning;
 
 /// Refuses to put settings for one drive into a config that swaps to another.
-pub fn check_same_disk(dirs: &[PathBuf], config: &Config) -> Result<(), Failure> {
+pub fn check_same_disk(dirs: &[PathBuf], config: &ConfigFile) -> Result<(), Failure> {
     let is_elsewhere = !config.folders.iter().any(|folder| shares_file_system(folder, dirs));
     match config.folders.iter().find(|folder| is_elsewhere && folder.exists()) {
         Some(folder) => Err(Failure::refused(
@@ -23,7 +23,7 @@ pub fn check_same_disk(dirs: &[PathBuf], config: &Config) -> Result<(), Failure>
     }
 }
 
-pub fn folder_warnings(dirs: &[PathBuf], config: &Config) -> Vec<Warning> {
+pub fn folder_warnings(dirs: &[PathBuf], config: &ConfigFile) -> Vec<Warning> {
     let raid = "training takes one folder for nvme_path, so it gets the speed of several drives \
                 only if they are joined in a RAID 0";
     let several = (dirs.len() > 1).then(|| Warning::new("several-dirs", raid));

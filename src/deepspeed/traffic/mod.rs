@@ -4,6 +4,8 @@ mod sample;
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use crate::model::op::Direction;
 use crate::model::size::{MIB, Size};
 
@@ -132,6 +134,41 @@ impl Traffic {
             _ => 0.0,
         };
         self.actions().map(seconds).fold(0.0, |sum, seconds| sum + seconds)
+    }
+
+    /// At so many bytes a second for reads and for writes. The drive takes one batch after another,
+    /// so pipelining hides only the computing.
+    pub fn seconds_at(&self, speeds: [f64; 2]) -> f64 {
+        let once = |stage: &Stage| {
+            let (mut now, mut idle_at, mut ends) = (0.0, 0.0, HashMap::new());
+            for action in stage.rounds.iter().flat_map(|round| &round.actions) {
+                match action {
+                    Action::Start { handle, batch } => {
+                        let seconds = batch.bytes() as f64 / speeds[batch.direction as usize];
+                        idle_at = f64::max(idle_at, now) + seconds;
+                        ends.insert(handle, idle_at);
+                    }
+                    Action::Wait { handle } => {
+                        now = ends.get(handle).map_or(now, |it| now.max(*it))
+                    }
+                    Action::Compute { seconds } => now += seconds,
+                    Action::Flush { .. } => {}
+                }
+            }
+            f64::max(now, idle_at)
+        };
+        self.stages.iter().fold(0.0, |sum, stage| sum + once(stage) * f64::from(stage.repeats))
+    }
+
+    /// Half of the bytes are moved in files of this size or more.
+    pub fn typical_file(&self) -> Option<u64> {
+        let sizes =
+            self.batches().flat_map(|(_, it, times)| it.files.iter().map(move |it| (*it, times)));
+        let mut left = self.moved_bytes() / 2;
+        sizes.sorted().rev().find_map(|(size, times)| {
+            left = left.saturating_sub(size.saturating_mul(times.into()));
+            (left == 0).then_some(size)
+        })
     }
 
     pub fn file_sizes(&self) -> impl Iterator<Item = u64> {

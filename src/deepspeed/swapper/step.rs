@@ -1,78 +1,59 @@
 //! The order in which a step reads and writes those files, as `docs/swap.md` describes it.
 
-use super::{FULL, HALF, Offload, Swapper};
-use crate::commands::swap::traffic::{Action, Batch, Round, Stage, Traffic};
+use super::{Activity, FULL, SubGroup, Swapper};
 use crate::deepspeed::config::Config;
+use crate::deepspeed::traffic::{Action, Batch, Round, Stage, Traffic};
 use crate::model::op::Direction::{self, Read, Write};
 use crate::model::size::MIB;
 
-/// The master weights and Adam's two moments.
-const STATES: usize = 3;
 const CHECKPOINT_BUFFER: u64 = 64 * MIB;
 
 impl Swapper<'_> {
     pub fn traffic(&self) -> Traffic {
-        if self.workload == Offload::Checkpoint {
+        if self.activity == Activity::Checkpoint {
             return self.checkpoint();
         }
-        let (groups, weights) = (self.groups(), self.weight_files());
-        let forward: Vec<_> = weights.iter().flatten().copied().collect();
+        let (groups, fetches) = (self.groups(), self.fetches());
+        let weights = (0..self.weights.tensors.len()).filter_map(|tensor| self.weight_file(tensor));
         let on_disk = groups.iter().flat_map(|group| group.states.iter().chain(&group.gradients));
-        let disk_bytes = on_disk.chain(&forward).sum();
-        let mut stages = vec![self.weight_reads("forward: read weights", &forward)];
-        if self.workload != Offload::Inference {
-            stages.push(self.weight_reads("backward: read weights", &self.read_again(&weights)));
-            stages.push(gradient_writes(&groups));
-            stages.push(self.optimizer_step(&groups));
-        }
+        let disk_bytes = on_disk.copied().chain(weights).fold(0, u64::saturating_add);
+        let micro_batches = self.config.micro_batches(self.world_size);
+        let repeats = micro_batches.filter(|_| self.activity == Activity::Training).unwrap_or(1);
+        let mut stages = vec![
+            self.weight_reads("forward: read weights", &fetches.forward, repeats),
+            self.weight_reads("backward: read weights", &fetches.backward, repeats),
+            gradient_writes(&groups),
+            self.optimizer_step(&groups),
+            self.weight_reads("optimizer: read persistent weights", &fetches.persistent, 1),
+        ];
         stages.retain(|stage| stage.rounds.iter().any(|round| !round.actions.is_empty()));
         Traffic { stages, disk_bytes, starts_empty: false }
     }
 
     fn groups(&self) -> Vec<Group> {
-        let (groups, mut weights) = (self.sub_groups(), self.weight_files().into_iter());
-        let largest = groups.iter().map(|group| group.iter().sum::<u64>()).max().unwrap_or(1);
-        let group = |partitions: &Vec<u64>| {
-            let elements: u64 = partitions.iter().sum();
-            let state =
-                self.padded_file(elements, FULL).filter(|_| self.workload.swaps_optimizer());
-            // A gradient's tail stays in memory.
-            let gradient = |elements: &u64| {
-                Some(self.if_swapped(elements * FULL)? / self.unit() * self.unit())
-            };
+        let (groups, weights) = (self.sub_groups(), self.used_weight_files());
+        let largest = groups.iter().map(|group| group.elements).fold(1, u64::max);
+        // A gradient's tail stays in memory, and so does the rest if it is then too small.
+        let gradient = |tensor: &usize| {
+            self.file_of(self.partition(*tensor) * FULL / self.unit() * self.unit())
+        };
+        let files = |group: &SubGroup| {
+            let (state, count) = (self.state_file(group), self.config.optimizer_states as usize);
             Group {
-                states: state.into_iter().flat_map(|file| [file; STATES]).collect(),
-                gradients: partitions
-                    .iter()
-                    .filter(|_| state.is_some())
-                    .filter_map(gradient)
-                    .filter(|bytes| *bytes > 0)
-                    .collect(),
-                weights: weights.by_ref().take(partitions.len()).flatten().collect(),
-                compute_seconds: self.compute_seconds * elements as f64 / largest as f64,
+                states: state.map_or(Vec::new(), |file| vec![file; count]),
+                gradients: group.tensors.iter().filter_map(|it| state.and(gradient(it))).collect(),
+                weights: group.tensors.iter().filter_map(|tensor| weights[*tensor]).collect(),
+                compute_seconds: self.compute_seconds * group.elements as f64 / largest as f64,
             }
         };
-        groups.iter().map(group).collect()
+        groups.iter().map(files).collect()
     }
 
-    /// The last weights of the forward pass are still there when the backward pass needs them.
-    fn read_again(&self, weights: &[Option<u64>]) -> Vec<u64> {
-        let mut distance = 0;
-        let backward = self.tensors.iter().zip(weights).rev().filter_map(|(whole, file)| {
-            let is_released = distance >= self.config.max_reuse_distance;
-            distance += 2 * whole;
-            file.filter(|_| is_released)
-        });
-        backward.collect()
-    }
-
-    fn weight_reads(&self, phase: &'static str, files: &[u64]) -> Stage {
+    fn weight_reads(&self, phase: &'static str, files: &[u64], repeats: u64) -> Stage {
         let prefetched = files.chunks(self.config.parameter_buffers.max(1) as usize);
-        let repeats =
-            if self.workload == Offload::Inference { 1 } else { self.config.micro_batches };
         Stage {
             rounds: prefetched.map(|files| round(awaited(0, phase, Read, files))).collect(),
-            repeats,
+            repeats: repeats as u32,
         }
     }
 
@@ -114,10 +95,12 @@ impl Swapper<'_> {
         Stage { rounds: groups.iter().enumerate().map(turn).collect(), repeats: 1 }
     }
 
-    /// The states and the 16-bit weights, appended to one file and flushed, then read.
+    /// The states and the weights, appended to one file and flushed, then read.
     fn checkpoint(&self) -> Traffic {
-        let elements: u64 = self.sub_groups().iter().flatten().sum();
-        let disk_bytes = (elements * (STATES as u64 * FULL + HALF)).next_multiple_of(self.unit());
+        let Config { optimizer_states, weight_bytes, .. } = self.config;
+        let trained: u64 = self.sub_groups().iter().map(|group| group.elements).sum();
+        let all: u64 = (0..self.weights.tensors.len()).map(|tensor| self.partition(tensor)).sum();
+        let disk_bytes = self.padded(trained * optimizer_states * FULL + all * weight_bytes);
         let chunks: Vec<_> = (0..disk_bytes)
             .step_by(CHECKPOINT_BUFFER as usize)
             .map(|at| CHECKPOINT_BUFFER.min(disk_bytes - at))
@@ -183,19 +166,15 @@ fn awaited(handle: usize, phase: &'static str, direction: Direction, files: &[u6
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::point::Point;
-    use crate::model::size::Size;
+    use crate::deepspeed::config::Device::{Cpu, Gpu, Nvme};
+    use crate::weights::{Tensor, Weights};
 
     const M: u64 = 1 << 20;
 
-    fn swapper(tensors: &[u64], workload: Offload, config: Config) -> Swapper<'_> {
-        Swapper { config, tensors, world_size: 1, workload, compute_seconds: 1.0 }
-    }
-
-    /// Read, written and on disk, in MiB.
-    fn totals(swapper: &Swapper) -> [u64; 3] {
-        let traffic = swapper.traffic();
-        [traffic.bytes(Read), traffic.bytes(Write), traffic.disk_bytes].map(|bytes| bytes / MIB)
+    fn traffic(tensors: &[u64], activity: Activity, config: Config, world_size: u64) -> Traffic {
+        let tensors = tensors.iter().copied().map(Tensor::of).collect();
+        let weights = &Weights { tensors, ..Weights::default() };
+        Swapper { config, weights, world_size, activity, compute_seconds: 1.0 }.traffic()
     }
 
     #[test]
@@ -203,44 +182,25 @@ mod tests {
         let config = Config {
             max_in_cpu: 0,
             max_reuse_distance: 0,
-            micro_batches: 3,
+            prefetch_bucket_size: 0,
+            batch: [None, None, Some(3)],
             sub_group_size: 25 * M,
             ..Config::default()
         };
-        for (workload, expected) in [
-            (Offload::Optimizer, [16, 16, 16]),
-            (Offload::Parameters { and_optimizer: true }, [16 + 3 * 4, 18, 18]),
-            (Offload::Parameters { and_optimizer: false }, [3 * 4, 2, 2]),
-            (Offload::Inference, [2, 0, 2]),
-            (Offload::Checkpoint, [14, 14, 14]),
-        ] {
-            let whole = swapper(&[10 * M; 8], workload, config.clone());
-            assert_eq!(totals(&whole), expected.map(|bytes| 80 * bytes), "{workload:?}");
-            assert_eq!(
-                totals(&Swapper { world_size: 4, ..whole }),
-                expected.map(|bytes| 20 * bytes)
-            );
+        let cases = [
+            (Activity::Training, Nvme, Gpu, [16, 16, 16]),
+            (Activity::Training, Nvme, Nvme, [16 + 3 * 4, 18, 18]),
+            (Activity::Training, Cpu, Nvme, [3 * 4, 2, 2]),
+            (Activity::Inference, Nvme, Nvme, [2, 0, 2]),
+            (Activity::Checkpoint, Nvme, Nvme, [14, 14, 14]),
+        ];
+        for ((activity, optimizer, parameters, each), ranks) in itertools::iproduct!(cases, [1, 4])
+        {
+            let config = Config { optimizer, parameters, ..config.clone() };
+            let traffic = traffic(&[10 * M; 8], activity, config, ranks);
+            let totals = [traffic.bytes(Read), traffic.bytes(Write), traffic.disk_bytes];
+            assert_eq!(totals, each.map(|bytes| 80 * M / ranks * bytes), "{activity:?}");
         }
-    }
-
-    #[test]
-    fn what_is_small_or_fits_in_memory_or_is_needed_again_soon_is_not_moved() {
-        let tensors = [10 * M, 10 * M, 10 * M, 1000, 10 * M];
-        let config = Config {
-            max_in_cpu: 25 * M,
-            max_reuse_distance: M,
-            sub_group_size: 15 * M,
-            ..Config::default()
-        };
-        let weights_only =
-            swapper(&tensors, Offload::Parameters { and_optimizer: false }, config.clone());
-        assert_eq!(weights_only.sub_groups(), [&tensors[..2], &tensors[2..]]);
-        assert_eq!(totals(&weights_only), [40 + 20, 40, 40]);
-        let aio = Point { block_size: Size(64 * MIB), ..config.aio };
-        assert_eq!(
-            totals(&swapper(&tensors, Offload::Optimizer, Config { aio, ..config })),
-            [480; 3]
-        );
     }
 
     #[test]
@@ -248,7 +208,8 @@ mod tests {
         let script = |pipeline_read, pipeline_write| {
             let config =
                 Config { sub_group_size: 1, pipeline_read, pipeline_write, ..Config::default() };
-            let traffic = swapper(&[M; 2], Offload::Optimizer, config).traffic();
+            let traffic =
+                traffic(&[M; 2], Activity::Training, Config { optimizer: Nvme, ..config }, 1);
             let letter = |action: &Action| match action {
                 Action::Start { batch, .. } => {
                     if batch.direction == Read {

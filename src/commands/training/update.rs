@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
+use super::config_file;
 use crate::commands::failure::Failure;
 use crate::deepspeed::aio_block::{self, Edit};
-use crate::deepspeed::config::Config;
 use crate::model::point::Point;
-use crate::plan::config::text_of;
 use crate::sys::atomic_file;
 
 /// Refuses a file that could not be updated, before any work is spent.
@@ -42,9 +41,17 @@ pub fn update(path: &Path, point: &Point) -> Result<String, Failure> {
 
 fn updated(path: &Path, point: &Point) -> Result<(PathBuf, Edit), String> {
     let file = replaceable(path).map_err(|error| error.to_string())?;
-    Config::parse(&text_of(path)?)?;
+    if config_file::parse(path)?.is_accelerates {
+        return Err(
+            "it is Accelerate's config, which has no aio block; its deepspeed_config_file \
+                    has"
+            .into(),
+        );
+    }
     let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
-    Ok((file, aio_block::put_into(&text, point)?))
+    let edit = aio_block::put_into(&text, point)
+        .map_err(|cause| format!("only JSON can be edited, with or without comments: {cause}"))?;
+    Ok((file, edit))
 }
 
 /// The file behind any links, if it can be replaced.

@@ -1,0 +1,48 @@
+//! Says what a target step time needs, and how long a drive lasts.
+
+use super::forecast::Forecast;
+use super::planning::{Life, Purchase};
+use crate::model::duration;
+use crate::model::prose::{counted, two_digits};
+use crate::model::size::GIB;
+use crate::output::block::Labelled;
+
+pub fn target(forecast: &Forecast, purchase: &Purchase) -> Labelled {
+    let (hardware, step) = (&forecast.hardware, duration::rounded(purchase.seconds));
+    let nodes =
+        counted(forecast.swapper.world_size.div_ceil(forecast.ranks.into()) as usize, "node");
+    let lead = match purchase.speed {
+        Some(_) if forecast.traffic.moved_bytes() == 0 => {
+            "no drive, since nothing is swapped".into()
+        }
+        Some(speed) => format!(
+            "{speed:.2} GiB/s ({:.2} GB/s) of reads and writes on each node, with {nodes}",
+            speed * GIB as f64 / 1e9
+        ),
+        None => format!("more than {nodes}, since the computing alone takes longer"),
+    };
+    let own = counted(hardware.drives as usize, "drive");
+    let drives = purchase.drives.map(|count| {
+        format!("with {nodes}, that takes {} in each", counted(count as usize, "such drive"))
+    });
+    let spread = match purchase.nodes {
+        Some(count) => {
+            format!("with {own} in each node, it takes {}", counted(count as usize, "node"))
+        }
+        None if hardware.speeds.is_some() => {
+            format!("with {own} in each, no number of nodes does it")
+        }
+        None => "--read-speed and --write-speed, or --from, give the drives and nodes too".into(),
+    };
+    Labelled::new("target", format!("a step of {step} needs {lead}"))
+        .with_details(drives.into_iter().chain([spread]))
+}
+
+pub fn life(forecast: &Forecast, life: &Life) -> Labelled {
+    let steps = format!("{} steps", two_digits(life.steps));
+    let pace = if forecast.seconds().is_some() { "if step follows step" } else { "at the target" };
+    let time = life.days.map(|days| format!("{} days {pace}, or ", two_digits(days)));
+    let text =
+        format!("a drive reaches its rated endurance after {}{steps}", time.unwrap_or_default());
+    Labelled::new("life", text)
+}
