@@ -43,12 +43,9 @@ def model_of(job: Json) -> Any:
 
 def engine_under_accelerate(job: Json) -> Any:
     """With the environment that `accelerate launch` would give it."""
-    arguments = launch.launch_command_parser().parse_args(["--config_file", job["file"], "-"])
-    arguments = launch._validate_launch_command(arguments)[0]
-    arguments.deepspeed_fields_from_accelerate_config = ",".join(
-        arguments.deepspeed_fields_from_accelerate_config
-    )
-    os.environ.update(launch.prepare_deepspeed_cmd_env(arguments)[1])
+    launch.deepspeed_launcher = lambda it: os.environ.update(launch.prepare_deepspeed_cmd_env(it)[1])
+    command = ["--config_file", job["file"], "-"]
+    launch.launch_command(launch.launch_command_parser().parse_args(command))
     accelerator, model = accelerate.Accelerator(), model_of(job)
     data = torch.utils.data.DataLoader([0], batch_size=1)
     in_config = "optimizer" in accelerator.state.deepspeed_plugin.deepspeed_config
