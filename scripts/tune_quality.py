@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the picks of `tune` and the estimates of `swap`, and writes results/tune-and-swap.md."""
+"""Checks the picks of `tune`, and writes results/tune.md."""
 
 import argparse
 import json
@@ -17,13 +17,6 @@ Row = dict[str, Any]
 AXES = ["threads", "queue_depth", "block_size", "submit", "mode"]
 SIZE = "--size=64M"
 DEFAULTS = dict(zip(AXES, [1, 8, 1 << 20, "block", "overlap"], strict=True))
-MODEL = ["--params=120M", "--sub-group-size=5M", "--steps=2"]
-SWAP_CASES = [
-    [],
-    ["--ranks=2"],
-    ["--pipeline=both", "--compute-time=30ms"],
-    ["--workload=checkpoint"],
-]
 
 
 def simulated(drives: int) -> list[str]:
@@ -46,9 +39,8 @@ class Disk:
     def ask(self, command: str, *flags: str) -> tuple[Row, float]:
         """The JSON, and the seconds that it took."""
         with tempfile.TemporaryDirectory(dir=self.folder) as logs:
-            keep = [] if command == "swap" else [f"--log-dir={logs}"]
-            start = time.monotonic()
-            text = output_of([self.aiobench, command, self.folder, "--format=json", *keep, *flags])
+            start, own = time.monotonic(), ["--format=json", f"--log-dir={logs}"]
+            text = output_of([self.aiobench, command, self.folder, *own, *flags])
             return json.loads(text), time.monotonic() - start
 
     def speed_of(self, point: Row) -> float:
@@ -98,24 +90,6 @@ def against_the_grid(disk: Disk, peer: Disk | None, searches: int, rounds: int) 
     ]
 
 
-def estimates(disk: Disk, rounds: int) -> list[str]:
-    def row(case: list[str]) -> list[str]:
-        def seconds(*flags: str) -> float:
-            return float(disk.ask("swap", *MODEL, *case, *flags)[0]["step"]["seconds"])
-
-        pairs = [(seconds(), seconds("--sample=900M")) for _ in range(rounds)]
-        full, estimate = (statistics.median(side) for side in zip(*pairs, strict=True))
-        flags = f"`{' '.join(case)}`" if case else "none"
-        return [flags, f"{full:.2f}", f"{estimate:.2f}", f"{estimate / full - 1:+.1%}"]
-
-    return [
-        "## `swap`'s estimate beside the full replay\n",
-        f"`aiobench swap {' '.join(MODEL)}` moves 3.6 GiB a step, and with `--sample=900M` a"
-        f" quarter of that. Medians of {rounds} interleaved runs.",
-        *table(["more flags", "full, s", "estimate, s", "error"], map(row, SWAP_CASES)),
-    ]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, help="a folder on the disk, with 2 GiB free")
@@ -127,14 +101,13 @@ def main() -> None:
     disk = Disk(release_binary(), arguments.dir)
     peer = arguments.peer and Disk(arguments.peer, arguments.dir)
     lines = [
-        "# How good `tune` and `swap` are\n",
+        "# How good `tune` is\n",
         *machine(arguments.dir),
         "- Method: `scripts/tune_quality.py DIR --peer BINARY`\n",
         *simulated(arguments.drives),
         *against_the_grid(disk, peer, arguments.searches, arguments.rounds),
-        *estimates(disk, 5),
     ]
-    publish("tune-and-swap.md", lines)
+    publish("tune.md", lines)
 
 
 if __name__ == "__main__":

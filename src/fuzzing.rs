@@ -5,9 +5,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::commands::measuring::scheduler::journal::{Record, line_of, records_in};
+use crate::deepspeed::config::ConfigFile;
+use crate::deepspeed::needs::{Needs, Node, batch_problem};
+use crate::deepspeed::swapper::{Activity, Swapper};
 use crate::logs::name::row_of_name;
 use crate::logs::parse::rows_of_bytes;
 use crate::model::op::Direction;
+use crate::model::size::{GIB, Size};
+use crate::weights::{self, Weights};
 
 /// Every row has a speed or an error, and never both.
 pub fn log_contents(bytes: &[u8]) {
@@ -41,4 +46,32 @@ pub fn journal(bytes: &[u8]) {
     assert_eq!((numbers.first(), numbers.last()), (Some(&1), Some(&2)));
     let line = line_of(bytes.split(|byte| *byte == b'\n').next().unwrap_or_default());
     assert!(records_in::<Record>(&line[..]).len() <= 1);
+}
+
+/// Any config that is read gets a verdict, and each problem a fix.
+pub fn deepspeed_config(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let Ok(file) = ConfigFile::parse(&text, |_| Err("no such file".into())) else { return };
+    let weights = &Weights::guessed("30M".parse().expect("a count"));
+    let (config, activity) = (file.config, Activity::Training);
+    let batch = batch_problem(&config, 2);
+    let job = Swapper { config, weights, world_size: 2, activity, compute_seconds: 0.0 };
+    let needs = Needs::of(&job, &Node { ranks: 2, memory: Some(Size(GIB)), ..Node::default() });
+    let mut problems = file.problems.iter().chain(&needs.problems).chain(&batch);
+    assert!(problems.all(|problem| !problem.finding.fix.is_empty()));
+}
+
+/// The bytes are the header, and then the whole file.
+pub fn safetensors(bytes: &[u8]) {
+    for file in [&[&(bytes.len() as u64).to_le_bytes(), bytes].concat(), bytes] {
+        assert!(weights::safetensors::header(file).err().is_none_or(|cause| !cause.is_empty()));
+    }
+}
+
+/// A model that is read has parameters, and its embedding is one of its tensors.
+pub fn model_config(bytes: &[u8]) {
+    let config = serde_json::from_slice(bytes).unwrap_or_default();
+    if let Ok(model) = weights::architecture::weights(&config) {
+        assert!(model.parameters() > 0 && model.tied < Some(model.tensors.len()));
+    }
 }

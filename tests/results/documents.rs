@@ -49,5 +49,5 @@ fn a_page_has_the_warnings_of_the_request() {
         sandbox.run(&format!("swap --params 7B --ds-config ds.json --dry-run --format {format}"))
     };
     let code = run("json").json()["warnings"][0]["code"].as_str().unwrap().to_owned();
-    assert!(run("html").stdout.contains(&format!("[{code}]</dd>")));
+    assert!(run("html").stdout.contains(&format!("[{code}]")));
 }

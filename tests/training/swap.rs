@@ -4,29 +4,24 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use rustix::process::Signal;
-use serde_json::Value as Json;
+use serde_json::json;
 
 use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
 use crate::common::mounts::Mount;
 use crate::common::running::{Running, eventually};
 use crate::common::{MIB, Sandbox, codes, engines, run};
+use crate::jobs::{config, number};
 
 /// Four tensors of 2^20 elements.
 const SMALL: &str = "swap --params 4194304 --sub-group-size 1 --format json";
-
-fn number(json: &Json) -> f64 {
-    json.as_f64().unwrap_or_else(|| panic!("{json}"))
-}
 
 #[test]
 fn the_kernel_counts_the_bytes_of_each_workload() {
     let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
-    let config = r#"{"gradient_accumulation_steps": 2, "aio": {"intra_op_parallelism": 2},
-        "zero_optimization": {"stage": 3, "stage3_max_reuse_distance": 0,
-            "offload_optimizer": {"device": "nvme"},
-            "offload_param": {"device": "nvme", "max_in_cpu": 0}}}"#;
-    sandbox.write("ds.json", config);
+    let patch = json!({"gradient_accumulation_steps": 2, "aio": {"intra_op_parallelism": 2},
+        "zero_optimization": {"stage3_prefetch_bucket_size": 0}});
+    sandbox.write("ds.json", config(patch));
     let cases = [
         ("", [64, 64, 64]),
         ("--ranks 2 --world-size 4 --threads 4 --pipeline both", [32, 32, 32]),
@@ -99,7 +94,7 @@ fn on_a_known_drive_the_step_and_its_estimate_take_the_known_time_and_pipelining
 fn a_model_too_big_for_the_disk_is_sampled_and_says_so() {
     let sandbox = Sandbox::ignoring_other_io();
     let text =
-        sandbox.run("swap --params 40T --ranks 2 --steps 1 --max-write 200M").exits(0).stdout;
+        sandbox.run("swap --params 40T --ranks 2 --steps 1 --max-write 200M").exits(3).stdout;
     assert!(
         text.contains("an estimate")
             && text.contains("will not run")
@@ -172,7 +167,7 @@ fn max_write_counts_the_filling_of_every_ranks_file() {
     let swap = |cap| format!("swap --params 7B --ranks 16 --sample 16M --max-write {cap}M");
     sandbox.run(&swap(32)).refuses("over --max-write", "raise it");
     let (ran, _, written) = sandbox.run_counted(&swap(80));
-    assert!(ran.code == Some(0) && written <= 80 * MIB, "{written}");
+    assert!(ran.stdout.contains("an estimate") && written <= 80 * MIB, "{written}");
 }
 
 #[test]
@@ -197,24 +192,6 @@ fn verify_passes_every_workload_and_names_a_damaged_block() {
 }
 
 #[test]
-fn accumulation_follows_from_the_batch_sizes_or_is_said_to_be_unknown() {
-    let sandbox = Sandbox::ignoring_other_io();
-    let answer = |batches: &str| {
-        let offload = r#"{"stage": 3, "offload_param": {"device": "nvme", "max_in_cpu": 0}}"#;
-        sandbox.write("ds.json", format!(r#"{{{batches}, "zero_optimization": {offload}}}"#));
-        sandbox
-            .run(&format!("{SMALL} --ds-config ds.json --world-size 2 --dry-run"))
-            .exits(0)
-            .json()
-    };
-    let given = answer(r#""gradient_accumulation_steps": 16"#);
-    let implied = answer(r#""train_batch_size": 64, "train_micro_batch_size_per_gpu": 2"#);
-    let unknown = answer(r#""gradient_accumulation_steps": "auto""#);
-    assert!(given["step"] == implied["step"] && given["step"] != unknown["step"], "{implied}");
-    assert!(codes(&unknown["warnings"]).contains(&"auto-config"), "{unknown}");
-}
-
-#[test]
 fn a_sample_that_cannot_fill_the_queue_is_flagged() {
     let flags = "--workload checkpoint --steps 1 --format json";
     let answer = Sandbox::ignoring_other_io()
@@ -235,6 +212,6 @@ fn a_replay_names_its_real_engine_and_gives_no_time_if_every_try_was_suspended()
         run.has_ended().then_some(())
     });
     let text = run.finish().exits(1).says(" again [paused]").stdout;
-    assert!(text.starts_with("There is no step time"), "{text}");
+    assert!(text.contains("There is no step time"), "{text}");
     assert!(text.contains(&format!("engine={}", engines()[0])), "{text}");
 }

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 
 use crate::common::running::{Running, eventually};
 use crate::common::{MIB, Sandbox, codes, engines};
+use crate::jobs::{answer, config, number};
 
 const QUICK: &str = "tune --budget 0.7s --size 4M --log-dir logs";
 
@@ -57,6 +58,32 @@ fn each_objective_measures_only_what_it_needs_and_confirm_gives_the_figure() {
                 && confirmed["seconds"] == ran.json()["best"]["seconds"]
         );
     }
+}
+
+#[test]
+fn with_a_model_the_figure_is_the_step_that_swap_gives_for_those_speeds() {
+    let sandbox = Sandbox::ignoring_other_io();
+    sandbox.write("ds.json", config(json!({"gradient_accumulation_steps": 8})));
+    let job = "--params 1B --ds-config ds.json --format json";
+    let advice = sandbox.run(&format!("{QUICK} {job}")).exits(0).json();
+    for (row, seconds) in [("best", "seconds"), ("baseline", "baseline_seconds")] {
+        let flags = ["read_speed", "write_speed", "threads", "block_size"]
+            .map(|key| format!("--{} {}", key.replace('_', "-"), advice[row][key]));
+        let planned = answer(sandbox.run(&format!("swap {job} {}", flags.join(" "))));
+        let ratio = number(&advice["step"][seconds]) / number(&planned["step"]["seconds"]);
+        assert!((ratio - 1.0).abs() < 1e-3 && advice["objective"] == "step", "{ratio}");
+    }
+    let inference = sandbox.run(&format!("{QUICK} {job} --workload inference --force")).exits(0);
+    assert!(inference.rows().iter().all(|row| row["op"] == "read"));
+}
+
+#[test]
+fn a_block_that_deepspeed_refuses_is_warned_of_and_mended_by_update() {
+    let sandbox = Sandbox::ignoring_other_io();
+    sandbox.write("ds.json", r#"{"aio": {"block_size": 1000, "single_submit": "false"}}"#);
+    let update = format!("{QUICK} --objective read --update ds.json --force");
+    sandbox.run(&update).exits(0).says("aio.block_size: 1000").says("[refused-config]");
+    assert!(!sandbox.run(&update).exits(0).stderr.contains("refused-config"));
 }
 
 #[test]
@@ -163,7 +190,11 @@ fn what_cannot_work_is_refused_before_the_search() {
     for (flags, cause, fix) in [
         ("--update broken.json", "bad JSON", "DeepSpeed config"),
         ("--update missing.json", "No such file", "DeepSpeed config"),
-        ("--ds-config odd.json", "1000 is not a multiple", "block-size"),
+        (
+            "--params 1M --workload inference --sub-group-size 1 --world-size 64",
+            "swaps nothing",
+            "swap",
+        ),
         ("--ds-config odd.json --output odd.json", "would overwrite", "--update"),
         ("--ranks 100000", "over the limit", "4096"),
     ] {
@@ -185,9 +216,8 @@ fn the_trials_stay_within_a_file_of_any_size() {
 fn with_no_dir_the_configs_nvme_path_is_measured_and_nothing_in_its_place() {
     let sandbox = Sandbox::ignoring_other_io();
     let config = |path: &str| {
-        let offload =
-            json!({"stage": 3, "offload_optimizer": {"device": "nvme", "nvme_path": path}});
-        sandbox.write("ds.json", json!({"zero_optimization": offload}).to_string());
+        let offload = json!({"offload_optimizer": {"nvme_path": path}, "offload_param": null});
+        sandbox.write("ds.json", config(json!({"zero_optimization": offload})));
     };
     let update = format!("{QUICK} --objective read --force --update ds.json --format json");
     config("swap");
