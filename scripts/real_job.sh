@@ -20,5 +20,4 @@ if [[ ! -x $env/bin/deepspeed ]]; then
     version=$(sed -n 's/^pub const VERSION.*"\(.*\)";/\1/p' "$scripts/../src/deepspeed/mod.rs")
     pip install --quiet --no-deps --no-build-isolation "deepspeed==$version"
 fi
-cd "$scripts"
-exec python -m real_job "$(cd "$OLDPWD" && realpath "${1:?name a folder on the disk}")" "${@:2}"
+PYTHONPATH=$scripts exec python -m real_job "$@"

@@ -19,6 +19,8 @@ SMALL: Json = {
 LARGE = SMALL | {"vocab_size": 8000, "hidden_size": 1024, "intermediate_size": 2816}
 LARGE |= {"num_hidden_layers": 4, "num_attention_heads": 16}
 GPT2 = {"model_type": "gpt2", "vocab_size": 5001, "n_embd": 768, "n_layer": 2, "n_head": 12}
+MIXTRAL = SMALL | {"model_type": "mixtral", "num_local_experts": 2, "intermediate_size": 1024}
+MIXTRAL |= {"num_key_value_heads": 4, "transformers_version": "5.0.0"}
 NVME = {"device": "nvme", "nvme_path": "swap"}
 
 
@@ -142,6 +144,21 @@ CASES = TIMED | {
     "12 weight buffers": case(WEIGHTS, weights(buffer_count=12)),
     "tied weights (GPT-2)": case(WEIGHTS, model=GPT2),
     "tied weights, default reuse": case(WEIGHTS, reuse(None), model=GPT2),
+    "joined experts": case(WEIGHTS, model=MIXTRAL),
+    "joined experts, 1 buffer": case(WEIGHTS, weights(buffer_count=1), model=MIXTRAL),
+    "recomputing": case(WEIGHTS, recomputes=True),
+    "recomputing, no prefetching": case(
+        WEIGHTS, zero(stage3_prefetch_bucket_size=0), ACCUMULATE, recomputes=True
+    ),
+    "recomputing, 1 buffer": case(WEIGHTS, weights(buffer_count=1), recomputes=True),
+    "recomputing, default reuse": case(WEIGHTS, reuse(None), recomputes=True),
+    "recomputing, reuse 2e7": case(
+        WEIGHTS, reuse(20_000_000), weights(buffer_count=9), recomputes=True
+    ),
+    "recomputing, LoRA": case(WEIGHTS, recomputes=True, lora=16),
+    "recomputing, joined experts": case(
+        WEIGHTS, weights(buffer_count=2), model=MIXTRAL, recomputes=True
+    ),
     "LoRA": case(lora=16),
     "LoRA, weights too": case(WEIGHTS, lora=16),
     "LoRA, default weight offload": case(weights(**NVME, buffer_size=4_000_000), lora=16),

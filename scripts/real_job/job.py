@@ -78,8 +78,9 @@ class Bench:
 def flags_of(case: Json) -> list[str]:
     lora = [f"--lora={case['lora']}"] if "lora" in case else []
     inference = ["--workload=inference"] if "inference" in case else []
+    recomputes = ["--gradient-checkpointing"] if "recomputes" in case else []
     config = f"--ds-config={next(iter(case['files']))}"
-    return ["--model=model", config, f"--ranks={case['ranks']}", *lora, *inference]
+    return ["--model=model", config, f"--ranks={case['ranks']}", *lora, *inference, *recomputes]
 
 
 def save_fixture(name: str, lines: Iterable[Json]) -> None:

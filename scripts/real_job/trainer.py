@@ -36,6 +36,8 @@ LONGEST_JOB_SECONDS = 600
 def model_of(job: Json) -> Any:
     config = transformers.AutoConfig.from_pretrained("model")
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+    if job.get("recomputes"):
+        model.gradient_checkpointing_enable()
     if rank := job.get("lora"):
         return peft.get_peft_model(model, peft.LoraConfig(r=rank, target_modules="all-linear"))
     return model
@@ -43,7 +45,8 @@ def model_of(job: Json) -> Any:
 
 def engine_under_accelerate(job: Json) -> Any:
     """With the environment that `accelerate launch` would give it."""
-    launch.deepspeed_launcher = lambda it: os.environ.update(launch.prepare_deepspeed_cmd_env(it)[1])
+    prepare = launch.prepare_deepspeed_cmd_env
+    launch.deepspeed_launcher = lambda it: os.environ.update(prepare(it)[1])
     command = ["--config_file", job["file"], "-"]
     launch.launch_command(launch.launch_command_parser().parse_args(command))
     accelerator, model = accelerate.Accelerator(), model_of(job)
@@ -130,8 +133,11 @@ def run(job: Json) -> Json:
     for process in ranks:
         process.kill()
         process.join()
-    disk = sum(file.stat().st_size for file in Path("swap").rglob("*") if file.is_file())
-    shutil.rmtree("swap", ignore_errors=True)
+    # Under Accelerate, the folder may be called "none".
+    folders = list(Path().glob("*/zero_stage_3"))
+    disk = sum(it.stat().st_size for folder in folders for it in folder.rglob("*") if it.is_file())
+    for folder in folders:
+        shutil.rmtree(folder.parent)
     if failed := [result for result in results if "error" in result]:
         return failed[0]
     together = {key: max if key.endswith("seconds") else sum for key in results[0]}

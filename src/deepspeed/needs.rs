@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use super::config::{BATCH, Config, OPTIMIZER, PARAMETERS, ZERO};
+use super::config::{BATCH, Config, DEFAULT_PARAMETER_BUFFERS, OPTIMIZER, PARAMETERS, ZERO};
 use super::problem::{Problem, patch};
 use super::swapper::{FULL, Memory, Swapper};
 use crate::model::finding::Finding;
@@ -48,7 +48,8 @@ impl Needs {
         let (disk, Memory { all, locked }) = (swapper.traffic().disk_bytes, swapper.memory());
         let [disk, memory, locked_memory] = [disk, all, locked].map(|it| node.of_all_ranks(it));
         let sub_group_size = fitting(&mended, node).map(|config| config.sub_group_size);
-        problems.extend(lack_of_memory(&mended, node));
+        let proviso = if problems.is_empty() { "" } else { "with the fixes above, " };
+        problems.extend(lack_of_memory(&mended, node, proviso));
         problems.extend(lack_of_rights(&mended, node).into_iter().chain(node.lack_of_room(disk)));
         Self {
             disk,
@@ -160,7 +161,8 @@ fn mend_weight_buffers(job: &mut Swapper) -> Option<Problem> {
          offload_param.buffer_count is {count}"
     );
     let mut problem = mend(job, "weight-buffers", message, |it| {
-        it.parameter_buffers = least.max(count);
+        it.parameter_buffers =
+            if least > count { least.max(DEFAULT_PARAMETER_BUFFERS) } else { count };
         it.max_reuse_distance = if least < needed { 0 } else { it.max_reuse_distance };
     })?;
     if least < needed {
@@ -224,12 +226,12 @@ fn fitting(job: &Swapper, node: &Node) -> Option<Config> {
 }
 
 /// Its fix gives up one more comfort after another, until some `sub_group_size` fits.
-fn lack_of_memory(job: &Swapper, node: &Node) -> Option<Problem> {
+fn lack_of_memory(job: &Swapper, node: &Node, proviso: &str) -> Option<Problem> {
     let available = node.memory.filter(|_| !node.has_memory_for(job))?.rounded();
     let Memory { all, locked } = job.memory();
     let [all, locked] = [all, locked].map(|bytes| node.of_all_ranks(bytes).rounded());
     let message = format!(
-        "the job holds {all} of memory and locks {locked} of that, which is over {:.0}% of the \
+        "{proviso}the job holds {all} of memory ({locked} locked), which is over {:.0}% of the \
          {available} that the node has available",
         100.0 * USABLE_MEMORY
     );
@@ -238,7 +240,10 @@ fn lack_of_memory(job: &Swapper, node: &Node) -> Option<Problem> {
         |_| {},
         |it| it.config.parameter_buffer_size *= u64::from(!it.swaps_weights()),
         |it| it.config.optimizer_buffers *= u64::from(!it.swaps_optimizer()),
-        |it| it.config.parameter_buffers *= u64::from(!it.swaps_weights()),
+        |it| {
+            let most = if it.swaps_weights() { DEFAULT_PARAMETER_BUFFERS } else { u64::MAX };
+            it.config.parameter_buffers = it.config.parameter_buffers.min(most);
+        },
         |it| it.config.max_in_cpu *= u64::from(!it.swaps_weights()),
     ];
     let mut frugal = job.clone();

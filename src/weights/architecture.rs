@@ -90,6 +90,7 @@ impl Builder<'_> {
         let (width, words) = (self.number("hidden_size")?, self.number("vocab_size")?);
         self.embedding(words * width, is_tied);
         for layer in 0..self.number("num_hidden_layers")? {
+            let first = self.made.tensors.len();
             match self.family {
                 "deepseek_v2" | "deepseek_v3" => self.latent_attention(width),
                 _ => self.attention(width),
@@ -98,7 +99,7 @@ impl Builder<'_> {
             let norms =
                 if self.family.starts_with("gemma") && self.family != "gemma" { 4 } else { 2 };
             self.plain(&vec![width; norms]);
-            self.check_count()?;
+            self.end_layer(first, layer)?;
         }
         self.plain(&[width]);
         self.plain(&Vec::from_iter((!is_tied).then_some(words * width)));
@@ -158,6 +159,7 @@ impl Builder<'_> {
         let router = |is_due: bool| Vec::from_iter(is_due.then_some(experts * width));
         self.plain(&router(is_router_first));
         if self.joins_experts {
+            self.made.has_joined_experts = true;
             self.plain(&[2, 1].map(|halves| (halves * experts * inner).saturating_mul(width)));
         }
         for _ in 0..if self.joins_experts { 0 } else { experts } {
@@ -195,13 +197,14 @@ impl Builder<'_> {
         let (inner, is_tied) = (self.optional("n_inner")?.unwrap_or(4 * width), self.is_on(TIED)?);
         self.embedding(words * width, is_tied);
         self.plain(&[self.number("n_positions")? * width]);
-        for _ in 0..self.number("n_layer")? {
+        for layer in 0..self.number("n_layer")? {
+            let first = self.made.tensors.len();
             for (outputs, inputs) in [(3 * width, width), (inner, inner)] {
                 self.plain(&[width, width]);
                 self.linear(width, outputs, true);
                 self.linear(inputs, width, true);
             }
-            self.check_count()?;
+            self.end_layer(first, layer)?;
         }
         self.plain(&[width, width]);
         self.plain(&Vec::from_iter((!is_tied).then_some(words * width)));
@@ -222,11 +225,12 @@ impl Builder<'_> {
             tower.linear(width, inner, true);
             tower.linear(inner, width, true);
         };
-        for _ in 0..tower.number("num_hidden_layers")? {
+        for layer in 0..tower.number("num_hidden_layers")? {
+            let first = tower.made.tensors.len();
             tower.plain(&[width, width]);
             (0..4).for_each(|_| tower.linear(width, width, true));
             norm_and_mlp(&mut tower);
-            tower.check_count()?;
+            tower.end_layer(first, layer)?;
         }
         tower.plain(&[width, width]);
         if tower.is_on("vision_use_head")? {
@@ -257,6 +261,12 @@ impl Builder<'_> {
 
     fn plain(&mut self, elements: &[u64]) {
         self.made.tensors.extend(elements.iter().copied().map(Tensor::of));
+    }
+
+    /// `first` is the place of its first tensor.
+    fn end_layer(&mut self, first: usize, number: u64) -> Result<(), String> {
+        self.made.tensors[first..].iter_mut().for_each(|it| it.layer = Some(number as u32));
+        self.check_count()
     }
 
     fn check_count(&self) -> Result<(), String> {

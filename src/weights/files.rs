@@ -183,12 +183,8 @@ fn parameters(tensors: &Tensors) -> impl Iterator<Item = Tensor> {
 }
 
 /// What two copies have in common, whatever they call their tensors.
-fn sizes_by_layer(tensors: &Tensors) -> Vec<(Option<u64>, u64)> {
-    let size = |((_, words), stored): (&Name, &Stored)| match stored {
-        Stored::Parameter(it) => Some((words.iter().find_map(|word| word.0), it.elements)),
-        _ => None,
-    };
-    tensors.iter().filter_map(size).sorted().collect()
+fn sizes_by_layer(tensors: &Tensors) -> Vec<(Option<u32>, u64)> {
+    parameters(tensors).map(|tensor| (tensor.layer, tensor.elements)).sorted().collect()
 }
 
 fn sort_key(name: &str) -> Name {

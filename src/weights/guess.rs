@@ -61,7 +61,8 @@ impl Weights {
         let layer = [vec![square; 4], vec![wide; 2 * experts as usize]].concat();
         let embedding = Tensor::of((VOCABULARY * width).min(dense / 4).max(square.elements));
         let (mut tensors, mut left) = (Vec::new(), parameters.total());
-        for tensor in [embedding].into_iter().chain(layer.into_iter().cycle()) {
+        let numbered = |number| layer.iter().map(move |it| Tensor { layer: Some(number), ..*it });
+        for tensor in [embedding].into_iter().chain((0..).flat_map(numbered)) {
             // A small remainder would stay in memory, and the step would lack its bytes.
             if left < tensor.elements + square.elements {
                 tensors.push(Tensor::of(left));

@@ -50,13 +50,15 @@ fn stored(name: &str, entry: &Json) -> Result<Stored, String> {
     let elements = sides.iter().copied().try_fold(1, u64::checked_mul).ok_or_else(impossible)?;
     let is_float =
         entry["dtype"].as_str().is_some_and(|kind| kind.starts_with('F') || kind.starts_with("BF"));
-    let is_in_a_layer = name.split('.').any(|word| word.parse::<u64>().is_ok());
+    let layer = name.split('.').find_map(|word| word.parse().ok());
     Ok(match sides[..] {
         _ if BUFFERS.iter().any(|last| name.ends_with(last)) => Stored::Buffer,
         // GPT-2 and its successors call their causal mask a bias.
         [1, 1, _, _] if name.ends_with(".bias") => Stored::Buffer,
         _ if !is_float => Stored::Integers,
-        [outputs, inputs] if is_in_a_layer => Stored::Parameter(Tensor::linear(inputs, outputs)),
-        _ => Stored::Parameter(Tensor::of(elements)),
+        [outputs, inputs] if layer.is_some() => {
+            Stored::Parameter(Tensor { layer, ..Tensor::linear(inputs, outputs) })
+        }
+        _ => Stored::Parameter(Tensor { layer, ..Tensor::of(elements) }),
     })
 }

@@ -31,7 +31,7 @@ fn will_not_run_is_the_first_line_names_the_key_and_its_fix_and_the_results_foll
         (weights(json!({"fast_mode": true})), "\"fast_mode\"", "a version after 0."),
         (weights(json!({"device": "NVMe"})), "\"NVMe\"", "write \"nvme\""),
         (weights(json!({"nvme_path": null})), "nvme_path", "set nvme_path"),
-        (weights(json!({"buffer_count": 0})), "buffer_count", "buffer_count to 1"),
+        (weights(json!({"buffer_count": 0})), "buffer_count", "buffer_count to 5"),
         (zero(json!({"Stage": 3, "stage": null})), "\"Stage\"", "write \"stage\""),
         (
             zero(json!({"offload_param": null, "offload_params": {"device": "cpu"}})),
@@ -68,6 +68,13 @@ fn a_key_that_deepspeed_ignores_is_named() {
 }
 
 #[test]
+fn one_weight_buffer_runs_on_a_condition() {
+    let answer = answer_for(config(zero(json!({"offload_param": {"buffer_count": 1}}))));
+    let conditions = codes(&answer["needs"]["conditions"]);
+    assert!(problems(&answer).is_empty() && conditions.contains(&"few-buffers"), "{answer}");
+}
+
+#[test]
 fn a_weight_has_four_bytes_without_bf16_and_stage_2_swaps_nothing() {
     let moved = |patch: Json| {
         let no_prefetch = zero(json!({"stage3_prefetch_bucket_size": 0}));
@@ -96,7 +103,9 @@ fn a_config_reads_the_same_however_it_is_spelt_and_saved() {
 #[test]
 fn accelerates_config_gives_both_offloads_and_the_ranks_or_is_followed() {
     let yaml = format!("{ACCELERATE}num_machines: 2\nnum_processes: 16\n{BOTH_OFFLOADS}");
-    let job = &answer_for(yaml)["job"];
+    let answer = answer_for(yaml);
+    assert!(answer["warnings"].to_string().contains("swaps to ./none"), "{answer}");
+    let job = &answer["job"];
     assert_eq!(
         [&job["workload"], &job["ranks"], &job["world_size"]],
         [&json!("parameter and optimizer offload"), &json!(8), &json!(16)]

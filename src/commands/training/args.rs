@@ -22,6 +22,9 @@ pub struct Args {
     /// Freeze the model, and train LoRA adapters of this rank on its linear layers
     #[arg(long, value_name = "RANK", value_parser = count)]
     pub lora: Option<u32>,
+    /// The job computes each layer again in the backward pass, which reads its weights again
+    #[arg(long)]
+    pub gradient_checkpointing: bool,
     /// Your DeepSpeed config, or Accelerate's [default: DeepSpeed's defaults, with bf16]
     #[arg(long, value_name = "FILE")]
     pub ds_config: Option<PathBuf>,
@@ -72,6 +75,7 @@ impl Args {
     /// Whether a flag was given that means nothing without a model.
     pub fn needs_model(&self) -> bool {
         self.lora.or(self.micro_batches).is_some()
+            || self.gradient_checkpointing
             || self.workload.is_some()
             || self.pipeline.is_some()
             || self.compute_time.is_some()

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Args, Training};
-use crate::deepspeed::config::BATCH;
+use crate::deepspeed::config::{BATCH, DEFAULT_PARAMETER_BUFFERS};
 use crate::deepspeed::swapper::Activity;
 use crate::model::warning::Warning;
 
@@ -11,10 +11,11 @@ const NO_OFFLOAD: &str = "no-offload";
 const AUTO_CONFIG: &str = "auto-config";
 const GUESSED_SHAPE: &str = "guessed-shape";
 const FUSED_EXPERTS: &str = "fused-experts";
+const FEW_BUFFERS: &str = "few-buffers";
 
 /// Whether the verdict holds only as far as this warning allows.
 pub fn is_condition(warning: &Warning) -> bool {
-    [NO_OFFLOAD, AUTO_CONFIG, GUESSED_SHAPE, FUSED_EXPERTS, "not-modelled"]
+    [NO_OFFLOAD, AUTO_CONFIG, GUESSED_SHAPE, FUSED_EXPERTS, FEW_BUFFERS, "not-modelled"]
         .contains(&&*warning.code)
 }
 
@@ -50,6 +51,12 @@ pub fn warnings(
             largest.div_ceil(swapper.world_size)
         );
         warnings.push(Warning::new(FUSED_EXPERTS, message));
+    }
+    let enough = swapper.parameter_buffers_needed()..DEFAULT_PARAMETER_BUFFERS;
+    if swapper.swaps_weights() && enough.contains(&swapper.config.parameter_buffers) {
+        let message = "offload_param.buffer_count is below DeepSpeed's default, and DeepSpeed \
+                       aborts if your program holds more weights at once than is known here";
+        warnings.push(Warning::new(FEW_BUFFERS, message));
     }
     if !swapper.swaps_optimizer() && (args.compute_time.is_some() || args.pipeline.is_some()) {
         let message = "--compute-time and --pipeline change nothing, as no optimizer is swapped";

@@ -184,6 +184,7 @@ fn ranks(args: &Args, file: &ConfigFile) -> Result<(u32, u32), Failure> {
 
 fn override_config(config: &mut Config, args: &Args, is_hypothetical: bool) {
     config.sub_group_size = args.sub_group_size.unwrap_or(config.sub_group_size);
+    config.recomputes = args.gradient_checkpointing;
     config.batch[2] = args.micro_batches.map(u64::from).or(config.batch[2]);
     if let Some(pipeline) = args.pipeline {
         config.pipeline_read = matches!(pipeline, Pipeline::Read | Pipeline::Both);

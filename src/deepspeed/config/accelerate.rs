@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 use super::keys::is_among;
 use crate::deepspeed::problem::Problem;
 use crate::model::finding::Finding;
+use crate::model::warning::Warning;
 
 /// Accelerate refuses these beside a `deepspeed_config_file`.
 const OWN_SETTINGS: &str = "gradient_accumulation_steps gradient_clipping zero_stage \
@@ -72,8 +73,24 @@ impl Accelerate {
         own.into_iter().flat_map(|own| own.keys()).map(String::as_str)
     }
 
-    pub fn ignored_keys(&self) -> impl Iterator<Item = &str> {
-        self.keys().filter(|key| !is_among(OWN_SETTINGS, key) && !is_among(OTHER_KEYS, key))
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let ignored = |key: &str| {
+            let device = key.strip_suffix("nvme_path").map(|start| format!("{start}device"));
+            if device.is_some_and(|device| self.0["deepspeed_config"][device] == "nvme") {
+                return Some(format!(
+                    "accelerate launch (as of 1.16) does not pass on {key}, so the job swaps to \
+                     ./none; set ACCELERATE_DEEPSPEED_{} too, or use a deepspeed_config_file",
+                    key.to_uppercase()
+                ));
+            }
+            (!is_among(OWN_SETTINGS, key) && !is_among(OTHER_KEYS, key)).then(|| {
+                format!(
+                    "Accelerate ignores {key:?} in deepspeed_config; check its spelling, or put \
+                     it into a deepspeed_config_file"
+                )
+            })
+        };
+        self.keys().filter_map(ignored).map(|message| Warning::new("ignored-config", message))
     }
 
     pub fn problem(&self) -> Option<Problem> {

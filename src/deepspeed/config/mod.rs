@@ -32,6 +32,7 @@ const NOT_MODELLED: [&str; 9] = [
     "bf16.bf16_master_weights_and_grads",
     "fp16.fp16_master_weights_and_grads",
 ];
+pub const DEFAULT_PARAMETER_BUFFERS: u64 = 5;
 const SHARING_BATCHES: [&str; 2] = ["tensor_parallel", "sequence_parallel_size"];
 
 /// Sizes are in elements. Where DeepSpeed refuses a setting, it has the one that the fix names.
@@ -66,6 +67,8 @@ pub struct Config {
     pub max_live_parameters: u64,
     pub persistence_threshold: u64,
     pub most_persistent: u64,
+    /// Gradient checkpointing, which the program switches on, and not its config.
+    pub recomputes: bool,
 }
 
 /// Where a part of the job lies between its uses.
@@ -173,7 +176,7 @@ impl Config {
             fast_init: switch(OPTIMIZER, "fast_init", false),
             parameters: device(PARAMETERS, "cpu_offload_param"),
             pins_parameters: switch(PARAMETERS, "pin_memory", true),
-            parameter_buffers: number(PARAMETERS, "buffer_count", 5),
+            parameter_buffers: number(PARAMETERS, "buffer_count", DEFAULT_PARAMETER_BUFFERS),
             parameter_buffer_size: number(PARAMETERS, "buffer_size", 100_000_000),
             max_in_cpu: number(PARAMETERS, "max_in_cpu", 1_000_000_000),
             max_reuse_distance: number(ZERO, "stage3_max_reuse_distance", 1_000_000_000),
@@ -182,6 +185,7 @@ impl Config {
             max_live_parameters: number(ZERO, "stage3_max_live_parameters", 1_000_000_000),
             persistence_threshold: number(ZERO, "stage3_param_persistence_threshold", 100_000),
             most_persistent: number(ZERO, "stage3_model_persistence_threshold", u64::MAX),
+            recomputes: false,
         }
     }
 }
@@ -205,13 +209,7 @@ impl ConfigFile {
             None => Self::of(Parsed { json: accelerate.config(), repeated: Vec::new() }),
         };
         file.problems.splice(..0, accelerate.problem());
-        file.warnings.extend(accelerate.ignored_keys().map(|key| {
-            let message = format!(
-                "Accelerate ignores {key:?} in deepspeed_config; check its spelling, or put it \
-                 into a deepspeed_config_file"
-            );
-            Warning::new("ignored-config", message)
-        }));
+        file.warnings.extend(accelerate.warnings());
         Ok(Self { is_accelerates: true, ranks: accelerate.ranks(), ..file })
     }
 

@@ -55,7 +55,13 @@ impl Swapper<'_> {
         // No gradient flows through what comes before the first trained tensor.
         let first_trained = tensors.iter().position(|tensor| !tensor.is_frozen);
         let from = first_trained.filter(|_| self.activity == Activity::Training);
-        let backward = forward[from.unwrap_or(forward.len())..].iter().rev();
+        let recomputes = self.config.recomputes && from.is_some();
+        let layers = forward.chunk_by(|left, right| tensors[*left].layer == tensors[*right].layer);
+        let backward = layers.rev().flat_map(|layer| {
+            let again = layer.iter().filter(|it| recomputes && tensors[**it].layer.is_some());
+            again.chain(layer.iter().rev())
+        });
+        let backward = backward.filter(|it| recomputes || from.is_some_and(|from| **it >= from));
         let weight = |at: usize| Weight {
             elements: tensors[at].elements,
             file: files[at].filter(|_| !is_persistent[at]),
@@ -73,6 +79,11 @@ impl Swapper<'_> {
             fetches: Fetches::default(),
         };
         let mut fetches = coordinator.run(&is_persistent);
+        if fetches.buffers_needed > 0 {
+            // A layer's last module holds its weights while the layer is computed again.
+            let at_once = 1 + u64::from(self.weights.has_joined_experts) + u64::from(recomputes);
+            fetches.buffers_needed = fetches.buffers_needed.max(at_once);
+        }
         if self.activity == Activity::Training {
             let persistent = files.iter().zip(&is_persistent).filter(|(_, is_so)| **is_so);
             fetches.persistent = persistent.filter_map(|(file, _)| *file).collect();
