@@ -61,7 +61,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 /// With all that the examples name.
 fn workplace() -> Sandbox {
     let (sandbox, header) =
-        (Sandbox::ignoring_other_io(), br#"{"w": {"dtype": "F16", "shape": [4096, 4096]}}"#);
+        (Sandbox::ignoring_other_io(), br#"{"h.0.w": {"dtype": "F16", "shape": [4096, 4096]}}"#);
     sandbox.write(
         "llama/model.safetensors",
         [&(header.len() as u64).to_le_bytes(), &header[..]].concat(),

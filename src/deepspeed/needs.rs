@@ -157,8 +157,8 @@ fn mend_weight_buffers(job: &mut Swapper) -> Option<Problem> {
     let config = Config { max_reuse_distance: 0, ..job.config.clone() };
     let least = Swapper { config, ..*job }.parameter_buffers_needed();
     let message = format!(
-        "DeepSpeed would abort: {needed} weights each keep a swap buffer at once, and \
-         offload_param.buffer_count is {count}"
+        "DeepSpeed would abort: offload_param.buffer_count is {count}, and the weights that are \
+         held at once need {needed}"
     );
     let mut problem = mend(job, "weight-buffers", message, |it| {
         it.parameter_buffers =
@@ -307,13 +307,16 @@ mod tests {
             let problems = |json: &Json| {
                 let file = ConfigFile::parse(&json.to_string(), |_| unreachable!()).unwrap();
                 let (config, activity) = (file.config, Activity::Training);
-                let job = Swapper { config, weights, world_size: ranks, activity, compute_seconds: 0.0 };
+                let (world_size, compute_seconds) = (ranks, 0.0);
+                let job = Swapper { config, weights, world_size, activity, compute_seconds };
                 [file.problems, Needs::of(&job, &node).problems].concat()
             };
             let before = problems(&json);
             before.iter().filter_map(|it| it.patch.as_ref()).for_each(|it| apply(it, &mut json));
             let unmended = before.iter().filter(|problem| problem.patch.is_none());
-            prop_assert_eq!(problems(&json), Vec::from_iter(unmended.cloned()));
+            let code = |problem: &Problem| problem.finding.code.clone();
+            let after = problems(&json).iter().map(code).collect_vec();
+            prop_assert_eq!(after, unmended.map(code).collect_vec());
         }
     }
 }

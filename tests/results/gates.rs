@@ -61,5 +61,5 @@ fn a_number_that_reads_two_ways_is_refused_with_both() {
         sandbox.run(typed).exits(2).says(both);
     }
     sandbox.run("run --size 1M --min-read 6.500GB/s --time 1,5s --dry-run").exits(0);
-    sandbox.run("swap --params 1.235B --dry-run").exits(0);
+    sandbox.run("swap --params 1.235B --ram 1T").exits(0);
 }

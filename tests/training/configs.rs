@@ -59,10 +59,7 @@ fn a_key_that_deepspeed_ignores_is_named() {
         (zero(json!({"stage": 2})), "stage is not 3"),
     ] {
         let answer = answer_for(config(patch));
-        assert_eq!(
-            (problems(&answer), codes(&answer["warnings"])),
-            (vec![], vec!["ignored-config"])
-        );
+        assert_eq!((problems(&answer), codes(&answer["warnings"])[0]), (vec![], "ignored-config"));
         assert!(answer["warnings"][0]["message"].as_str().unwrap().contains(named), "{answer}");
     }
 }

@@ -71,8 +71,10 @@ fn logs_give_the_speeds_of_the_jobs_own_settings_or_say_that_they_do_not() {
     let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let sweep = "sweep --size 16M --loops 2 --engine libaio --pages normal --threads 1 \
-                 --queue-depth 2,8 --block-size 1M";
-    sandbox.run(&format!("{sweep} --log-dir logs")).exits(0);
+                 --block-size 1M";
+    for depth in [2, 8] {
+        sandbox.run(&format!("{sweep} --queue-depth {depth} --log-dir logs/{depth}")).exits(0);
+    }
     let rows = sandbox.run("report logs --where queue_depth=8 --format json").exits(0).rows();
     let gib_per_second = |key| rows.iter().find_map(|row| row[key].as_f64()).unwrap();
     let seconds =
@@ -82,7 +84,7 @@ fn logs_give_the_speeds_of_the_jobs_own_settings_or_say_that_they_do_not() {
     assert_near(&own["step"]["seconds"], seconds[0] + seconds[1]);
     assert_eq!(codes(&own["warnings"]), [""; 0]);
     assert!(codes(&swap("--from logs --queue-depth 64")["warnings"]).contains(&"other-settings"));
-    sandbox.run(&format!("{sweep} --op read --log-dir reads")).exits(0);
+    sandbox.run(&format!("{sweep} --queue-depth 8 --op read --log-dir reads")).exits(0);
     sandbox.run("swap --params 10B --from reads").refuses("speed of writes", "sweep, tune or swap");
 }
 

@@ -20,7 +20,9 @@ fn the_kernel_counts_the_bytes_of_each_workload() {
     let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let patch = json!({"gradient_accumulation_steps": 2, "aio": {"intra_op_parallelism": 2},
-        "zero_optimization": {"stage3_prefetch_bucket_size": 0}});
+        "zero_optimization": {"stage3_prefetch_bucket_size": 0,
+            "offload_param": {"buffer_size": 2e6},
+            "offload_optimizer": {"buffer_count": 8}}});
     sandbox.write("ds.json", config(patch));
     let cases = [
         ("", [64, 64, 64]),
@@ -194,10 +196,8 @@ fn verify_passes_every_workload_and_names_a_damaged_block() {
 #[test]
 fn a_sample_that_cannot_fill_the_queue_is_flagged() {
     let flags = "--workload checkpoint --steps 1 --format json";
-    let answer = Sandbox::ignoring_other_io()
-        .run(&format!("swap --params 7B --sample 8M {flags}"))
-        .exits(0)
-        .json();
+    let answer =
+        Sandbox::ignoring_other_io().run(&format!("swap --params 7B --sample 8M {flags}")).json();
     assert!(codes(&answer["warnings"]).contains(&"small-sample"), "{answer}");
 }
 

@@ -196,7 +196,7 @@ fn what_cannot_work_is_refused_before_the_search() {
             "swap",
         ),
         ("--ds-config odd.json --output odd.json", "would overwrite", "--update"),
-        ("--ranks 100000", "over the limit", "4096"),
+        ("--ranks 100000", "over the limit", "GPUs on this node"),
     ] {
         sandbox.run(&format!("{QUICK} {flags}")).refuses(cause, fix);
     }

@@ -171,9 +171,10 @@ fn ranks(args: &Args, file: &ConfigFile) -> Result<(u32, u32), Failure> {
     let ranks = args.ranks.unwrap_or(own_ranks);
     let world_size = args.world_size.unwrap_or(ranks.max(own_size));
     if ranks > world_size.min(MOST_RANKS) {
-        let cause = format!(
-            "--ranks {ranks} is more than --world-size {world_size} or the limit of {MOST_RANKS}"
-        );
+        let cause = match ranks > MOST_RANKS {
+            true => format!("--ranks {ranks} is over the limit of {MOST_RANKS}"),
+            false => format!("--ranks {ranks} is more than --world-size {world_size}"),
+        };
         return Err(Failure::refused(
             cause,
             "give --ranks the GPUs on this node, and --world-size those of all nodes",

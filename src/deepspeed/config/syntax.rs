@@ -57,7 +57,8 @@ macro_rules! plain_values {
 impl<'de> Visitor<'de> for Parsed {
     type Value = Self;
 
-    plain_values!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    plain_values!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+    plain_values!(visit_str: &str);
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a JSON value")

@@ -83,7 +83,7 @@ impl Swapper<'_> {
         self.file_of(group.elements * FULL).filter(|_| self.swaps_optimizer())
     }
 
-    /// The size of the file that a tensor's weights get at the start, even if they fit `max_in_cpu`.
+    /// The size of the file that a tensor gets at the start, even if it fits `max_in_cpu`.
     pub fn weight_file(&self, tensor: usize) -> Option<u64> {
         let bytes = self.partition(tensor) * self.config.weight_bytes;
         self.file_of(bytes).filter(|_| self.swaps_weights())
