@@ -21,6 +21,8 @@ LARGE |= {"num_hidden_layers": 4, "num_attention_heads": 16}
 GPT2 = {"model_type": "gpt2", "vocab_size": 5001, "n_embd": 768, "n_layer": 2, "n_head": 12}
 MIXTRAL = SMALL | {"model_type": "mixtral", "num_local_experts": 2, "intermediate_size": 1024}
 MIXTRAL |= {"num_key_value_heads": 4, "transformers_version": "5.0.0"}
+QWEN = MIXTRAL | {"model_type": "qwen2_moe", "num_experts": 2, "num_experts_per_tok": 1}
+QWEN |= {"moe_intermediate_size": 1024, "shared_expert_intermediate_size": 1024}
 NVME = {"device": "nvme", "nvme_path": "swap"}
 
 
@@ -146,6 +148,8 @@ CASES = TIMED | {
     "tied weights, default reuse": case(WEIGHTS, reuse(None), model=GPT2),
     "joined experts": case(WEIGHTS, model=MIXTRAL),
     "joined experts, 1 buffer": case(WEIGHTS, weights(buffer_count=1), model=MIXTRAL),
+    "shared experts": case(WEIGHTS, model=QWEN),
+    "shared experts, 4 buffers": case(WEIGHTS, weights(buffer_count=4), model=QWEN),
     "recomputing": case(WEIGHTS, recomputes=True),
     "recomputing, no prefetching": case(
         WEIGHTS, zero(stage3_prefetch_bucket_size=0), ACCUMULATE, recomputes=True
@@ -155,7 +159,8 @@ CASES = TIMED | {
     "recomputing, reuse 2e7": case(
         WEIGHTS, reuse(20_000_000), weights(buffer_count=9), recomputes=True
     ),
-    "recomputing, LoRA": case(WEIGHTS, recomputes=True, lora=16),
+    "recomputing, LoRA, 6 buffers": case(WEIGHTS, weights(buffer_count=6), recomputes=True, lora=16),
+    "recomputing, LoRA, 7 buffers": case(WEIGHTS, weights(buffer_count=7), recomputes=True, lora=16),
     "recomputing, joined experts": case(
         WEIGHTS, weights(buffer_count=2), model=MIXTRAL, recomputes=True
     ),
@@ -222,6 +227,10 @@ CASES = TIMED | {
     "deprecated cpu_offload": case(zero(cpu_offload=True)),
     "no nvme_path": case(optimizer(nvme_path=None)),
     "no nvme_path for weights": case(WEIGHTS, weights(nvme_path=None)),
+    "an unknown data type": case({"data_types": {"grad_accum_dtype": "fp64x"}}),
+    "bf16 states alone": case({"bf16": {"bf16_optimizer_states": True}}),
+    "summed gradients": case({"gradient_allreduce_op": "sum"}),
+    "misspelt device": case(optimizer(device="nvem")),
     "both precisions": case({"fp16": {"enabled": True}}),
     "batch sizes that imply accumulation": case(WEIGHTS, {"train_batch_size": 4}, ranks=2),
     "batch sizes that disagree": case({"train_batch_size": 3}, ACCUMULATE),

@@ -26,7 +26,7 @@ def patched(config: Any, patch: Any) -> Any:
 class Bench:
     """A case has `files` to write, of which the first is the config, a `model` and `ranks`."""
 
-    def __init__(self, aiobench: Path, folder: Path, rounds: int) -> None:
+    def __init__(self, aiobench: Path, folder: Path, rounds: int, tunables: str = "") -> None:
         self.aiobench, self.folder, self.rounds = aiobench.resolve(), folder.resolve(), rounds
         shim = self.folder / "busy_time.so"
         subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, HERE / "busy_time.c"], check=True)
@@ -36,6 +36,7 @@ class Bench:
             "DS_PIN_MEMORY_BACKEND": "native",
             "OMP_NUM_THREADS": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
+            "GLIBC_TUNABLES": tunables,
             "LD_PRELOAD": str(shim),
         }
         self.trainer = subprocess.Popen(

@@ -9,11 +9,13 @@ from typing import TypeVar
 
 from benchlib.common import table
 
-from .cases import LARGE, TIMED, aio, case
+from .cases import LARGE, TIMED, aio, case, zero
 from .job import Bench, Json, patched
 
 Result = TypeVar("Result")
-STEPS = 4
+STEPS = 2
+DEEP = LARGE | {"num_hidden_layers": 12}
+HUGE_PAGES = "glibc.malloc.hugetlb=1"
 SAMPLED = ["optimizer", "pipelined", "weights, accumulation", "weights, two ranks"]
 TUNED = ["optimizer", "weights too"]
 
@@ -48,20 +50,29 @@ def column(results: Sequence[Json], key: str) -> list[float]:
 
 
 def replays(bench: Bench) -> list[str]:
-    def row(name: str) -> list[str]:
-        job = large(TIMED[name])
-        real, ours = in_turns(bench, [partial(bench.train, job), partial(replayed, bench, job)])
-        step, real_io, own = column(real, "seconds"), *(column(it, "io_seconds") for it in (real, ours))
-        cells = [name, median(step), median(real_io), median(own), ratio(own, real_io)]
+    def row(bench: Bench, name: str, job: Json, pages: str) -> list[str]:
+        sides = [partial(bench.train, job), partial(replayed, bench, job, f"--pages={pages}")]
+        real, ours = (column(side, "io_seconds") for side in in_turns(bench, sides))
+        spreads = (f"{median(it)} ({min(it):.2f} to {max(it):.2f})" for it in (real, ours))
+        cells = [name, *spreads, f"{statistics.median(ours) / statistics.median(real) - 1:+.0%}"]
         print(*cells, file=sys.stderr)
         return cells
 
-    header = ["config", "job's step, s", "job's I/O, s", "`swap`, s", "error (least to most)"]
+    jobs = {name: large(job) for name, job in TIMED.items()}
+    jobs["optimizer, 170M parameters"] = large(case(zero(sub_group_size=5e7))) | {"model": DEEP}
+    huge = Bench(bench.aiobench, bench.folder, bench.rounds // 2 + 1, HUGE_PAGES)
+    header = ["config", "job's I/O, s", "`swap`, s", "error"]
     return [
-        "A Llama of 68M parameters trains on the CPU. Its I/O time is that in which it has a request"
-        f" under way, as the mean of {STEPS} steps. The job and `swap` take {bench.rounds} turns"
-        " each, in random order. The figures are medians, and the error is that of the pairs.",
-        *table(header, map(row, TIMED)),
+        "A Llama of 68M parameters trains on the CPU. Its I/O time is that in which it has a"
+        f" request under way, as the mean of {STEPS} steps. The job and `swap` take turns in random"
+        " order. Each cell has the median, the least and the most.\n",
+        "## On normal pages, which is the default\n",
+        f"Each had {bench.rounds} turns. The job's own time depends on how scattered its pages are.",
+        *table(header, (row(bench, *job, "normal") for job in jobs.items())),
+        "## On huge pages\n",
+        f"The job ran with `GLIBC_TUNABLES={HUGE_PAGES}`, and `swap` with `--pages huge`, which"
+        f" takes that chance out. Each had {huge.rounds} turns.",
+        *table(header, (row(huge, *job, "huge") for job in jobs.items())),
     ]
 
 

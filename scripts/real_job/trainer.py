@@ -133,6 +133,10 @@ def run(job: Json) -> Json:
     for process in ranks:
         process.kill()
         process.join()
+        Path(f"/dev/shm/__KMP_REGISTERED_LIB_{process.pid}_{os.getuid()}").unlink(missing_ok=True)
+    # DeepSpeed leaves 66 MB there for each rank.
+    for left in Path("/dev/shm").glob(f"deepspeed_allreduce_buffer_*_{port}_*"):
+        left.unlink()
     # Under Accelerate, the folder may be called "none".
     folders = list(Path().glob("*/zero_stage_3"))
     disk = sum(it.stat().st_size for folder in folders for it in folder.rglob("*") if it.is_file())

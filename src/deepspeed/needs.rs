@@ -45,7 +45,7 @@ impl Needs {
             let message = "DeepSpeed refuses aio.use_gds, since this node has no NVIDIA GPU".into();
             problems.extend(mend(&mut mended, "no-gpu", message, |it| it.uses_gds = false));
         }
-        let (disk, Memory { all, locked }) = (swapper.traffic().disk_bytes, swapper.memory());
+        let (disk, Memory { all, locked, .. }) = (swapper.traffic().disk_bytes, swapper.memory());
         let [disk, memory, locked_memory] = [disk, all, locked].map(|it| node.of_all_ranks(it));
         let sub_group_size = fitting(&mended, node).map(|config| config.sub_group_size);
         let proviso = if problems.is_empty() { "" } else { "with the fixes above, " };
@@ -89,6 +89,12 @@ impl Node {
         let fix = "free some space, add drives to the RAID 0, or use more nodes";
         Some(Finding::new("disk-space", message, fix).into())
     }
+}
+
+pub fn no_batch_size() -> Problem {
+    let fix = format!("set {} to 1 or more, also if your program would add it", BATCH[1]);
+    let finding = Finding::new("batch-size", "DeepSpeed refuses a config with no batch size", fix);
+    Problem { finding, patch: Some(patch([(vec![BATCH[1]], 1.into())])) }
 }
 
 /// DeepSpeed's own check of the batch sizes.
@@ -228,11 +234,11 @@ fn fitting(job: &Swapper, node: &Node) -> Option<Config> {
 /// Its fix gives up one more comfort after another, until some `sub_group_size` fits.
 fn lack_of_memory(job: &Swapper, node: &Node, proviso: &str) -> Option<Problem> {
     let available = node.memory.filter(|_| !node.has_memory_for(job))?.rounded();
-    let Memory { all, locked } = job.memory();
+    let Memory { all, locked, .. } = job.memory();
     let [all, locked] = [all, locked].map(|bytes| node.of_all_ranks(bytes).rounded());
     let message = format!(
         "{proviso}the job holds {all} of memory ({locked} locked), which is over {:.0}% of the \
-         {available} that the node has available",
+         {available} that the node has available; aiobench leaves the rest for its processes",
         100.0 * USABLE_MEMORY
     );
     // `fitting` raises each to the least that works.
@@ -264,9 +270,9 @@ fn lack_of_memory(job: &Swapper, node: &Node, proviso: &str) -> Option<Problem> 
 }
 
 fn lack_of_rights(job: &Swapper, node: &Node) -> Option<Problem> {
-    let locked = Size(job.memory().locked);
+    let locked = Size(job.memory().swap_buffers);
     let (limit, locked) = (node.lock_limit.filter(|it| locked > *it)?.rounded(), locked.rounded());
-    let message = format!("each rank locks {locked} of memory, and ulimit -l is {limit}");
+    let message = format!("each rank locks {locked} of swap buffers, and ulimit -l is {limit}");
     Some(Finding::memory_lock(message).into())
 }
 

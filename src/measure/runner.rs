@@ -337,6 +337,8 @@ impl<W: Workload> Runner<W> {
 
 /// Both at once: the one waits for the drive, the other for memory. Says whether it wrote.
 fn fill_and_touch(workers: &mut [Worker], setup: &mut Setup) -> Result<bool, RunError> {
+    // Before the filling, since the pages that it frees would be the next to be given out.
+    Worker::touch_after(workers, std::mem::take(&mut setup.earlier_memory));
     let unfilled: Vec<_> =
         workers.iter().filter(|it| setup.needs_filling && !it.is_filled).collect();
     let bytes = unfilled.iter().map(|it| it.file_size).sum();

@@ -20,6 +20,8 @@ pub struct Setup {
     pub promised_writes: u64,
     /// False where no point ever meets what the files held before.
     pub needs_filling: bool,
+    /// What a program that is played here has taken before its buffers. See `Worker::touch_after`.
+    pub earlier_memory: Size,
     /// Whether other ranks of the job use the same drives, so that their I/O is not foreign.
     pub shares_drives: bool,
     /// Whether a launcher has taken some of the machine's CPUs away.

@@ -71,6 +71,22 @@ impl Worker {
         scratch::reallocate(&self.file, self.file_size).is_ok()
     }
 
+    /// Touches the buffers while `earlier_memory` is held, if there is any. The kernel gives out
+    /// its most scattered pages first, and requests on those can be several times slower. A
+    /// training job has used them up before it makes its buffers.
+    pub fn touch_after(workers: &mut [Self], earlier_memory: Size) {
+        let share = earlier_memory.0 as usize / workers.len().max(1);
+        let take = |worker: &Self| {
+            let mut buffer = Buffer::new(share, Pages::Normal).ok()?;
+            data::touch(&mut buffer, &worker.place);
+            Some(buffer)
+        };
+        if share > 0 {
+            let _held = Vec::from_iter(workers.iter().filter_map(take));
+            workers.iter_mut().for_each(Self::touch);
+        }
+    }
+
     /// Takes the page faults now, off the clock.
     pub fn touch(&mut self) {
         for Stream { buffer, is_touched, .. } in &mut self.streams {

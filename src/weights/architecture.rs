@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::Value as Json;
 
 use super::{MOST_TENSORS, Tensor, Weights};
+use crate::model::warning::Warning;
 
 /// Far above any model's sizes and counts, and low enough that no product of two overflows.
 const LARGEST_NUMBER: u64 = 1 << 26;
@@ -55,8 +56,8 @@ pub fn weights(config: &Json) -> Result<Weights, String> {
         format!("the tensors of a {family:?} model are not known; those of these are: {known}")
     })?;
     let build = |joins_experts| {
-        let mut model =
-            Builder { config, family, defaults, joins_experts, made: Weights::default() };
+        let made = Weights { warnings: left_out(config), ..Weights::default() };
+        let mut model = Builder { config, family, defaults, joins_experts, made };
         if family == "gpt2" { model.gpt2() } else { model.decoder() }?;
         model.made.checked()
     };
@@ -68,6 +69,18 @@ pub fn weights(config: &Json) -> Result<Weights, String> {
     let apart = build(false)?;
     let differs = apart.tensors.len() != joined.tensors.len();
     Ok(Weights { largest_if_joined: differs.then(|| joined.largest()), ..apart })
+}
+
+fn left_out(config: &Json) -> Vec<Warning> {
+    let heads = ["ForCausalLM", "LMHeadModel", "ForConditionalGeneration"];
+    let class = config["architectures"][0].as_str();
+    let other_head = class.is_some_and(|class| !heads.iter().any(|head| class.ends_with(head)));
+    let cases = [
+        (config["quantization_config"].is_object(), "is quantised, but is taken as if it were not"),
+        (other_head, "is taken with the head of a language model, which its class does not have"),
+    ];
+    let warning = |(_, what)| Warning::new("not-modelled", format!("the model {what}"));
+    cases.into_iter().filter(|(applies, _)| *applies).map(warning).collect()
 }
 
 struct Builder<'a> {
@@ -157,9 +170,9 @@ impl Builder<'_> {
             self.number(if is_mixtral { "intermediate_size" } else { "moe_intermediate_size" })?;
         let is_router_first = is_mixtral || self.family == "qwen2_moe";
         let router = |is_due: bool| Vec::from_iter(is_due.then_some(experts * width));
+        let first = self.made.tensors.len();
         self.plain(&router(is_router_first));
         if self.joins_experts {
-            self.made.has_joined_experts = true;
             self.plain(&[2, 1].map(|halves| (halves * experts * inner).saturating_mul(width)));
         }
         for _ in 0..if self.joins_experts { 0 } else { experts } {
@@ -173,6 +186,10 @@ impl Builder<'_> {
         } else if self.family.starts_with("deepseek") {
             self.gated(width, inner * self.number("n_shared_experts")?, has_bias);
         }
+        // DeepSpeed takes the whole block of these for a leaf module, but not DeepSeek's.
+        let joined = if self.joins_experts { 2 } else { 0 };
+        let together = if self.family.starts_with("deepseek") { joined } else { usize::MAX };
+        self.made.tensors[first..].iter_mut().take(together).for_each(|it| it.is_in_block = true);
         Ok(())
     }
 
@@ -239,7 +256,7 @@ impl Builder<'_> {
             norm_and_mlp(&mut tower);
         }
         tower.plain(&[width * text_width, width]);
-        self.made = tower.made;
+        self.made.tensors = tower.made.tensors;
         Ok(())
     }
 

@@ -174,6 +174,7 @@ fn in_one_folder(folder: &Path, mut sets: Vec<(&str, Tensors)>) -> Result<Weight
     // A header tells neither the order in which the model holds its tensors, nor what is tied.
     let config = folder.join("config.json");
     let described = json_of(&config).ok().and_then(|json| architecture::weights(&json).ok());
+    warnings.extend(described.iter().flat_map(|it| it.warnings.clone()));
     let weights = described.filter(|it| it.parameters() == stored.parameters()).unwrap_or(stored);
     Ok(Weights { warnings, sources: vec![config], ..weights })
 }

@@ -58,6 +58,7 @@ impl Weights {
         // A layer has 12 times the width squared, and there is one for each 128 of the width.
         let width = ((dense as f64 * 128.0 / 12.0).cbrt() as u64).next_multiple_of(128).max(1024);
         let (square, wide) = (Tensor::linear(width, width), Tensor::linear(width, 4 * width));
+        let wide = Tensor { is_in_block: experts > 1, ..wide };
         let layer = [vec![square; 4], vec![wide; 2 * experts as usize]].concat();
         let embedding = Tensor::of((VOCABULARY * width).min(dense / 4).max(square.elements));
         let (mut tensors, mut left) = (Vec::new(), parameters.total());

@@ -22,8 +22,6 @@ pub struct Weights {
     /// The embedding, if it serves as the head too.
     pub tied: Option<usize>,
     pub is_guessed: bool,
-    /// Whether a layer's experts are two tensors, which are used together.
-    pub has_joined_experts: bool,
     /// The largest tensor under Transformers 5, which joins the experts that are apart here.
     pub largest_if_joined: Option<u64>,
     /// The files that it was read from.
@@ -37,6 +35,8 @@ pub struct Tensor {
     pub is_frozen: bool,
     /// The number of its layer, unless it lies outside them as the embedding does.
     pub layer: Option<u32>,
+    /// Whether it is fetched together with its layer's other such tensors, as experts may be.
+    pub is_in_block: bool,
     /// The inputs and outputs of a linear layer, which LoRA can adapt.
     sides: Option<[u64; 2]>,
 }
@@ -50,7 +50,7 @@ pub struct Unreadable {
 
 impl Tensor {
     pub fn of(elements: u64) -> Self {
-        Self { elements, is_frozen: false, layer: None, sides: None }
+        Self { elements, is_frozen: false, layer: None, is_in_block: false, sides: None }
     }
 
     fn linear(inputs: u64, outputs: u64) -> Self {
@@ -92,8 +92,8 @@ impl Weights {
         for (place, tensor) in self.tensors.iter().enumerate() {
             tied = tied.or((self.tied == Some(place)).then_some(tensors.len()));
             tensors.push(Tensor { is_frozen: true, ..*tensor });
-            let layer = tensor.layer;
-            tensors.extend(adapters(place, tensor).into_iter().map(|it| Tensor { layer, ..it }));
+            let beside = |adapter: Tensor| Tensor { elements: adapter.elements, ..*tensor };
+            tensors.extend(adapters(place, tensor).into_iter().map(beside));
         }
         Self { tensors, tied, ..self }
     }

@@ -9,6 +9,7 @@ use crate::host::{cpus, limits};
 use crate::measure::{self, Setup};
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
+use crate::model::size::Size;
 use crate::plan::{Plan, Request};
 
 /// Sets the process's limits, CPUs and signal handlers, and starts its thread pool.
@@ -46,6 +47,7 @@ pub fn plan_what_fits(mut request: Request, context: &dyn Context) -> Result<Pla
 
 pub fn setup(plan: &Plan, context: &dyn Context) -> Setup {
     Setup {
+        earlier_memory: Size(0),
         storage: plan.storage.clone(),
         options: plan.request.options.clone(),
         geometry: plan.geometry,

@@ -23,7 +23,13 @@ pub fn target(forecast: &Forecast, purchase: &Purchase) -> Labelled {
     };
     let own = counted(hardware.drives as usize, "drive");
     let drives = purchase.drives.map(|count| {
-        format!("with {nodes}, that takes {} in each", counted(count as usize, "such drive"))
+        let lacks_memory =
+            forecast.needs.problems.iter().any(|it| it.finding.code == "locked-memory");
+        let proviso = if lacks_memory { ", once the job fits the memory" } else { "" };
+        format!(
+            "with {nodes}, that takes {} in each{proviso}",
+            counted(count as usize, "such drive")
+        )
     });
     let spread = match purchase.nodes {
         Some(count) => {
@@ -42,7 +48,8 @@ pub fn life(forecast: &Forecast, life: &Life) -> Labelled {
     let steps = format!("{} steps", two_digits(life.steps));
     let pace = if forecast.seconds().is_some() { "if step follows step" } else { "at the target" };
     let time = life.days.map(|days| format!("{} days {pace}, or ", two_digits(days)));
-    let text =
-        format!("a drive reaches its rated endurance after {}{steps}", time.unwrap_or_default());
+    let (drives, time) =
+        (counted(forecast.hardware.drives as usize, "drive"), time.unwrap_or_default());
+    let text = format!("with {drives} in each node, the rated endurance lasts {time}{steps}");
     Labelled::new("life", text)
 }

@@ -71,7 +71,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         swapper,
     };
     let mut outcome = match replays && traffic.moved_bytes() > 0 {
-        true => replay(&args, &request, &mut forecast, context)?,
+        true => replay(&args, (&job, &request), &mut forecast, context)?,
         false => Outcome::default(),
     };
     outcome.failures.extend(forecast.voiding_flaw().map(|(flaw, _)| flaws::not_of_a_drive(flaw)));
@@ -85,7 +85,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
 /// Adds what it measures to `forecast`.
 fn replay(
     args: &Args,
-    job: &ReplayRequest,
+    (training, job): (&Training, &ReplayRequest),
     forecast: &mut Forecast,
     context: &dyn Context,
 ) -> Result<Outcome, Failure> {
@@ -107,6 +107,7 @@ fn replay(
     let replay = Replay::new(played, job.ranks, forecast.name(), (&setup, &point));
     let written = |steps| extent::written(job, played, steps, plan.geometry.alignment);
     extent::check_room(job, replay.memory(&point), written(steps))?;
+    setup.earlier_memory = training.earlier_memory(replay.memory(&point));
     setup.writes_left = job.request.max_write;
     let (step, log_dir) =
         (Step { point, round: 1 }, LogDir::new(&args.logs, false, DefaultLogs::Nowhere, &plan)?);

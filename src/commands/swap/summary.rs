@@ -192,10 +192,9 @@ fn outcome(forecast: &Forecast) -> Vec<Labelled> {
     };
     let margin = plus_or_minus(forecast.steps().margin_percent());
     let compute = Some(forecast.traffic.compute_seconds()).filter(|seconds| *seconds > 0.0);
-    let compute =
-        compute.map_or("all of it I/O".into(), |seconds| format!("{seconds:.2} s of it computing"));
-    let codes: String =
-        forecast.warnings().iter().map(|warning| format!(" [{}]", warning.code)).collect();
+    let compute = compute
+        .map_or("all of it I/O".into(), |seconds| format!("with {seconds:.2} s of computing"));
+    let codes = forecast.warnings().iter().map(|it| format!(" [{}]", it.code)).unique().join("");
     let is_cached = Flaw::among(&forecast.warnings(), false).is_some();
     let through = if is_cached { " through a cache that cannot be watched" } else { "" };
     let about = if forecast.is_estimate() { "about " } else { "" };

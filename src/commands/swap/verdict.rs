@@ -78,15 +78,15 @@ pub fn facts(forecast: &Forecast) -> Vec<Labelled> {
 fn fits(forecast: &Forecast) -> Option<Labelled> {
     let Forecast { needs, swapper, .. } = forecast;
     let group = match needs.sub_group_size {
-        Some(size) => format!("sub_group_size {size}"),
-        None => "no sub_group_size is small enough by itself".into(),
+        Some(size) => format!("sub_group_size {size}, "),
+        None => String::new(),
     };
     let count = match swapper.swaps_weights() {
         true => format!(" and buffer_count {}", needs.parameter_buffer_count),
         false => String::new(),
     };
     let fits = format!(
-        "{group}, offload_optimizer.buffer_count {}, offload_param.buffer_size {}{count}",
+        "{group}offload_optimizer.buffer_count {}, offload_param.buffer_size {}{count}",
         needs.buffer_count, needs.buffer_size
     );
     let size = swapper.config.parameter_buffer_size;

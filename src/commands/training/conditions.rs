@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Args, Training};
 use crate::deepspeed::config::{BATCH, DEFAULT_PARAMETER_BUFFERS};
-use crate::deepspeed::swapper::Activity;
+use crate::deepspeed::swapper::{Activity, Swapper};
 use crate::model::warning::Warning;
 
 const NO_OFFLOAD: &str = "no-offload";
@@ -52,17 +52,30 @@ pub fn warnings(
         );
         warnings.push(Warning::new(FUSED_EXPERTS, message));
     }
-    let enough = swapper.parameter_buffers_needed()..DEFAULT_PARAMETER_BUFFERS;
-    if swapper.swaps_weights() && enough.contains(&swapper.config.parameter_buffers) {
-        let message = "offload_param.buffer_count is below DeepSpeed's default, and DeepSpeed \
-                       aborts if your program holds more weights at once than is known here";
-        warnings.push(Warning::new(FEW_BUFFERS, message));
-    }
+    warnings.extend(few_buffers(&swapper).map(|message| Warning::new(FEW_BUFFERS, message)));
     if !swapper.swaps_optimizer() && (args.compute_time.is_some() || args.pipeline.is_some()) {
         let message = "--compute-time and --pipeline change nothing, as no optimizer is swapped";
         warnings.push(Warning::new("no-optimizer", message));
     }
     warnings
+}
+
+/// Where the weights' buffers are enough only for some programs.
+fn few_buffers(swapper: &Swapper) -> Option<String> {
+    let (count, mut recomputing) = (swapper.config.parameter_buffers, swapper.clone());
+    recomputing.config.recomputes = true;
+    match recomputing.parameter_buffers_needed() {
+        _ if !swapper.swaps_weights() || swapper.parameter_buffers_needed() > count => None,
+        needed if needed > count => Some(format!(
+            "with gradient checkpointing, DeepSpeed would abort unless offload_param.buffer_count \
+             is {needed} or more; if your job uses it, add --gradient-checkpointing"
+        )),
+        _ => (count < DEFAULT_PARAMETER_BUFFERS).then(|| {
+            "offload_param.buffer_count is below DeepSpeed's default, and DeepSpeed aborts if \
+             your program holds more weights at once than is known here"
+                .into()
+        }),
+    }
 }
 
 /// Those that the config leaves to the program that trains.
@@ -74,12 +87,6 @@ fn open_settings(job: &Training) -> Vec<String> {
         open.push(format!(
             "DeepSpeed alone refuses \"auto\" for {batches}, so the job runs only under Hugging \
              Face's Trainer or Accelerate, which fill that in"
-        ));
-    } else if batches.is_empty() && file.config.batch[..2] == [None; 2] {
-        open.push(format!(
-            "DeepSpeed refuses a config with no batch size, so the job runs only if your program \
-             adds {}",
-            BATCH[1]
         ));
     }
     let repeats_reads = swapper.swaps_weights() && swapper.activity == Activity::Training;

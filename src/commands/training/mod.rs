@@ -17,8 +17,8 @@ pub use self::folders::{check_same_disk, folder_warnings};
 pub use self::update::{check_update, update};
 use super::failure::Failure;
 use crate::cluster::{self, Role};
-use crate::deepspeed::config::{Config, ConfigFile, Device};
-use crate::deepspeed::needs::{Needs, Node, batch_problem};
+use crate::deepspeed::config::{BATCH, Config, ConfigFile, Device};
+use crate::deepspeed::needs::{Needs, Node, batch_problem, no_batch_size};
 use crate::deepspeed::swapper::{Activity, Swapper};
 use crate::model::point::Point;
 use crate::model::warning::Warning;
@@ -57,6 +57,11 @@ impl Training {
         let batch = batch_problem(&file.config, world_size.into());
         file.problems
             .extend(batch.filter(|_| args.micro_batches.is_none() && !file.shares_batches));
+        let is_open = |key: &&str| file.autos.iter().any(|auto| auto == key);
+        let has_batch = file.config.batch[..2] != [None; 2] || BATCH[..2].iter().any(is_open);
+        if config_path.is_some() && args.has_model() && !has_batch {
+            file.problems.push(no_batch_size());
+        }
         file.config.aio = aio(file.config.aio);
         override_config(&mut file.config, args, is_hypothetical);
         let of_config = file.folders.first().filter(|_| args.dirs.is_empty());
@@ -149,7 +154,8 @@ fn weights(args: &Args) -> Result<Weights, Failure> {
         None => Weights::read(&args.model).map_err(|Unreadable { path, cause }| {
             Failure::refused(
                 format!("cannot read the model {path:?}: {cause}"),
-                "name its .safetensors files or their folder, or give its size with --params",
+                "name its .safetensors files or their folder, or give its size with --params; DIR \
+                 goes before --model",
             )
         })?,
     };
@@ -167,9 +173,9 @@ pub fn no_model() -> Failure {
 }
 
 fn ranks(args: &Args, file: &ConfigFile) -> Result<(u32, u32), Failure> {
-    let (own_ranks, own_size) = file.ranks.filter(|_| args.ranks.is_none()).unwrap_or((1, 0));
+    let (own_ranks, nodes) = file.ranks.unwrap_or((1, 1));
     let ranks = args.ranks.unwrap_or(own_ranks);
-    let world_size = args.world_size.unwrap_or(ranks.max(own_size));
+    let world_size = args.world_size.unwrap_or(ranks.saturating_mul(nodes));
     if ranks > world_size.min(MOST_RANKS) {
         let cause = match ranks > MOST_RANKS {
             true => format!("--ranks {ranks} is over the limit of {MOST_RANKS}"),

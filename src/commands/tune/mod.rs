@@ -61,6 +61,8 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         return Ok(preview.document().warn(&request.warnings).into());
     }
     let mut scheduler = Scheduler::open(&[&plan], context)?;
+    let tensors = Size(plan.geometry.tensor.0.saturating_mul(request.ranks.into()));
+    scheduler.runners[0].setup.earlier_memory = request.job.earlier_memory(tensors);
     scheduler.runners[0].setup.writes_left =
         request.max_write.map(|cap| Size(cap.0 - sizing::probe_writes(&request)));
     let folder = log_dir::open_for_trials(args.logs.log_dir.as_ref(), args.logs.force)?;

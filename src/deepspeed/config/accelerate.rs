@@ -40,11 +40,11 @@ impl Accelerate {
         self.0["deepspeed_config"]["deepspeed_config_file"].as_str().map(Into::into)
     }
 
-    /// The ranks of a node, and those of the whole job.
+    /// The ranks of a node, and the nodes.
     pub fn ranks(&self) -> Option<(u32, u32)> {
         let count = |key| u32::try_from(self.0[key].as_u64()?).ok().filter(|count| *count > 0);
-        let all = count("num_processes")?;
-        Some((all.div_ceil(count("num_machines").unwrap_or(1)), all))
+        let nodes = count("num_machines").unwrap_or(1);
+        Some((count("num_processes")?.div_ceil(nodes), nodes))
     }
 
     /// What Accelerate gives to DeepSpeed where it has no file.
@@ -54,14 +54,20 @@ impl Accelerate {
             let setting = |key| own[format!("offload_{what}_{key}")].as_str().unwrap_or("none");
             json!({"device": setting("device").to_lowercase(), "nvme_path": setting("nvme_path")})
         };
+        // Accelerate passes each on as text.
+        let number = |key, default: Json| match own.get(key) {
+            Some(Json::String(text)) => {
+                text.parse::<u64>().map_or(text.as_str().into(), Json::from)
+            }
+            other => other.cloned().unwrap_or(default),
+        };
         let is_mixed = is_among("bf16 fp16 fp8", self.0["mixed_precision"].as_str().unwrap_or(""));
         json!({
             "train_micro_batch_size_per_gpu": "auto",
-            "gradient_accumulation_steps":
-                own.get("gradient_accumulation_steps").unwrap_or(&"auto".into()),
+            "gradient_accumulation_steps": number("gradient_accumulation_steps", "auto".into()),
             "bf16": {"enabled": is_mixed},
             "zero_optimization": {
-                "stage": own.get("zero_stage").unwrap_or(&2.into()),
+                "stage": number("zero_stage", 2.into()),
                 "offload_optimizer": offload("optimizer"),
                 "offload_param": offload("param"),
             },

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use self::Kind::{Any, Device, Fraction, Nested, Switch, Text, Whole};
+use self::Kind::{Any, Fraction, Nested, Switch, Text, Whole, Word};
 
 pub const ZERO: &str = "zero_optimization";
 pub const OPTIMIZER: &str = "zero_optimization.offload_optimizer";
@@ -16,13 +16,19 @@ pub enum Kind {
     Whole(u64, u64),
     Switch,
     Fraction,
-    Device,
+    /// One of these, with spaces between them.
+    Word(&'static str),
     Text,
     Nested,
     Any,
 }
 
 const SIZE: Kind = Whole(0, u64::MAX);
+const DEVICE: Kind = Word("nvme cpu none");
+const DATA_TYPE: Kind = Word(
+    "fp32 bf16 fp16 int8 float float32 bfloat16 float16 half torch.float32 torch.bfloat16 \
+     torch.float16 torch.int8",
+);
 const COUNT: Kind = Whole(1, u32::MAX as u64);
 
 pub struct Section {
@@ -34,7 +40,7 @@ pub struct Section {
 }
 
 /// Each after the one that it lies in. The top level has many more keys.
-pub const SECTIONS: [Section; 8] = [
+pub const SECTIONS: [Section; 10] = [
     Section {
         path: "",
         is_validated: false,
@@ -77,7 +83,7 @@ pub const SECTIONS: [Section; 8] = [
         path: OPTIMIZER,
         is_validated: true,
         keys: &[
-            (Device, "device"),
+            (DEVICE, "device"),
             (Text, "nvme_path"),
             (SIZE, "buffer_count"),
             (Switch, "pin_memory pipeline_read pipeline_write fast_init super_offload"),
@@ -88,7 +94,7 @@ pub const SECTIONS: [Section; 8] = [
         path: PARAMETERS,
         is_validated: true,
         keys: &[
-            (Device, "device"),
+            (DEVICE, "device"),
             (Text, "nvme_path"),
             (SIZE, "buffer_count buffer_size max_in_cpu"),
             (Switch, "pin_memory"),
@@ -102,6 +108,12 @@ pub const SECTIONS: [Section; 8] = [
             (Switch, "single_submit overlap_events"),
             (Any, "use_gds thread_count"),
         ],
+    },
+    Section { path: "optimizer", is_validated: false, keys: &[(Any, "type params legacy_fusion")] },
+    Section {
+        path: "data_types",
+        is_validated: false,
+        keys: &[(DATA_TYPE, "grad_accum_dtype"), (Any, "param_dtype buffer_dtype")],
     },
     Section { path: "bf16", is_validated: true, keys: BF16 },
     Section { path: "bfloat16", is_validated: true, keys: BF16 },
@@ -127,7 +139,7 @@ pub const REMOVED: &str = "nebula compression_training amp quantize_training spa
 /// A null stands for their default.
 pub const NULLABLE: &str = "offload_param offload_optimizer zenflow reflow nvme_path overlap_comm \
     cpu_offload cpu_offload_param cpu_offload_use_pin_memory aio bf16 single_submit overlap_events \
-    train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps";
+    grad_accum_dtype train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps";
 
 pub fn is_among(names: &str, key: &str) -> bool {
     names.split(' ').any(|name| name == key)
@@ -187,7 +199,7 @@ impl Kind {
                 let number = number.or_else(|| text?.parse().ok());
                 return number.filter(|it| (0.0..=1.0).contains(it)).map(Json::from);
             }
-            Device => value.as_str().is_some_and(|name| is_among("none cpu nvme", name)),
+            Word(words) => value.as_str().is_some_and(|name| is_among(words, name)),
             Text => value.is_string(),
             Nested => value.is_object(),
             Any => true,
@@ -198,6 +210,10 @@ impl Kind {
     /// What the writer of a value that is not taken must have meant.
     pub fn meant(self, value: &Json) -> Option<Json> {
         let text = value.as_str()?.trim().to_lowercase();
+        if let Word(words) = self {
+            let distances = words.split(' ').map(|word| (strsim::osa_distance(&text, word), word));
+            return distances.min().filter(|(distance, _)| *distance <= 1).map(|it| it.1.into());
+        }
         self.taken(&text.parse::<f64>().map_or(text.into(), Json::from), true)
     }
 
@@ -207,7 +223,7 @@ impl Kind {
             Whole(least, _) => format!("a whole number of at least {least}"),
             Switch => "true or false".into(),
             Fraction => "a number from 0 to 1".into(),
-            Device => r#""nvme", "cpu" or "none""#.into(),
+            Word(words) => format!("one of {}", words.replace(' ', ", ")),
             Text => "text".into(),
             Nested | Any => "an object".into(),
         }

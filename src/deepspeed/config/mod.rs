@@ -33,7 +33,8 @@ const NOT_MODELLED: [&str; 9] = [
     "fp16.fp16_master_weights_and_grads",
 ];
 pub const DEFAULT_PARAMETER_BUFFERS: u64 = 5;
-const SHARING_BATCHES: [&str; 2] = ["tensor_parallel", "sequence_parallel_size"];
+const SHARING_BATCHES: [&str; 3] =
+    ["tensor_parallel.autotp_size", "tensor_parallel.tp.tp_size", "sequence_parallel_size"];
 
 /// Sizes are in elements. Where DeepSpeed refuses a setting, it has the one that the fix names.
 #[derive(Clone, Debug, PartialEq)]
@@ -96,7 +97,7 @@ pub struct ConfigFile {
     pub autos: Vec<String>,
     /// Whether it is Accelerate's, which fills those in.
     pub is_accelerates: bool,
-    /// As Accelerate has them: on a node, and in the whole job.
+    /// As Accelerate has them: the ranks of a node, and the nodes.
     pub ranks: Option<(u32, u32)>,
     /// The file that Accelerate's config names.
     pub followed: Option<PathBuf>,

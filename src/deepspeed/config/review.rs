@@ -67,10 +67,17 @@ impl Review {
             if is_default { Some(Json::Null) } else { kind.taken(value, section.is_validated) };
         if let Some(taken) = taken {
             self.autos.extend(is_auto.then_some(name));
-            return apply(&patch([(path, taken)]), &mut self.json);
+            // As a patch, a section would lose its nulls.
+            if is_default || taken != *value {
+                apply(&patch([(path, taken)]), &mut self.json);
+            }
+            return;
         }
         let meant = kind.meant(value);
-        let fix = meant.as_ref().map_or("remove it".into(), |meant| format!("write {meant}"));
+        let fix =
+            meant.as_ref().map_or("correct it, or remove it to get the default".into(), |meant| {
+                format!("write {meant}")
+            });
         let message = format!("{name}: {}, since it is not {}", shown(value), kind.described());
         self.refuse(message, fix, [(path, meant.unwrap_or_default())]);
     }
@@ -135,6 +142,19 @@ impl Review {
             let off = [(vec!["fp16", "enabled"], false.into())];
             self.refuse("fp16 together with bf16".into(), "set fp16.enabled to false".into(), off);
         }
+        let [states, master] = ["bf16_optimizer_states", "bf16_master_weights_and_grads"];
+        if self.at("bf16")[states] == true && self.at("bf16")[master] != true {
+            let off = [(vec!["bf16", states], Json::Null)];
+            self.refuse(format!("{states} without {master}"), format!("remove {states}"), off);
+        }
+        if *self.at("gradient_allreduce_op") == "sum" && zero["stage"] == 3 {
+            let off = [(vec!["gradient_allreduce_op"], Json::Null)];
+            self.refuse(
+                "gradient_allreduce_op: \"sum\" at stage 3".into(),
+                "remove it".into(),
+                off,
+            );
+        }
         for section in [OPTIMIZER, PARAMETERS].into_iter().filter(|_| zero["stage"] == 3) {
             if self.at(section)["device"] == "nvme" && self.at(section)["nvme_path"].is_null() {
                 let other =
@@ -151,7 +171,8 @@ impl Review {
             let change = [(vec!["aio", "block_size"], proper.into())];
             self.refuse(message, format!("write {proper}"), change);
         }
-        if !self.at("aio.thread_count").is_null() && self.at("aio.intra_op_parallelism").is_null() {
+        let has_threads = self.at("aio.thread_count").as_f64().is_some_and(|count| count > 1.0);
+        if has_threads && self.at("aio.intra_op_parallelism").is_null() {
             self.ignore("aio.thread_count, and runs one thread; add intra_op_parallelism".into());
         }
     }

@@ -23,9 +23,10 @@ pub fn parse(text: &str) -> Result<Parsed, String> {
     }
     // The line break ends a last value that has no quotes.
     let Top(parsed) = deser_hjson::from_str(&format!("{text}\n")).map_err(|error| match error {
-        deser_hjson::Error::Syntax { line, col, code, .. } => {
-            format!("bad JSON at line {line}, column {col} ({code:?})")
-        }
+        deser_hjson::Error::Syntax { line, col, .. } => format!(
+            "bad JSON at or just before line {line}, column {col}; in Hjson, text needs quotes if \
+             it starts like a number, true, false or null"
+        ),
         other => format!("bad JSON: {other}"),
     })?;
     Ok(parsed)

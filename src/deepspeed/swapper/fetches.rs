@@ -3,6 +3,8 @@
 //! A weight keeps its buffer until it is released. It is not released while its next use is within
 //! the reuse distance, or once the prefetcher has come to that use.
 
+use itertools::{Itertools, izip};
+
 use super::{Activity, Swapper};
 use crate::deepspeed::config::Config;
 
@@ -19,21 +21,34 @@ pub struct Fetches {
     pub buffers_needed: u64,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Weight {
+/// The tensors that are fetched and released together; mostly one.
+#[derive(Default)]
+struct Module {
     elements: u64,
-    file: Option<u64>,
-    has_buffer: bool,
+    /// Each takes a buffer.
+    files: Vec<u64>,
+    layer: Option<u32>,
+    is_trained: bool,
+    /// Whether it has a tensor that does not stay whole on the GPU.
+    is_partitioned: bool,
+    has_buffers: bool,
     is_gathered: bool,
     /// Gathered ahead of its use.
     is_prefetched: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Use {
+    module: usize,
+    /// Whether the module is held until its next use, whatever the reuse distance.
+    holds: bool,
+}
+
 struct Coordinator<'a> {
     config: &'a Config,
-    weights: Vec<Weight>,
-    /// The tensor of each use, forwards and then backwards.
-    uses: Vec<usize>,
+    modules: Vec<Module>,
+    /// Forwards and then backwards.
+    uses: Vec<Use>,
     forward_uses: usize,
     /// The first use that the prefetcher has not come to.
     queue: usize,
@@ -46,98 +61,123 @@ struct Coordinator<'a> {
 
 impl Swapper<'_> {
     pub(super) fn fetches(&self) -> Fetches {
-        let (files, tensors) = (self.used_weight_files(), &self.weights.tensors);
+        let files = self.used_weight_files();
         if files.iter().all(Option::is_none) {
             return Fetches::default();
         }
-        let is_persistent = self.persistent();
-        let forward = Vec::from_iter((0..tensors.len()).chain(self.weights.tied));
-        // No gradient flows through what comes before the first trained tensor.
-        let first_trained = tensors.iter().position(|tensor| !tensor.is_frozen);
-        let from = first_trained.filter(|_| self.activity == Activity::Training);
-        let recomputes = self.config.recomputes && from.is_some();
-        let layers = forward.chunk_by(|left, right| tensors[*left].layer == tensors[*right].layer);
-        let backward = layers.rev().flat_map(|layer| {
-            let again = layer.iter().filter(|it| recomputes && tensors[**it].layer.is_some());
-            again.chain(layer.iter().rev())
-        });
-        let backward = backward.filter(|it| recomputes || from.is_some_and(|from| **it >= from));
-        let weight = |at: usize| Weight {
-            elements: tensors[at].elements,
-            file: files[at].filter(|_| !is_persistent[at]),
-            ..Weight::default()
-        };
+        let (modules, tied, persistent) = self.modules(files);
+        let forward = (0..modules.len()).chain(tied).collect_vec();
+        let trains = self.activity == Activity::Training;
+        let backward = if trains { self.backward(&modules, &forward) } else { Vec::new() };
         let coordinator = Coordinator {
             config: &self.config,
-            weights: (0..tensors.len()).map(weight).collect(),
-            uses: forward.iter().chain(backward).copied().collect(),
+            modules,
+            uses: forward.iter().map(Use::of).chain(backward).collect(),
             forward_uses: forward.len(),
             queue: 0,
-            held_buffers: 0,
+            held_buffers: if trains { persistent.len() as u64 } else { 0 },
             gathered: 0,
             prefetched: 0,
             fetches: Fetches::default(),
         };
-        let mut fetches = coordinator.run(&is_persistent);
-        if fetches.buffers_needed > 0 {
-            // A layer's last module holds its weights while the layer is computed again.
-            let at_once = 1 + u64::from(self.weights.has_joined_experts) + u64::from(recomputes);
-            fetches.buffers_needed = fetches.buffers_needed.max(at_once);
-        }
-        if self.activity == Activity::Training {
-            let persistent = files.iter().zip(&is_persistent).filter(|(_, is_so)| **is_so);
-            fetches.persistent = persistent.filter_map(|(file, _)| *file).collect();
-            fetches.buffers_needed += fetches.persistent.len() as u64;
+        let mut fetches = coordinator.run();
+        if trains {
+            fetches.buffers_needed += persistent.len() as u64;
+            fetches.persistent = persistent;
         }
         fetches
     }
 
-    /// For each tensor, whether it stays whole on the GPU.
-    fn persistent(&self) -> Vec<bool> {
-        let mut room = self.config.most_persistent;
-        let stays = |elements: u64| {
-            let stays = elements <= self.config.persistence_threshold.min(room);
-            room -= if stays { elements } else { 0 };
-            stays
-        };
-        self.weights.tensors.iter().map(|tensor| tensor.elements).map(stays).collect()
+    /// Also the one that is tied to the head, and the files of the tensors that stay on the GPU.
+    fn modules(&self, files: Vec<Option<u64>>) -> (Vec<Module>, Option<usize>, Vec<u64>) {
+        let (mut modules, mut tied, mut persistent) = (Vec::<Module>::new(), None, Vec::new());
+        let (mut room, mut block) = (self.config.most_persistent, None);
+        for (place, tensor, file) in izip!(0.., &self.weights.tensors, files) {
+            let own = tensor.layer.filter(|_| tensor.is_in_block);
+            if std::mem::replace(&mut block, own) != own || own.is_none() {
+                modules.push(Module { layer: tensor.layer, ..Module::default() });
+            }
+            tied = tied.or((self.weights.tied == Some(place)).then(|| modules.len() - 1));
+            let module = modules.last_mut().expect("just made");
+            module.elements += tensor.elements;
+            module.is_trained |= !tensor.is_frozen;
+            if tensor.elements <= self.config.persistence_threshold.min(room) {
+                room -= tensor.elements;
+                persistent.extend(file);
+            } else {
+                module.is_partitioned = true;
+                module.files.extend(file);
+            }
+        }
+        (modules, tied, persistent)
+    }
+
+    fn backward(&self, modules: &[Module], forward: &[usize]) -> Vec<Use> {
+        // No gradient flows through what comes before the first trained tensor.
+        let first = modules.iter().position(|module| module.is_trained).unwrap_or(modules.len());
+        let mut uses = Vec::new();
+        for layer in
+            forward.chunk_by(|left, right| modules[*left].layer == modules[*right].layer).rev()
+        {
+            let recomputes = self.config.recomputes && modules[layer[0]].layer.is_some();
+            let last = layer.iter().rposition(|it| !modules[*it].files.is_empty());
+            if let Some(last) = last.filter(|_| recomputes) {
+                // The layer's last module starts the recomputation, which keeps what is frozen.
+                uses.push(Use { module: layer[last], holds: true });
+                let again = |&module: &usize| Use { module, holds: !modules[module].is_trained };
+                uses.extend(layer[..last].iter().map(again));
+            }
+            uses.extend(layer.iter().rev().filter(|it| recomputes || **it >= first).map(Use::of));
+        }
+        uses
+    }
+}
+
+impl Use {
+    fn of(&module: &usize) -> Self {
+        Self { module, holds: false }
     }
 }
 
 impl Coordinator<'_> {
-    fn run(mut self, is_persistent: &[bool]) -> Fetches {
+    fn run(mut self) -> Fetches {
         // The buffers that are held for reuse. Prefetching takes only those that are free.
-        let (mut is_kept, mut kept) = (vec![false; self.weights.len()], 0);
+        let (mut is_kept, mut kept) = (vec![false; self.modules.len()], 0);
         for (now, next) in self.next_uses().into_iter().enumerate() {
-            let tensor = self.uses[now];
+            let Use { module, holds } = self.uses[now];
             self.queue = self.queue.max(now + 1);
-            if !is_persistent[tensor] {
+            if self.modules[module].is_partitioned {
                 self.gather(now);
             }
-            if std::mem::take(&mut self.weights[tensor].is_prefetched) {
-                self.prefetched -= self.weights[tensor].elements;
+            if std::mem::take(&mut self.modules[module].is_prefetched) {
+                self.prefetched -= self.modules[module].elements;
             }
-            self.prefetch(is_persistent);
-            let is_near = next.is_some_and(|(_, between)| between < self.config.max_reuse_distance);
-            if self.weights[tensor].file.is_some() {
-                kept -= u64::from(std::mem::replace(&mut is_kept[tensor], is_near));
-                self.fetches.buffers_needed = self.fetches.buffers_needed.max(kept + 1);
-                kept += u64::from(is_near);
+            self.prefetch();
+            // A layer is a module too, with no weights of its own.
+            let layer = |at: usize| self.modules[self.uses[at].module].layer;
+            if layer(now) != layer(now.saturating_sub(1)) {
+                self.prefetch();
             }
+            let is_near =
+                holds || next.is_some_and(|(_, between)| between < self.config.max_reuse_distance);
+            let buffers = self.modules[module].files.len() as u64;
+            kept -= buffers * u64::from(std::mem::replace(&mut is_kept[module], is_near));
+            self.fetches.buffers_needed = self.fetches.buffers_needed.max(kept + buffers);
+            kept += buffers * u64::from(is_near);
             if !is_near && next.is_none_or(|(next, _)| next >= self.queue) {
-                self.release(tensor);
+                self.release(module);
             }
         }
         self.fetches
     }
 
-    /// For each use, the next one of that tensor, and the elements that are used in between.
+    /// For each use, the next one of that module, and the elements that are used in between.
     fn next_uses(&self) -> Vec<Option<(usize, u64)>> {
-        let (mut later, mut after) = (vec![None; self.weights.len()], 0);
-        let next = |(now, &tensor): (usize, &usize)| {
-            let elements = self.weights[tensor].elements;
+        let (mut later, mut after) = (vec![None; self.modules.len()], 0);
+        let next = |(now, &Use { module, .. }): (usize, &Use)| {
+            let elements = self.modules[module].elements;
             after += elements;
-            later[tensor].replace((now, after)).map(|(next, then)| (next, after - elements - then))
+            later[module].replace((now, after)).map(|(next, then)| (next, after - elements - then))
         };
         let mut all = Vec::from_iter(self.uses.iter().enumerate().rev().map(next));
         all.reverse();
@@ -145,7 +185,7 @@ impl Coordinator<'_> {
     }
 
     /// Gathers the next weights as far as they are in memory, and then reads ahead of those.
-    fn prefetch(&mut self, is_persistent: &[bool]) {
+    fn prefetch(&mut self) {
         let Config { prefetch_bucket_size, max_live_parameters, parameter_buffers, .. } =
             *self.config;
         if prefetch_bucket_size == 0 {
@@ -153,48 +193,50 @@ impl Coordinator<'_> {
         }
         let room = prefetch_bucket_size.min(max_live_parameters.saturating_sub(self.gathered));
         let most = self.prefetched + room;
-        while let Some(&tensor) = self.uses.get(self.queue).filter(|_| self.prefetched < most) {
-            let weight = self.weights[tensor];
-            if weight.file.is_some() && !weight.has_buffer {
+        while let Some(at) = self.uses.get(self.queue).filter(|_| self.prefetched < most) {
+            let module = &mut self.modules[at.module];
+            if !module.files.is_empty() && !module.has_buffers {
                 break;
-            } else if !weight.is_gathered && !is_persistent[tensor] {
+            } else if !module.is_gathered && module.is_partitioned {
+                module.is_prefetched = true;
+                self.prefetched += module.elements;
                 self.gather(self.queue);
-                self.weights[tensor].is_prefetched = true;
-                self.prefetched += weight.elements;
             }
             self.queue += 1;
         }
         let mut considered = 0;
         for ahead in (self.queue..self.uses.len()).take(MOST_LOOKED_AHEAD) {
-            if considered > 2 * self.prefetched || self.held_buffers >= parameter_buffers {
+            let module = &self.modules[self.uses[ahead].module];
+            let buffers = self.held_buffers + module.files.len().max(1) as u64;
+            if considered > 2 * self.prefetched || buffers > parameter_buffers {
                 break;
             }
+            considered += module.elements;
             self.read(ahead);
-            considered += self.weights[self.uses[ahead]].elements;
         }
     }
 
     fn gather(&mut self, at: usize) {
         self.read(at);
-        let weight = &mut self.weights[self.uses[at]];
-        if !std::mem::replace(&mut weight.is_gathered, true) {
-            self.gathered += weight.elements;
+        let module = &mut self.modules[self.uses[at].module];
+        if !std::mem::replace(&mut module.is_gathered, true) {
+            self.gathered += module.elements;
         }
     }
 
     fn read(&mut self, at: usize) {
-        let weight = &mut self.weights[self.uses[at]];
-        if let Some(file) = weight.file.filter(|_| !weight.has_buffer) {
+        let module = &mut self.modules[self.uses[at].module];
+        if !std::mem::replace(&mut module.has_buffers, true) {
             let Fetches { forward, backward, .. } = &mut self.fetches;
-            if at < self.forward_uses { forward } else { backward }.push(file);
-            weight.has_buffer = true;
-            self.held_buffers += 1;
+            if at < self.forward_uses { forward } else { backward }.extend(&module.files);
+            self.held_buffers += module.files.len() as u64;
         }
     }
 
-    fn release(&mut self, tensor: usize) {
-        let weight = &mut self.weights[tensor];
-        self.held_buffers -= u64::from(std::mem::take(&mut weight.has_buffer));
-        self.gathered -= u64::from(std::mem::take(&mut weight.is_gathered)) * weight.elements;
+    fn release(&mut self, module: usize) {
+        let module = &mut self.modules[module];
+        let buffers = module.files.len() as u64;
+        self.held_buffers -= u64::from(std::mem::take(&mut module.has_buffers)) * buffers;
+        self.gathered -= u64::from(std::mem::take(&mut module.is_gathered)) * module.elements;
     }
 }

@@ -12,6 +12,8 @@ pub struct Memory {
     pub all: u64,
     /// The part of it that is pinned.
     pub locked: u64,
+    /// The part of that which `ulimit -l` limits. CUDA pins the rest, and is not held to it.
+    pub swap_buffers: u64,
 }
 
 impl Memory {
@@ -20,13 +22,18 @@ impl Memory {
         self.locked =
             self.locked.saturating_add(count.saturating_mul(bytes * u64::from(is_locked)));
     }
+
+    fn add_swap_buffers(&mut self, count: u64, bytes: u64) {
+        self.add(count, bytes, true);
+        self.swap_buffers = self.swap_buffers.saturating_add(count.saturating_mul(bytes));
+    }
 }
 
 impl Swapper<'_> {
     pub fn memory(&self) -> Memory {
         let mut memory = Memory::default();
         if self.activity == Activity::Checkpoint {
-            memory.add(1, CHECKPOINT_BUFFERS, true);
+            memory.add_swap_buffers(1, CHECKPOINT_BUFFERS);
             return memory;
         }
         if self.config.optimizer != Device::Gpu {
@@ -52,7 +59,7 @@ impl Swapper<'_> {
         }
         let largest = groups.iter().map(|group| group.elements).max();
         if let Some(largest) = largest.filter(|_| self.swaps_optimizer()) {
-            memory.add(self.config.optimizer_buffers, self.padded(largest * FULL), true);
+            memory.add_swap_buffers(self.config.optimizer_buffers, self.padded(largest * FULL));
         }
     }
 
@@ -68,13 +75,13 @@ impl Swapper<'_> {
         // With GDS, this pool is on the GPU.
         if self.swaps_weights() && !config.uses_gds {
             let buffer = self.padded(config.parameter_buffer_size.saturating_mul(bytes));
-            memory.add(config.parameter_buffers, buffer, true);
+            memory.add_swap_buffers(config.parameter_buffers, buffer);
         }
         // The buffer for writing weights back has room for whole tensors, and not a rank's part.
         let largest = groups.iter().rev().max_by_key(|group| group.elements);
         let written_back = largest.filter(|_| groups.iter().any(|it| it.has_weights_on_disk));
         for tensor in written_back.into_iter().flat_map(|group| &group.tensors) {
-            memory.add(1, self.padded(self.weights.tensors[*tensor].elements * bytes), true);
+            memory.add_swap_buffers(1, self.padded(self.weights.tensors[*tensor].elements * bytes));
         }
     }
 }

@@ -51,7 +51,8 @@ impl Endurance {
             }
             (Self::DriveWritesPerDay(_), None) => Err(Failure::refused(
                 "a rating in DWPD needs the drive's size",
-                "add --disk-size, or give TBW, which is DWPD times the size in TB times 1825",
+                "give TBW, which is DWPD times the size in TB times 1825; for another node, you \
+                 may add --disk-size instead",
             )),
         }
     }

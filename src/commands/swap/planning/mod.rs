@@ -16,7 +16,7 @@ use crate::commands::training::Training;
 use crate::deepspeed::needs::Node;
 use crate::model::axis::{count, positive_size};
 use crate::model::number::refuse_ambiguous;
-use crate::model::size::{GIB, Size};
+use crate::model::size::{GIB, MIB, Size};
 use crate::model::warning::Warning;
 use crate::model::{duration, speed};
 
@@ -46,7 +46,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = count, group = "planned")]
     drives: Option<u32>,
     /// A node's memory, such as 512G
-    #[arg(long, value_name = "SIZE", value_parser = positive_size, group = "planned")]
+    #[arg(long, value_name = "SIZE", value_parser = memory_size, group = "planned")]
     ram: Option<Size>,
     /// Give the bandwidth, drives and nodes that a step of this length needs
     #[arg(long, value_name = "TIME", value_parser = duration::parse, help_heading = "What to buy")]
@@ -107,6 +107,12 @@ fn drive_speed(text: &str) -> Result<f64, String> {
         speed if speed < speed::BEYOND_ANY_NODE => Ok(speed),
         speed => Err(format!("{text:?} is {speed:.0} GiB/s; name its unit, as in 7000MB/s")),
     }
+}
+
+fn memory_size(text: &str) -> Result<Size, String> {
+    Some(positive_size(text)?)
+        .filter(|size| size.0 >= MIB)
+        .ok_or_else(|| format!("{text:?} is only that many bytes; name its unit, as in 512G"))
 }
 
 /// Drives are sold by the 10^12 bytes.
