@@ -2,7 +2,6 @@
 
 import json
 from functools import reduce
-from typing import Any
 
 from .job import Json, patched
 
@@ -26,19 +25,19 @@ QWEN |= {"moe_intermediate_size": 1024, "shared_expert_intermediate_size": 1024}
 NVME = {"device": "nvme", "nvme_path": "swap"}
 
 
-def zero(**keys: Any) -> Json:
+def zero(**keys: object) -> Json:
     return {"zero_optimization": keys}
 
 
-def optimizer(**keys: Any) -> Json:
+def optimizer(**keys: object) -> Json:
     return zero(offload_optimizer=keys)
 
 
-def weights(**keys: Any) -> Json:
+def weights(**keys: object) -> Json:
     return zero(offload_param=keys)
 
 
-def aio(**keys: Any) -> Json:
+def aio(**keys: object) -> Json:
     return {"aio": keys}
 
 
@@ -88,10 +87,10 @@ POINTER = "deepspeed_config:\n  zero3_init_flag: false\n  deepspeed_config_file:
 
 
 def config(*patches: Json) -> Json:
-    return dict(reduce(patched, patches, BASE))
+    return reduce(patched, patches, BASE)
 
 
-def case(*patches: Json, **job: Any) -> Json:
+def case(*patches: Json, **job: object) -> Json:
     return {"files": {"ds.json": config(*patches)}, "model": SMALL, "ranks": 1} | job
 
 
@@ -159,8 +158,12 @@ CASES = TIMED | {
     "recomputing, reuse 2e7": case(
         WEIGHTS, reuse(20_000_000), weights(buffer_count=9), recomputes=True
     ),
-    "recomputing, LoRA, 6 buffers": case(WEIGHTS, weights(buffer_count=6), recomputes=True, lora=16),
-    "recomputing, LoRA, 7 buffers": case(WEIGHTS, weights(buffer_count=7), recomputes=True, lora=16),
+    "recomputing, LoRA, 6 buffers": case(
+        WEIGHTS, weights(buffer_count=6), recomputes=True, lora=16
+    ),
+    "recomputing, LoRA, 7 buffers": case(
+        WEIGHTS, weights(buffer_count=7), recomputes=True, lora=16
+    ),
     "recomputing, joined experts": case(
         WEIGHTS, weights(buffer_count=2), model=MIXTRAL, recomputes=True
     ),
@@ -177,7 +180,9 @@ CASES = TIMED | {
     "3 buffers": case(optimizer(buffer_count=3)),
     "pipelined, 11 buffers": case(BOTH_WAYS, optimizer(buffer_count=11)),
     "pipelined writes, 7 buffers": case(optimizer(pipeline_write=True, buffer_count=7)),
-    "pipelined, one sub-group": case(BOTH_WAYS, optimizer(buffer_count=4), zero(sub_group_size=1e9)),
+    "pipelined, one sub-group": case(
+        BOTH_WAYS, optimizer(buffer_count=4), zero(sub_group_size=1e9)
+    ),
     "pipelined, two sub-groups": case(
         BOTH_WAYS, optimizer(buffer_count=8), zero(sub_group_size=12e6)
     ),

@@ -14,13 +14,15 @@ Json = dict[str, Any]
 HERE = Path(__file__).resolve().parent
 
 
-def patched(config: Any, patch: Any) -> Any:
+def patched(config: Json, patch: Json) -> Json:
     """As a JSON merge patch (RFC 7386) has it."""
-    if not isinstance(patch, dict):
-        return patch
-    old = config if isinstance(config, dict) else {}
-    new = {key: patched(old.get(key), value) for key, value in patch.items()}
-    return {key: it for key, it in (old | new).items() if patch.get(key, True) is not None}
+    merged = config | patch
+    for key, change in patch.items():
+        if change is None:
+            del merged[key]
+        elif isinstance(change, dict):
+            merged[key] = patched(old if isinstance(old := config.get(key), dict) else {}, change)
+    return merged
 
 
 class Bench:

@@ -1,14 +1,12 @@
 """The tensors that `swap` works out from a `config.json`, beside those that Transformers makes."""
 
-from typing import Any
-
 from benchlib.common import table
 
 from .cases import case
 from .job import Bench, Json, save_fixture
 
 
-def model(family: str, *sizes: int, **more: Any) -> Json:
+def model(family: str, *sizes: int, **more: object) -> Json:
     keys = "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads"
     named = zip([*keys.split(), "num_key_value_heads"], sizes, strict=True)
     return {"model_type": family} | dict(named) | more

@@ -67,7 +67,7 @@ def replays(bench: Bench) -> list[str]:
         f" request under way, as the mean of {STEPS} steps. The job and `swap` take turns in random"
         " order. Each cell has the median, the least and the most.\n",
         "## On normal pages, which is the default\n",
-        f"Each had {bench.rounds} turns. The job's own time depends on how scattered its pages are.",
+        f"Each had {bench.rounds} turns. The job's time depends on how scattered its pages are.",
         *table(header, (row(bench, *job, "normal") for job in jobs.items())),
         "## On huge pages\n",
         f"The job ran with `GLIBC_TUNABLES={HUGE_PAGES}`, and `swap` with `--pages huge`, which"

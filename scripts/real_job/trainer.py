@@ -33,7 +33,7 @@ UNSETTLED_STEPS = 2
 LONGEST_JOB_SECONDS = 600
 
 
-def model_of(job: Json) -> Any:
+def model_of(job: Json) -> torch.nn.Module:
     config = transformers.AutoConfig.from_pretrained("model")
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)
     if job.get("recomputes"):
@@ -43,7 +43,7 @@ def model_of(job: Json) -> Any:
     return model
 
 
-def engine_under_accelerate(job: Json) -> Any:
+def engine_under_accelerate(job: Json) -> deepspeed.DeepSpeedEngine:
     """With the environment that `accelerate launch` would give it."""
     prepare = launch.prepare_deepspeed_cmd_env
     launch.deepspeed_launcher = lambda it: os.environ.update(prepare(it)[1])
@@ -56,7 +56,7 @@ def engine_under_accelerate(job: Json) -> Any:
     return accelerator.prepare(model, optimizer(model.parameters()), data)[0]
 
 
-def engine_of(job: Json) -> Any:
+def engine_of(job: Json) -> deepspeed.DeepSpeedEngine:
     if job["file"].endswith(".yaml"):
         return engine_under_accelerate(job)
     model = model_of(job)
@@ -75,7 +75,7 @@ def counters() -> Json:
     }
 
 
-def step(engine: Any, is_inference: bool) -> None:
+def step(engine: deepspeed.DeepSpeedEngine, is_inference: bool) -> None:
     tokens = torch.arange(8).unsqueeze(0)
     engine.train(not is_inference)
     for _ in range(1 if is_inference else engine.gradient_accumulation_steps()):
@@ -116,7 +116,8 @@ def run(job: Json) -> Json:
         port = unused.getsockname()[1]
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), GLOO_SOCKET_IFNAME="lo")
     os.environ.update(WORLD_SIZE=str(job["ranks"]), LOCAL_SIZE=str(job["ranks"]))
-    ranks, answers, results = [], [], []
+    ranks, answers = [], []
+    results: list[Json] = []
     for rank in range(job["ranks"]):
         ours, theirs = multiprocessing.Pipe(duplex=False)
         fork = multiprocessing.get_context("fork")

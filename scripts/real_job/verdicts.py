@@ -1,4 +1,4 @@
-"""Whether each config runs, what it moves and holds, and whether the fixes that `swap` prints work."""
+"""Whether each config runs, what it moves and holds, and whether `swap`'s fixes work."""
 
 import json
 import sys
@@ -94,7 +94,9 @@ def recorded(result: Json) -> Json:
     files = case["files"] | {"model/config.json": case["model"]}
     return {
         "name": result["name"],
-        "files": {name: it if isinstance(it, str) else json.dumps(it) for name, it in files.items()},
+        "files": {
+            name: it if isinstance(it, str) else json.dumps(it) for name, it in files.items()
+        },
         "flags": " ".join(flags_of(case)),
         "sizes": None if "error" in job else {key: int(job[key]) for key in SIZES},
         "fixes": result["fixed"]

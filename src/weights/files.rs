@@ -72,8 +72,9 @@ impl Found {
         let entries = folder.read_dir().map_err(about(folder))?.flatten();
         let visible = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
         let files = visible.map(|entry| entry.path()).sorted().collect_vec();
-        let (adapters, shards): (Vec<_>, Vec<_>) = (files.iter().cloned())
+        let (adapters, shards): (Vec<_>, Vec<_>) = (files.iter())
             .filter(|file| ends(file, ".safetensors"))
+            .cloned()
             .partition(|file| ends(file, "adapter_model.safetensors"));
         let index = files.iter().rfind(|file| ends(file, ".safetensors.index.json"));
         let config = files.iter().find(|file| ends(file, "/config.json"));

@@ -30,6 +30,14 @@ fn will_not_run_is_the_first_line_names_the_key_and_its_fix_and_the_results_foll
         (zero(json!({"aio": {"queue_depth": 4}})), "\"aio\"", "move it to the top level"),
         (weights(json!({"fast_mode": true})), "\"fast_mode\"", "a version after 0."),
         (weights(json!({"device": "NVMe"})), "\"NVMe\"", "write \"nvme\""),
+        (weights(json!({"device": "nvem"})), "\"nvem\"", "write \"nvme\""),
+        (json!({"train_micro_batch_size_per_gpu": null}), "no batch size", "set train_micro"),
+        (
+            json!({"train_batch_size": 3, "gradient_accumulation_steps": 2,
+                "tensor_parallel": {"autotp_size": 1}}),
+            "train_batch_size",
+            "set it to 2",
+        ),
         (weights(json!({"nvme_path": null})), "nvme_path", "set nvme_path"),
         (weights(json!({"buffer_count": 0})), "buffer_count", "buffer_count to 5"),
         (zero(json!({"Stage": 3, "stage": null})), "\"Stage\"", "write \"stage\""),
@@ -56,6 +64,7 @@ fn a_key_that_deepspeed_ignores_is_named() {
         ),
         (json!({"bf16": null, "BF16": {"enabled": true}}), "write \"bf16\""),
         (json!({"aio": {"queue_dept": 4}}), "write \"queue_depth\""),
+        (json!({"optimizer": {"Type": "Adagrad"}}), "write \"type\""),
         (zero(json!({"stage": 2})), "stage is not 3"),
     ] {
         let answer = answer_for(config(patch));
@@ -115,6 +124,12 @@ fn accelerates_config_gives_both_offloads_and_the_ranks_or_is_followed() {
     let flags = "--params 100M --ds-config a/a.yaml";
     sandbox.run(&format!("swap --dry-run {flags}")).refuses("\"z.json\"", "Accelerate");
     sandbox.write("a/z.json", config(json!({})));
+    sandbox.write(
+        "b.yaml",
+        format!("{ACCELERATE}num_machines: 4\nnum_processes: 32\n{BOTH_OFFLOADS}"),
+    );
+    let job = &on_a_large_node(&sandbox, "--params 1B --ds-config b.yaml --ranks 8")["job"];
+    assert_eq!(job["world_size"], 32);
     assert_eq!(on_a_large_node(&sandbox, flags)["step"], answer_for(config(json!({})))["step"]);
     sandbox.run("tune --update a/a.yaml").refuses("has no aio block", "DeepSpeed config");
 }

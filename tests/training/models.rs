@@ -67,6 +67,24 @@ fn experts_are_apart_as_in_their_files_unless_transformers_5_wrote_the_config() 
     assert_eq!(answer["job"]["parameters"], 46_702_792_704u64);
     assert_eq!(answer["job"]["largest_tensor"], 131_072_000);
     assert!(answer["needs"]["conditions"].to_string().contains("buffer_size of 939524096"));
+    // DeepSpeed fetches the three tensors of all eight experts at once.
+    assert_eq!(answer["needs"]["parameter_buffer_count"], 24);
+}
+
+#[test]
+fn the_verdict_says_where_it_rests_on_no_checkpointing_and_no_quantisation() {
+    let sandbox = Sandbox::ignoring_other_io();
+    sandbox.write("config.json", llama_3_8b().replacen('{', r#"{"quantization_config": {},"#, 1));
+    let swap = |flags| {
+        on_a_large_node(&sandbox, &format!("--model . --ranks 8 --workload parameters {flags}"))
+    };
+    assert_eq!(codes(&swap("")["needs"]["conditions"]), ["not-modelled"]);
+    let reuse = json!({"zero_optimization": {"stage3_max_reuse_distance": 1e9}});
+    sandbox.write("ds.json", config(reuse));
+    let [plain, recomputing] =
+        ["--ds-config ds.json", "--ds-config ds.json --gradient-checkpointing"].map(swap);
+    assert!(problems(&plain).is_empty() && codes(&plain["warnings"]).contains(&"few-buffers"));
+    assert_eq!(problems(&recomputing), ["weight-buffers"]);
 }
 
 #[test]

@@ -109,6 +109,7 @@ fn figures_that_cannot_be_meant_are_refused() {
         ("--disk-size 3.84", "3.84TB"),
         ("--endurance 7000", "7000TBW"),
         ("--endurance 3DWPD --dry-run", "add --disk-size"),
+        ("--ram 512", "512G"),
         (". --ram 1T", "cannot be used with"),
     ] {
         sandbox.run(&format!("swap --params 7B {flags}")).exits(2).says(hint);
