@@ -52,6 +52,7 @@ BASE: Json = {
 } | zero(stage=3, sub_group_size=5_000_000, offload_optimizer=NVME)
 WEIGHTS = patched(weights(**NVME, buffer_size=9_000_000, max_in_cpu=0), reuse(0))
 BOTH_WAYS = optimizer(pipeline_read=True, pipeline_write=True, buffer_count=12)
+NO_PREFETCH = zero(stage3_prefetch_bucket_size=0)
 FP32 = {"bf16": None}
 ACCUMULATE = {"gradient_accumulation_steps": 4}
 AUTO = dict.fromkeys(
@@ -134,7 +135,7 @@ CASES = TIMED | {
     "some weights in RAM": case(WEIGHTS, weights(max_in_cpu=12_000_000)),
     "all weights fit RAM": case(weights(**NVME, buffer_size=4_000_000)),
     "not pinned": case(WEIGHTS, weights(pin_memory=False), optimizer(pin_memory=False)),
-    "no prefetching": case(WEIGHTS, zero(stage3_prefetch_bucket_size=0)),
+    "no prefetching": case(WEIGHTS, NO_PREFETCH),
     "little prefetching": case(WEIGHTS, zero(stage3_prefetch_bucket_size=500_000)),
     "persistent weights": case(WEIGHTS, zero(stage3_param_persistence_threshold=600_000)),
     "persistent weights, 12 buffers": case(
@@ -150,19 +151,24 @@ CASES = TIMED | {
     "shared experts": case(WEIGHTS, model=QWEN),
     "shared experts, 4 buffers": case(WEIGHTS, weights(buffer_count=4), model=QWEN),
     "recomputing": case(WEIGHTS, recomputes=True),
-    "recomputing, no prefetching": case(
-        WEIGHTS, zero(stage3_prefetch_bucket_size=0), ACCUMULATE, recomputes=True
-    ),
+    "recomputing, no prefetching": case(WEIGHTS, NO_PREFETCH, ACCUMULATE, recomputes=True),
     "recomputing, 1 buffer": case(WEIGHTS, weights(buffer_count=1), recomputes=True),
     "recomputing, default reuse": case(WEIGHTS, reuse(None), recomputes=True),
     "recomputing, reuse 2e7": case(
         WEIGHTS, reuse(20_000_000), weights(buffer_count=9), recomputes=True
     ),
-    "recomputing, LoRA, 6 buffers": case(
-        WEIGHTS, weights(buffer_count=6), recomputes=True, lora=16
+    "recomputing, LoRA": case(WEIGHTS, recomputes=True, lora=16),
+    "recomputing, LoRA, 12 buffers": case(
+        WEIGHTS, weights(buffer_count=12), recomputes=True, lora=16
     ),
-    "recomputing, LoRA, 7 buffers": case(
-        WEIGHTS, weights(buffer_count=7), recomputes=True, lora=16
+    "recomputing, LoRA, 16 buffers": case(
+        WEIGHTS, weights(buffer_count=16), recomputes=True, lora=16
+    ),
+    "recomputing, LoRA, no prefetching, 6 buffers": case(
+        WEIGHTS, NO_PREFETCH, weights(buffer_count=6), recomputes=True, lora=16
+    ),
+    "recomputing, LoRA, no prefetching, 7 buffers": case(
+        WEIGHTS, NO_PREFETCH, weights(buffer_count=7), recomputes=True, lora=16
     ),
     "recomputing, joined experts": case(
         WEIGHTS, weights(buffer_count=2), model=MIXTRAL, recomputes=True

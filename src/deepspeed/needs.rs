@@ -160,7 +160,9 @@ fn mend_weight_buffers(job: &mut Swapper) -> Option<Problem> {
     if needed <= count {
         return None;
     }
-    let config = Config { max_reuse_distance: 0, ..job.config.clone() };
+    let prefetch_bucket_size =
+        if job.recomputes_frozen_weights() { 0 } else { job.config.prefetch_bucket_size };
+    let config = Config { max_reuse_distance: 0, prefetch_bucket_size, ..job.config.clone() };
     let least = Swapper { config, ..*job }.parameter_buffers_needed();
     let message = format!(
         "DeepSpeed would abort: offload_param.buffer_count is {count}, and the weights that are \
@@ -169,7 +171,9 @@ fn mend_weight_buffers(job: &mut Swapper) -> Option<Problem> {
     let mut problem = mend(job, "weight-buffers", message, |it| {
         it.parameter_buffers =
             if least > count { least.max(DEFAULT_PARAMETER_BUFFERS) } else { count };
-        it.max_reuse_distance = if least < needed { 0 } else { it.max_reuse_distance };
+        if least < needed {
+            (it.max_reuse_distance, it.prefetch_bucket_size) = (0, prefetch_bucket_size);
+        }
     })?;
     if least < needed {
         problem.finding.fix += &format!(", or else offload_param.buffer_count to {needed}");
@@ -202,10 +206,11 @@ fn mend(
 }
 
 /// Those that a fix may change.
-fn settings(config: &Config) -> [(&'static str, &'static str, Json); 8] {
+fn settings(config: &Config) -> [(&'static str, &'static str, Json); 9] {
     [
         (ZERO, "sub_group_size", config.sub_group_size.into()),
-        (ZERO, config.reuse_key, config.max_reuse_distance.into()),
+        (ZERO, config.fetch_keys[0], config.max_reuse_distance.into()),
+        (ZERO, config.fetch_keys[1], config.prefetch_bucket_size.into()),
         (OPTIMIZER, "buffer_count", config.optimizer_buffers.into()),
         (OPTIMIZER, "fast_init", config.fast_init.into()),
         (PARAMETERS, "buffer_count", config.parameter_buffers.into()),

@@ -151,6 +151,7 @@ fn what_is_no_config_is_refused_with_its_cause() {
     let sandbox = Sandbox::ignoring_other_io();
     for (text, cause) in [
         ("{\"aio\": ".into(), "bad JSON"),
+        ("{\"aio\"\u{ff1a} {}}".into(), "line 1"),
         ("{\"a\": [".repeat(100_000), "more than 1000"),
         ("distributed_type: MULTI_GPU".into(), "not DEEPSPEED"),
         (format!("{ACCELERATE}a: [}}"), "bad YAML"),

@@ -62,9 +62,9 @@ pub struct Config {
     pub parameter_buffer_size: u64,
     pub max_in_cpu: u64,
     pub max_reuse_distance: u64,
-    /// As the config spells it.
-    pub reuse_key: &'static str,
     pub prefetch_bucket_size: u64,
+    /// Those two, as the config spells them.
+    pub fetch_keys: [&'static str; 2],
     pub max_live_parameters: u64,
     pub persistence_threshold: u64,
     pub most_persistent: u64,
@@ -151,7 +151,7 @@ impl Config {
         };
         let [is_single, overlaps] =
             [switch("aio", "single_submit", false), switch("aio", "overlap_events", true)];
-        let is_short = review.at(ZERO).get("max_reuse_distance").is_some();
+        let spelled = |key| keys::short(key).filter(|it| !at(ZERO, it).is_null()).unwrap_or(key);
         Self {
             aio: Point {
                 block_size: Size(number("aio", "block_size", defaults.block_size.0)),
@@ -181,7 +181,7 @@ impl Config {
             parameter_buffer_size: number(PARAMETERS, "buffer_size", 100_000_000),
             max_in_cpu: number(PARAMETERS, "max_in_cpu", 1_000_000_000),
             max_reuse_distance: number(ZERO, "stage3_max_reuse_distance", 1_000_000_000),
-            reuse_key: if is_short { "max_reuse_distance" } else { "stage3_max_reuse_distance" },
+            fetch_keys: ["stage3_max_reuse_distance", "stage3_prefetch_bucket_size"].map(spelled),
             prefetch_bucket_size: number(ZERO, "stage3_prefetch_bucket_size", 50_000_000),
             max_live_parameters: number(ZERO, "stage3_max_live_parameters", 1_000_000_000),
             persistence_threshold: number(ZERO, "stage3_param_persistence_threshold", 100_000),

@@ -21,6 +21,12 @@ pub fn parse(text: &str) -> Result<Parsed, String> {
     if text.matches(['{', '[']).count() > MOST_BRACKETS {
         return Err(format!("it has more than {MOST_BRACKETS} objects and lists"));
     }
+    // The parser panics where a syntax error is at a character that is not ASCII.
+    of_hjson(&text.replace(|letter: char| !letter.is_ascii(), "x"))?;
+    of_hjson(text)
+}
+
+fn of_hjson(text: &str) -> Result<Parsed, String> {
     // The line break ends a last value that has no quotes.
     let Top(parsed) = deser_hjson::from_str(&format!("{text}\n")).map_err(|error| match error {
         deser_hjson::Error::Syntax { line, col, .. } => format!(

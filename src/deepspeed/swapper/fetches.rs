@@ -19,6 +19,8 @@ pub struct Fetches {
     /// Of the weights that are read only once a step.
     pub persistent: Vec<u64>,
     pub buffers_needed: u64,
+    /// With those that reading ahead has taken.
+    most_held: u64,
 }
 
 /// The tensors that are fetched and released together; mostly one.
@@ -40,12 +42,23 @@ struct Module {
 #[derive(Clone, Copy)]
 struct Use {
     module: usize,
-    /// Whether the module is held until its next use, whatever the reuse distance.
-    holds: bool,
+    hold: Hold,
+}
+
+/// What becomes of a module after a use.
+#[derive(Clone, Copy, PartialEq)]
+enum Hold {
+    ByDistance,
+    UntilNextUse,
+    /// It is then released, however soon it is needed again.
+    UntilRecomputed,
+    /// As `ByDistance`, for the first use after a recomputation.
+    Resumed,
 }
 
 struct Coordinator<'a> {
     config: &'a Config,
+    buffers: u64,
     modules: Vec<Module>,
     /// Forwards and then backwards.
     uses: Vec<Use>,
@@ -61,6 +74,19 @@ struct Coordinator<'a> {
 
 impl Swapper<'_> {
     pub(super) fn fetches(&self) -> Fetches {
+        let mut fetches = self.fetches_with(self.config.parameter_buffers);
+        if self.recomputes_frozen_weights() && fetches.most_held > self.config.parameter_buffers {
+            fetches.buffers_needed = self.fetches_with(u64::MAX).most_held;
+        }
+        fetches
+    }
+
+    /// Those are released behind the prefetcher, which then may leave no buffer to read them again.
+    pub fn recomputes_frozen_weights(&self) -> bool {
+        self.config.recomputes && self.weights.tensors.iter().any(|tensor| tensor.is_frozen)
+    }
+
+    fn fetches_with(&self, buffers: u64) -> Fetches {
         let files = self.used_weight_files();
         if files.iter().all(Option::is_none) {
             return Fetches::default();
@@ -71,6 +97,7 @@ impl Swapper<'_> {
         let backward = if trains { self.backward(&modules, &forward) } else { Vec::new() };
         let coordinator = Coordinator {
             config: &self.config,
+            buffers,
             modules,
             uses: forward.iter().map(Use::of).chain(backward).collect(),
             forward_uses: forward.len(),
@@ -121,13 +148,32 @@ impl Swapper<'_> {
         {
             let recomputes = self.config.recomputes && modules[layer[0]].layer.is_some();
             let last = layer.iter().rposition(|it| !modules[*it].files.is_empty());
-            if let Some(last) = last.filter(|_| recomputes) {
-                // The layer's last module starts the recomputation, which keeps what is frozen.
-                uses.push(Use { module: layer[last], holds: true });
-                let again = |&module: &usize| Use { module, holds: !modules[module].is_trained };
-                uses.extend(layer[..last].iter().map(again));
+            let last = last.filter(|_| recomputes);
+            let is_frozen = |module: &usize| !modules[*module].is_trained;
+            let again = |module: &usize| match is_frozen(module) {
+                true => Use { module: *module, hold: Hold::UntilRecomputed },
+                false => Use::of(module),
+            };
+            match last {
+                Some(last) if is_frozen(&layer[last]) => uses.extend(layer.iter().map(again)),
+                Some(last) => {
+                    // The backward pass of this module starts the recomputation.
+                    uses.push(Use { module: layer[last], hold: Hold::UntilNextUse });
+                    uses.extend(layer[..last].iter().map(again));
+                }
+                None => {}
             }
-            uses.extend(layer.iter().rev().filter(|it| recomputes || **it >= first).map(Use::of));
+            let resumed = uses.len();
+            uses.extend(
+                layer
+                    .iter()
+                    .rev()
+                    .filter(|it| self.config.recomputes || **it >= first)
+                    .map(Use::of),
+            );
+            if last.is_some() {
+                uses[resumed].hold = Hold::Resumed;
+            }
         }
         uses
     }
@@ -135,7 +181,7 @@ impl Swapper<'_> {
 
 impl Use {
     fn of(&module: &usize) -> Self {
-        Self { module, holds: false }
+        Self { module, hold: Hold::ByDistance }
     }
 }
 
@@ -143,8 +189,17 @@ impl Coordinator<'_> {
     fn run(mut self) -> Fetches {
         // The buffers that are held for reuse. Prefetching takes only those that are free.
         let (mut is_kept, mut kept) = (vec![false; self.modules.len()], 0);
+        let mut recomputed = Vec::<usize>::new();
         for (now, next) in self.next_uses().into_iter().enumerate() {
-            let Use { module, holds } = self.uses[now];
+            let Use { module, hold } = self.uses[now];
+            if hold == Hold::Resumed {
+                for module in recomputed.drain(..) {
+                    kept -= self.modules[module].files.len() as u64;
+                    is_kept[module] = false;
+                    self.release(module);
+                }
+            }
+            recomputed.extend((hold == Hold::UntilRecomputed).then_some(module));
             self.queue = self.queue.max(now + 1);
             if self.modules[module].is_partitioned {
                 self.gather(now);
@@ -158,8 +213,8 @@ impl Coordinator<'_> {
             if layer(now) != layer(now.saturating_sub(1)) {
                 self.prefetch();
             }
-            let is_near =
-                holds || next.is_some_and(|(_, between)| between < self.config.max_reuse_distance);
+            let is_near = matches!(hold, Hold::UntilNextUse | Hold::UntilRecomputed)
+                || next.is_some_and(|(_, between)| between < self.config.max_reuse_distance);
             let buffers = self.modules[module].files.len() as u64;
             kept -= buffers * u64::from(std::mem::replace(&mut is_kept[module], is_near));
             self.fetches.buffers_needed = self.fetches.buffers_needed.max(kept + buffers);
@@ -186,8 +241,7 @@ impl Coordinator<'_> {
 
     /// Gathers the next weights as far as they are in memory, and then reads ahead of those.
     fn prefetch(&mut self) {
-        let Config { prefetch_bucket_size, max_live_parameters, parameter_buffers, .. } =
-            *self.config;
+        let Config { prefetch_bucket_size, max_live_parameters, .. } = *self.config;
         if prefetch_bucket_size == 0 {
             return;
         }
@@ -208,7 +262,7 @@ impl Coordinator<'_> {
         for ahead in (self.queue..self.uses.len()).take(MOST_LOOKED_AHEAD) {
             let module = &self.modules[self.uses[ahead].module];
             let buffers = self.held_buffers + module.files.len().max(1) as u64;
-            if considered > 2 * self.prefetched || buffers > parameter_buffers {
+            if considered > 2 * self.prefetched || buffers > self.buffers {
                 break;
             }
             considered += module.elements;
@@ -230,6 +284,7 @@ impl Coordinator<'_> {
             let Fetches { forward, backward, .. } = &mut self.fetches;
             if at < self.forward_uses { forward } else { backward }.extend(&module.files);
             self.held_buffers += module.files.len() as u64;
+            self.fetches.most_held = self.fetches.most_held.max(self.held_buffers);
         }
     }
 
