@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::engine::{Buffer, huge_page_size};
 use crate::host::cpus;
-use crate::model::placement::Place;
+use crate::model::placement::{NumberSet, Place};
 
 pub const SECTOR: usize = 512;
 /// Storage finds duplicates in runs of this many bytes or more.
@@ -144,9 +144,6 @@ pub fn spoil(bytes: &mut [u8]) {
 
 /// Takes the page faults now, off the clock and on the place's node.
 pub fn touch(buffer: &mut Buffer, place: &Place) {
-    let page = rustix::param::page_size();
-    let touch_piece =
-        |bytes: &mut [u8]| bytes.iter_mut().step_by(page).for_each(|byte| *byte = SPOILED);
     // Threads that fault on the same huge page each allocate one.
     let piece = PIECE.max(huge_page_size());
     match place.node.map(|node| buffer.prefer_node(node)) {
@@ -154,6 +151,20 @@ pub fn touch(buffer: &mut Buffer, place: &Place) {
         Some(Err(_)) => cpus::on(place.cpus.as_ref(), || touch_piece(buffer.bytes())),
         Some(Ok(())) | None => buffer.bytes().par_chunks_mut(piece).for_each(touch_piece),
     }
+}
+
+/// Up to `most` bytes, and always on the same CPU of a place, since each has its own free pages.
+pub fn touch_on_one_cpu(buffer: &mut Buffer, most: usize, place: &Place) {
+    let all = place.cpus.clone().unwrap_or_else(cpus::allowed);
+    let first = NumberSet(all.0.into_iter().take(1).collect());
+    // Where that is forbidden, the CPU decides the node.
+    let _ = place.node.map(|node| buffer.prefer_node(node));
+    let len = most.min(buffer.capacity());
+    cpus::on(Some(&first), || touch_piece(&mut buffer.bytes()[..len]));
+}
+
+fn touch_piece(bytes: &mut [u8]) {
+    bytes.iter_mut().step_by(rustix::param::page_size()).for_each(|byte| *byte = SPOILED);
 }
 
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2", "x86_64+sse4.1"))]

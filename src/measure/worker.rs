@@ -14,6 +14,9 @@ use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 use crate::model::target::Target;
 
+/// One CPU would take too long for all of a large buffer, in which scattered pages count for less.
+const SERIAL_TOUCH: usize = 256 << 20;
+
 pub struct Worker {
     pub number: usize,
     /// Its place among the DIRs.
@@ -71,19 +74,23 @@ impl Worker {
         scratch::reallocate(&self.file, self.file_size).is_ok()
     }
 
-    /// Touches the buffers while `earlier_memory` is held, if there is any. The kernel gives out
-    /// its most scattered pages first, and requests on those can be several times slower. A
+    /// Touches the start of each buffer after `earlier_memory`, if there is any. The kernel gives
+    /// out its most scattered pages first, and requests on those can be several times slower. A
     /// training job has used them up before it makes its buffers.
     pub fn touch_after(workers: &mut [Self], earlier_memory: Size) {
         let share = earlier_memory.0 as usize / workers.len().max(1);
         let take = |worker: &Self| {
             let mut buffer = Buffer::new(share, Pages::Normal).ok()?;
-            data::touch(&mut buffer, &worker.place);
+            data::touch_on_one_cpu(&mut buffer, share, &worker.place);
             Some(buffer)
         };
         if share > 0 {
             let _held = Vec::from_iter(workers.iter().filter_map(take));
-            workers.iter_mut().for_each(Self::touch);
+            for Self { streams, place, .. } in workers {
+                for Stream { buffer, .. } in streams {
+                    data::touch_on_one_cpu(buffer, SERIAL_TOUCH, place);
+                }
+            }
         }
     }
 

@@ -8,18 +8,21 @@ use crate::deepspeed::needs::Node;
 use crate::host::{self, limits, memory, mount};
 use crate::model::size::{GIB, Size};
 
-/// What a rank takes for its libraries and to load its model, at the least.
-const PROCESS_MEMORY: u64 = GIB;
+/// What a rank takes for its libraries and to load its model.
+const PROCESS_MEMORY: u64 = 2 * GIB;
 /// More would take seconds to touch.
 const MOST_EARLIER_MEMORY: u64 = 4 * GIB;
+/// Keeps a run with tiny buffers short.
+const MOST_TIMES_THE_BUFFERS: u64 = 128;
 
 impl Training {
     /// What the job has taken by the time that it makes its buffers, as far as this node can spare
     /// that beside `buffers`.
     pub fn earlier_memory(&self, buffers: Size) -> Size {
-        let own = (PROCESS_MEMORY + self.swapper().memory().all / 2).min(MOST_EARLIER_MEMORY);
+        let own = PROCESS_MEMORY + self.swapper().memory().all / 2;
         let spare = memory::available().map_or(0, |(room, _)| room.0.saturating_sub(buffers.0) / 4);
-        Size((own * u64::from(self.ranks)).min(MOST_EARLIER_MEMORY).min(spare))
+        let most = MOST_EARLIER_MEMORY.min(buffers.0.saturating_mul(MOST_TIMES_THE_BUFFERS));
+        Size(own.saturating_mul(self.ranks.into()).min(most).min(spare))
     }
 
     /// Its disk is unknown where the config's `nvme_path` is not here.
