@@ -15,6 +15,7 @@ use crate::model::fact::Fact;
 use crate::model::flaw::Flaw;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
+use crate::model::point::Pages;
 use crate::model::prose::{counted, two_digits};
 use crate::model::row::Row;
 use crate::model::size::{GIB, Size};
@@ -252,11 +253,17 @@ fn caveats(forecast: &Forecast) -> impl Iterator<Item = String> {
     });
     let ranks = (forecast.ranks > 1 && planned.is_none())
         .then(|| "the phases are means over the ranks; a step waits for the slowest".into());
+    let has_normal_pages = forecast.swapper.config.aio.pages == Pages::Normal;
+    let pages = (has_normal_pages && planned.is_none()).then(|| {
+        "the job takes longer if its buffers get scattered pages; start it with \
+         GLIBC_TUNABLES=glibc.malloc.hugetlb=1 to avoid that"
+            .into()
+    });
     let lasting = forecast.row.iter().flat_map(|row| {
         let note = |way: &Direction| {
             Some(format!("{way}s: {}", lasting(Line::of_log(row), [row].into_iter(), *way)?))
         };
         row.directions().iter().filter_map(note).collect::<Vec<_>>()
     });
-    [sample, planned, margin, ranks].into_iter().flatten().chain(lasting)
+    [sample, planned, margin, ranks, pages].into_iter().flatten().chain(lasting)
 }
