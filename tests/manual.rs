@@ -39,7 +39,7 @@ aiobench() {
     run | sweep) flags+=(--size 1M); [ "$has_time" ] || flags+=(--loops 1) ;;
     ab) flags+=(--size 1M --loops 3) ;;
     tune) flags+=(--size 1M --budget 0.2s) ;;
-    swap) [[ ${flags[*]} =~ --(read-speed|from) ]] || flags+=(--sample 16M --steps 1) ;;
+    swap) [[ ${flags[*]} =~ --(read-speed|from|ram) ]] || flags+=(--sample 16M --steps 1) ;;
     esac
     # A large model rightly will not run on a small machine.
     "$AIOBENCH" "${flags[@]}" || { status=$?; [[ ${flags[0]}$status == swap3 ]] || return $status; }

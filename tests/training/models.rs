@@ -78,12 +78,9 @@ fn the_verdict_says_where_it_rests_on_no_checkpointing_and_no_quantisation() {
     let swap = |flags| {
         on_a_large_node(&sandbox, &format!("--model . --ranks 8 --workload parameters {flags}"))
     };
-    assert_eq!(codes(&swap("")["needs"]["conditions"]), ["not-modelled"]);
-    let reuse = json!({"zero_optimization": {"stage3_max_reuse_distance": 1e9}});
-    sandbox.write("ds.json", config(reuse));
-    let [plain, recomputing] =
-        ["--ds-config ds.json", "--ds-config ds.json --gradient-checkpointing"].map(swap);
-    assert!(problems(&plain).is_empty() && codes(&plain["warnings"]).contains(&"few-buffers"));
+    let [plain, recomputing] = ["", "--gradient-checkpointing"].map(swap);
+    assert_eq!(problems(&plain), [""; 0]);
+    assert_eq!(codes(&plain["needs"]["conditions"]), ["not-modelled", "few-buffers"]);
     assert_eq!(problems(&recomputing), ["weight-buffers"]);
 }
 
