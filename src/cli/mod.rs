@@ -24,7 +24,7 @@ use crate::commands::{self, Command, Outcome, drop_in};
 /// ```
 /// use std::process::ExitCode;
 ///
-/// let arguments = ["aiobench", "swap", "--params", "7B", "--dry-run", "--format", "json"];
+/// let arguments = ["aiobench", "swap", "--params", "7B", "--ram=1T", "--format", "json"];
 /// assert_eq!(aiobench::run(arguments.map(Into::into)), ExitCode::SUCCESS);
 /// ```
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
