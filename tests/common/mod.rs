@@ -260,6 +260,13 @@ pub fn codes(remarks: &Json) -> Vec<&str> {
     remarks.as_array().unwrap().iter().map(|remark| remark["code"].as_str().unwrap()).collect()
 }
 
+/// The answer of `swap` without the sentence that leads it for a user who may not lock memory.
+pub fn after_the_verdict(text: &str) -> &str {
+    let rest =
+        text.strip_prefix("Will not run: each rank locks").and_then(|it| it.split_once(".\n"));
+    rest.map_or(text, |(_, rest)| rest.trim_start())
+}
+
 pub fn run(mut command: Command) -> Ran {
     command.output().unwrap().into()
 }

@@ -44,10 +44,10 @@ fn a_comparison_is_a_page_on_which_text_from_logs_stays_text() {
 #[test]
 fn a_page_has_the_warnings_of_the_request() {
     let sandbox = Sandbox::new();
-    sandbox.write("ds.json", r#"{"zero_optimization": {"stage": 3, "sub_group_size": "auto"}}"#);
+    sandbox.write("ds.json", r#"{"aio": {"queue_dept": 4}}"#);
     let run = |format: &str| {
         sandbox.run(&format!("swap --params 7B --ds-config ds.json --dry-run --format {format}"))
     };
     let code = run("json").json()["warnings"][0]["code"].as_str().unwrap().to_owned();
-    assert!(run("html").stdout.contains(&format!("[{code}]")));
+    assert!(run("html").stdout.contains(&format!("[{code}]</dd>")));
 }

@@ -9,8 +9,8 @@ use serde_json::json;
 use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
 use crate::common::mounts::Mount;
 use crate::common::running::{Running, eventually};
-use crate::common::{MIB, Sandbox, codes, engines, run};
-use crate::jobs::{config, number};
+use crate::common::{MIB, Sandbox, after_the_verdict, codes, engines, run};
+use crate::jobs::{answer, config, number};
 
 /// Four tensors of 2^20 elements.
 const SMALL: &str = "swap --params 4194304 --sub-group-size 1 --format json";
@@ -169,7 +169,8 @@ fn max_write_counts_the_filling_of_every_ranks_file() {
     let swap = |cap| format!("swap --params 7B --ranks 16 --sample 16M --max-write {cap}M");
     sandbox.run(&swap(32)).refuses("over --max-write", "raise it");
     let (ran, _, written) = sandbox.run_counted(&swap(80));
-    assert!(ran.stdout.contains("an estimate") && written <= 80 * MIB, "{written}");
+    let status = if ran.stdout.starts_with("Will not run: ") { 3 } else { 0 };
+    assert!(ran.exits(status).stdout.contains("an estimate") && written <= 80 * MIB, "{written}");
 }
 
 #[test]
@@ -197,7 +198,7 @@ fn verify_passes_every_workload_and_names_a_damaged_block() {
 fn a_sample_that_cannot_fill_the_queue_is_flagged() {
     let flags = "--workload checkpoint --steps 1 --format json";
     let answer =
-        Sandbox::ignoring_other_io().run(&format!("swap --params 7B --sample 8M {flags}")).json();
+        answer(Sandbox::ignoring_other_io().run(&format!("swap --params 7B --sample 8M {flags}")));
     assert!(codes(&answer["warnings"]).contains(&"small-sample"), "{answer}");
 }
 
@@ -212,6 +213,6 @@ fn a_replay_names_its_real_engine_and_gives_no_time_if_every_try_was_suspended()
         run.has_ended().then_some(())
     });
     let text = run.finish().exits(1).says(" again [paused]").stdout;
-    assert!(text.contains("There is no step time"), "{text}");
+    assert!(after_the_verdict(&text).starts_with("There is no step time"), "{text}");
     assert!(text.contains(&format!("engine={}", engines()[0])), "{text}");
 }

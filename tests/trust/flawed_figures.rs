@@ -68,7 +68,8 @@ fn memory_gets_its_rows_and_logs_but_no_best_point_advice_or_step_time() {
     sandbox.run("ds_io --folder m --io_size 1M").exits(1).says("no figure is a drive's");
 
     let swap = "swap m --params 2M --steps 1";
-    assert!(sandbox.run(swap).exits(1).stdout.contains("There is no step time: "));
+    let text = sandbox.run(swap).exits(1).stdout;
+    assert!(crate::common::after_the_verdict(&text).starts_with("There is no step time: "));
     let step = sandbox.run(&format!("{swap} --format json")).exits(1).json()["step"].take();
     assert!(step["seconds"].is_null() && step["phases"][0]["io_seconds"].is_null(), "{step}");
 }
