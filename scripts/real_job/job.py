@@ -33,11 +33,9 @@ class Bench:
         shim = self.folder / "busy_time.so"
         subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, HERE / "busy_time.c"], check=True)
         environment = os.environ | {
-            "DS_ACCELERATOR": "cpu",
             # Without it, a job on the CPU locks less than one on GPUs.
             "DS_PIN_MEMORY_BACKEND": "native",
             "OMP_NUM_THREADS": "1",
-            "PYTHONDONTWRITEBYTECODE": "1",
             "GLIBC_TUNABLES": tunables,
             "LD_PRELOAD": str(shim),
         }

@@ -63,15 +63,18 @@ impl Needs {
             problems,
         }
     }
+
+    pub fn lacks_memory(&self) -> bool {
+        self.problems.iter().any(|problem| problem.finding.code == "locked-memory")
+    }
 }
 
 impl Node {
     /// Whether its memory and disk have room for the job, once that has the buffers that it needs.
-    pub fn holds(&self, swapper: &Swapper) -> bool {
-        let mut mended = swapper.clone();
-        mend_aborts(&mut mended);
-        let disk = self.of_all_ranks(swapper.traffic().disk_bytes);
-        self.has_memory_for(&mended) && self.lack_of_room(disk).is_none()
+    /// `disk_bytes` are those of one rank.
+    pub fn holds(&self, mut job: Swapper, disk_bytes: u64) -> bool {
+        mend_aborts(&mut job);
+        self.has_memory_for(&job) && self.lack_of_room(self.of_all_ranks(disk_bytes)).is_none()
     }
 
     fn of_all_ranks(&self, bytes: u64) -> Size {
@@ -115,7 +118,7 @@ pub fn batch_problem(config: &Config, world_size: u64) -> Option<Problem> {
 }
 
 /// Changes the config until DeepSpeed would not abort, and says why.
-pub fn mend_aborts(job: &mut Swapper) -> Vec<Problem> {
+fn mend_aborts(job: &mut Swapper) -> Vec<Problem> {
     let (config, mut problems) = (job.config.clone(), Vec::new());
     let count = if job.swaps_optimizer() { job.optimizer_buffers_needed() } else { 0 };
     let message = format!(
@@ -135,7 +138,7 @@ pub fn mend_aborts(job: &mut Swapper) -> Vec<Problem> {
          offload_param.buffer_size is {}",
         config.parameter_buffer_size
     );
-    let is_swapped = (0..job.weights.tensors.len()).any(|it| job.weight_file(it).is_some());
+    let is_swapped = job.weight_files().next().is_some();
     let size = size.max(config.parameter_buffer_size);
     let raise = |it: &mut Config| it.parameter_buffer_size = size;
     problems.extend(is_swapped.then(|| mend(job, "buffer-size", message, raise)).flatten());

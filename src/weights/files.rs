@@ -90,9 +90,9 @@ impl Found {
         Ok(())
     }
 
-    /// The model of each folder, and the tensors of a LoRA adapter. A name stands for one tensor
-    /// only within its folder, since two encoders share theirs.
-    fn read(&self) -> Result<(Vec<Weights>, Vec<Tensor>), Unreadable> {
+    /// The model of each folder, and the sizes of a LoRA adapter's tensors. A name stands for one
+    /// tensor only within its folder, since two encoders share theirs.
+    fn read(&self) -> Result<(Vec<Weights>, Vec<u64>), Unreadable> {
         let mut folders = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
         for shard in &self.shards {
             let (set, _) = place_in_set(shard);
@@ -103,9 +103,11 @@ impl Found {
             let (mut models, mut has_adapter) = (Vec::new(), false);
             for (name, shards) in sets {
                 let tensors = read_set(shards)?;
-                match tensors.keys().flat_map(|it| &it.1).any(|it| it.1.starts_with("lora_")) {
-                    true => (has_adapter, _) = (true, adapter.extend(parameters(&tensors))),
-                    false => models.push((name.as_str(), tensors)),
+                if tensors.keys().flat_map(|it| &it.1).any(|it| it.1.starts_with("lora_")) {
+                    has_adapter = true;
+                    adapter.extend(parameters(&tensors).map(|tensor| tensor.elements));
+                } else {
+                    models.push((name.as_str(), tensors));
                 }
             }
             if !(has_adapter && models.is_empty()) {

@@ -78,7 +78,7 @@ impl Weights {
         }
         let adapted = self.with_adapters(|_, tensor| {
             let sides = tensor.sides.into_iter().flatten();
-            sides.map(|side| Tensor::of(side.saturating_mul(rank.into()))).collect()
+            sides.map(|side| side.saturating_mul(rank.into())).collect()
         });
         match adapted.checked()? {
             adapted if adapted.trained_parameters() > 0 => Ok(adapted),
@@ -86,13 +86,13 @@ impl Weights {
         }
     }
 
-    /// Freezes each tensor, and puts what is trained in its place after it.
-    fn with_adapters(self, adapters: impl Fn(usize, &Tensor) -> Vec<Tensor>) -> Self {
+    /// Freezes each tensor, and puts trained ones of the sizes that `adapters` gives after it.
+    fn with_adapters(self, adapters: impl Fn(usize, &Tensor) -> Vec<u64>) -> Self {
         let (mut tensors, mut tied) = (Vec::new(), None);
         for (place, tensor) in self.tensors.iter().enumerate() {
             tied = tied.or((self.tied == Some(place)).then_some(tensors.len()));
             tensors.push(Tensor { is_frozen: true, ..*tensor });
-            let beside = |adapter: Tensor| Tensor { elements: adapter.elements, ..*tensor };
+            let beside = |elements| Tensor { elements, ..*tensor };
             tensors.extend(adapters(place, tensor).into_iter().map(beside));
         }
         Self { tensors, tied, ..self }

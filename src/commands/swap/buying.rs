@@ -23,9 +23,8 @@ pub fn target(forecast: &Forecast, purchase: &Purchase) -> Labelled {
     };
     let own = counted(hardware.drives as usize, "drive");
     let drives = purchase.drives.map(|count| {
-        let lacks_memory =
-            forecast.needs.problems.iter().any(|it| it.finding.code == "locked-memory");
-        let proviso = if lacks_memory { ", once the job fits the memory" } else { "" };
+        let proviso =
+            if forecast.needs.lacks_memory() { ", once the job fits the memory" } else { "" };
         format!(
             "with {nodes}, that takes {} in each{proviso}",
             counted(count as usize, "such drive")

@@ -44,8 +44,7 @@ pub fn sample(
     node: &Node,
 ) -> Option<Traffic> {
     let room = node.free_disk.map_or(u64::MAX, |free| (free.0 as f64 * USABLE_DISK) as u64);
-    let is_too_big = needs.disk.0 > room
-        || needs.problems.iter().any(|problem| problem.finding.code == "locked-memory");
+    let is_too_big = needs.disk.0 > room || needs.lacks_memory();
     let cap = job.request.max_write.map_or(u64::MAX, |cap| cap.0);
 
     let needs_sample = is_too_big || written(job, traffic, steps(job, traffic), Size(MIB)).0 > cap;

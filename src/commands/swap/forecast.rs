@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::planning::{Hardware, Life, Purchase};
+use super::planning::{DAY, Hardware, Life, Purchase};
 use crate::deepspeed::needs::Needs;
 use crate::deepspeed::swapper::{Activity, Swapper};
 use crate::deepspeed::traffic::{Phase, StepTime, Traffic};
@@ -12,8 +12,6 @@ use crate::model::row::Row;
 use crate::model::size::Size;
 use crate::model::stats::Moments;
 use crate::model::warning::Warning;
-
-const DAY: f64 = 86_400.0;
 
 pub struct Forecast<'a> {
     pub swapper: Swapper<'a>,
@@ -94,13 +92,11 @@ impl Forecast<'_> {
     pub fn seconds(&self) -> Option<f64> {
         match self.traffic.moved_bytes() {
             0 => Some(self.traffic.compute_seconds()),
-            _ if self.hardware.is_planned => Some(self.seconds_at(self.hardware.speeds?)),
+            _ if self.hardware.is_planned => {
+                Some(self.traffic.seconds_at(self.hardware.speeds?, self.ranks.into()))
+            }
             _ => (!self.sound_times().is_empty()).then(|| self.steps().mean()),
         }
-    }
-
-    fn seconds_at(&self, speeds: [f64; 2]) -> f64 {
-        self.traffic.seconds_at(speeds.map(|speed| speed / f64::from(self.ranks)))
     }
 
     /// The node's bytes a second, by direction, that would give the replay's time.

@@ -62,10 +62,13 @@ pub fn warnings(
 
 /// Where the weights' buffers are enough only for some programs.
 fn few_buffers(swapper: &Swapper) -> Option<String> {
-    let (count, mut recomputing) = (swapper.config.parameter_buffers, swapper.clone());
+    let count = swapper.config.parameter_buffers;
+    if !swapper.swaps_weights() || swapper.parameter_buffers_needed() > count {
+        return None;
+    }
+    let mut recomputing = swapper.clone();
     recomputing.config.recomputes = true;
     match recomputing.parameter_buffers_needed() {
-        _ if !swapper.swaps_weights() || swapper.parameter_buffers_needed() > count => None,
         needed if needed > count => Some(format!(
             "with gradient checkpointing, DeepSpeed would abort unless offload_param.buffer_count \
              is {needed} or more; if your job uses it, add --gradient-checkpointing"
@@ -81,8 +84,8 @@ fn few_buffers(swapper: &Swapper) -> Option<String> {
 /// Those that the config leaves to the program that trains.
 fn open_settings(job: &Training) -> Vec<String> {
     let (file, swapper) = (&job.file, job.swapper());
-    let is_auto = |key: &str| file.autos.iter().any(|auto| auto == key);
-    let (batches, mut open) = (BATCH.into_iter().filter(|key| is_auto(key)).join(", "), vec![]);
+    let (batches, mut open) =
+        (BATCH.into_iter().filter(|key| file.is_auto(key)).join(", "), vec![]);
     if !batches.is_empty() && !file.is_accelerates {
         open.push(format!(
             "DeepSpeed alone refuses \"auto\" for {batches}, so the job runs only under Hugging \
@@ -91,7 +94,7 @@ fn open_settings(job: &Training) -> Vec<String> {
     }
     let repeats_reads = swapper.swaps_weights() && swapper.activity == Activity::Training;
     let is_known = file.config.micro_batches(swapper.world_size).is_some();
-    if is_auto(BATCH[2]) && repeats_reads && !is_known {
+    if file.is_auto(BATCH[2]) && repeats_reads && !is_known {
         let key = BATCH[2];
         open.push(format!(
             "{key} is \"auto\" and taken as 1; --micro-batches gives the real number"

@@ -57,8 +57,8 @@ impl Training {
         let batch = batch_problem(&file.config, world_size.into());
         file.problems
             .extend(batch.filter(|_| args.micro_batches.is_none() && !file.shares_batches));
-        let is_open = |key: &&str| file.autos.iter().any(|auto| auto == key);
-        let has_batch = file.config.batch[..2] != [None; 2] || BATCH[..2].iter().any(is_open);
+        let has_batch =
+            file.config.batch[..2] != [None; 2] || BATCH[..2].iter().any(|key| file.is_auto(key));
         if config_path.is_some() && args.has_model() && !has_batch {
             file.problems.push(no_batch_size());
         }

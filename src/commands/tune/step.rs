@@ -54,11 +54,9 @@ impl StepModel {
 
     /// `speeds` are the node's in GiB/s: of reads, and of writes if the job has any.
     pub fn seconds(&self, point: &Point, speeds: &[f64]) -> f64 {
-        let of_a_rank = |way: Direction| {
-            let speed = speeds.get(way as usize).unwrap_or(&f64::INFINITY);
-            speed * GIB as f64 / f64::from(self.job.ranks)
-        };
-        self.traffic(point).seconds_at(Direction::BOTH.map(of_a_rank))
+        let speed =
+            |way: Direction| speeds.get(way as usize).unwrap_or(&f64::INFINITY) * GIB as f64;
+        self.traffic(point).seconds_at(Direction::BOTH.map(speed), self.job.ranks.into())
     }
 
     /// Drops the blocks that would keep more tensors in memory, or give the job a new problem.

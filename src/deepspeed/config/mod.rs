@@ -94,7 +94,7 @@ pub struct ConfigFile {
     /// Settings that DeepSpeed ignores, or that the figures leave out.
     pub warnings: Vec<Warning>,
     /// The keys that have `"auto"`.
-    pub autos: Vec<String>,
+    autos: Vec<String>,
     /// Whether it is Accelerate's, which fills those in.
     pub is_accelerates: bool,
     /// As Accelerate has them: the ranks of a node, and the nodes.
@@ -212,6 +212,10 @@ impl ConfigFile {
         file.problems.splice(..0, accelerate.problem());
         file.warnings.extend(accelerate.warnings());
         Ok(Self { is_accelerates: true, ranks: accelerate.ranks(), ..file })
+    }
+
+    pub fn is_auto(&self, key: &str) -> bool {
+        self.autos.iter().any(|auto| auto == key)
     }
 
     /// False for Accelerate's config alone, which has no place for most of DeepSpeed's keys.

@@ -84,9 +84,13 @@ impl Swapper<'_> {
     }
 
     /// The size of the file that a tensor gets at the start, even if it fits `max_in_cpu`.
-    pub fn weight_file(&self, tensor: usize) -> Option<u64> {
+    fn weight_file(&self, tensor: usize) -> Option<u64> {
         let bytes = self.partition(tensor) * self.config.weight_bytes;
         self.file_of(bytes).filter(|_| self.swaps_weights())
+    }
+
+    pub fn weight_files(&self) -> impl Iterator<Item = u64> {
+        (0..self.weights.tensors.len()).filter_map(|tensor| self.weight_file(tensor))
     }
 
     /// For each tensor, its file if the weights stay there.
@@ -123,7 +127,7 @@ impl Swapper<'_> {
 
     /// The least `offload_param.buffer_count`.
     pub fn parameter_buffers_needed(&self) -> u64 {
-        let has_files = (0..self.weights.tensors.len()).any(|it| self.weight_file(it).is_some());
+        let has_files = self.weight_files().next().is_some();
         self.fetches().buffers_needed.max(has_files.into())
     }
 }

@@ -14,9 +14,8 @@ impl Swapper<'_> {
             return self.checkpoint();
         }
         let (groups, fetches) = (self.groups(), self.fetches());
-        let weights = (0..self.weights.tensors.len()).filter_map(|tensor| self.weight_file(tensor));
         let on_disk = groups.iter().flat_map(|group| group.states.iter().chain(&group.gradients));
-        let disk_bytes = on_disk.copied().chain(weights).fold(0, u64::saturating_add);
+        let disk_bytes = on_disk.copied().chain(self.weight_files()).fold(0, u64::saturating_add);
         let micro_batches = self.config.micro_batches(self.world_size);
         let repeats = micro_batches.filter(|_| self.activity == Activity::Training).unwrap_or(1);
         let mut stages = vec![

@@ -136,9 +136,10 @@ impl Traffic {
         self.actions().map(seconds).fold(0.0, |sum, seconds| sum + seconds)
     }
 
-    /// At so many bytes a second for reads and for writes. The drive takes one batch after another,
-    /// so pipelining hides only the computing.
-    pub fn seconds_at(&self, speeds: [f64; 2]) -> f64 {
+    /// Where `ranks` share so many bytes a second for reads and for writes. The drive takes one
+    /// batch after another, so pipelining hides only the computing.
+    pub fn seconds_at(&self, speeds: [f64; 2], ranks: u64) -> f64 {
+        let speeds = speeds.map(|speed| speed / ranks as f64);
         let once = |stage: &Stage| {
             let (mut now, mut idle_at, mut ends) = (0.0, 0.0, HashMap::new());
             for action in stage.rounds.iter().flat_map(|round| &round.actions) {

@@ -7,7 +7,7 @@ use crate::commands::failure::Failure;
 use crate::model::number::refuse_ambiguous;
 use crate::model::size::Size;
 
-const DAY: f64 = 86_400.0;
+pub const DAY: f64 = 86_400.0;
 /// The warranty that drive writes per day are stated for.
 const WARRANTY_DAYS: f64 = 5.0 * 365.0;
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use self::endurance::Endurance;
-pub use self::endurance::Life;
+pub use self::endurance::{DAY, Life};
 pub use self::purchase::Purchase;
 use crate::commands::Context;
 use crate::commands::failure::Failure;

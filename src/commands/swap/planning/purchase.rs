@@ -25,9 +25,8 @@ pub struct Purchase {
 impl Purchase {
     pub fn of(swapper: &Swapper, traffic: &Traffic, hardware: &Hardware, seconds: f64) -> Self {
         let Hardware { node, drives, speeds, .. } = *hardware;
-        let is_in_time = |traffic: &Traffic, speeds: [f64; 2]| {
-            traffic.seconds_at(speeds.map(|speed| speed / node.ranks as f64)) <= seconds
-        };
+        let is_in_time =
+            |traffic: &Traffic, speeds: [f64; 2]| traffic.seconds_at(speeds, node.ranks) <= seconds;
         let has_drives = |speeds: [f64; 2], count: u64| {
             let scale = count as f64 / f64::from(drives);
             let needed = traffic.disk_bytes as f64 * node.ranks as f64;
@@ -36,7 +35,8 @@ impl Purchase {
         };
         let has_nodes = |speeds, count: u64| {
             let spread = swapper.on(count * node.ranks);
-            is_in_time(&spread.traffic(), speeds) && node.holds(&spread)
+            let traffic = spread.traffic();
+            is_in_time(&traffic, speeds) && node.holds(spread, traffic.disk_bytes)
         };
         let bandwidth = least(MOST_BANDWIDTH, |speed| is_in_time(traffic, [speed as f64; 2]));
         Self {
