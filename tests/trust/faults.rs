@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 
 use crate::common::mounts::{MOUNTING, Mount, can_mount};
 use crate::common::running::{Running, eventually};
@@ -46,13 +46,17 @@ fn an_io_error_fails_its_point_on_every_engine() {
         let ran = harmed(
             &sandbox,
             &format!("sweep m --engine {engine} --op {op} --size 32M {TWO_POINTS}"),
-            |_| {
-                sandbox
-                    .shell(&format!(
-                        "truncate -s 16M image && losetup -c {}",
-                        mount.device.as_ref().unwrap()
-                    ))
-                    .exits(0);
+            |running| {
+                // A write between the two commands would make the image large again.
+                running.signal(Signal::STOP);
+                let device = mount.device.as_ref().unwrap();
+                let shrink = format!(
+                    "truncate -s 16M image && losetup -c {device} && blockdev --getsize64 {device}"
+                );
+                eventually("the device to shrink", || {
+                    (sandbox.shell(&shrink).stdout.trim().parse() == Ok(16 * MIB)).then_some(())
+                });
+                running.signal(Signal::CONT);
             },
         );
         assert_only_the_last_failed(&sandbox, ran, "Input/output error");

@@ -27,7 +27,9 @@ fn after_a_kill_at_any_moment_the_rest_is_measured_and_nothing_twice() {
         let before = logs(&sandbox);
         let rows = sandbox.run(&format!("{SWEEP} --resume")).exits(0).rows();
         let after = logs(&sandbox);
-        assert_eq!((rows.len(), after.len(), sandbox.list("aiobench-logs").len()), (16, 16, 1));
+        // A kill before the plan was saved leaves an empty folder, which is no run.
+        let runs = sandbox.shell("ls aiobench-logs/*/.aiobench/plan-*").stdout.lines().count();
+        assert_eq!((rows.len(), after.len(), runs), (16, 16, 1));
         for (path, text) in before {
             let passes = |log: &str| {
                 Vec::from_iter(

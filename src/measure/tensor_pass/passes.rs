@@ -30,6 +30,8 @@ const LONGEST_STRETCH: f64 = 4.0;
 /// A stretch has at most this many times the passes that its length was judged by.
 const MOST_GROWTH: u64 = 50;
 const SHORT_PASS_SECONDS: f64 = 0.05;
+/// The kernel merges requests into commands of up to about this size.
+const LARGEST_MERGE: usize = MIB as usize;
 
 pub struct PointPasses<'a, 'b> {
     job: &'a mut Job<'b>,
@@ -224,8 +226,8 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let all = itertools::iproduct!(self.directions.iter().enumerate(), threads);
         all.map(|((worker, &direction), (thread, range))| {
             let (geometry, passes) = (self.map.geometry, self.files[worker].passes(direction));
-            let len = (range.len() as f64 * self.share).ceil() as usize;
-            let len = len.next_multiple_of(geometry.alignment.0 as usize).min(range.len());
+            let len = part_of_slice(range.len(), self.share, self.map.block_size)
+                .next_multiple_of(geometry.alignment.0 as usize);
             let back = if self.rereads(direction) { geometry.regions - 1 } else { 0 };
             let slice = Slice {
                 direction,
@@ -301,9 +303,32 @@ impl<'a, 'b> PointPasses<'a, 'b> {
     }
 }
 
+/// At least that share of a slice's bytes. A rate limit lets the last command go on credit, so a
+/// lead-in must end with the same command as a pass does, or the next turn gains the difference.
+/// One that is much shorter than a command is left as it is, since it follows hardly any rest.
+fn part_of_slice(len: usize, share: f64, block_size: usize) -> usize {
+    let wanted = (len as f64 * share).ceil() as usize;
+    let command = LARGEST_MERGE.next_multiple_of(block_size);
+    if 2 * wanted < command.min(len) { wanted } else { len - (len - wanted) / command * command }
+}
+
 /// Speed is also flat while the drive's cache fills, so the whole file must have been covered.
 fn steady_test(job: &Job) -> impl Fn(&Passes) -> bool + use<> {
     let all_files = job.setup.geometry.file_size().0 * job.workers.len() as u64;
     let is_wanted = job.setup.options.steady;
     move |passes| is_wanted && passes.bytes() >= all_files && has_levelled(passes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lead_in_ends_with_the_same_command_as_a_pass() {
+        assert_eq!(part_of_slice(4 << 20, 0.51, 512 << 10), 3 << 20);
+        assert_eq!(part_of_slice(512 << 10, 0.75, 128 << 10), 512 << 10);
+        assert_eq!(part_of_slice(9 << 20, 0.3, 4 << 20), 5 << 20);
+        assert_eq!(part_of_slice(4 << 20, 1.0, 4096), 4 << 20);
+        assert_eq!(part_of_slice(4 << 20, 1.0 / 64.0, 4096), 64 << 10);
+    }
 }
