@@ -2,9 +2,9 @@
 # Holds swap and tune against training under real DeepSpeed, on the CPU, and writes
 # results/real-job*.md and fixtures/real-job/.
 #
-#   scripts/real_job.sh DIR [verdicts] [shapes] [times] [estimates] [gain]
+#   scripts/real_job.sh DIR [verdicts] [shapes] [times] [small] [estimates] [gain]
 #
-# DIR is on the disk and has 3 GiB free. It needs micromamba, g++, libaio's headers, and root or a
+# DIR is on the disk and has 4 GiB free. It needs micromamba, g++, libaio's headers, and root or a
 # high ulimit -l. The first run installs and compiles for ten minutes, into REAL_JOB_ENV.
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)

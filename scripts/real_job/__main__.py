@@ -13,6 +13,7 @@ PARTS = {
     "verdicts": ("real-job.md", "`swap`'s bytes and verdicts beside real DeepSpeed", verdicts.page),
     "shapes": ("real-job-shapes.md", "Models from a `config.json`", shapes.page),
     "times": ("real-job-times.md", "`swap`'s time beside real DeepSpeed", times.replays),
+    "small": ("real-job-small.md", "`swap`'s time beside a very small job", times.small_replays),
     "estimates": ("swap-estimates.md", "`swap`'s estimate beside its full replay", times.estimates),
     "gain": ("real-job-gain.md", "What `tune`'s block gains in a real job", times.gain),
 }
@@ -20,7 +21,7 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/real_job.sh", description=__doc__)
-    parser.add_argument("dir", type=Path, help="a folder on the disk, with 3 GiB free")
+    parser.add_argument("dir", type=Path, help="a folder on the disk, with 4 GiB free")
     parser.add_argument("parts", nargs="*", metavar="|".join(PARTS))
     parser.add_argument("--rounds", type=int, default=5, help="how often each time is measured")
     parser.add_argument("--binary", type=Path, help="in place of a new release build")

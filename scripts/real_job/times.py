@@ -9,15 +9,22 @@ from typing import TypeVar
 
 from benchlib.common import table
 
-from .cases import LARGE, TIMED, aio, case, zero
+from .cases import LARGE, TIMED, aio, case
 from .job import Bench, Json, patched
 
 Result = TypeVar("Result")
 STEPS = 2
-DEEP = LARGE | {"num_hidden_layers": 12}
+WIDE = LARGE | {"vocab_size": 4000, "hidden_size": 2048, "intermediate_size": 5632}
+WIDE |= {"num_hidden_layers": 3}
 HUGE_PAGES = "glibc.malloc.hugetlb=1"
 SAMPLED = ["optimizer", "pipelined", "weights, accumulation", "weights, two ranks"]
 TUNED = ["optimizer", "weights too"]
+COLUMNS = ["config", "job's I/O, s", "`swap`, s", "error"]
+METHOD = (
+    "trains on the CPU. Its I/O time is that in which it has a request under way, as the mean of"
+    f" {STEPS} steps. The job and `swap` take turns in random order. Each cell has the median, the"
+    " least and the most."
+)
 
 
 def in_turns(bench: Bench, sides: Sequence[Callable[[], Result]]) -> list[list[Result]]:
@@ -49,30 +56,43 @@ def column(results: Sequence[Json], key: str) -> list[float]:
     return [result[key] for result in results]
 
 
-def replays(bench: Bench) -> list[str]:
-    def row(bench: Bench, name: str, job: Json, pages: str) -> list[str]:
-        sides = [partial(bench.train, job), partial(replayed, bench, job, f"--pages={pages}")]
-        real, ours = (column(side, "io_seconds") for side in in_turns(bench, sides))
-        spreads = (f"{median(it)} ({min(it):.2f} to {max(it):.2f})" for it in (real, ours))
-        cells = [name, *spreads, f"{statistics.median(ours) / statistics.median(real) - 1:+.0%}"]
-        print(*cells, file=sys.stderr)
-        return cells
+def timed(bench: Bench, name: str, job: Json, pages: str = "normal") -> list[str]:
+    sides = [partial(bench.train, job), partial(replayed, bench, job, f"--pages={pages}")]
+    real, ours = (column(side, "io_seconds") for side in in_turns(bench, sides))
+    spreads = (f"{median(it)} ({min(it):.2f} to {max(it):.2f})" for it in (real, ours))
+    cells = [name, *spreads, f"{statistics.median(ours) / statistics.median(real) - 1:+.0%}"]
+    print(*cells, file=sys.stderr)
+    return cells
 
-    jobs = {name: large(job) for name, job in TIMED.items()}
-    jobs["optimizer, 170M parameters"] = large(case(zero(sub_group_size=5e7))) | {"model": DEEP}
-    huge = Bench(bench.aiobench, bench.folder, bench.rounds // 2 + 1, HUGE_PAGES)
-    header = ["config", "job's I/O, s", "`swap`, s", "error"]
+
+def replays(bench: Bench) -> list[str]:
+    def widened(job: Json) -> Json:
+        config = job["files"]["ds.json"]
+        own = config["zero_optimization"]
+        sizes: Json = {"sub_group_size": 50_000_000} if "sub_group_size" in own else {}
+        sizes |= {"offload_param": {"buffer_size": 12_000_000}} if "offload_param" in own else {}
+        files = {"ds.json": patched(config, {"zero_optimization": sizes})}
+        return large(job) | {"model": WIDE, "files": files}
+
     return [
-        "A Llama of 68M parameters trains on the CPU. Its I/O time is that in which it has a"
-        f" request under way, as the mean of {STEPS} steps. The job and `swap` take turns in random"
-        " order. Each cell has the median, the least and the most.\n",
+        f"A Llama of 170M parameters {METHOD} Each had {bench.rounds} turns, on normal pages. A"
+        " sub-group has 50M parameters, which is a twentieth of DeepSpeed's default.",
+        *table(COLUMNS, (timed(bench, name, widened(job)) for name, job in TIMED.items())),
+    ]
+
+
+def small_replays(bench: Bench) -> list[str]:
+    jobs = {name: large(job) for name, job in TIMED.items()}
+    huge = Bench(bench.aiobench, bench.folder, bench.rounds // 2 + 1, HUGE_PAGES)
+    return [
+        f"A Llama of 68M parameters {METHOD} A sub-group has 5M parameters.\n",
         "## On normal pages, which is the default\n",
         f"Each had {bench.rounds} turns. The job's time depends on how scattered its pages are.",
-        *table(header, (row(bench, *job, "normal") for job in jobs.items())),
+        *table(COLUMNS, (timed(bench, *job) for job in jobs.items())),
         "## On huge pages\n",
         f"The job ran with `GLIBC_TUNABLES={HUGE_PAGES}`, and `swap` with `--pages huge`, which"
         f" takes that chance out. Each had {huge.rounds} turns.",
-        *table(header, (row(huge, *job, "huge") for job in jobs.items())),
+        *table(COLUMNS, (timed(huge, *job, "huge") for job in jobs.items())),
     ]
 
 
