@@ -77,7 +77,7 @@ def replays(bench: Bench) -> list[str]:
     return [
         f"A Llama of 170M parameters {METHOD} Each had {bench.rounds} turns, on normal pages. A"
         " sub-group has 50M parameters, which is a twentieth of DeepSpeed's default.",
-        *table(COLUMNS, (timed(bench, name, widened(job)) for name, job in TIMED.items())),
+        *table(COLUMNS, (timed(bench, name, widened(TIMED[name])) for name in SAMPLED)),
     ]
 
 
