@@ -40,6 +40,8 @@ CARGO_PROFILE_DEV_OPT_LEVEL=0 scripts/build_wheel.sh --profile dev --quiet
 python3 -m venv "$work/venv"
 "$work/venv/bin/pip" install --quiet --disable-pip-version-check --no-index target/dist/*.whl
 works "$work/venv/bin/aiobench" "the wheel"
+"$work/venv/bin/pip" install --quiet --disable-pip-version-check --no-compile pytest pandas openpyxl
+(cd "$work" && venv/bin/python -B -m pytest --quiet -p no:cacheprovider --basetemp tests "$checkout/python/tests")
 
 cp target/dist/aiobench "$work/portable"
 glibc=$(objdump -T "$work/portable" | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)

@@ -8,8 +8,9 @@ use crate::commands::measuring::scheduler::journal::{Record, line_of, records_in
 use crate::deepspeed::config::ConfigFile;
 use crate::deepspeed::needs::{Needs, Node, batch_problem};
 use crate::deepspeed::swapper::{Activity, Swapper};
+use crate::logs::limits::Limits;
 use crate::logs::name::row_of_name;
-use crate::logs::parse::rows_of_bytes;
+use crate::logs::parse::{report_json, rows_of_bytes};
 use crate::model::op::Direction;
 use crate::model::size::{GIB, Size};
 use crate::weights::{self, Weights};
@@ -73,5 +74,13 @@ pub fn model_config(bytes: &[u8]) {
     let config = serde_json::from_slice(bytes).unwrap_or_default();
     if let Ok(model) = weights::architecture::weights(&config) {
         assert!(model.parameters() > 0 && model.tied < Some(model.tensors.len()));
+    }
+}
+
+/// As for a log, every row has a speed or an error.
+pub fn report_json(bytes: &[u8]) {
+    let rows = report_json::rows(Path::new("-"), &String::from_utf8_lossy(bytes), Limits::FULL);
+    for row in rows.unwrap_or_default() {
+        assert_eq!(row.is_failed(), Direction::BOTH.iter().all(|way| row.speed(*way).is_none()));
     }
 }

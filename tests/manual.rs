@@ -217,7 +217,7 @@ fn a_newcomers_slips_get_the_right_hint() {
         sandbox.run(typed).exits(2).says(hint);
     }
     sandbox.run("doctor -o notes.prom").exits(0).says("no .prom, so the file will hold plain text");
-    sandbox.run("sweep --size 1M --dry-run -o plan.xlsx").exits(0).says("it knows .csv");
+    sandbox.run("sweep --size 1M --dry-run -o plan.ods").exits(0).says("it knows .csv");
     assert!(!sandbox.run("sweep --gpus 8").stderr.contains("--ranks"));
     sandbox.run("swap --params 7 --dry-run").exits(0).says("7B [tiny-model]");
 }

@@ -1,7 +1,7 @@
 //! The best point, and the points that noise cannot tell from it.
 
 use std::cmp::{Ordering, Reverse};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -88,6 +88,21 @@ impl<'a> Ranking<'a> {
         self.others.iter().filter(|other| self.best.ties_with(other) == Some(true))
     }
 
+    /// `best` or `tie` by [`Line::point`]. A figure that is not the drive's gets neither.
+    pub fn marks(&self) -> HashMap<usize, &'static str> {
+        let ties = self.ties().map(|point| (point.line.point, "tie"));
+        let all = ties.chain([(self.best.line.point, "best")]);
+        all.filter(|_| self.best.estimate().flaw.is_none()).collect()
+    }
+
+    /// The logs that a point is judged by. A leader has the results of measuring it afresh.
+    pub fn judged_logs(&self, point: &Candidate<'a>) -> Vec<Row> {
+        match point.fresh.and(fresh_log(&point.line, self.figure)).and_then(Row::afresh) {
+            Some(fresh) => vec![fresh],
+            None => self.logs(point).cloned().collect(),
+        }
+    }
+
     /// The points that lack a usable margin, and so neither tie nor clearly lose.
     pub fn undecided(&self) -> usize {
         self.others.iter().filter(|other| self.best.ties_with(other).is_none()).count()
@@ -128,7 +143,6 @@ impl<'a> Ranking<'a> {
 }
 
 /// For each operation of a sweep, the logs of its best point and of the cheapest that ties with it.
-/// A leader has the results of measuring it afresh.
 pub fn of_each_op(sorted: &[Row]) -> Vec<[Vec<Row>; 2]> {
     let picks = |rows: &[Row]| {
         // Both directions move the same bytes, and the writes take longer.
@@ -136,11 +150,8 @@ pub fn of_each_op(sorted: &[Row]) -> Vec<[Vec<Row>; 2]> {
         let points = rows.chunk_by(order::are_repeats).map(Line::of).collect_vec();
         let ranking =
             Ranking::of(&points, figure).filter(|it| it.best.estimate().flaw.is_none())?;
-        let logs = |point: &Candidate| match fresh_log(&point.line, figure).and_then(Row::afresh) {
-            Some(fresh) => vec![fresh],
-            None => point.line.sources(figure).cloned().collect(),
-        };
-        Some([&ranking.best, ranking.cheapest().unwrap_or(&ranking.best)].map(logs))
+        let both = [&ranking.best, ranking.cheapest().unwrap_or(&ranking.best)];
+        Some(both.map(|point| ranking.judged_logs(point)))
     };
     sorted.chunk_by(|left, right| order::op(left) == order::op(right)).filter_map(picks).collect()
 }

@@ -23,8 +23,14 @@ pub fn find(name: &str, rows: &[Row], directions: &[Direction]) -> Result<Column
         .chain([Column::of_field(Field::Folder)])
         .chain(per_dir(rows))
         .collect();
-    if let Some(place) = fixed.iter().position(|column| column.name == usual) {
-        return Ok(fixed.swap_remove(place));
+    let speed = columns::speed_behind(&usual);
+    if let Some(place) = fixed.iter().position(|column| column.name == speed.unwrap_or(&usual)) {
+        let column = fixed.swap_remove(place);
+        return Ok(if speed.is_some() { column.in_megabytes() } else { column });
+    }
+    let mut flags = per_feature(rows).into_iter().chain(per_fallback(rows));
+    if let Some(column) = flags.find(|column| column.name == typed) {
+        return Ok(column);
     }
     let keys = label_keys(rows);
     let bare = ["label_", "label."].iter().find_map(|prefix| typed.strip_prefix(prefix));

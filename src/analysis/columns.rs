@@ -1,4 +1,4 @@
-//! The one table of columns that feeds every format, `--where`, `--sort` and `--pivot`.
+//! The one table of columns that feeds every format, and every flag that names a column.
 
 use std::path::Path;
 
@@ -11,8 +11,12 @@ use crate::model::fact::{FACTS, Fact, Role};
 use crate::model::metric::{Better, Metric};
 use crate::model::op::Direction;
 use crate::model::row::{Dir, Row};
+use crate::model::speed;
 use crate::model::value::Value;
 use crate::model::warning::Warning;
+
+/// After the name of a speed, it asks for MB/s in place of GiB/s.
+pub const MEGABYTES: &str = "_mb";
 
 pub struct Column {
     pub name: String,
@@ -46,6 +50,9 @@ pub enum Field {
     Error,
     Warnings,
     Rank,
+    DriveModel,
+    DriveFirmware,
+    Kernel,
     Folder,
     Files,
 }
@@ -63,6 +70,9 @@ impl Field {
             Self::Error => "error",
             Self::Warnings => "warnings",
             Self::Rank => "rank",
+            Self::DriveModel => "drive_model",
+            Self::DriveFirmware => "drive_firmware",
+            Self::Kernel => "kernel",
             Self::Folder => "folder",
             Self::Files => "files",
         }
@@ -81,6 +91,11 @@ impl Field {
             Self::Error => Cell::One(errors(line)),
             Self::Warnings => remarks(line, |row| &row.warnings),
             Self::Rank => common(|row| row.membership.as_ref().map(|member| member.rank).into()),
+            Self::DriveModel => common(|row| row.origin_of("model").map(str::to_owned).into()),
+            Self::DriveFirmware => {
+                common(|row| row.origin_of("firmware").map(str::to_owned).into())
+            }
+            Self::Kernel => common(|row| row.origin_of("kernel").map(str::to_owned).into()),
             Self::Folder => Cell::One(path_text(line.first().folder())),
             Self::Files => {
                 let files = line.logs().filter_map(|row| row.file.as_deref());
@@ -132,7 +147,7 @@ pub fn all() -> Vec<Column> {
     (AXES.map(Column::of_axis).into_iter())
         .chain(Figure::all().map(Column::of_figure))
         .chain(FACTS.map(Column::of_fact))
-        .chain(fields.map(Column::of_field))
+        .chain(fields.into_iter().chain([DriveModel, DriveFirmware, Kernel]).map(Column::of_field))
         .collect()
 }
 
@@ -201,6 +216,14 @@ impl Column {
         })
     }
 
+    /// Of a column in GiB/s.
+    pub fn in_megabytes(self) -> Self {
+        let (name, figures) = (format!("{}{MEGABYTES}", self.name), self.figures.clone());
+        let kind = self.kind;
+        let value = move |line: &Line| self.flat(line).as_number().map(speed::in_megabytes).into();
+        Self { figures, ..Self::plain(name, kind, value) }
+    }
+
     /// Whether its value says how a run went, rather than which run it was.
     pub fn is_result(&self) -> bool {
         match self.kind {
@@ -227,6 +250,11 @@ impl Column {
             Cell::Dirs(line) => spaced(line.first().dir_paths()),
         }
     }
+}
+
+/// Such as `read_speed` for `read_speed_mb`.
+pub fn speed_behind(name: &str) -> Option<&str> {
+    name.strip_suffix(MEGABYTES).filter(|name| name.ends_with("speed"))
 }
 
 pub fn label_text((key, value): &(String, String)) -> String {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::collections::BTreeSet;
 
-use super::columns::{Column, Kind};
+use super::columns::{Column, Kind, speed_behind};
 use super::line::Line;
 use super::{QueryError, catalog};
 use crate::model::fact::Fact;
@@ -12,6 +12,7 @@ use crate::model::op::Direction;
 use crate::model::prose::first_few;
 use crate::model::row::Row;
 use crate::model::size::Size;
+use crate::model::speed;
 use crate::model::value::Value;
 
 const MOST_CHOICES: usize = 20;
@@ -77,7 +78,9 @@ impl Condition {
             let fix = || wrong(format!("give a number, such as {example}"));
             let is_size = self.is_size();
             // Where fractions are usual, as in GiB/s, three decimals are just that.
-            let is_whole = is_size || self.column.figures.iter().any(|it| it.metric.decimals == 0);
+            let is_whole = is_size
+                || speed_behind(name).is_some()
+                || self.column.figures.iter().any(|it| it.metric.decimals == 0);
             refuse_ambiguous(text, |_| is_whole)
                 .map_err(|cause| QueryError { cause, fix: "write it one of those ways".into() })?;
             (if is_size { amount(text) } else { number(text) }).map(Value::Real).ok_or_else(fix)
@@ -91,6 +94,10 @@ impl Condition {
                 numeric(axis.default_value().to_string())
             }
             Kind::Axis(axis) => self.choice(text, axis.choices, rows).map_err(wrong),
+            Kind::Measured(_) if name.ends_with("speed") && text.ends_with(char::is_alphabetic) => {
+                let fix = "give GiB/s as a plain number, or a unit as in 3500MB/s".into();
+                speed::parse(text).map(Value::Real).map_err(|cause| QueryError { cause, fix })
+            }
             Kind::Measured(_) => numeric("2.5, with no unit".into()),
             Kind::Fact(fact)
                 if (fact.parse)("1").is_some_and(|value| value.as_number().is_some()) =>

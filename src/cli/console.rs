@@ -1,4 +1,4 @@
-//! Writes messages to standard error, one line each, with control characters escaped.
+//! Writes messages to standard error, with control characters escaped.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -6,15 +6,24 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use rustix::fs::{FileType, fstat};
+use rustix::termios::tcgetwinsize;
 
+use crate::cluster;
 use crate::commands::failure::Failure;
 use crate::model::text::printable;
 use crate::model::warning::Warning;
+use crate::output::formats::table::wrap;
 
 const READER_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub fn say(message: impl Display) {
-    let line = format!("{}\n", printable(&message.to_string()));
+    let mut line = printable(&message.to_string()).into_owned();
+    // Elsewhere it stays one line, so that grep finds all of it.
+    let size = tcgetwinsize(io::stderr()).ok().filter(|_| !cluster::is_launched());
+    if let Some(width @ 1..) = size.map(|size| size.ws_col.into()) {
+        line = wrap(&line, "", "  ", width);
+    }
+    line.push('\n');
     // A closed standard error must not end a measurement.
     let _ = io::stderr().write_all(line.as_bytes());
 }

@@ -14,7 +14,8 @@ use std::process::ExitCode;
 use clap::FromArgMatches;
 
 use self::terminal::Terminal;
-use crate::commands::{self, Command, Outcome, drop_in};
+use crate::commands::failure::Status;
+use crate::commands::{self, Command, Outcome, drop_in, help};
 
 /// Runs the `aiobench` command line. The first argument is the program's name.
 ///
@@ -34,11 +35,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         arguments.splice(..1, ["aiobench".into(), name.into()]);
     }
     let mut all = commands::all();
+    if arguments.len() < 2 {
+        help::overview(&all).lines().for_each(console::say);
+        return Status::Refused.into();
+    }
     let matches = all.try_get_matches_from_mut(&arguments);
     let status = match matches.and_then(|matches| Command::from_arg_matches(&matches)) {
         Ok(command) => {
             watchdog::survive_file_size_limit();
-            let terminal = Terminal::default();
+            let terminal = Terminal::new(&arguments);
             terminal.conclude(command.run(&terminal).unwrap_or_else(Outcome::from))
         }
         Err(error) => {

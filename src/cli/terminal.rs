@@ -1,5 +1,6 @@
 //! Gives a command its [`Context`], and prints its [`Outcome`].
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -10,20 +11,40 @@ use super::progress::Progress;
 use super::watchdog::{self, Phase, Watchdog};
 use crate::commands::failure::{Failure, Status};
 use crate::commands::{Context, Event, Outcome, Signals};
+use crate::model::text::shell_word;
 use crate::output::{Document, Format, OutputArgs};
+
+/// A glob can give thousands of arguments, and each log has the command.
+const LONGEST_COMMAND: usize = 1000;
 
 #[derive(Default)]
 pub struct Terminal {
+    command_line: String,
     progress: Mutex<Progress>,
     output: OnceLock<Output>,
     watchdog: Watchdog,
 }
 
 impl Terminal {
+    /// The first argument is the program's path, which would only tell where it is installed.
+    pub fn new(arguments: &[OsString]) -> Self {
+        let mut command_line = "aiobench".to_owned();
+        for argument in arguments.iter().skip(1).map(|argument| argument.to_string_lossy()) {
+            let word = shell_word(&argument);
+            if command_line.len() + word.len() > LONGEST_COMMAND {
+                command_line += " ...";
+                break;
+            }
+            command_line.extend([" ", &word]);
+        }
+        Self { command_line, ..Self::default() }
+    }
+
     pub fn conclude(&self, outcome: Outcome) -> Status {
         self.watchdog.enter(Phase::Printing);
         self.lock_progress().clear();
-        let written = self.output().and_then(|output| output.write(outcome.document));
+        let document = outcome.document.made_by(&self.command_line);
+        let written = self.output().and_then(|output| output.write(document));
         let mut status = outcome.status;
         for failure in written.err().iter().chain(&outcome.failures) {
             console::failure(failure);
@@ -56,6 +77,10 @@ impl Terminal {
 impl Context for Terminal {
     fn emit(&self, event: Event) {
         self.lock_progress().show(event);
+    }
+
+    fn command_line(&self) -> &str {
+        &self.command_line
     }
 
     fn set_quiet(&self, is_quiet: bool) {

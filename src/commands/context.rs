@@ -29,6 +29,9 @@ pub enum Event<'a> {
 pub trait Context: Sync {
     fn emit(&self, event: Event);
 
+    /// As a shell would take it.
+    fn command_line(&self) -> &str;
+
     fn set_quiet(&self, is_quiet: bool);
 
     /// Writes to standard output at once, ahead of the results.

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::analysis::QueryError;
 use crate::model::refusal::Refusal;
 use crate::model::setting::Spelling;
 
@@ -73,6 +74,12 @@ impl Failure {
 
     pub fn failed(cause: impl Display, fix: impl Display) -> Self {
         Self { status: Status::Failed, ..Self::refused(cause, fix) }
+    }
+}
+
+impl From<QueryError> for Failure {
+    fn from(QueryError { cause, fix }: QueryError) -> Self {
+        Self::refused(cause, fix)
     }
 }
 

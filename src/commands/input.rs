@@ -33,7 +33,10 @@ pub fn load_logs(paths: &[PathBuf], context: &dyn Context) -> Result<Loaded, Fai
     }
     warn_of_strays(&loaded, context);
     if loaded.has_tuples {
-        context.note("the tuples are taken as speeds in GiB/s; they lack their logs' warnings");
+        context.note(
+            "the tuples are taken as speeds in GiB/s, as parse_aio_stats.py prints them; \
+             they lack their logs' warnings",
+        );
     }
     note_assumptions(&loaded, context);
     if loaded.rows.is_empty() {
@@ -68,7 +71,7 @@ fn note_assumptions(loaded: &Loaded, context: &dyn Context) {
     }
     if let Some(assumed) = &loaded.assumed {
         context.note(format_args!(
-            "with no args line to tell, t in a name is assumed to be threads and p procs; \
+            "some logs have no args line, so t in a name is assumed to be threads and p procs; \
              DeepSpeed's sweeps before August 2024 meant the opposite ({})",
             seen(assumed)
         ));

@@ -9,6 +9,7 @@ pub mod drop_in;
 mod ds_io;
 mod ds_nvme_tune;
 pub mod failure;
+pub mod help;
 mod input;
 mod man;
 pub(crate) mod measuring;
@@ -75,8 +76,7 @@ pub fn all() -> clap::Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
-        .arg_required_else_help(true)
-        .mut_subcommands(|command| command.mut_args(relax))
+        .mut_subcommands(|command| help::shorten(command.mut_args(relax)))
         .after_help(EXAMPLES)
 }
 

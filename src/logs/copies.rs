@@ -10,7 +10,8 @@ use crate::model::axis::{AXES, Axis};
 use crate::model::fact::{FACTS, Fact};
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
-use crate::model::row::Row;
+use crate::model::redact::harmless_origin;
+use crate::model::row::{ORIGIN_KEYS, Row};
 use crate::model::value::Value;
 
 /// Different runs rarely share a speed, so a row is compared with only the last few that do.
@@ -47,17 +48,25 @@ fn figures(row: &Row) -> impl Iterator<Item = Option<f64>> {
     Direction::BOTH.into_iter().flat_map(of)
 }
 
-fn detail(row: &Row) -> (usize, usize) {
+fn detail(row: &Row) -> (usize, usize, usize) {
     let values = row.settings.iter().chain(&row.facts).filter(|value| value.is_known());
-    (figures(row).flatten().count(), values.count())
+    let said = row.origin.iter().flat_map(|origin| origin.iter().map(String::len)).sum();
+    (figures(row).flatten().count(), values.count(), said)
 }
 
 /// Whether `fuller` has all of `row`'s values, and they are too precise to match by chance.
 fn is_copy(row: &Row, fuller: &Row) -> bool {
     let has_many_digits = |figure: f64| format!("{figure:.8e}").parse() != Ok(figure);
     (has_its_settings(row, fuller) && has_its_facts(row, fuller) && has_its_origin(row, fuller))
-        && figures(row).zip(figures(fuller)).all(|(own, other)| own.is_none() || own == other)
+        && figures(row)
+            .zip(figures(fuller))
+            .all(|(own, other)| own.is_none_or(|own| is_near(own, other)))
         && (row.fact(Fact::Started).is_known() || figures(row).flatten().any(has_many_digits))
+}
+
+/// A report's JSON has a sum over the passes divided by their number, which rounds.
+fn is_near(own: f64, other: Option<f64>) -> bool {
+    other.is_some_and(|other| (own - other).abs() <= own * 1e-14)
 }
 
 fn is_within(own: &Value, other: &Value) -> bool {
@@ -86,8 +95,13 @@ fn has_its_origin(row: &Row, fuller: &Row) -> bool {
     // A bare word comes from the file's name, as the `copy` in `log copy.txt` does.
     let mut labels = row.labels.iter().filter(|(_, value)| !value.is_empty());
     let rank = |row: &Row| row.membership.as_ref().map(|member| member.rank);
+    // A report's JSON leaves out the serial number and some mount options.
+    let agrees = |(key, _): &(&str, _)| {
+        harmless_origin(key, row) == harmless_origin(key, fuller)
+            && (row.origin_of("serial").is_none() || row.origin_of(key) == fuller.origin_of(key))
+    };
     labels.all(|label| fuller.labels.binary_search(label).is_ok())
         && (row.origin.is_none()
-            || (row.origin == fuller.origin && rank(row) == rank(fuller))
+            || (ORIGIN_KEYS.iter().all(agrees) && rank(row) == rank(fuller))
                 && row.dir_paths().eq(fuller.dir_paths()))
 }

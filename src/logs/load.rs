@@ -12,7 +12,7 @@ use super::find::{Found, files_under};
 use super::letters::{self, Hint};
 use super::limits::{Limits, MOST_RUNS_IN_LARGE_FILES};
 use super::name::row_of_name;
-use super::parse::{Runs, runs_of_text};
+use super::parse::{Runs, report_json, runs_of_text};
 use super::read::Reader;
 use crate::model::row::Row;
 
@@ -78,7 +78,7 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
     let mut left = MOST_RUNS_IN_LARGE_FILES;
     for file in pipes.into_iter().chain(std::mem::take(&mut loader.large_files)) {
         let limits = Limits { runs: left.max(Limits::SMALL.runs), ..Limits::FULL };
-        let runs = runs_of_file(&mut reader, &file, limits);
+        let runs = runs_of_file(&mut reader, (&file, paths), limits);
         let count = runs.as_ref().map_or(0, |runs| runs.rows.len());
         left -= if count > Limits::SMALL.runs { count } else { 0 };
         loader.add(&file, runs, paths);
@@ -86,8 +86,18 @@ pub fn load(paths: &[PathBuf]) -> Loaded {
     loader.finish()
 }
 
-fn runs_of_file(reader: &mut Reader, file: &Path, limits: Limits) -> io::Result<Runs> {
-    runs_of_text(Some(file), &decode(reader.read_within(file, limits)?, limits)?, limits)
+/// `named` are the paths that the user gave.
+fn runs_of_file(
+    reader: &mut Reader,
+    (file, named): (&Path, &[PathBuf]),
+    limits: Limits,
+) -> io::Result<Runs> {
+    let text = decode(reader.read_within(file, limits)?, limits)?;
+    match report_json::is_one(&text) {
+        false => runs_of_text(Some(file), &text, limits),
+        true if !named.iter().any(|it| it == file) => Ok(Runs::of_report(Vec::new())),
+        true => report_json::rows(file, &text, limits).map(Runs::of_report),
+    }
 }
 
 impl Loader {
@@ -95,7 +105,7 @@ impl Loader {
         let mut loader = Self::default();
         loader.loaded.rows.reserve_exact(files.len());
         for file in files {
-            match runs_of_file(reader, file, Limits::SMALL) {
+            match runs_of_file(reader, (file, named), Limits::SMALL) {
                 Err(error) if matches!(error.kind(), FileTooLarge | QuotaExceeded) => {
                     loader.large_files.push(file.clone());
                 }
@@ -107,12 +117,16 @@ impl Loader {
 
     fn add(&mut self, file: &Path, runs: io::Result<Runs>, named: &[PathBuf]) {
         match runs {
+            Ok(runs) if runs.is_report && !named.iter().any(|it| it == file) => {
+                self.add_stray(file, "it is a report, which is read only from a file that you name")
+            }
             Ok(runs) if runs.rows.is_empty() => self.add_stray(file, NOT_A_LOG),
             // A report of any metric may have been saved beside the logs.
             Ok(runs) if runs.tuples == runs.rows.len() && !named.iter().any(|it| it == file) => {
                 self.add_stray(
                     file,
-                    "it holds tuples, which are read only from a file that you name",
+                    "it holds tuples of parse_aio_stats.py, which are read only from a file \
+                     that you name",
                 );
             }
             Ok(runs) => {

@@ -80,6 +80,7 @@ impl Lines {
         self.put(FORMAT_KEY, FORMAT_VERSION);
         self.put("version", env!("CARGO_PKG_VERSION"));
         self.put("started", format_args!("{:.6}", measurement.started));
+        self.put("command", &measurement.command);
         self.put("host", &measurement.machine.host);
         self.put("kernel", &measurement.machine.kernel);
         self.put("cpus", measurement.machine.cpus.len());

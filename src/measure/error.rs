@@ -72,7 +72,9 @@ pub fn gather<T>(
         match answers.recv_timeout(POLL_INTERVAL) {
             Ok(answer) => gathered.push(answer),
             Err(RecvTimeoutError::Disconnected) => {
-                return Err(RunError::Stuck("an I/O thread crashed".into()));
+                return Err(RunError::Stuck(
+                    "an I/O thread crashed, which is a fault in aiobench; please report it".into(),
+                ));
             }
             Err(RecvTimeoutError::Timeout) => meanwhile(),
         }

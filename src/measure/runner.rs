@@ -93,7 +93,11 @@ impl<W: Workload> Runner<W> {
         let Measurement { method, warnings, .. } = &mut measurement;
         let timed = prepared.and_then(|serial| {
             if self.setup.writes_left.is_some_and(|left| left.0 < most) {
-                return Err(RunError::Failed("--max-write leaves no room for this point".into()));
+                return Err(RunError::Failed(
+                    "--max-write leaves no room for this point; raise it, or measure fewer \
+                     points"
+                        .into(),
+                ));
             }
             // The queue still holds the whole depth; only what is said of it changes.
             let kernel_workers = self.queues.as_ref().and_then(|queues| queues.kernel_workers);
@@ -140,6 +144,7 @@ impl<W: Workload> Runner<W> {
             round,
             started: jiff::Timestamp::now(),
             options: self.setup.options.clone(),
+            command: self.setup.command.clone(),
             machine: self.machine.clone(),
             membership: None,
             targets: self.setup.storage.targets.clone(),

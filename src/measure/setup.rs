@@ -10,6 +10,8 @@ use crate::model::storage::StorageInfo;
 
 #[derive(Clone)]
 pub struct Setup {
+    /// For the logs.
+    pub command: String,
     pub storage: StorageInfo,
     pub options: RunOptions,
     pub geometry: Geometry,

@@ -51,7 +51,7 @@ impl Flaw {
     pub fn cause(self) -> &'static str {
         match self {
             Self::NotDevice => "memory answered in place of a drive",
-            Self::Paused => "the process was suspended on the clock",
+            Self::Paused => "the process was suspended while it was timed",
             Self::LimitCredit => "the run was too short to outlast a rate limit's credit",
             Self::BeforeFall => "the drive's speed fell after the last turn",
             Self::MaybeBuffered => "fio's output does not show that a drive answered",

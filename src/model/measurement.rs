@@ -28,6 +28,8 @@ pub struct Measurement {
     pub round: u32,
     pub started: jiff::Timestamp,
     pub options: RunOptions,
+    /// The command line that measured it.
+    pub command: String,
     pub machine: Machine,
     pub membership: Option<Membership>,
     pub targets: Vec<Target>,

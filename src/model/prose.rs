@@ -23,6 +23,12 @@ pub fn first_few(
     }
 }
 
+/// A clause with a capital and a full stop.
+pub fn sentence(clause: &str) -> String {
+    let (first, rest) = clause.split_at(clause.chars().next().map_or(0, char::len_utf8));
+    format!("{}{rest}.", first.to_uppercase())
+}
+
 /// An estimate is good for two digits at best.
 pub fn two_digits(figure: f64) -> String {
     let rounded: f64 = format!("{figure:.1e}").parse().unwrap_or(figure);

@@ -77,3 +77,13 @@ pub fn harmless_options(options: &str) -> String {
     };
     options.split(',').filter(is_harmless).join(",")
 }
+
+/// What may be passed on of a value of [`ORIGIN_KEYS`].
+pub fn harmless_origin(key: &str, row: &Row) -> Option<String> {
+    let value = row.origin_of(key)?;
+    match key {
+        "serial" => None,
+        "mount_options" => Some(value.split("; ").map(harmless_options).join("; ")),
+        _ => Some(value.to_owned()),
+    }
+}

@@ -54,11 +54,11 @@ pub struct Row {
     pub error: Option<String>,
 }
 
-/// What a log of ours says about its machine and method in no column, by [`ORIGIN_KEYS`].
+/// What a log of ours says about its machine and method, by [`ORIGIN_KEYS`].
 pub type Origin = [String; ORIGIN_KEYS.len()];
 
 /// Each as the log has it after `dir.N.` or `drive.N.`, and its name for people.
-pub const ORIGIN_KEYS: [(&str, &str); 11] = [
+pub const ORIGIN_KEYS: [(&str, &str); 12] = [
     ("version", "aiobench version"),
     ("kernel", "kernel"),
     ("cpus", "CPUs"),
@@ -70,6 +70,7 @@ pub const ORIGIN_KEYS: [(&str, &str); 11] = [
     ("loops", "loops"),
     ("warmup", "warmup"),
     ("steady", "steady"),
+    ("command", "command"),
 ];
 /// How many of those are about the machine.
 pub const MACHINE_KEYS: usize = 8;
@@ -156,6 +157,12 @@ impl Row {
             (dir.speeds, dir.margins) = (own.speeds, own.margins);
         }
         Some(row)
+    }
+
+    /// What its log says under one of [`ORIGIN_KEYS`].
+    pub fn origin_of(&self, key: &str) -> Option<&str> {
+        let place = ORIGIN_KEYS.iter().position(|(known, _)| *known == key)?;
+        Some(self.origin.as_ref()?[place].as_str()).filter(|said| !said.is_empty())
     }
 
     pub fn dir_paths(&self) -> impl Iterator<Item = &str> {

@@ -6,6 +6,11 @@ use super::size::{GIB, Size};
 /// In GiB/s. A higher speed is taken for a mistake in the unit.
 pub const BEYOND_ANY_NODE: f64 = 400.0;
 
+/// From GiB/s to the decimal MB/s of a data sheet.
+pub fn in_megabytes(speed: f64) -> f64 {
+    speed * GIB as f64 / 1e6
+}
+
 /// In GiB/s. Unlike in a size, `GB` and `MB` are decimal here, as on a data sheet.
 pub fn parse(text: &str) -> Result<f64, String> {
     refuse_ambiguous(text, |other| parse(other).is_ok_and(|speed| speed < BEYOND_ANY_NODE))?;

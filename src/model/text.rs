@@ -32,6 +32,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if is_plain { text.into() } else { escape_where(text, is_unsafe) }
 }
 
+/// As one word of a shell's command.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    // The crate would quote these too, and so most lists and labels.
+    let is_plain = |sign: char| sign.is_ascii_alphanumeric() || "-_./=,:".contains(sign);
+    match !text.is_empty() && text.chars().all(is_plain) {
+        true => text.into(),
+        false => shlex::try_quote(text).unwrap_or_default(),
+    }
+}
+
 /// As [`printable`], but [`unescape`] gives the text back.
 pub fn escape(text: &str) -> Cow<'_, str> {
     escape_where(text, |character| character == '\\' || is_unsafe(character))

@@ -20,11 +20,19 @@ pub struct Warning {
 
 impl Warning {
     pub fn cut_short() -> Self {
-        Self::new(CUT_SHORT, "the measurement was stopped before its end")
+        Self::new(
+            CUT_SHORT,
+            "the measurement was stopped before its end, so its figure is less sure; \
+             --resume finishes a sweep",
+        )
     }
 
     pub fn write_capped() -> Self {
-        Self::new("write-capped", "--max-write ended the point before its --time or --loops")
+        Self::new(
+            "write-capped",
+            "--max-write ended the point before its --time or --loops; raise it to measure \
+             for as long as you asked",
+        )
     }
 
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {

@@ -8,53 +8,73 @@ use clap::parser::ValueSource;
 use clap::{Arg, Command};
 use itertools::Itertools;
 
+use super::document::Document;
 use super::format::Format;
 use super::formats::csv::{DELIMITERS, Dialect};
+use crate::analysis::QueryError;
 
-const SPREADSHEETS: [&str; 3] = ["xlsx", "xls", "ods"];
+const HEADING: &str = "Output";
+const OTHER_SPREADSHEETS: [&str; 2] = ["xls", "ods"];
+/// Only the rows can tell which of these columns there are.
+const NAMED_BY_ROWS: [&str; 4] = ["label_", "dir_", "feature_", "fallback_"];
 
 #[derive(clap::Args, Clone, Default)]
 pub struct OutputArgs {
-    /// How to print the results; --output's extension can imply it
-    #[arg(long, value_parser = Offered(Format::general().collect()), default_value = "table")]
+    /// How to print the results [default: summary on a terminal, or else table]
+    #[arg(long, default_value = "table", hide_default_value = true, help_heading = HEADING)]
+    #[arg(value_parser = Offered::with_a_summary(Format::general()))]
     format: Option<Choice>,
-    /// Write the results to FILE instead of standard output
+    /// Write to FILE, whose extension chooses the format: .csv, .xlsx, .json, .md or .html
     #[arg(id = "output", long = "output", short = 'o', value_name = "FILE")]
+    #[arg(help_heading = HEADING)]
     pub path: Option<PathBuf>,
-    /// CSV: what separates cells: , ; | or tab [default: , or with --decimal-comma ;]
-    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    /// Show these columns, such as op,block_size,speed_mb; brief is the dozen that people chart
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = HEADING)]
+    pub columns: Vec<String>,
+    /// Separate the cells of CSV with , ; | or tab [default: , or with --decimal-comma ;]
+    #[arg(long, value_name = "CHAR", value_parser = delimiter, help_heading = HEADING)]
     delimiter: Option<u8>,
-    /// CSV: write 1,5 for 1.5
-    #[arg(long)]
+    /// Write 1,5 for 1.5 in CSV
+    #[arg(long, help_heading = HEADING)]
     decimal_comma: bool,
-    /// CSV: start with the mark that tells Excel that it is UTF-8 [default: in a file that is not
+    /// Start CSV with the mark that tells Excel that it is UTF-8 [default: in a file that is not
     /// all ASCII]
-    #[arg(long)]
+    #[arg(long, help_heading = HEADING)]
     bom: bool,
 }
 
 impl OutputArgs {
-    /// `--format`, or without it the format that `--output`'s extension stands for. The warning is
-    /// for an extension that promises a format which the command does not offer.
-    pub fn format(&self) -> (Format, Option<String>) {
+    /// `--format`, or without it the format that `--output`'s extension stands for, or that a
+    /// terminal gets. The warning is for an extension that promises a format which the command does
+    /// not offer.
+    pub fn format(&self, is_for_a_terminal: bool) -> (Format, Option<String>) {
         let Some(Choice { format, is_default, offered }) = &self.format else {
             return (Format::Table, None);
         };
+        if *is_default && is_for_a_terminal && self.columns.is_empty() {
+            return (offered.on_a_terminal, None);
+        }
         let extension = self.path.as_ref().and_then(|path| path.extension()?.to_str());
         let Some(extension) = extension.filter(|_| *is_default).map(str::to_lowercase) else {
             return (*format, None);
         };
         let is_implied = |format: &&Format| format.extension() == Some(&extension);
-        if let Some(implied) = offered.iter().find(is_implied) {
+        if let Some(implied) = offered.formats.iter().find(is_implied) {
             return (*implied, None);
         }
         let is_known = Format::ALL.iter().any(|format| is_implied(&format))
-            || SPREADSHEETS.contains(&extension.as_str());
+            || OTHER_SPREADSHEETS.contains(&extension.as_str());
         let warning = format!(
             "this command writes no .{extension}, so the file will hold plain text; it knows .{}",
-            offered.iter().filter_map(|format| format.extension()).join(", .")
+            offered.formats.iter().filter_map(|format| format.extension()).join(", .")
         );
         (*format, is_known.then_some(warning))
+    }
+
+    /// Finds a misspelt column before anything is measured. `empty` is the results without rows.
+    pub fn check_columns(&self, mut empty: Document) -> Result<(), QueryError> {
+        let is_fixed = |name: &&String| !NAMED_BY_ROWS.iter().any(|it| name.starts_with(it));
+        empty.choose_columns(&self.columns.iter().filter(is_fixed).cloned().collect_vec())
     }
 
     pub fn has_csv_flags(&self) -> bool {
@@ -69,15 +89,17 @@ impl OutputArgs {
 
 /// Changes to `--format`, for `#[command(mut_arg("format", ...))]`.
 impl Format {
-    /// For a command that reads saved logs.
+    /// For a command that reads saved logs, and shows every row.
     pub fn offer_all(format: Arg) -> Arg {
-        format.value_parser(Offered(Self::ALL.to_vec()))
+        let offered = Offered { formats: Self::ALL.to_vec(), on_a_terminal: Self::Table };
+        format.value_parser(offered).help("How to print the results [default: table]")
     }
 
     /// For a command that prints its log by default.
     pub fn offer_log(format: Arg) -> Arg {
-        let offered = [Self::Log].into_iter().chain(Self::general()).collect();
-        format.value_parser(Offered(offered)).default_value(Self::Log.name())
+        (format.value_parser(Offered::with_a_summary(Self::general().chain([Self::Log]))))
+            .default_value(Self::Log.name())
+            .help("How to print the results [default: summary on a terminal, or else log]")
     }
 }
 
@@ -85,11 +107,20 @@ impl Format {
 struct Choice {
     format: Format,
     is_default: bool,
-    offered: Vec<Format>,
+    offered: Offered,
 }
 
 #[derive(Clone)]
-struct Offered(Vec<Format>);
+struct Offered {
+    formats: Vec<Format>,
+    on_a_terminal: Format,
+}
+
+impl Offered {
+    fn with_a_summary(formats: impl Iterator<Item = Format>) -> Self {
+        Self { formats: formats.collect(), on_a_terminal: Format::Summary }
+    }
+}
 
 impl TypedValueParser for Offered {
     type Value = Choice;
@@ -105,18 +136,19 @@ impl TypedValueParser for Offered {
         text: &OsStr,
         source: ValueSource,
     ) -> Parsed {
-        let names = PossibleValuesParser::new(self.0.iter().map(|format| format.name()));
+        let names = PossibleValuesParser::new(self.formats.iter().map(|format| format.name()));
         let name = names.parse_ref(command, arg, text)?;
-        let format = *self.0.iter().find(|format| format.name() == name).expect("clap checked it");
+        let format =
+            *self.formats.iter().find(|format| format.name() == name).expect("clap checked it");
         Ok(Choice {
             format,
             is_default: source == ValueSource::DefaultValue,
-            offered: self.0.clone(),
+            offered: self.clone(),
         })
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        Some(Box::new(self.0.iter().map(|format| PossibleValue::new(format.name()))))
+        Some(Box::new(self.formats.iter().map(|format| PossibleValue::new(format.name()))))
     }
 }
 

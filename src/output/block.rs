@@ -91,6 +91,19 @@ impl Labelled {
     }
 }
 
+impl Table<'_> {
+    /// Only these rows, in this order.
+    pub fn with_rows(&self, rows: &[usize]) -> Table<'static> {
+        let column = |column: &TableColumn| {
+            let heading = Vec::from_iter(column.heading.iter().map(String::as_str));
+            let cells = rows.iter().map(|row| column.cell(*row));
+            TableColumn::of_cells(&heading, column.priority, cells).aligned(column.is_number)
+        };
+        let columns = self.columns.iter().map(column).collect();
+        Table { title: self.title.clone(), columns, length: rows.len() }
+    }
+}
+
 impl<'a> TableColumn<'a> {
     /// A column of numbers, unless [`Self::of_text`] follows.
     pub fn new(

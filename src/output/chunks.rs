@@ -13,6 +13,11 @@ pub fn write(
     out: &mut dyn Write,
     format: impl Fn(Range<usize>, &mut Vec<u8>) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
+    // A command with so few may not have started the threads.
+    if lines <= LINES_PER_CHUNK {
+        let mut text = Vec::new();
+        return format(0..lines, &mut text).and_then(|()| out.write_all(&text));
+    }
     let mut texts = vec![Vec::new(); CHUNKS_AT_ONCE];
     for first in (0..lines).step_by(LINES_PER_CHUNK * CHUNKS_AT_ONCE) {
         let edge = |chunk| lines.min(first + chunk * LINES_PER_CHUNK);

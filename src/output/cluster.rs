@@ -9,6 +9,7 @@ use crate::analysis::columns::{Column, Kind, spaced};
 use crate::analysis::nodes::run_of;
 use crate::model::axis::AXES;
 use crate::model::fact::{Fact, Role};
+use crate::model::op::Direction;
 use crate::model::value::Value;
 
 pub(super) fn keys(points: &[Summary]) -> Vec<KeyColumn> {
@@ -22,7 +23,21 @@ pub(super) fn keys(points: &[Summary]) -> Vec<KeyColumn> {
         .collect()
 }
 
-pub(super) fn records(points: &[Summary]) -> Records {
+/// Its place and speed: by the total, or where no point has one by the median. A point that went
+/// through a cache counts only if all did.
+pub(super) fn fastest(points: &[Summary], direction: Direction) -> Option<(usize, f64)> {
+    let has_figures = |point: &Summary| point.direction == direction && !point.speeds.is_empty();
+    let measured = || points.iter().enumerate().filter(|(_, point)| has_figures(point));
+    let is_through_a_cache = measured().all(|(_, point)| point.is_through_a_cache);
+    let own = || measured().filter(|(_, point)| point.is_through_a_cache == is_through_a_cache);
+    let has_total = own().any(|(_, point)| point.total.is_some());
+    let speed = |point: &Summary| if has_total { point.total } else { point.median() };
+    own()
+        .filter_map(|(place, point)| Some((place, speed(point)?)))
+        .max_by(|left, right| left.1.total_cmp(&right.1))
+}
+
+pub(super) fn records(points: &[Summary]) -> Records<'static> {
     let column = |name: &str, value: &dyn Fn(&Summary) -> Value| {
         (name.to_owned(), points.iter().map(value).collect())
     };
@@ -38,7 +53,8 @@ pub(super) fn records(points: &[Summary]) -> Records {
         column("warnings", &|point| spaced(point.codes.iter().copied())),
         column("left_out_nodes", &|point| spaced(point.left_out.iter().map(|(name, _)| &**name))),
     ];
-    Records::new(keys(points), figures)
+    let brief = ["nodes", "total_speed", "median_speed", "slowest_speed", "slowest_node"];
+    Records::new(keys(points), figures, &[&brief[..], &["failed_nodes", "warnings"]].concat())
 }
 
 /// The records, with lists where CSV has words between spaces.

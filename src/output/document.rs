@@ -6,12 +6,14 @@ use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use super::block::{Block, Labelled, Paragraph, Table, Tree};
+use super::flat_table;
 use super::format::Format;
+use super::provenance::Provenance;
 use super::records::Records;
-use super::remarks::remarks;
+use super::remarks::{fallbacks, remarks};
 use super::report::{OwnedReport, Report};
-use crate::analysis::order;
 use crate::analysis::query::{Query, QueryRequest};
+use crate::analysis::{QueryError, order};
 use crate::model::redact::redact;
 use crate::model::row::Row;
 use crate::model::warning::Warning;
@@ -25,7 +27,14 @@ pub struct Document {
     report: Option<OwnedReport>,
     /// Whether people get the report's table, after the blocks. A page charts it either way.
     pub(super) shows_report: bool,
-    pub(super) records: Option<Records>,
+    pub(super) records: Option<Records<'static>>,
+    /// What `--columns` names, once it has been checked.
+    pub(super) columns: Vec<String>,
+    pub(super) provenance: Option<Provenance>,
+    /// The command line that made this document.
+    pub(super) command: Option<String>,
+    /// The last lines of a summary of rows: what to do next, and where the rest is.
+    pub(super) next_step: Option<String>,
     /// Printed as it is, in place of the table.
     pub(super) verbatim: Option<String>,
     /// For standard error, before the results.
@@ -68,14 +77,19 @@ impl Document {
             redact(&mut rows);
         }
         order::sort(&mut rows);
-        let (remarks, owned) = (remarks(&rows), OwnedReport::of(query, rows, left_out));
+        let mut document = Self::default().measured_as(&rows, format);
+        document.remarks = remarks(&rows);
+        if format == Format::Summary {
+            document.remarks.extend(fallbacks(&rows));
+        }
+        let owned = OwnedReport::of(query, rows, left_out);
         let report = owned.borrow_dependent();
         let has_lines = !report.selection.lines.is_empty();
         // A monitor that kept the last good file would never learn that the drive has failed.
         let has_figure = report.has_figure() || (format == Format::Prometheus && has_lines);
         // With no lines, programs still get a document that they can read.
         let shows_report = has_lines || !format.is_for_people();
-        Self { report: Some(owned), shows_report, remarks, is_from_logs: true, ..Self::default() }
+        Self { report: Some(owned), shows_report, is_from_logs: true, ..document }
             .with_figure(has_figure)
     }
 
@@ -99,12 +113,56 @@ impl Document {
         }
         let request = QueryRequest { sums_nodes: Some(false), ..QueryRequest::default() };
         let query = default_query(&request, &rows, format);
+        self = self.measured_as(&rows, format);
         let report = (!rows.is_empty()).then(|| OwnedReport::of(query, rows, Vec::new()));
         Self { report, ..self }
     }
 
-    pub fn records(self, records: Records) -> Self {
+    /// Names these rows' machines and runs, in the formats that stand alone.
+    pub fn measured_as<'a>(self, rows: impl IntoIterator<Item = &'a Row>, format: Format) -> Self {
+        Self { provenance: format.stands_alone().then(|| Provenance::of(rows)), ..self }
+    }
+
+    pub fn made_by(self, command: &str) -> Self {
+        Self { command: Some(command.to_owned()), ..self }
+    }
+
+    pub fn with_next_step(self, next_step: String) -> Self {
+        Self { next_step: Some(next_step), ..self }
+    }
+
+    /// The machine, the runs and the command, for people.
+    pub(super) fn origin_facts(&self) -> Vec<Labelled> {
+        let runs = self.provenance.iter().flat_map(|provenance| &provenance.runs);
+        let is_named = runs.take(1).any(|run| run.command == self.command);
+        let command = self.command.iter().filter(|_| !is_named);
+        (self.provenance.iter().flat_map(Provenance::facts))
+            .chain(command.map(|command| Labelled::new("command", command)))
+            .collect()
+    }
+
+    pub fn records(self, records: Records<'static>) -> Self {
         Self { records: Some(records), ..self }
+    }
+
+    /// From now on, a table of these columns takes the place of its own.
+    pub fn choose_columns(&mut self, names: &[String]) -> Result<(), QueryError> {
+        if !names.is_empty() && !self.is_empty() && self.replaces != Replaces::Plan {
+            self.flat_table_of(names)?;
+            self.columns = names.to_vec();
+            self.blocks.retain(|block| !matches!(block, Block::Table(_)));
+            self.verbatim.take_if(|_| self.report.is_some());
+        }
+        Ok(())
+    }
+
+    /// With the chosen columns, or else all.
+    pub(super) fn flat_table(&self) -> Records<'_> {
+        self.flat_table_of(&self.columns).expect("the names were checked")
+    }
+
+    fn flat_table_of(&self, names: &[String]) -> Result<Records<'_>, QueryError> {
+        flat_table::of((self.records.as_ref(), self.report(), &self.sections), names)
     }
 
     /// A field of the JSON, after the rows.

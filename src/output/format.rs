@@ -2,6 +2,8 @@
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
+    /// The answer alone, which fits one screen.
+    Summary,
     Table,
     /// The logs' own text, which `run` adds to its document.
     Log,
@@ -10,6 +12,7 @@ pub enum Format {
     Markdown,
     Deepspeed,
     Html,
+    Xlsx,
     Pkb,
     Prometheus,
 }
@@ -17,12 +20,14 @@ pub enum Format {
 impl Format {
     /// All but `Log`.
     pub const ALL: &[Self] = &[
+        Self::Summary,
         Self::Table,
         Self::Csv,
         Self::Json,
         Self::Markdown,
         Self::Deepspeed,
         Self::Html,
+        Self::Xlsx,
         Self::Pkb,
         Self::Prometheus,
     ];
@@ -34,6 +39,7 @@ impl Format {
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Summary => "summary",
             Self::Table => "table",
             Self::Log => "log",
             Self::Csv => "csv",
@@ -41,6 +47,7 @@ impl Format {
             Self::Markdown => "markdown",
             Self::Deepspeed => "deepspeed",
             Self::Html => "html",
+            Self::Xlsx => "xlsx",
             Self::Pkb => "pkb",
             Self::Prometheus => "prometheus",
         }
@@ -49,10 +56,10 @@ impl Format {
     /// An `--output` that ends in it needs no `--format`.
     pub fn extension(self) -> Option<&'static str> {
         match self {
-            Self::Csv | Self::Json | Self::Html => Some(self.name()),
+            Self::Csv | Self::Json | Self::Html | Self::Xlsx => Some(self.name()),
             Self::Markdown => Some("md"),
             Self::Prometheus => Some("prom"),
-            Self::Table | Self::Log | Self::Deepspeed | Self::Pkb => None,
+            Self::Summary | Self::Table | Self::Log | Self::Deepspeed | Self::Pkb => None,
         }
     }
 
@@ -63,16 +70,21 @@ impl Format {
 
     /// Whether it shows a document's blocks. Repeats are then summarised by default.
     pub fn is_for_people(self) -> bool {
-        matches!(self, Self::Table | Self::Log | Self::Markdown | Self::Html)
+        !self.needs_logs() && !matches!(self, Self::Csv | Self::Json)
     }
 
-    /// Whether it can show `--pivot`. The page has heat maps of its own.
+    /// Whether it can show `--pivot`. The page and the summary have heat maps of their own.
     pub fn has_grids(self) -> bool {
-        !self.needs_logs() && self != Self::Html
+        !self.needs_logs() && !matches!(self, Self::Html | Self::Summary)
     }
 
     /// Whether it is made to be passed on, and so names no serial number or server.
     pub fn is_redacted(self) -> bool {
-        !matches!(self, Self::Table | Self::Log | Self::Json)
+        !matches!(self, Self::Summary | Self::Table | Self::Log | Self::Json)
+    }
+
+    /// Whether it names the machine and the command.
+    pub fn stands_alone(self) -> bool {
+        matches!(self, Self::Json | Self::Markdown | Self::Html | Self::Xlsx)
     }
 }

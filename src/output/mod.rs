@@ -3,13 +3,16 @@
 
 mod args;
 pub mod block;
+mod chosen_columns;
 mod chunks;
 mod cluster;
 mod document;
 mod effective;
+mod flat_table;
 mod format;
 pub mod formats;
 pub mod keys;
+mod provenance;
 mod records;
 mod remarks;
 mod report;

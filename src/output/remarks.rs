@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use itertools::Itertools;
+
 use crate::analysis::frequency::{Frequency, frequencies};
 use crate::model::prose::counted;
 use crate::model::row::{Row, warning_codes};
@@ -33,6 +35,12 @@ pub fn remarks(rows: &[Row]) -> Vec<String> {
         lines.push(format!("failed: {}; --format csv gives each cause", counted(rest, "more log")));
     }
     lines
+}
+
+/// For a summary, which has no room to explain them.
+pub fn fallbacks(rows: &[Row]) -> impl Iterator<Item = String> {
+    let each = rows.iter().flat_map(|row| &row.fallbacks).unique_by(|fallback| &fallback.code);
+    each.map(|fallback| format!("note: {} [{}]", fallback.message, fallback.code))
 }
 
 fn seen<T>(frequency: &Frequency<T>) -> impl Display {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::analysis::best::Ranking;
 use crate::analysis::cluster::{Summary, summaries};
 use crate::analysis::columns::{self, Column};
 use crate::analysis::line::Line;
@@ -41,6 +42,12 @@ impl Report<'_> {
     pub fn has_figure(&self) -> bool {
         let has = |line: &Line| self.query.figures.iter().any(|it| line.figure(*it).is_some());
         self.selection.lines.iter().any(has)
+    }
+
+    /// For each direction, by its first figure.
+    pub(super) fn rankings(&self) -> Vec<Ranking<'_>> {
+        let leading = self.query.leading_figures().into_iter();
+        leading.filter_map(|figure| Ranking::of(&self.selection.points, figure)).collect()
     }
 
     pub(super) fn summaries(&self) -> Vec<Summary<'_>> {

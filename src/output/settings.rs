@@ -35,7 +35,7 @@ impl Settings {
         let mut settings = Self { shared: Vec::new(), varying: Vec::new() };
         for column in columns::all().into_iter().filter(|column| is_worth_showing(column, report)) {
             let column = match column.kind {
-                kind @ Kind::Axis(Axis::Op) => Column::plain(column.name, kind, shown_op),
+                Kind::Axis(Axis::Op) => Self::op_column(),
                 _ => column,
             };
             let ran = |line: &Line| effective::text(line, column.kind);
@@ -62,6 +62,10 @@ impl Settings {
         settings.add_labels(report);
         settings.varying.extend(source_column(report));
         settings
+    }
+
+    pub fn op_column() -> Column {
+        Column::plain(Axis::Op.name, Kind::Axis(Axis::Op), shown_op)
     }
 
     fn add_labels(&mut self, report: &Report) {
@@ -103,22 +107,40 @@ impl Settings {
 
     /// What a reader needs to find a line's point again, and to use it.
     pub fn describe(&self, line: &Line) -> String {
-        let varies = |axis| self.varying.iter().any(|column| column.kind == Kind::Axis(axis));
-        let asked = |axis| line.first().setting(axis);
-        let axes = AXES.into_iter().filter(|&axis| match axis {
+        let ran = |axis| {
+            let asked = line.first().setting(axis).to_string();
+            format!("{}={}", axis.name, effective::text(line, Kind::Axis(axis)).unwrap_or(asked))
+        };
+        self.named_axes(line).map(ran).chain(self.others(line)).join(", ")
+    }
+
+    /// The same as flags, one to an item. The engine is named only where it varies.
+    pub fn as_flags(&self, line: &Line) -> Vec<String> {
+        let flag = |axis: Axis| format!("--{} {}", axis.flag(), line.first().setting(axis));
+        let axes = self.named_axes(line).filter(|axis| *axis != Axis::Engine || self.varies(*axis));
+        axes.map(flag).chain(self.others(line).map(|other| format!("({other})"))).collect()
+    }
+
+    fn varies(&self, axis: Axis) -> bool {
+        self.varying.iter().any(|column| column.kind == Kind::Axis(axis))
+    }
+
+    fn named_axes(&self, line: &Line) -> impl Iterator<Item = Axis> {
+        AXES.into_iter().filter(move |&axis| match axis {
             Axis::Op => line.first().directions().len() > 1,
             Axis::Engine => true,
-            _ => asked(axis).is_known() && (axis.is_swept || varies(axis)),
-        });
-        let ran =
-            |axis| effective::text(line, Kind::Axis(axis)).map_or(asked(axis).clone(), Value::from);
-        let others = (self.varying.iter())
+            _ => line.first().setting(axis).is_known() && (axis.is_swept || self.varies(axis)),
+        })
+    }
+
+    /// What varies besides the axes, such as `host=a`.
+    fn others(&self, line: &Line) -> impl Iterator<Item = String> {
+        (self.varying.iter())
             .filter(|column| !matches!(column.kind, Kind::Axis(_) | Kind::Fact(Fact::Round)))
             .filter(|column| !column.is_result())
             .map(|column| (&*column.name, column.flat(line)))
-            .filter(|(_, value)| value.is_known());
-        let all = axes.map(|axis| (axis.name, ran(axis))).chain(others);
-        all.map(|(name, value)| format!("{name}={value}")).join(", ")
+            .filter(|(_, value)| value.is_known())
+            .map(|(name, value)| format!("{name}={value}"))
     }
 
     /// The columns that tell the grids apart, and the grids.

@@ -30,11 +30,16 @@ pub struct Cost {
     /// Write points times rounds.
     pub write_steps: u64,
     pub seconds_at_reference_speed: f64,
+    /// Whether some point has too few bytes in flight to reach that speed.
+    pub is_bound_by_latency: bool,
 }
 
 impl Cost {
     /// In GiB/s for each folder.
     pub const REFERENCE_SPEED: f64 = 2.0;
+
+    /// Of one request, in microseconds. An NVMe drive's reads take longer, and its writes less.
+    pub const REFERENCE_LATENCY: f64 = 50.0;
 
     pub(super) fn of(request: &Request, geometry: &Geometry, dirs: u64) -> Result<Self, Refusal> {
         let options = &request.options;
@@ -78,8 +83,14 @@ impl Cost {
         let most_written = most_written.min(request.max_write.unwrap_or(most_written));
 
         let seconds_for = |bytes: u64| bytes as f64 / GIB as f64 / Self::REFERENCE_SPEED;
+        let by_speed = |point: &Point| seconds_for(geometry.tensor.0) * point.workers() as f64;
+        let by_latency = |point: &Point| {
+            let depth = point.engine.reachable_depth(point.queue_depth);
+            let in_flight = point.block_size.0 as f64 * f64::from(point.threads) * f64::from(depth);
+            geometry.tensor.0 as f64 / in_flight * Self::REFERENCE_LATENCY / 1e6
+        };
         let point_seconds = |point: &Point| {
-            let pass = seconds_for(geometry.tensor.0) * point.workers() as f64;
+            let pass = by_speed(point).max(by_latency(point));
             let cap = write_pass_cap.filter(|_| point.op.writes()).unwrap_or(u64::MAX);
             let paced_pass =
                 (point.rate.0 > 0).then(|| geometry.tensor.0 as f64 / point.rate.0 as f64);
@@ -103,6 +114,7 @@ impl Cost {
             write_steps,
             seconds_at_reference_speed: seconds_for(filling / dirs)
                 + round_seconds * f64::from(request.rounds),
+            is_bound_by_latency: request.points.iter().any(|it| by_latency(it) > by_speed(it)),
         })
     }
 }
@@ -165,6 +177,17 @@ mod tests {
         assert!((50.0..70.0).contains(&cost.seconds_at_reference_speed), "{cost:?}");
         assert_eq!(cost.least_written, Size((1 + 36 * 3) * 400 * MIB));
         assert_eq!(cost.most_written, Some(Size((1 + 36 * 11) * 400 * MIB)));
+    }
+
+    #[test]
+    fn small_requests_take_their_latency_unless_many_are_in_flight() {
+        let seconds = |depth| {
+            let flags = [("block_size", "4K"), ("queue_depth", depth), ("size", "4000M")];
+            let length = [("loops", "1"), ("warmup", "0")];
+            cost(&[&flags[..], &length].concat()).unwrap().seconds_at_reference_speed.round()
+        };
+        // Filling the file takes 2 s of these.
+        assert_eq!(["1", "4", "128"].map(seconds), [53.0, 15.0, 4.0]);
     }
 
     #[test]

@@ -118,7 +118,8 @@ fn the_leaders_of_a_run_decide_by_their_fresh_figures_and_only_among_themselves(
     scene.ours(8, 1, 3.05, TIGHT);
     let ran = scene.report(&["."]);
     ran.prints("best read_speed: 3.00 GiB/s ±2.0% at threads=2");
-    ran.prints("the 3 leaders were measured afresh for this; the table has 3.20 GiB/s");
+    ran.prints("the 3 fastest points were measured afresh");
+    ran.prints("table has 3.20 GiB/s");
     ran.prints("cheapest that ties with it: 2.95 GiB/s ±2.0% at threads=4");
 
     scene.deepspeed("other/read_block_overlap_t1_p1_d8_bs1M.txt", "4.0");

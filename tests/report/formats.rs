@@ -16,7 +16,7 @@ fn csv_has_the_names_and_values_of_json() {
     let (scene, logs) = (Scene::new(), format!("{FIXTURES}/format-1"));
     let csv = csv_rows(&scene.report(&[&logs, "--format", "csv"]).out);
     let cell = |name: &str| &csv[1][csv[0].iter().position(|heading| heading == name).expect(name)];
-    let spread_out = ["dirs", "device", "file_system", "labels", "features", "fallbacks"];
+    let spread_out = ["dirs", "device", "file_system", "labels", "features", "fallbacks", "log"];
     let row = scene.rows(&[&logs])[0].as_object().unwrap().clone();
     for (name, value) in row.iter().filter(|(name, _)| !spread_out.contains(&name.as_str())) {
         assert_eq!(cell(name).parse().ok(), value.as_f64(), "{name}");

@@ -5,6 +5,7 @@
 mod common;
 
 mod browser;
+mod columns;
 mod compare;
 mod documents;
 mod exports;
@@ -12,3 +13,6 @@ mod gates;
 mod logs;
 mod nightly;
 mod page;
+mod page_controls;
+mod read_back;
+mod summary;

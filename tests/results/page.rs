@@ -6,12 +6,12 @@ use crate::browser::{self, Browser};
 use crate::common::Sandbox;
 use crate::logs;
 
-fn page_of(sandbox: &Sandbox) -> Browser {
+pub fn page_of(sandbox: &Sandbox) -> Browser {
     sandbox.run("report logs --format html --output page.html").exits(0);
     Browser::open(&sandbox.join("page.html"))
 }
 
-fn filter(browser: &mut Browser, text: &str) -> String {
+pub fn filter(browser: &mut Browser, text: &str) -> String {
     browser.evaluate(&format!(
         "{{ const box = document.querySelector('input'); box.value = {text:?}; \
          box.dispatchEvent(new Event('input')); }}"
@@ -19,14 +19,14 @@ fn filter(browser: &mut Browser, text: &str) -> String {
     browser.texts("[role=status]").remove(0)
 }
 
-fn traces(browser: &mut Browser, section: &str, field: &str) -> Json {
+pub fn traces(browser: &mut Browser, section: &str, field: &str) -> Json {
     browser.evaluate(&format!(
         "document.querySelector('#{section} .js-plotly-plot').data.map(it => it.{field})"
     ))
 }
 
 #[track_caller]
-fn assert_quiet(browser: &Browser) {
+pub fn assert_quiet(browser: &Browser) {
     assert_eq!(browser.complaints(), Vec::<&Json>::new());
 }
 

@@ -24,6 +24,7 @@ const PLAN_AS_JSON: &str = "{\n  \"schema\": 1,\n  \"rows\": [],\n  \"plan\"";
 pub struct Output {
     style: Style,
     destination: Destination,
+    columns: Vec<String>,
 }
 
 impl Output {
@@ -38,7 +39,8 @@ impl Output {
             })?,
             None => Destination::Stdout,
         };
-        let (format, warning) = args.format();
+        let is_terminal = screen::is_terminal(&destination);
+        let (format, warning) = args.format(is_terminal);
         warning.iter().for_each(|warning| console::say(format_args!("warning: {warning}")));
         let is_piped_in = destination.find_among([Path::new("/dev/stdin")].into_iter()).is_some();
         if let Some(log) = destination.old_file().filter(|file| is_piped_in || is_log(file, format))
@@ -49,8 +51,16 @@ impl Output {
             let cause = "--delimiter, --decimal-comma and --bom apply only to CSV";
             return Err(Failure::refused(cause, "add --format csv"));
         }
+        if format.needs_logs() && !args.columns.is_empty() {
+            let cause = format!("--format {} has fixed fields, and so no --columns", format.name());
+            return Err(Failure::refused(cause, "leave out --columns, or use --format csv"));
+        }
+        if format == Format::Xlsx && is_terminal {
+            let cause = "a workbook is not text, so a terminal cannot show it";
+            return Err(Failure::refused(cause, "write it to a file with -o results.xlsx"));
+        }
         let style = Style { format, dialect: args.dialect(), screen: screen::of(&destination) };
-        Ok(Self { style, destination })
+        Ok(Self { style, destination, columns: args.columns.clone() })
     }
 
     pub fn format(&self) -> Format {
@@ -69,25 +79,34 @@ impl Output {
         }
     }
 
-    pub fn write(&self, document: Document) -> Result<(), Failure> {
+    pub fn write(&self, mut document: Document) -> Result<(), Failure> {
+        // A measurement is not lost for a wrong name: it is written with all its columns.
+        let chosen = document.choose_columns(&self.columns).map_err(Failure::from);
+        if chosen.is_err() && document.is_from_logs {
+            return chosen;
+        }
         console::warn(&document.warnings);
+        if self.format() == Format::Summary {
+            // What comes last stays on the screen.
+            document.remarks.drain(..).for_each(console::say);
+        }
         let written =
             if document.is_empty() { Ok(()) } else { self.for_document(&document).save(&document) };
         document.remarks.iter().for_each(console::say);
         // The process is about to end, and freeing each row would take a tenth of its time.
         std::mem::forget(document);
-        written
+        written.and(chosen.map_err(|failure| Failure::failed(failure.cause, failure.fix)))
     }
 
     /// Itself, or standard output where the document must not go into the file.
     fn for_document(&self, document: &Document) -> Self {
-        let mut style = self.style;
-        if !document.has_form(style.format) {
+        let mut instead = self.on_standard_output();
+        if !document.has_form(self.format()) {
             console::say(format_args!(
                 "note: this has no {} form, so it goes to standard output as text",
-                style.format.name()
+                self.format().name()
             ));
-            style.format = Format::Table;
+            instead.style.format = Format::Table;
         } else if let Some(old) = self.destination.old_file()
             && !self.may_replace(old, document.replaces)
         {
@@ -97,7 +116,14 @@ impl Output {
         } else {
             return self.clone();
         }
-        Self { style, destination: Destination::Stdout }
+        instead
+    }
+
+    /// In place of its file. That may be a terminal, so it gets no workbook.
+    fn on_standard_output(&self) -> Self {
+        let format = if self.format() == Format::Xlsx { Format::Csv } else { self.format() };
+        let style = Style { format, ..self.style };
+        Self { style, destination: Destination::Stdout, ..self.clone() }
     }
 
     fn may_replace(&self, old: &Path, replaces: Replaces) -> bool {
@@ -120,7 +146,7 @@ impl Output {
         };
         let is_printed = !document.is_from_logs
             && !matches!(self.destination, Destination::Stdout)
-            && Destination::Stdout.write(|out| self.style.write(document, out)).is_ok();
+            && self.on_standard_output().render(document).is_ok();
         let instead = if is_printed { "; they are on standard output instead" } else { "" };
         Err(Failure::failed(
             format!("cannot write the results to {}: {error}{instead}", self.destination),

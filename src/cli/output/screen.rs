@@ -9,11 +9,14 @@ use super::destination::Destination;
 use crate::cluster;
 use crate::output::formats::table::Screen;
 
-pub fn of(destination: &Destination) -> Screen {
+pub fn is_terminal(destination: &Destination) -> bool {
     // Open MPI makes it a terminal even where its own output is a file.
     let is_relayed = cluster::is_launched();
-    let is_terminal =
-        matches!(destination, Destination::Stdout) && io::stdout().is_terminal() && !is_relayed;
+    matches!(destination, Destination::Stdout) && io::stdout().is_terminal() && !is_relayed
+}
+
+pub fn of(destination: &Destination) -> Screen {
+    let is_terminal = is_terminal(destination);
     let is_known = |width: &usize| *width > 0;
     let asked = env::var("COLUMNS").ok().and_then(|text| text.trim().parse().ok());
     let own =

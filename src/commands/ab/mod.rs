@@ -36,7 +36,9 @@ Examples:
   aiobench ab /nvme0 /nvme1
   aiobench ab /mnt/ext4 /mnt/xfs --op read --block-size 128K,1M --fail-below 0.9";
 
-/// Measure two folders in turns, and say which is faster
+/// Which of two drives or file systems is faster?
+///
+/// It measures two folders in turns, so that drift favours neither.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("log_dir", |arg| arg.help(LOG_DIR_HELP)))]
@@ -50,12 +52,12 @@ pub struct Args {
     b: PathBuf,
     #[command(flatten)]
     judge: JudgeArgs,
-    #[command(flatten)]
-    output: OutputArgs,
     #[command(flatten, next_help_heading = "Measuring")]
     settings: SettingsArgs,
     #[command(flatten, next_help_heading = "Logs")]
     logs: LogArgs,
+    #[command(flatten)]
+    output: OutputArgs,
 }
 
 /// One setting that keeps most drives busy, since each point may take 20 s.
@@ -78,10 +80,12 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         ));
     } else if request.options.steady {
         return Err(Failure::refused(
-            "--steady needs one long turn, and ab takes short ones",
+            "--steady needs one long measurement, but ab keeps switching between its two \
+             folders",
             "leave it out, or give --time",
         ));
     }
+    args.output.check_columns(compare::empty_document())?;
     let format = context.open_output(&args.output)?;
     context.spare("the config", args.settings.config.as_deref())?;
     prepare::begin(&request, context)?;

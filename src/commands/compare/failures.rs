@@ -68,7 +68,10 @@ fn unjudged(comparison: &Comparison, args: &JudgeArgs) -> Option<Failure> {
         Some(Failure::failed("no point has a figure in both runs", fix))
     } else if comparison.fail_below.is_some() && comparison.overall().is_none() {
         let fix = "measure again when the drive is idle";
-        Some(Failure::failed("the gate judged no point, since each was disturbed", fix))
+        Some(Failure::failed(
+            "the gate judged no point, since each was disturbed by other I/O or a pause",
+            fix,
+        ))
     } else {
         None
     }

@@ -21,7 +21,9 @@ pub fn of(named: &Path, rows: &[Row]) -> Vec<String> {
     for row in rows {
         folders.entry(row.folder().unwrap_or(named)).or_default().push(row);
     }
-    let is_folder = named.is_dir();
+    // A report's JSON stands for the folders that its rows came from.
+    let is_folder =
+        named.is_dir() || folders.keys().any(|it| *it != named && it.starts_with(named));
     let mut gaps = Vec::new();
     for (folder, logs) in &folders {
         let missing = if is_folder { missing_logs(folder, logs) } else { None };

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use self::comparison::Comparison;
 pub use self::flags::JudgeArgs;
+pub use self::summary::empty as empty_document;
 use crate::analysis::figure::Figure;
 use crate::commands::failure::Failure;
 use crate::commands::{Context, Outcome, input};
@@ -23,7 +24,9 @@ Examples:
   aiobench compare last-week/ last-good/ tonight/ --fail-below 0.9
   aiobench compare last-week/ today/ --metric speed,latency_p99";
 
-/// Say what got slower or faster since earlier runs, beyond the noise
+/// Did anything get slower since earlier runs?
+///
+/// It judges each figure of the new run against the noise of the earlier ones.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -53,6 +56,7 @@ pub fn run(mut args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     args.judge.is_confirming = args.confirming;
     let format = context.open_output(&args.output)?;
     args.old.iter().chain([&args.new]).try_for_each(|path| input::check_exists(path))?;
+    context.spare("the input", args.old.iter().chain([&args.new]).map(AsRef::as_ref))?;
     let [old, new] =
         [&args.old, std::slice::from_ref(&args.new)].map(|paths| input::load_logs(paths, context));
     let (old, new) = redacted(old?.rows, new?.rows, format);
@@ -88,7 +92,8 @@ fn outcome(
     args: &JudgeArgs,
     format: Format,
 ) -> Outcome {
-    let mut document = summary::document(comparison, format);
+    let mut document =
+        summary::document(comparison, format).measured_as(rows.into_iter().flatten(), format);
     let failed = rows.into_iter().flatten().filter(|row| row.is_failed());
     document.remarks = remarks(&Vec::from_iter(failed.cloned()));
     Outcome { failures: failures::of(comparison, args), ..document.into() }

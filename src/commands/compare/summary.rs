@@ -10,7 +10,7 @@ use crate::analysis::line::Line;
 use crate::model::axis::Axis;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
-use crate::model::prose::counted;
+use crate::model::prose::{counted, first_few};
 use crate::model::row::{Row, warning_codes};
 use crate::model::value::Value;
 use crate::output::block::{Paragraph, Priority, Table, TableColumn};
@@ -20,16 +20,62 @@ use crate::output::view::{NO_VALUE, figure_text, key_column, most_decimals};
 use crate::output::{Document, Format, Records};
 
 const MOST_UNMATCHED: usize = 10;
+const ROWS_ON_A_SCREEN: usize = 8;
 
-/// Runs can be large, so only the parts that `format` shows are made.
 pub fn document(comparison: &Comparison, format: Format) -> Document {
     let mut document = Document::default().with_figure(!comparison.matches.is_empty());
     document.is_from_logs = true;
-    if format.is_for_people() {
-        return for_people(document, comparison);
+    let document = document.records(records(&comparison.matches, comparison.fail_below.is_some()));
+    match format {
+        Format::Summary => on_one_screen(document, comparison),
+        Format::Json => with_sections(document, comparison),
+        Format::Csv => document,
+        _ => for_people(document, comparison),
     }
-    let document = document.records(records(comparison));
-    if format == Format::Json { with_sections(document, comparison) } else { document }
+}
+
+/// It has the columns of any comparison.
+pub fn empty() -> Document {
+    Document::default().records(records(&[], false))
+}
+
+/// The verdict, and the figures that matter most: those that fail the gate, then the other changes.
+fn on_one_screen(document: Document, comparison: &Comparison) -> Document {
+    let matches = &comparison.matches;
+    let mut document = document.text(outcome(comparison).into_iter().chain(gaps(comparison)));
+    let weight = |one: &Match| {
+        let change = one.ratio.map_or(f64::INFINITY, |ratio| ratio.ln().abs());
+        ((one.fails_gate, one.verdict == Verdict::Slower, one.verdict != Verdict::Same), change)
+    };
+    let mut rows = (0..matches.len()).collect_vec();
+    rows.sort_by(|left, right| {
+        let [left, right] = [left, right].map(|place| weight(&matches[*place]));
+        right.0.cmp(&left.0).then(right.1.total_cmp(&left.1))
+    });
+    rows.truncate(ROWS_ON_A_SCREEN);
+    rows.sort_unstable();
+    if !matches.is_empty() {
+        document = document.table(table(matches).with_rows(&rows));
+    }
+    let differences = comparison.differences.iter().map(|difference| &difference.what);
+    let differences = Some(first_few(differences, 6, ", ")).filter(|names| !names.is_empty());
+    let unmatched = comparison.unmatched.iter().map(Vec::len).sum::<usize>();
+    let sentences = [
+        Some(match comparison.is_paired {
+            true => "Old is the first folder and new the second; a ratio is new over old.".into(),
+            false => "A ratio is new over old.".into(),
+        }),
+        differences.map(|names| format!("The two differ in {names}.")),
+        (unmatched > 0)
+            .then(|| format!("It leaves out {} of only one.", counted(unmatched, "point"))),
+        Some(match rows.len() < matches.len() {
+            true => {
+                format!("These are the largest changes; --format table has all {}.", matches.len())
+            }
+            false => "--format table has the details.".into(),
+        }),
+    ];
+    document.text([sentences.into_iter().flatten().join(" ")])
 }
 
 fn for_people(document: Document, comparison: &Comparison) -> Document {
@@ -131,15 +177,13 @@ fn keys(matches: &[Match]) -> Vec<KeyColumn> {
     columns::all().into_iter().filter(is_key).map(key).collect()
 }
 
-fn records(comparison: &Comparison) -> Records {
-    let (keys, matches) = (keys(&comparison.matches), &comparison.matches);
+fn records(matches: &[Match], is_gated: bool) -> Records<'static> {
     let column = |name: &str, value: &dyn Fn(&Match) -> Value| {
         (name.to_owned(), matches.iter().map(value).collect())
     };
     let speed = |one: &Match, side: usize| {
         one.values[side].filter(|_| one.quantity.like() == Metric::Speed).into()
     };
-    let is_gated = comparison.fail_below.is_some();
     let figures = [
         column("old_speed", &|one| speed(one, 0)),
         column("new_speed", &|one| speed(one, 1)),
@@ -158,7 +202,10 @@ fn records(comparison: &Comparison) -> Records {
         column("old_runs", &|one| (one.old_runs as u64).into()),
         column("rank", &|one| one.rank().into()),
     ];
-    Records::new(keys, figures)
+    let brief =
+        ["metric", "unit", "old_value", "new_value", "ratio", "ratio_low", "ratio_high", "verdict"];
+    let rank = matches.iter().any(|one| one.rank().is_some()).then_some("rank");
+    Records::new(keys(matches), figures, &rank.into_iter().chain(brief).collect_vec())
 }
 
 fn note(one: &Match) -> String {

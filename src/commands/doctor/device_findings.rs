@@ -77,7 +77,10 @@ fn rotational(device: &Device) -> Option<Finding> {
     spins.then(|| {
         Finding::new(
             "rotational",
-            format!("{} says that it is a spinning disk", device.name),
+            format!(
+                "{} says that it is a spinning disk, and those are too slow for swapping",
+                device.name
+            ),
             "put the folder on an SSD",
         )
     })
@@ -148,14 +151,14 @@ fn raid_health(device: &Device) -> Option<Finding> {
     if let missing @ 1.. = device.lost_members() {
         return Some(Finding::new(
             "raid-degraded",
-            format!("{name} lacks {missing} of its members"),
+            format!("{name} lacks {missing} of its members, which slows it down"),
             "replace them, and let the array rebuild",
         ));
     }
     let action = device.raid_activity()?;
     Some(Finding::new(
         "raid-busy",
-        format!("{name} is busy with a {action}"),
+        format!("{name} is busy with a {action}, which takes some of its drives' time"),
         "wait until /proc/mdstat, or lvs for LVM, shows that it has ended",
     ))
 }

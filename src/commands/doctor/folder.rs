@@ -27,7 +27,7 @@ pub fn examine(dir: &Path, findings: &mut Vec<Finding>) -> Layer {
     findings.extend(throttles.iter().map(|throttle| {
         Finding::new(
             "throttled",
-            format!("a cgroup caps {throttle}"),
+            format!("a cgroup caps {throttle}, so no measurement here can be faster"),
             "raise the container's or the job's I/O limit",
         )
     }));

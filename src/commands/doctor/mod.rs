@@ -32,7 +32,9 @@ Examples:
   aiobench doctor /nvme
   aiobench doctor /nvme0 /nvme1 --format json";
 
-/// Say what limits this storage, or would falsify a measurement
+/// Why is this drive slower than it should be?
+///
+/// It says what limits the storage, or would falsify a measurement.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -51,7 +53,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         inspection.dirs.iter_mut().for_each(Layer::redact);
     }
     let is_stuck = inspection.findings.iter().any(|finding| finding.code == NO_ANSWER);
-    Ok(Outcome { is_stuck, ..summary::document(&inspection).into() })
+    Ok(Outcome { is_stuck, ..summary::document(&inspection, format).into() })
 }
 
 fn inspect(dirs: &[PathBuf]) -> Result<Inspection, Failure> {

@@ -4,12 +4,43 @@ use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
 use super::inspection::{Facts, Inspection, Layer};
+use crate::model::prose::{counted, first_few};
 use crate::model::size::{GIB, Size};
 use crate::model::value::Value;
-use crate::output::Document;
 use crate::output::block::{Labelled, Tree};
+use crate::output::{Document, Format};
 
-pub fn document(inspection: &Inspection) -> Document {
+/// Each takes about four lines.
+const FINDINGS_ON_A_SCREEN: usize = 4;
+
+pub fn document(inspection: &Inspection, format: Format) -> Document {
+    let Inspection { machine, dirs, findings } = inspection;
+    (if format == Format::Summary { on_one_screen(inspection) } else { whole(inspection) })
+        .section("machine", &Object(machine))
+        .section("dirs", &Vec::from_iter(dirs.iter().map(|dir| Named("path", dir))))
+        .section("findings", findings)
+}
+
+fn on_one_screen(Inspection { dirs, findings, .. }: &Inspection) -> Document {
+    let folders = first_few(dirs.iter().map(|dir| &dir.name), 3, ", ");
+    let answer = match findings.len() {
+        0 => format!("Nothing was found that limits {folders}, or would falsify a measurement."),
+        count => {
+            format!("{} may limit {folders}, or falsify a measurement.", counted(count, "thing"))
+        }
+    };
+    let rest = match findings.len().saturating_sub(FINDINGS_ON_A_SCREEN) {
+        0 => "the machine and its drives".into(),
+        more => format!("{}, the machine and its drives", counted(more, "more finding")),
+    };
+    let shown = findings.iter().take(FINDINGS_ON_A_SCREEN);
+    Document::default()
+        .text([answer])
+        .facts(shown.map(|finding| Labelled::of_finding("finding", finding)))
+        .text([format!("--format table shows {rest}. aiobench sweep measures them.")])
+}
+
+fn whole(inspection: &Inspection) -> Document {
     let Inspection { machine, dirs, findings } = inspection;
     let mut document = Document::default().tree(tree("machine".into(), machine, &[]));
     for dir in dirs {
@@ -18,9 +49,6 @@ pub fn document(inspection: &Inspection) -> Document {
     document
         .facts(findings.iter().map(|finding| Labelled::of_finding("finding", finding)))
         .text(findings.is_empty().then_some("no findings"))
-        .section("machine", &Object(machine))
-        .section("dirs", &Vec::from_iter(dirs.iter().map(|dir| Named("path", dir))))
-        .section("findings", findings)
 }
 
 fn tree(title: String, facts: &Facts, below: &[Layer]) -> Tree {

@@ -31,7 +31,9 @@ const EXAMPLES: &str = "\
 Examples:
   aiobench ds_io --folder /nvme --io_size 400M --read --io_parallel 4";
 
-/// Stand in for DeepSpeed's ds_io: measure one point with libaio on normal pages
+/// Stand in for DeepSpeed's ds_io
+///
+/// It measures one point with libaio on normal pages.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, rename_all = "snake_case")]
 #[command(infer_long_args = true, args_override_self = true)]

@@ -44,7 +44,9 @@ const EXAMPLES: &str = "\
 Examples:
   aiobench ds_nvme_tune --nvme_dir /nvme0 /nvme1 --io_size 1G";
 
-/// Stand in for DeepSpeed's ds_nvme_tune: sweep with libaio, and print an aio block
+/// Stand in for DeepSpeed's ds_nvme_tune
+///
+/// It sweeps with libaio, and prints an aio block.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, rename_all = "snake_case")]
 #[command(infer_long_args = true, args_override_self = true)]

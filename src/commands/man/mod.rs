@@ -47,7 +47,11 @@ fn write_page(command: &Command, folder: &Path) -> io::Result<()> {
     if let Ok(old) = path.symlink_metadata() {
         let is_ours = old.is_file() && (old.len() == 0 || fs::read(&path)?.starts_with(head));
         if !is_ours {
-            let cause = format!("{:?} is there already, and is not ours", page.get_filename());
+            let cause = format!(
+                "{:?} is there already, and is not ours to replace, since aiobench did not \
+                 write it",
+                page.get_filename()
+            );
             return Err(io::Error::new(io::ErrorKind::AlreadyExists, cause));
         }
     }

@@ -1,6 +1,6 @@
 //! What `run` and `sweep` share: their flags, and the way from a request to printed rows.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Arg;
 
@@ -19,6 +19,7 @@ use crate::model::axis::Axis;
 use crate::model::prose::counted;
 use crate::model::refusal::Refusal;
 use crate::model::row::Row;
+use crate::model::text::shell_word;
 use crate::output::formats::json::of_line;
 use crate::output::{Document, Format, OutputArgs};
 use crate::plan::{Grid, Request, fio_job};
@@ -28,8 +29,6 @@ pub struct GridArgs {
     /// Folders on the storage under test, measured at the same time
     #[arg(value_name = "DIR", default_value = ".")]
     dirs: Vec<PathBuf>,
-    #[command(flatten)]
-    output: OutputArgs,
 
     #[command(flatten, next_help_heading = "Measuring")]
     settings: SettingsArgs,
@@ -43,6 +42,8 @@ pub struct GridArgs {
     #[arg(long, conflicts_with = "force")]
     resume: bool,
 
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
@@ -108,6 +109,7 @@ fn run_alone(
     let format = context.open_output(&args.output)?;
     context.spare("the config", args.settings.config.as_deref())?;
     prepare::begin(&request, context)?;
+    prepare::check_columns(&args.output)?;
     let plan = prepare::plan_what_fits(request, context)?;
     if args.print_fio {
         for flag in fio_job::left_out(&plan) {
@@ -119,7 +121,7 @@ fn run_alone(
     let log_dir = LogDir::new(&args.logs, args.resume, default_logs, &plan)?;
     log_dir.check(&steps, args.output.path.as_deref())?;
     if args.settings.dry_run {
-        return Ok(preview::document(&plan).into());
+        return Ok(preview::document(&plan, format).into());
     }
 
     let mut scheduler = Scheduler::open(&[&plan], context)?;
@@ -142,12 +144,16 @@ fn run_alone(
     {
         scheduler.journal = Some(journal);
         if let count @ 1.. = scheduler.restore(turns) {
-            context.note(format_args!("going on after {}", counted(count, "turn")));
+            context.note(format_args!(
+                "going on after {} that the interrupted run had measured",
+                counted(count, "turn")
+            ));
         }
     }
-    let document =
-        move |results| document(results, format, default_logs == DefaultLogs::DatedFolder);
-    scheduler.on_hang(document);
+    let is_a_sweep = default_logs == DefaultLogs::DatedFolder;
+    let next_step = next_step(is_a_sweep, args.logs.log_dir.as_deref());
+    let document = move |results| document(results, format, is_a_sweep).with_next_step(next_step);
+    scheduler.on_hang(document.clone());
     grid_turns::measure(&mut scheduler, &plan, true);
 
     let is_complete = !scheduler.is_over();
@@ -159,6 +165,18 @@ fn run_alone(
         let passed = if is_complete { gate.check(&mut rows, context) } else { Ok(()) };
         Outcome::from(status).check(passed)
     }))
+}
+
+fn next_step(is_a_sweep: bool, log_dir: Option<&Path>) -> String {
+    if !is_a_sweep {
+        return "Next, --format log shows the whole log, and aiobench sweep tries other settings."
+            .into();
+    }
+    let folder = log_dir.map(|dir| format!(" {}", shell_word(&dir.to_string_lossy())));
+    let folder = folder.unwrap_or_default();
+    format!(
+        "aiobench report{folder} shows every row, and aiobench tune finds DeepSpeed's settings."
+    )
 }
 
 fn document(Results { mut rows, logs }: Results, format: Format, names_best: bool) -> Document {

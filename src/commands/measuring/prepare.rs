@@ -10,6 +10,7 @@ use crate::measure::{self, Setup};
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::size::Size;
+use crate::output::{Document, Format, OutputArgs};
 use crate::plan::{Plan, Request};
 
 /// Sets the process's limits, CPUs and signal handlers, and starts its thread pool.
@@ -20,6 +21,11 @@ pub fn begin(request: &Request, context: &dyn Context) -> Result<(), Failure> {
     }
     context.watch(request.timeout)?;
     threads::start_helpers()
+}
+
+/// Refuses a misspelt column of the rows that are to be measured. It needs the thread pool.
+pub fn check_columns(output: &OutputArgs) -> Result<(), Failure> {
+    Ok(output.check_columns(Document::of_rows(Vec::new(), Format::Csv))?)
 }
 
 /// Tries the folders, and refuses what cannot work.
@@ -47,6 +53,7 @@ pub fn plan_what_fits(mut request: Request, context: &dyn Context) -> Result<Pla
 
 pub fn setup(plan: &Plan, context: &dyn Context) -> Setup {
     Setup {
+        command: context.command_line().to_owned(),
         earlier_memory: Size(0),
         storage: plan.storage.clone(),
         options: plan.request.options.clone(),

@@ -11,7 +11,7 @@ use crate::model::duration;
 use crate::model::run_options::RunLength;
 use crate::model::size::Size;
 use crate::model::text::printable;
-use crate::output::Document;
+use crate::output::{Document, Format};
 use crate::plan::{Cost, Plan};
 
 pub fn storage(plan: &Plan) -> Vec<String> {
@@ -49,8 +49,13 @@ pub fn summary(plan: &Plan) -> Vec<String> {
     };
     let time = duration::rounded(cost.seconds_at_reference_speed);
     let (size, speed) = (request.options.size, Cost::REFERENCE_SPEED);
+    let latency = match cost.is_bound_by_latency {
+        true => format!(" and {} us for each request", Cost::REFERENCE_LATENCY),
+        false => String::new(),
+    };
     lines.push(format!(
-        "plan:    {points} with a tensor of {size}{padding}, about {time} at {speed} GiB/s"
+        "plan:    {points} with a tensor of {size}{padding}, about {time} at {speed} GiB/s\
+         {latency}"
     ));
     lines.push(needs(plan));
     lines.push(format!("writes:  {}", written(plan)));
@@ -85,8 +90,8 @@ fn written(plan: &Plan) -> String {
 }
 
 /// The results of `--dry-run`.
-pub fn document(plan: &Plan) -> Document {
-    of_lines(&lines(plan), &json(plan))
+pub fn document(plan: &Plan, format: Format) -> Document {
+    of_lines(&lines(plan, format), &json(plan))
 }
 
 /// Any command's plan, for people and for programs.
@@ -96,12 +101,16 @@ pub fn of_lines(lines: &[String], json: &serde_json::Value) -> Document {
 }
 
 /// The summary, the grid and each point by the name of its log.
-fn lines(plan: &Plan) -> Vec<String> {
+fn lines(plan: &Plan, format: Format) -> Vec<String> {
     let points = &plan.request.points;
     let mut lines = summary(plan);
     lines.push(String::new());
     lines.extend(plan.request.grid_as_flags());
     lines.push(String::new());
+    if format == Format::Summary {
+        lines.push("Nothing was measured. --format table lists every point.".into());
+        return lines;
+    }
     lines.extend(
         (1..=plan.request.rounds)
             .flat_map(|round| points.iter().map(move |point| log_name(point, round))),

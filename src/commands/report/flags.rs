@@ -16,6 +16,7 @@ use crate::output::Format;
 type Figures = Vec<Figure>;
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Choosing and ordering rows")]
 pub struct QueryArgs {
     #[arg(long, value_delimiter = ',', value_parser = metric_parser(), hide_possible_values = true)]
     #[arg(help = metric_help())]

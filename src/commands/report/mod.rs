@@ -19,10 +19,13 @@ use crate::output::{Document, Format, OutputArgs, Report};
 const EXAMPLES: &str = "\
 Examples:
   aiobench report --metric read_speed
-  aiobench report old/ new/ --format html --output report.html
+  aiobench report --columns brief -o speeds.xlsx
+  aiobench report old/ new/ -o report.html
   aiobench report logs/ --pivot block_size,queue_depth --where threads=4";
 
-/// Turn the logs of aiobench, DeepSpeed and fio into a sorted table, CSV, JSON or a page
+/// What do these logs say, as a table, spreadsheet or page?
+///
+/// It reads the logs of aiobench, DeepSpeed and fio, and its own JSON.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("format", Format::offer_all))]
 pub struct Args {
@@ -55,16 +58,17 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     if paths.is_empty() && stdin::has_logs(context)? {
         paths.push(STDIN.into());
     }
+    context.spare("the input", paths.iter().map(AsRef::as_ref))?;
     let loaded = input::load_logs(&paths, context)?;
     let strict = if args.strict { check_strict(&loaded) } else { Ok(()) };
     let Loaded { mut rows, strays: mut left_out, .. } = loaded;
     context.spare("the log", rows.iter().filter_map(|row| row.file.as_deref()))?;
-    let query = Query::new(&request, format.is_for_people(), &rows)
-        .map_err(|error| Failure::refused(error.cause, error.fix))?;
+    let query = Query::new(&request, format.is_for_people(), &rows)?;
     left_out.extend(rows.extract_if(.., |row| !query.concerns(row)).filter_map(|row| row.file));
     let has_direction = !rows.is_empty();
     rows.retain(|row| query.admits(row));
-    let document = Document::of_report(query, rows, left_out, format);
+    let document = Document::of_report(query, rows, left_out, format)
+        .with_next_step("Without --format summary, this command shows every row.".into());
     let usable = document.report().map_or(Ok(()), |report| check_usable(report, has_direction));
     Ok(Outcome::from(document).check(usable.and(strict)))
 }

@@ -12,7 +12,9 @@ Examples:
   aiobench run /nvme
   aiobench run /nvme --op write --threads 4 --block-size 8M --time 10s --verify";
 
-/// Measure one point and print its log
+/// How fast is it with exactly these settings?
+///
+/// It measures one combination of settings. A pipe or a file gets the whole log.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("format", Format::offer_log))]
 #[command(mut_arg("log_dir", |arg| arg.help("Also save the log in this folder")))]

@@ -17,7 +17,9 @@ Examples:
   aiobench swap /nvme --params 70B --ranks 8 --pipeline both --compute-time 2s --log-dir logs
   aiobench swap --params 70B --ranks 8 --read-speed 7GB/s --write-speed 4GB/s --target-step 60s";
 
-/// Replay a model's ZeRO-Infinity traffic: whether it runs, the time per step, and what to buy
+/// Will my model run, how long is a step, and what do I buy?
+///
+/// It replays the traffic of DeepSpeed's ZeRO-Infinity, or works it out for another node.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, next_help_heading = "The job")]
 #[command(mut_arg("log_dir", |arg| arg.help("Save the replay's log in this folder")))]

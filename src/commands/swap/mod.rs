@@ -96,6 +96,7 @@ fn replay(
     forecast.sampled = sample.is_some().then_some(Size(moved));
     let (steps, request) = (extent::steps(job, played), extent::request(job, played));
     prepare::begin(&request, context)?;
+    prepare::check_columns(&args.output)?;
     let plan = prepare::plan(request)?;
     forecast.swapper.config.aio.engine = plan.storage.resolve(job.point.engine);
     forecast.job_warnings.extend(odd_slices(job, traffic, &plan));

@@ -23,6 +23,10 @@ use crate::output::block::{Labelled, Priority, Table, TableColumn};
 use crate::output::view::{lasting, plus_or_minus};
 use crate::output::{Document, Format};
 
+const NOTHING_SWAPPED: &str = "Nothing is swapped: DeepSpeed keeps all of this in memory.";
+const THE_REST: &str =
+    "--format table shows each phase, and aiobench tune finds the best aio block.";
+
 #[derive(Serialize)]
 struct StepSection {
     read_bytes: u64,
@@ -78,21 +82,30 @@ pub fn document(forecast: &Forecast, format: Format) -> Document {
     let (purchase, life) = (forecast.purchase(), forecast.life());
     let document = Document::default()
         .text(verdict::headline(forecast))
-        .text(flaw.map(|(_, warning)| format!("There is no step time: {}", warning.message)))
-        .facts(setup(forecast, &job));
-    let document = match step.phases.is_empty() {
-        true => document.text(["Nothing is swapped: DeepSpeed keeps all of this in memory."]),
-        false => document.table(table(forecast, &step.phases)),
+        .text(flaw.map(|(_, warning)| format!("There is no step time: {}", warning.message)));
+    let answers = (purchase.iter().map(|purchase| buying::target(forecast, purchase)))
+        .chain(life.iter().map(|life| buying::life(forecast, life)));
+    let nothing = step.phases.is_empty().then_some(NOTHING_SWAPPED);
+    let document = if format == Format::Summary {
+        let [verdict, needs] = [verdict::verdict, verdict::needs].map(|fact| fact(forecast));
+        // The first problem is the first line, and its fix the last.
+        let facts = (time(forecast, false).into_iter().chain(answers))
+            .chain([verdict, needs, bytes(forecast)])
+            .chain(verdict::problems(forecast).skip(1));
+        document.text(nothing).facts(facts).text([THE_REST])
+    } else {
+        let document = document.facts(setup(forecast, &job)).text(nothing);
+        let outcome = [Some(bytes(forecast)), time(forecast, true), wear(forecast)];
+        (if nothing.is_some() { document } else { document.table(table(forecast, &step.phases)) })
+            .facts(outcome.into_iter().flatten())
+            .facts(forecast.row.iter().filter(|_| flaw.is_none()).flat_map(requests))
+            .facts(answers)
+            .facts(verdict::facts(forecast))
     };
     // People find the others under the verdict.
     let warnings = forecast.job_warnings.iter();
     let warnings = warnings.filter(|it| !(is_condition(it) && format.is_for_people()));
     document
-        .facts(outcome(forecast))
-        .facts(forecast.row.iter().filter(|_| flaw.is_none()).flat_map(requests))
-        .facts(purchase.iter().map(|purchase| buying::target(forecast, purchase)))
-        .facts(life.iter().map(|life| buying::life(forecast, life)))
-        .facts(verdict::facts(forecast))
         .section("step", &step)
         .section("job", &job)
         .section("needs", &verdict::section(forecast))
@@ -183,14 +196,14 @@ fn table(forecast: &Forecast, phases: &[PhaseSection]) -> Table<'static> {
     Table { title: None, columns, length: phases.len() }
 }
 
-fn outcome(forecast: &Forecast) -> Vec<Labelled> {
+fn bytes(forecast: &Forecast) -> Labelled {
     let [read, written] = Direction::BOTH.map(|way| Size(forecast.bytes(way)).rounded());
     let node = forecast.node_name();
-    let mut facts =
-        vec![Labelled::new("per step", format!("{read} read and {written} written on {node}"))];
-    let Some(seconds) = forecast.seconds().filter(|_| forecast.traffic.moved_bytes() > 0) else {
-        return facts;
-    };
+    Labelled::new("per step", format!("{read} read and {written} written on {node}"))
+}
+
+fn time(forecast: &Forecast, has_room: bool) -> Option<Labelled> {
+    let seconds = forecast.seconds().filter(|_| forecast.traffic.moved_bytes() > 0)?;
     let margin = plus_or_minus(forecast.steps().margin_percent());
     let compute = Some(forecast.traffic.compute_seconds()).filter(|seconds| *seconds > 0.0);
     let compute = compute
@@ -201,14 +214,14 @@ fn outcome(forecast: &Forecast) -> Vec<Labelled> {
     let about = if forecast.is_estimate() { "about " } else { "" };
     let seconds = spelled(forecast, seconds);
     let time = format!("{about}{seconds} s{margin} per step{through}, {compute}{codes}");
-    facts.push(Labelled::new("time", time).with_details(caveats(forecast)));
-    if let Some(terabytes) = forecast.terabytes_per_day().filter(|terabytes| *terabytes > 0.0) {
-        let wear = format!(
-            "{terabytes:.1} TB written per day, if step follows step with no time on the GPUs"
-        );
-        facts.push(Labelled::new("wear", wear));
-    }
-    facts
+    Some(Labelled::new("time", time).with_details(caveats(forecast, has_room)))
+}
+
+fn wear(forecast: &Forecast) -> Option<Labelled> {
+    let terabytes = forecast.terabytes_per_day().filter(|terabytes| *terabytes > 0.0)?;
+    let wear =
+        format!("{terabytes:.1} TB written per day, if step follows step with no time on the GPUs");
+    Some(Labelled::new("wear", wear))
 }
 
 /// What was counted in each direction, also in a step that was stopped.
@@ -235,14 +248,15 @@ fn spelled(forecast: &Forecast, seconds: f64) -> String {
     if forecast.is_estimate() { two_digits(seconds) } else { format!("{seconds:.3}") }
 }
 
-fn caveats(forecast: &Forecast) -> impl Iterator<Item = String> {
+/// Without room, those that only explain a figure are left out.
+fn caveats(forecast: &Forecast, has_room: bool) -> impl Iterator<Item = String> {
     let sample = forecast.sampled.map(|size| {
         format!(
             "an estimate, from a sample of {} per step; a drive's cache can flatter it",
             size.rounded()
         )
     });
-    let margin = (forecast.times.len() > 1).then(|| {
+    let margin = (has_room && forecast.times.len() > 1).then(|| {
         format!(
             "the margin is that of these {} steps; another run may differ by more",
             forecast.times.len()
@@ -251,7 +265,7 @@ fn caveats(forecast: &Forecast) -> impl Iterator<Item = String> {
     let planned = forecast.hardware.is_planned.then(|| {
         "worked out from those speeds; the job reaches them only with a good aio block".into()
     });
-    let ranks = (forecast.ranks > 1 && planned.is_none())
+    let ranks = (has_room && forecast.ranks > 1 && planned.is_none())
         .then(|| "the phases are means over the ranks; a step waits for the slowest".into());
     let has_normal_pages = forecast.swapper.config.aio.pages == Pages::Normal;
     let pages = (has_normal_pages && planned.is_none()).then(|| {

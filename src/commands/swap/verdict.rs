@@ -66,13 +66,20 @@ pub fn failure(forecast: &Forecast) -> Option<Failure> {
 }
 
 pub fn facts(forecast: &Forecast) -> Vec<Labelled> {
+    let first = [Some(needs(forecast)), fits(forecast), Some(verdict(forecast))];
+    first.into_iter().flatten().chain(problems(forecast)).collect()
+}
+
+pub fn needs(forecast: &Forecast) -> Labelled {
     let (needs, node) = (&forecast.needs, forecast.node_name());
     let [disk, memory, locked] = [needs.disk, needs.memory, needs.locked_memory].map(Size::rounded);
     let held = if memory == locked { String::new() } else { format!(", of {memory} in all,") };
     let room = format!("{disk} of disk space and {locked} of locked memory{held} on {node}");
-    let problems = needs.problems.iter().map(|it| Labelled::of_finding("problem", &it.finding));
-    let first = [Some(Labelled::new("needs", room)), fits(forecast), Some(verdict(forecast))];
-    first.into_iter().flatten().chain(problems).collect()
+    Labelled::new("needs", room)
+}
+
+pub fn problems(forecast: &Forecast) -> impl Iterator<Item = Labelled> {
+    forecast.needs.problems.iter().map(|it| Labelled::of_finding("problem", &it.finding))
 }
 
 fn fits(forecast: &Forecast) -> Option<Labelled> {
@@ -99,7 +106,7 @@ fn fits(forecast: &Forecast) -> Option<Labelled> {
     (swapper.activity != Activity::Checkpoint).then_some(fits)
 }
 
-fn verdict(forecast: &Forecast) -> Labelled {
+pub fn verdict(forecast: &Forecast) -> Labelled {
     let (section, is_planned) = (section(forecast), forecast.hardware.is_planned);
     let (will, proviso) = match (section.will_run, section.disk_judged, section.memory_judged) {
         (false, ..) => ("will not", ""),

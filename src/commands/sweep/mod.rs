@@ -14,7 +14,9 @@ Examples:
   aiobench sweep /nvme --op read --threads 1,4 --block-size 256K,2M --rounds 3
   aiobench sweep /nvme0 /nvme1 --procs 4 --max-write 300G --dry-run";
 
-/// Measure every point of a grid, write a log for each, and print the table and the best
+/// How fast is this drive, and with which settings?
+///
+/// It measures every combination of the settings, and writes a log for each.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("log_dir", |arg| arg.help(LOG_DIR_HELP)))]
 #[command(mut_args = grid::describe_axes("The grid (each takes a comma list)", &Grid::of_sweep()))]

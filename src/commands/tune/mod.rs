@@ -39,6 +39,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         .map_err(|failure| Failure::refused(failure.cause, "name another file, or use --update"))?;
 
     prepare::begin(&request.base, context)?;
+    prepare::check_columns(&args.output)?;
     // What can be refused is refused before the probe of the speed writes anything.
     let slowest = Sizes::choose(&request, 0.0);
     check_writes(&request, &slowest, &prepare::plan(slowest.covering_request(&request, &[])?)?)?;

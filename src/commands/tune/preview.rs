@@ -53,7 +53,8 @@ impl Preview<'_> {
             (duration::rounded(request.budget.as_secs_f64()), plan.request.options.size);
         let mut lines = preview::storage(plan);
         lines.push(format!(
-            "plan:    {candidates} candidates in {budget}, then the winner with a tensor of {size}"
+            "plan:    {candidates} candidates in {budget}, then the fastest is measured again \
+             with a tensor of {size}"
         ));
         lines.push(preview::needs(plan));
         let writing =

@@ -25,7 +25,9 @@ Examples:
   aiobench tune /nvme --ranks 8 --model llama/ --ds-config ds_config.json
   aiobench tune /nvme --ranks 8 --update ds_config.json --budget 1m --confirm 60s";
 
-/// Search for the best settings in a time budget, and print a DeepSpeed aio block
+/// Which aio block should my DeepSpeed config have?
+///
+/// It searches for the best settings within a time budget, and prints the block.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -48,7 +50,7 @@ pub struct Args {
     /// Put the block into this DeepSpeed config, and keep the rest as it is
     #[arg(long, value_name = "FILE")]
     update: Option<PathBuf>,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Logs")]
     pub logs: LogArgs,
     #[command(flatten)]
     pub output: OutputArgs,

@@ -92,8 +92,8 @@ impl Sizes {
     pub fn warning(&self, request: &TuneRequest) -> Option<Warning> {
         let needed = Size(request.baseline().bytes_in_flight().min(swap_file(request) / 2));
         let message = format!(
-            "a tensor of {} cannot fill the baseline's queue, so the gain may be too high; give \
-             --size {needed} or more",
+            "a tensor of {} cannot fill the queue of your config or of DeepSpeed's defaults, \
+             so the gain may be too high; give --size {needed} or more",
             self.validation
         );
         (self.validation < needed).then(|| Warning::new("small-tensor", message))

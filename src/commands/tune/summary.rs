@@ -1,5 +1,6 @@
 //! The document of `tune`.
 
+use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use super::gain::Gain;
@@ -12,7 +13,7 @@ use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::point::Point;
-use crate::model::prose::counted;
+use crate::model::prose::{counted, sentence};
 use crate::model::row::Row;
 use crate::model::size::MIB;
 use crate::output::block::Paragraph;
@@ -68,9 +69,13 @@ pub fn document(
     let step = validation.and_then(|validation| step(request, validation));
     let baseline =
         if request.config_path.is_some() { "your config" } else { "DeepSpeed's defaults" };
-    (validation
-        .map(|validation| as_text(headline, baseline, validation, (&rows, step)))
-        .unwrap_or_default())
+    (match validation {
+        Some(it) if format == Format::Summary => {
+            on_one_screen(request, baseline, it, (&rows, step))
+        }
+        Some(it) => as_text(headline, baseline, it, (&rows, step)),
+        None => Document::default(),
+    })
     .with_figure(validation.is_some())
     .attach_rows(rows, format)
     .section("objective", &request.objective())
@@ -83,14 +88,63 @@ pub fn document(
     .section("warnings", &request.warnings)
 }
 
+/// The advice, the block, and what it is worth.
+fn on_one_screen(
+    request: &TuneRequest,
+    baseline: &str,
+    validation: &Validation,
+    (all, step): (&[Row], Option<Step>),
+) -> Document {
+    let advice = match validation.gain {
+        None => format!("Change nothing: no settings beat {baseline}, which this block has."),
+        Some(gain) => {
+            let [ratio, low, high] = percents(gain);
+            let how_sure = if gain.is_real { "" } else { ", which may be noise" };
+            format!(
+                "Use this block. It gains {ratio} over {baseline}{how_sure} (95% confidence \
+                 interval {low} to {high})."
+            )
+        }
+    };
+    let has_fallen =
+        |way: &Direction| all.iter().any(|it| it.figure(*way, Metric::FallAfter).is_some());
+    let lasting = Direction::BOTH.into_iter().filter_map(|way| {
+        let run = all.iter().filter(|row| row.goes(way));
+        let text = lasting(Line::of(&validation.rows), run, way)?;
+        Some(sentence(&if has_fallen(&way) { format!("in {way}s, {text}") } else { text }))
+    });
+    let ceiling = Some(&validation.ceiling_rows).filter(|_| validation.has_headroom());
+    let step = step.map(|step| sentence(&step.described(baseline, validation.gain.is_some())));
+    let worth = (lasting.chain(step))
+        .chain(validation.gain.map(|_| ONLY_THE_DISK.into()))
+        .chain(side_effect(&validation.point));
+    let next_step = match request.update {
+        Some(_) => "aiobench report shows every trial.",
+        None => "--update FILE puts the block into your config; aiobench report shows the trials.",
+    };
+    Document::default()
+        .text([advice])
+        .code(format!("\"aio\": {:#}", aio_block::of(&validation.point)))
+        .text(
+            [speeds("With it", &validation.rows).lead]
+                .into_iter()
+                .chain(ceiling.map(|rows| speeds("With io_uring and huge pages", rows).lead))
+                .chain([{ worth }.join(" "), next_step.into()])
+                .filter(|text| !text.is_empty()),
+        )
+}
+
+fn percents(gain: Gain) -> [String; 3] {
+    [gain.ratio, gain.low, gain.high].map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)))
+}
+
 fn as_text(
     headline: String,
     baseline: &str,
     validation: &Validation,
     (all, step): (&[Row], Option<Step>),
 ) -> Document {
-    let mut pairs = validation.ceiling_rows.iter().zip(&validation.rows);
-    let has_headroom = pairs.any(|(ceiling, best)| ceiling.settings != best.settings);
+    let has_headroom = validation.has_headroom();
     let results = [
         Some(("best", &validation.rows)),
         validation.gain.map(|_| (baseline, &validation.baseline_rows)),
@@ -159,8 +213,7 @@ fn gain_over(baseline: &str, gain: Option<Gain>) -> String {
     let Some(gain) = gain else {
         return format!("no gain over {baseline}: the block below is how DeepSpeed runs now");
     };
-    let [ratio, low, high] =
-        [gain.ratio, gain.low, gain.high].map(|ratio| format!("{:+.1}%", 100.0 * (ratio - 1.0)));
+    let [ratio, low, high] = percents(gain);
     let interval = format!("95% confidence interval {low} to {high}");
     match gain.is_real {
         true => format!("gain over {baseline}: {ratio} ({interval})"),

@@ -41,6 +41,13 @@ pub struct Validation {
     pub ceiling_rows: Vec<Row>,
 }
 
+impl Validation {
+    /// Whether the drive was faster with settings that DeepSpeed does not have.
+    pub fn has_headroom(&self) -> bool {
+        self.ceiling_rows.iter().zip(&self.rows).any(|(it, best)| it.settings != best.settings)
+    }
+}
+
 /// Gives the winner, the baseline and the ceiling turns of `loops` passes. Their count never
 /// depends on the figures, since stopping on them would bias the gain. `None` if a turn failed, or
 /// the command is ending.
@@ -52,7 +59,7 @@ pub fn run(
     context: &dyn Context,
 ) -> Option<Validation> {
     let (size, baseline) = (plan.request.options.size, trials.request.baseline());
-    context.progress(format_args!("measuring the winner afresh, with a tensor of {size}"));
+    context.progress(format_args!("measuring the fastest settings again, with a tensor of {size}"));
     trials.scheduler.runners[0].reshape(size, RunLength::Auto);
     let mut ceilings = ceilings(winner, plan).to_vec();
     let (confirms, cap) = (trials.request.confirm.is_some(), trials.request.max_write);

@@ -150,7 +150,9 @@ impl Reader {
             && row.directions().iter().all(|way| row.speed(*way).is_some());
         match outcome.err().or(row.error.take()) {
             Some(cause) => row.fail(cause),
-            None if !has_speed => row.fail("the log has neither a speed nor an error"),
+            None if !has_speed => {
+                row.fail("the log has neither a speed nor an error, so lines are missing from it")
+            }
             None => {}
         }
         row

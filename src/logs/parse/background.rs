@@ -34,7 +34,7 @@ impl Background {
             "temperature" => self
                 .temperatures
                 .extend(numbers::<2>(value).map(|reading| reading.map(|number| number as f32))),
-            "version" | "kernel" | "cpus" | "loops" | "warmup" | "steady" => {
+            "version" | "kernel" | "cpus" | "loops" | "warmup" | "steady" | "command" => {
                 self.add_to_origin(key, value)
             }
             _ if key.starts_with('d') => match key.rsplit_once('.') {

@@ -8,6 +8,7 @@ mod failure;
 mod fio;
 mod from_name;
 mod python_args;
+pub mod report_json;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -32,10 +33,16 @@ pub struct Runs {
     pub hints: Vec<(usize, Hint)>,
     /// How many of the rows are tuples of `parse_aio_stats.py`.
     pub tuples: usize,
+    /// Whether they are from the JSON of a report.
+    pub is_report: bool,
     most: usize,
 }
 
 impl Runs {
+    pub(super) fn of_report(rows: Vec<Row>) -> Self {
+        Self { rows, is_report: true, ..Self::default() }
+    }
+
     fn check(&self, coming: usize) -> Result<(), TooMany> {
         if self.rows.len() + coming > self.most { Err(TooMany) } else { Ok(()) }
     }

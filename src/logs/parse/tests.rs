@@ -95,6 +95,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
             labels: vec![("rack".into(), "b7".into())],
             ..RunOptions::of_size(size.0)
         },
+        command: "aiobench run".into(),
         machine: Machine {
             host: "node1".into(),
             kernel: "6.8.0".into(),

@@ -39,9 +39,9 @@ fn limit_credit(measurement: &Measurement, timing: &Timing) -> Option<String> {
     let has_credit = timing.by_direction(measurement.point.op).any(|it| it.1.credit_seconds > 0.0);
     (is_short && has_credit).then(|| {
         format!(
-            "{seconds:.2} s is too short to outlast what a cgroup's limit saves up while idle, so \
-             this is that limit as it is set, and not as it was met; measure for at least \
-             {OUTLASTS_CREDIT} s"
+            "{seconds:.2} s is too short to outlast what a cgroup's limit saves up while idle, \
+             so this figure is worked out from that limit, and the drive may not reach it; \
+             measure for at least {OUTLASTS_CREDIT} s"
         )
     })
 }
@@ -88,7 +88,8 @@ pub(super) fn slowest(members: &[&(String, Load)], seconds: f64) -> Option<Strin
     holds_back.then(|| {
         format!(
             "{name} holds the other drives back: it was busy {:.0}% of the time against their \
-             {busy:.0}%, and took {:.0} us per request against their {latency:.0}",
+             {busy:.0}%, and took {:.0} us per request against their {latency:.0}; check its \
+             link and temperature with aiobench doctor",
             slow.busy_percent, slow.latency_us
         )
     })

@@ -69,7 +69,8 @@ impl Measured<'_> {
     }
 
     fn paused(&self) -> Option<String> {
-        let message = "the process was suspended meanwhile, so the speed may be far too low";
+        let message = "the process was suspended meanwhile, so the speed may be far too low; \
+                       measure again without suspending it";
         self.setup.continued.load(Ordering::Relaxed).then(|| message.into())
     }
 
@@ -86,8 +87,9 @@ impl Measured<'_> {
         let cached = kernel.cached_percent.filter(|_| !is_written_through);
         if let Some(cached) = cached.filter(|cached| *cached > MOST_CACHED_PERCENT) {
             return Some(format!(
-                "{cached:.0}% of the file is in the page cache despite O_DIRECT, so this is not a \
-                 drive's speed"
+                "{cached:.0}% of the file is in the page cache despite O_DIRECT, and the limit \
+                 is {MOST_CACHED_PERCENT}%, so this is not a drive's speed; aiobench doctor \
+                 shows what the folder lies on"
             ));
         }
         // Network file systems need not keep the process's counters.
@@ -103,9 +105,11 @@ impl Measured<'_> {
         let share = seen as f64 / bytes;
         (share < LEAST_COUNTED).then(|| {
             format!(
-                "the kernel saw only {:.0}% of the bytes go to or come from storage, so this is \
-                 not a drive's speed",
-                100.0 * share
+                "the kernel saw only {:.0}% of the bytes go to or come from storage, and \
+                 {:.0}% are needed, so this is not a drive's speed; aiobench doctor shows what \
+                 the folder lies on",
+                100.0 * share,
+                100.0 * LEAST_COUNTED
             )
         })
     }
@@ -123,8 +127,9 @@ impl Measured<'_> {
             let ceiling = ends.iter().map(link).sum::<Option<f64>>().filter(|sum| *sum > 0.0)?;
             (speed > ceiling).then(|| {
                 format!(
-                    "{speed:.2} GiB/s in {:?} is more than the {ceiling:.2} GiB/s that PCIe can \
-                     carry there, so a cache answered",
+                    "{speed:.2} GiB/s in {:?} is more than the {ceiling:.2} GiB/s that PCIe \
+                     can carry there, so a cache answered; give a --file-size that is larger \
+                     than that cache",
                     target.path
                 )
             })
@@ -133,7 +138,8 @@ impl Measured<'_> {
 
     fn throttled(&self) -> Option<String> {
         let memory = self.deltas.went_over_memory_high.then(|| {
-            "a cgroup went over its memory.high, so the kernel may have held the process back"
+            "a cgroup went over its memory.high, so the kernel may have held the process back; \
+             raise that limit or lower --size"
                 .into()
         });
         let causes = [self.io_limit(), self.cpu_quota(), memory];
@@ -148,14 +154,22 @@ impl Measured<'_> {
         let name = |Demand { throttle, device, .. }| format!("{throttle} on {}", device.name);
         let binding = Vec::from_iter(BTreeSet::from_iter(near.map(name)));
         (!binding.is_empty()).then(|| {
-            format!("a cgroup caps {}, so this is not the drive's own speed", binding.join(" and "))
+            format!(
+                "a cgroup caps {}, so this is not the drive's own speed; raise the \
+                 container's or the job's I/O limit to see that",
+                binding.join(" and ")
+            )
         })
     }
 
     fn cpu_quota(&self) -> Option<String> {
         let waited = self.deltas.cpu_throttled_seconds;
-        (waited > MOST_CPU_THROTTLED * self.timing.passes.seconds())
-            .then(|| format!("a cgroup's CPU quota held the process back for {waited:.2} s"))
+        (waited > MOST_CPU_THROTTLED * self.timing.passes.seconds()).then(|| {
+            format!(
+                "a cgroup's CPU quota held the process back for {waited:.2} s, so the \
+                 drive may be faster; raise the container's or the job's CPU limit"
+            )
+        })
     }
 
     fn raid_busy(&self) -> Option<String> {
@@ -180,10 +194,11 @@ impl Measured<'_> {
             FOREIGN_FLOOR.max((MOST_FOREIGN * passes.bytes() as f64) as u64) + journal + metadata;
         let foreign = Size(self.timing.kernel_stats.foreign_bytes.filter(|bytes| *bytes > bound)?);
         Some(format!(
-            "something else moved {} on the device meanwhile, beside our {}; measure again when \
-             it is idle",
+            "something else moved {} on the device meanwhile, beside our {}, and over {:.0}% \
+             counts as a disturbance; measure again when it is idle",
             foreign.rounded(),
-            Size(passes.bytes()).rounded()
+            Size(passes.bytes()).rounded(),
+            100.0 * MOST_FOREIGN
         ))
     }
 
@@ -194,8 +209,9 @@ impl Measured<'_> {
         let share = reached.reduce(f64::min)? / asked;
         (share < LEAST_OF_A_RATE).then(|| {
             format!(
-                "it fell behind, at {:.0}% of --rate {}, so the latencies may include a backlog \
-                 that grows with the run's length",
+                "it fell behind, at {:.0}% of --rate {}, so the latencies may include a \
+                 backlog that grows with the run's length; lower the rate, or raise \
+                 --queue-depth or --threads",
                 (100.0 * share).floor(),
                 self.point.rate
             )
@@ -231,8 +247,8 @@ impl Measured<'_> {
     fn hot_drive(&self) -> Option<String> {
         let (drive, limit) = self.deltas.overheated?;
         Some(format!(
-            "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down to \
-             cool"
+            "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down \
+             to cool; give it more air, or a heat sink"
         ))
     }
 }

@@ -11,30 +11,62 @@ use serde_json::{Value as Json, json};
 use crate::analysis::columns::{self, Cell, Column, DIR_FIELDS};
 use crate::analysis::line::Line;
 use crate::analysis::pivot::{Grid, GridRow};
+use crate::model::op::Direction;
+use crate::model::redact::harmless_origin;
+use crate::model::row::{ORIGIN_KEYS, Row};
 use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
+use crate::output::provenance::Provenance;
 use crate::output::settings::Settings;
-use crate::output::{Document, Records, Report, chunks, cluster};
+use crate::output::{Document, Records, Report, chosen_columns, chunks, cluster};
 
 /// Rises when a field goes or changes its meaning, not when one is added.
 const SCHEMA: u32 = 1;
 
 pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
-    let Some(report) = document.report() else {
-        let records = document.records.iter().flat_map(Records::objects);
-        write!(out, "{{\n  \"schema\": {SCHEMA}")?;
-        write_section("rows", &records.collect(), out)?;
-        return write_sections(document, out);
-    };
-    write_report(report, out)?;
-    if document.sections.is_empty() { writeln!(out, "}}") } else { write_sections(document, out) }
+    match document.report() {
+        Some(report) if document.columns.is_empty() => write_report(report, None, out)?,
+        // A grid's or a sum's columns are not those of the rows.
+        Some(report) if report.query.pivot.is_none() && !report.query.asks_to_sum_nodes => {
+            write_report(report, chosen_columns::of(report, &document.columns).ok(), out)?
+        }
+        _ => {
+            let has_rows = document.records.is_some() || !document.columns.is_empty();
+            let table = has_rows.then(|| document.flat_table());
+            write!(out, "{{\n  \"schema\": {SCHEMA}")?;
+            write_section("rows", &table.iter().flat_map(Records::objects).collect(), out)?;
+        }
+    }
+    document.sections.iter().try_for_each(|(name, json)| write_section(name, json, out))?;
+    let provenance = document.provenance.as_ref();
+    let has_no_best = document.shows_report && !document.sections.contains_key("best");
+    let common = [
+        ("best", document.report().filter(|_| has_no_best).map(best_rows)),
+        ("machine", provenance.map(Provenance::machine_json)),
+        ("runs", provenance.map(|provenance| json!(provenance.runs))),
+        ("command", document.command.as_ref().map(|command| json!(command))),
+    ];
+    for (name, json) in common {
+        json.iter().try_for_each(|json| write_section(name, json, out))?;
+    }
+    writeln!(out, "\n}}")
 }
 
-/// Closes the document too.
-fn write_sections(document: &Document, out: &mut dyn Write) -> io::Result<()> {
-    document.sections.iter().try_for_each(|(name, json)| write_section(name, json, out))?;
-    writeln!(out, "\n}}")
+/// For each direction; of a cluster, the best of its sums.
+fn best_rows(report: &Report) -> Json {
+    if report.query.sums_nodes {
+        let points = report.summaries();
+        let (all, ways) = (cluster::json(&points), Direction::BOTH.into_iter());
+        let best = ways.filter_map(|way| cluster::fastest(&points, way).map(|(place, _)| place));
+        return best
+            .filter(|at| !points[*at].is_through_a_cache)
+            .map(|at| all[at].clone())
+            .collect();
+    }
+    let rankings = report.rankings();
+    let sound = rankings.iter().filter(|ranking| ranking.best.estimate().flaw.is_none());
+    sound.map(|ranking| of_line(&Line::of(&ranking.judged_logs(&ranking.best)))).collect()
 }
 
 fn write_section(name: &str, json: &Json, out: &mut dyn Write) -> io::Result<()> {
@@ -43,8 +75,13 @@ fn write_section(name: &str, json: &Json, out: &mut dyn Write) -> io::Result<()>
     write!(out, ",\n  \"{name}\": {}", lines.format("\n  "))
 }
 
-fn write_report(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let (columns, lines) = (report.columns(), report.selection.shown());
+fn write_report(
+    report: &Report,
+    chosen: Option<Vec<Column>>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (is_whole, lines) = (chosen.is_none(), report.selection.shown());
+    let columns = chosen.unwrap_or_else(|| report.columns());
     let keys: Vec<_> = columns.iter().map(|column| format!("{}:", json!(column.name))).collect();
     write!(out, "{{\"schema\": {SCHEMA}, \"rows\": [")?;
     chunks::write(lines.len(), out, |mut places, text| {
@@ -53,7 +90,11 @@ fn write_report(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             enclose(*b"{}", keys.iter().zip(&columns), text, |(key, column), text| {
                 text.extend_from_slice(key.as_bytes());
                 write_cell(column.cell(&lines[place]), text)
-            })
+            })?;
+            match lines[place].logs().exactly_one() {
+                Ok(log) if is_whole && log.origin.is_some() => append_rest_of_log(log, text),
+                _ => Ok(()),
+            }
         })
     })?;
     if let Some(axes) = &report.query.pivot {
@@ -68,6 +109,32 @@ fn write_report(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         write_next_list("cluster", cluster::json(&report.summaries()), out)?;
     }
     write!(out, "\n]")
+}
+
+/// What has no column, but is needed to judge the row once it is read back. `out` ends in the row.
+fn append_rest_of_log(log: &Row, out: &mut Vec<u8>) -> io::Result<()> {
+    let cluster = log.membership.iter().flat_map(|member| {
+        [
+            ("cluster.run", member.run.clone().into()),
+            ("cluster.ranks", member.ranks.into()),
+            ("cluster.point", member.point.into()),
+            ("cluster.span_seconds", member.span_seconds.into()),
+        ]
+    });
+    let own = [
+        ("file_size_chosen", u32::from(log.is_file_size_chosen).into()),
+        ("planned_logs", log.planned_logs.into()),
+    ];
+    let origin = ORIGIN_KEYS.iter().map(|(key, _)| (*key, harmless_origin(key, log).into()));
+    let all = own.into_iter().chain(origin).chain(cluster);
+    out.pop();
+    out.extend(b",\"log\":");
+    write_object(all.filter(|(_, value): &(_, Value)| value.is_known()), out)?;
+    if let Some(fresh) = log.afresh() {
+        let fresh = safe_on_a_terminal(of_line(&Line::of_log(&fresh)).to_string());
+        write!(out, ",\"fresh\":{fresh}")?;
+    }
+    out.write_all(b"}")
 }
 
 /// Closes the list before it, and leaves its own open.

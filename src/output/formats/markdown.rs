@@ -1,4 +1,4 @@
-//! What the terminal shows, for a ticket or a wiki.
+//! What the table shows, and the machine and the command, for a ticket or a wiki.
 
 use std::io::{self, Write};
 
@@ -9,7 +9,8 @@ use crate::output::block::{Block, Table, Tree};
 use crate::output::{Document, chunks, view};
 
 pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
-    let of_report = view::blocks(document);
+    let mut of_report = view::blocks(document);
+    of_report.extend(Some(Block::Facts(document.origin_facts())).filter(|it| !it.is_empty()));
     for (index, block) in document.blocks.iter().chain(&of_report).enumerate() {
         if index > 0 {
             writeln!(out)?;

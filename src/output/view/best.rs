@@ -46,10 +46,22 @@ pub fn of(ranking: &Ranking, settings: &Settings) -> Paragraph {
             vec![format!("for a figure of the drive, {}", flaw.fix())],
         ),
     };
-    let left_out = ranking.left_out.iter().map(|(flaw, count)| {
+    Paragraph { lead, details: details.into_iter().chain(left_out(ranking)).collect() }
+}
+
+/// What a summary must say of a sound best point, apart from its ties.
+pub fn caveats(ranking: &Ranking) -> impl Iterator<Item = String> {
+    (lasting_speed(ranking).into_iter())
+        .chain(repeats(ranking).filter(|_| ranking.best.fresh.is_none()))
+        .chain(disturbed(ranking))
+        .chain(unequal_fallbacks(ranking))
+        .chain(left_out(ranking))
+}
+
+fn left_out(ranking: &Ranking) -> impl Iterator<Item = String> {
+    ranking.left_out.iter().map(|(flaw, count)| {
         format!("this leaves out {} in which {}", counted(*count, "point"), flaw.cause())
-    });
-    Paragraph { lead, details: details.into_iter().chain(left_out).collect() }
+    })
 }
 
 /// The answer's first line, where no figure is a drive's: what they are, and how to get one.
@@ -94,10 +106,11 @@ fn afresh(ranking: &Ranking) -> Option<String> {
     let leaders = 1 + others.iter().filter(|other| other.fresh.is_some()).count();
     let listed = with_unit(figure.metric, best.fresh.and(Some(best.listed.value))?);
     Some(format!(
-        "{} measured afresh for this; the table has {listed}",
+        "{} measured afresh for this figure, since the top of a table is partly luck; the \
+         table has {listed}",
         match leaders {
             1 => "it was".into(),
-            _ => format!("the {leaders} leaders were"),
+            _ => format!("the {leaders} fastest points were"),
         }
     ))
 }
@@ -105,7 +118,9 @@ fn afresh(ranking: &Ranking) -> Option<String> {
 fn cheapest(ranking: &Ranking, settings: &Settings) -> Option<String> {
     let cheapest = ranking.cheapest()?;
     Some(match std::ptr::eq(cheapest, &ranking.best) {
-        true => "no leader that ties with it is cheaper in CPU time and memory".into(),
+        true => {
+            "none of the fastest points that tie with it is cheaper in CPU time and memory".into()
+        }
         false => format!("cheapest that ties with it: {}", summary(ranking, cheapest, settings)),
     })
 }
@@ -129,13 +144,18 @@ fn shorter_passes(ranking: &Ranking) -> Option<String> {
     .then(|| "it takes the least time per byte; shorter passes move fewer bytes".to_owned())
 }
 
-fn steady_state(ranking: &Ranking) -> Vec<String> {
+fn lasting_speed(ranking: &Ranking) -> Option<String> {
     let (Ranking { figure, best, others, .. }, direction) = (ranking, ranking.figure.direction);
     let (line, folder) = (best.line.side(direction), best.line.side(direction).first().folder());
     let fresh = fresh_log(&line, *figure).and_then(|row| row.fresh.as_deref());
     let logs = [best].into_iter().chain(others).flat_map(|point| point.line.logs_in(direction));
     let run = logs.filter(|row| row.folder() == folder);
-    let lasting = lasting(fresh.map_or(line, Line::of_log), run, direction);
+    lasting(fresh.map_or(line, Line::of_log), run, direction)
+}
+
+fn steady_state(ranking: &Ranking) -> Vec<String> {
+    let (best, direction) = (&ranking.best, ranking.figure.direction);
+    let line = best.line.side(direction);
     let has_fallen = line.logs().any(|row| row.figure(direction, Metric::FallAfter).is_some());
     let is_burst = |row: &Row| row.fact(Fact::Regime).as_text() == Some("burst");
     let is_burst = direction == Direction::Write && ranking.logs(best).any(is_burst);
@@ -144,10 +164,10 @@ fn steady_state(ranking: &Ranking) -> Vec<String> {
          --file-size beyond the drive's cache shows what is left once that is full"
             .to_owned()
     });
-    lasting.into_iter().chain(burst).collect()
+    lasting_speed(ranking).into_iter().chain(burst).collect()
 }
 
-fn ties(ranking: &Ranking) -> Vec<String> {
+pub fn ties(ranking: &Ranking) -> Vec<String> {
     if ranking.others.is_empty() {
         return Vec::new();
     }

@@ -16,7 +16,7 @@ use crate::model::prose::counted;
 use crate::model::stats::median;
 use crate::output::Report;
 use crate::output::block::{Paragraph, Priority, Table, TableColumn};
-use crate::output::cluster::keys;
+use crate::output::cluster::{fastest, keys};
 use crate::output::keys::KeyColumn;
 
 /// So that a line fits a screen however many there are.
@@ -94,16 +94,9 @@ fn outliers(point: &Summary) -> String {
 }
 
 fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
-    let has_figures = |point: &Summary| point.direction == direction && !point.speeds.is_empty();
-    let measured = || points.iter().enumerate().filter(|(_, point)| has_figures(point));
-    let is_through_a_cache = measured().all(|(_, point)| point.is_through_a_cache);
-    let own = || measured().filter(|(_, point)| point.is_through_a_cache == is_through_a_cache);
-    let has_total = own().any(|(_, point)| point.total.is_some());
-    let speed = |point: &Summary| if has_total { point.total } else { point.median() };
-    let (place, speed) = own()
-        .filter_map(|(place, point)| Some((place, speed(point)?)))
-        .max_by(|left, right| left.1.total_cmp(&right.1))?;
+    let (place, speed) = fastest(points, direction)?;
     let (best, settings) = (&points[place], settings_of(points, place));
+    let (has_total, is_through_a_cache) = (best.total.is_some(), best.is_through_a_cache);
     let kind = if has_total { "total" } else { "median" };
     let warned = (!best.codes.is_empty()).then(|| {
         format!(

@@ -1,24 +1,28 @@
 //! Lays out a report for people: its tables, and the text around them.
 
 mod best;
+mod chosen;
 mod cluster;
 mod figures;
 mod footnotes;
 mod grid;
+mod heat_map;
 mod lasting;
 mod notes;
+mod summary;
 
 use rayon::prelude::*;
 
+pub(super) use self::chosen::chosen_table;
 pub use self::figures::{figure_text, most_decimals, plus_or_minus, with_unit};
 use self::footnotes::Footnotes;
 pub use self::lasting::lasting;
 use self::notes::Notes;
+pub(super) use self::summary::summary_blocks;
 use super::block::{Block, Paragraph, Priority, Table, TableColumn};
 use super::keys::KeyColumn;
 use super::settings::Settings;
 use super::{Document, Report, effective};
-use crate::analysis::best::Ranking;
 use crate::analysis::columns::Column;
 use crate::analysis::line::Line;
 use crate::analysis::query::Layout;
@@ -26,14 +30,25 @@ use crate::model::metric::Combine;
 use crate::model::value::Value;
 
 pub const NO_VALUE: &str = "-";
+/// A summary fits a terminal of this width and 24 lines.
+pub const SCREEN_WIDTH: usize = 80;
 
-/// The blocks of the document's report, if people are to see it.
+/// The blocks of the document's report, if people are to see it, or of its chosen columns.
 pub(super) fn blocks(document: &Document) -> Vec<Block<'_>> {
+    let chosen = chosen_table(document);
     let Some(report) = document.report().filter(|_| document.shows_report) else {
-        return Vec::new();
+        return chosen.into_iter().map(Block::Table).collect();
     };
-    let (above, tables, below) =
-        if report.query.sums_nodes { cluster::of(report) } else { of_lines(report) };
+    let (above, tables, below) = match chosen {
+        Some(table) => {
+            let (shared, verdicts) = headlines(report);
+            let text = Block::Text(shared.into_iter().map(Paragraph::from).collect());
+            let blocks = [text, Block::Table(table), Block::Text(verdicts)];
+            return blocks.into_iter().filter(|block| !block.is_empty()).collect();
+        }
+        None if report.query.sums_nodes => cluster::of(report),
+        None => of_lines(report),
+    };
     let above = best::no_drive(report.selection.rows).into_iter().chain(above);
     let blocks = [Block::Text(above.map(Paragraph::from).collect())]
         .into_iter()
@@ -48,9 +63,7 @@ type Parts<'a> = (Vec<String>, Vec<Table<'a>>, Vec<Paragraph>);
 fn of_lines<'a>(report: &'a Report<'a>) -> Parts<'a> {
     let Report { query, selection, .. } = report;
     let (settings, footnotes) = (Settings::of(report), Footnotes::of(selection.shown()));
-    let leading = query.leading_figures().into_iter();
-    let rankings: Vec<_> =
-        leading.filter_map(|figure| Ranking::of(&selection.points, figure)).collect();
+    let rankings = report.rankings();
 
     let shared = settings.shared_line().into_iter().chain(footnotes.shared_line());
     let above = shared.chain(extent(report)).collect();
@@ -67,11 +80,10 @@ fn of_lines<'a>(report: &'a Report<'a>) -> Parts<'a> {
 
 /// What all lines share, and the best of them.
 pub fn headlines(report: &Report) -> (Option<String>, Vec<Paragraph>) {
-    let (settings, leading) = (Settings::of(report), report.query.leading_figures().into_iter());
-    let rankings = leading.filter_map(|figure| Ranking::of(&report.selection.points, figure));
+    let settings = Settings::of(report);
     let verdicts = match report.query.sums_nodes {
         true => cluster::findings(&report.summaries()),
-        false => rankings.map(|ranking| best::of(&ranking, &settings)).collect(),
+        false => report.rankings().iter().map(|ranking| best::of(ranking, &settings)).collect(),
     };
     let no_drive = best::no_drive(report.selection.rows).map(Paragraph::from);
     (settings.shared_line(), no_drive.into_iter().chain(verdicts).collect())

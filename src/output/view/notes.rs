@@ -18,12 +18,8 @@ pub struct Notes<'a> {
 
 impl<'a> Notes<'a> {
     pub fn new(rankings: &[Ranking], footnotes: Footnotes<'a>, names_directions: bool) -> Self {
-        let marks = |ranking: &Ranking| {
-            let ties = ranking.ties().map(|point| (point.line.point, "tie"));
-            (ranking.figure, ties.chain([(ranking.best.line.point, "best")]).collect())
-        };
-        let sound = rankings.iter().filter(|ranking| ranking.best.estimate().flaw.is_none());
-        Self { marks: sound.map(marks).collect(), footnotes, names_directions }
+        let marks = rankings.iter().map(|ranking| (ranking.figure, ranking.marks())).collect();
+        Self { marks, footnotes, names_directions }
     }
 
     /// `only` is a grid's one figure.

@@ -35,11 +35,10 @@ pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
             Some(column.of_log(row)).filter(|cell| cell.is_known()).map(|cell| cell.to_string())
         })
     });
-    let of_origin = ORIGIN_KEYS.iter().enumerate().filter_map(|(place, (_, name))| {
-        difference(name, &|row| {
-            Some(row.origin.as_ref()?[place].clone()).filter(|said| !said.is_empty())
-        })
-    });
+    let of_origin = ORIGIN_KEYS
+        .iter()
+        .filter(|(key, _)| *key != "command")
+        .filter_map(|(key, name)| difference(name, &|row| row.origin_of(key).map(str::to_owned)));
     of_columns.chain(of_origin).collect()
 }
 

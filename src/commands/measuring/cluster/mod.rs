@@ -51,6 +51,7 @@ pub fn run(
     }
     let open_output = || {
         let format = context.open_output(output)?;
+        prepare::check_columns(output)?;
         context.spare("the config", config).map(|()| format)
     };
     let format = (info.rank == 0).then(open_output).transpose();

@@ -187,7 +187,10 @@ impl<'a, W: Workload> Scheduler<'a, W> {
             let reason = self.retries.reason(&measurement.warnings, tries);
             let Some(reason) = reason.filter(|_| self.has_room(arm, extent)) else { break };
             let (name, code) = (name_of(&step), &reason.code);
-            self.context.progress(format_args!("note: measuring {name} again [{code}]"));
+            self.context.progress(format_args!(
+                "note: measuring {name} again [{code}], since something else slowed it \
+                 down"
+            ));
             self.retries.wait(tries, began, &self.context.signals().stop);
         }
         last

@@ -53,7 +53,10 @@ pub fn speeds(
         let slowest = picks.into_iter().min_by(|left, right| left.0.total_cmp(&right.0));
         let (speed, row) = slowest.ok_or_else(|| {
             Failure::refused(
-                format!("the logs do not give each drive a sound speed of {direction}s"),
+                format!(
+                    "the logs do not give each drive a sound speed of {direction}s, one \
+                     that neither failed nor came from a cache"
+                ),
                 "name those of a sweep, tune or swap that measured them; aiobench report shows \
                  what they have",
             )

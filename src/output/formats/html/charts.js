@@ -1,6 +1,6 @@
 // The charts of speed against the settings.
 
-const MOST_HEAT_MAPS = 32;
+const HEAT_MAPS_AT_A_TIME = 32;
 const MOST_DOTS = 1500;
 const charted = measured.filter((point) => Object.keys(AXES).every((axis) => point[axis] !== null));
 
@@ -43,25 +43,40 @@ function heatMaps(points) {
           ygap: 1,
           colorbar: { title: { text: "GiB/s" }, thickness: 8, outlinewidth: 0 },
         };
-        const flagged = [...cells.values()].some((point) => point.notes)
-          ? " (* has a warning)"
-          : "";
-        const caption = `${op}, ${threads} thread${threads === 1 ? "" : "s"}${flagged}`;
+        const best = [...cells.values()].filter((point) => point.best);
+        const marks = [
+          best.length && "the best is framed",
+          [...cells.values()].some((point) => point.notes) && "* has a note",
+        ].filter(Boolean);
+        const legend = marks.length ? ` (${marks.join("; ")})` : "";
         return {
-          caption,
+          caption: `${op}, ${threads} thread${threads === 1 ? "" : "s"}${legend}`,
+          shapes: best.flatMap((point) =>
+            frame(depths.indexOf(point.queue_depth), blocks.indexOf(point.block_size)),
+          ),
           traces: [trace],
           x: { ...x, showgrid: false },
           y: { ...y, showgrid: false },
           height: 220,
         };
       });
-    })
-    .slice(0, MOST_HEAT_MAPS);
+    });
 }
 
-function scalingCurves(chosen, ofVariant, runs) {
+// Black within white, so that it shows on any shade.
+function frame(x, y) {
+  const edges = { type: "rect", x0: x - 0.47, x1: x + 0.47, y0: y - 0.46, y1: y + 0.46 };
+  return [
+    { ...edges, line: { color: "#fff", width: 5 } },
+    { ...edges, line: { color: "#000", width: 2 } },
+  ];
+}
+
+// `wanted` has the settings that the reader chose to hold; the others are the best point's.
+function scalingCurves(chosen, ofVariant, runs, wanted) {
   return distinct(chosen.map((point) => point.op)).flatMap((op) => {
-    const best = fastest(chosen.filter((point) => point.op === op));
+    const ofOp = chosen.filter((point) => point.op === op);
+    const best = { ...(ofOp.find((point) => point.best) ?? fastest(ofOp)), ...wanted };
     return Object.keys(AXES).flatMap((axis) => {
       const held = Object.keys(AXES).filter((other) => other !== axis);
       const along = ofVariant.filter(
@@ -111,11 +126,14 @@ function latencyCharts(runs) {
       };
     });
     const caption = every > 1 ? `${op}, one point in ${every}` : op;
+    // Within a narrow range, a logarithmic axis may have no tick at all.
+    const latencies = distinct(own.map((point) => point.latency_p99));
+    const scale = latencies.at(-1) > 10 * latencies[0] ? { type: "log", dtick: "D2" } : {};
     return {
       caption,
       traces: traces.filter((trace) => trace.x.length),
       x: SPEED_AXIS,
-      y: { title: "p99 latency (ms)", type: "log", dtick: "D2", tickformat: "~g" },
+      y: { title: "p99 latency (ms)", tickformat: "~g", ...scale },
       height: 300,
     };
   });
@@ -124,21 +142,21 @@ function latencyCharts(runs) {
 function sweepCharts() {
   if (charted.length === 0) return () => {};
   const newest = (best, point) => (point.date > best.date ? point : best);
-  const first = data.histories.length ? charted.reduce(newest) : fastest(charted);
+  const best = fastest(charted.filter((point) => point.best)) ?? fastest(charted);
+  const first = data.histories.length ? charted.reduce(newest) : best;
   const [runs, variants] = ["run", "variant"].map((key) =>
     distinct(charted.map((point) => point[key])),
   );
   const redraw = () => {
     const ofVariant = charted.filter((point) => point.variant === variants[variant()]);
     const chosen = ofVariant.filter((point) => point.run === runs[run()]);
-    const overlaid = [
-      runs[run()],
-      ...runs.filter((_, place) => place !== run()).slice(1 - COLOURS.length),
-    ];
-    draw("heat", heatMaps(chosen));
+    const overlaid = [runs[run()], ...beside(runs.filter((_, place) => place !== run()))];
+    const wanted = held.map(([axis, value]) => [axis, value()]).filter(([, value]) => value);
+    draw("heat", maps(heatMaps(chosen)));
     // The choices must stay in reach even where they match nothing.
     document.getElementById("heat").hidden = false;
-    draw("scaling", scalingCurves(chosen, ofVariant, overlaid));
+    draw("scaling", scalingCurves(chosen, ofVariant, overlaid, Object.fromEntries(wanted)));
+    if (wanted.length) document.getElementById("scaling").hidden = false;
     draw("latency", latencyCharts(overlaid));
   };
   const run = chooser("heat", "Run", runs, runs.indexOf(first.run), redraw);
@@ -149,5 +167,14 @@ function sweepCharts() {
     variants.indexOf(first.variant),
     redraw,
   );
+  const count = (key) => distinct(charted.map((point) => point[key])).length;
+  const maps = pager("heat", "Maps", count("op") * count("threads"), HEAT_MAPS_AT_A_TIME, redraw);
+  const held = Object.entries(AXES).map(([axis, title]) => {
+    const values = count(axis) > 1 ? distinct(charted.map((point) => point[axis])) : [];
+    const names = ["the best", ...values.map((value) => spellAxis(axis, value))];
+    const place = chooser("scaling", title[0].toUpperCase() + title.slice(1), names, 0, redraw);
+    return [axis, () => values[place() - 1]];
+  });
+  const beside = pager("scaling", "Other runs", runs.length - 1, COLOURS.length - 1, redraw);
   return redraw;
 }

@@ -41,9 +41,23 @@ function spellPoint(point) {
   return [point.op, ...axes, point.variant].filter(Boolean).join(", ");
 }
 
+// Offers so many of a list's items at a time, and gives a function that cuts the chosen ones out.
+function pager(section, label, length, perPage, redraw) {
+  const starts = Array.from({ length: Math.ceil(length / perPage) }, (_, page) => page * perPage);
+  const names = starts.map((start) => `${start + 1} to ${Math.min(start + perPage, length)}`);
+  const chosen = chooser(section, label, names, 0, redraw);
+  return (all) => {
+    // A shorter list has only its own last page.
+    const start = Math.min(chosen(), Math.ceil(all.length / perPage) - 1) * perPage;
+    return all.slice(start, start + perPage);
+  };
+}
+
 // Offers the choices if there are several, and gives a function for the chosen one's place.
 function chooser(section, label, choices, first, redraw) {
   const select = element("select");
+  // After Back, the browser would restore the choice without a word to the charts.
+  select.autocomplete = "off";
   choices.forEach((choice) => select.append(element("option", choice || "-")));
   select.selectedIndex = first;
   select.addEventListener("change", redraw);

@@ -9,10 +9,10 @@ mod summary;
 
 use std::io::{self, Write};
 
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use crate::output::block::{Block, Labelled};
-use crate::output::{Document, Report, shade};
+use crate::output::{Document, Report, shade, view};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
@@ -23,6 +23,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("charts.js"),
     include_str!("time.js"),
     include_str!("nodes.js"),
+    include_str!("filter.js"),
     include_str!("table.js"),
     include_str!("main.js"),
 ];
@@ -31,11 +32,18 @@ pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     let (head, body) = PAGE.split_once("</head>").expect("the page has a head");
     let (top, of_report) = body.split_once("</h1>").expect("the page has a title");
     write!(out, "{head}<style>\n{STYLE}</style>\n</head>{top}</h1>")?;
-    document.blocks.iter().try_for_each(|block| write!(out, "\n{}", blocks::html(block)))?;
+    let chosen = view::chosen_table(document).map(Block::Table);
+    let mut own = document.blocks.iter().chain(&chosen);
+    own.try_for_each(|block| write!(out, "\n{}", blocks::html(block)))?;
     write!(out, "{}", blocks::html(&warnings(document)))?;
-    if let Some(report) = document.report() {
-        writeln!(out, "{of_report}")?;
-        write_scripts(report, document.shows_report, out)?;
+    match document.report().zip(document.provenance.as_ref()) {
+        Some((report, provenance)) => {
+            writeln!(out, "{of_report}")?;
+            let mut data = summary::of(report, provenance, document.shows_report);
+            data.extend(points::of(report, document.shows_report));
+            write_scripts(report, data, out)?;
+        }
+        None => writeln!(out, "{}", blocks::html(&Block::Facts(document.origin_facts())))?,
     }
     writeln!(out, "</body>\n</html>")
 }
@@ -50,9 +58,11 @@ fn warnings(document: &Document) -> Block<'static> {
     Block::Facts(all.map(fact).collect())
 }
 
-fn write_scripts(report: &Report, has_verdicts: bool, out: &mut dyn Write) -> io::Result<()> {
-    let mut data = summary::of(report, has_verdicts);
-    data.extend(points::of(report));
+fn write_scripts(
+    report: &Report,
+    mut data: Map<String, Json>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     data.insert("nodes".into(), nodes::of(report));
     data.insert("shades".into(), json!(shade::STOPS));
     // No text can then end the script element.

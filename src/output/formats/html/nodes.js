@@ -3,9 +3,7 @@
 function nodeCharts() {
   const PER_PAGE = 40;
   const { points, names, percents } = data.nodes;
-  const starts = names.map((_, place) => place).filter((place) => place % PER_PAGE === 0);
   const redraw = () => {
-    const page = (all) => all.slice(starts[chosen()], starts[chosen()] + PER_PAGE);
     const trace = {
       type: "heatmap",
       x: points.map(inert),
@@ -31,12 +29,6 @@ function nodeCharts() {
     };
     draw("nodes", names.length ? [chart] : []);
   };
-  const chosen = chooser(
-    "nodes",
-    "Nodes",
-    starts.map((start) => `${start + 1} to ${Math.min(start + PER_PAGE, names.length)}`),
-    0,
-    redraw,
-  );
+  const page = pager("nodes", "Nodes", names.length, PER_PAGE, redraw);
   return redraw;
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use crate::analysis::cluster::Node;
+use crate::model::stats::Moments;
 use crate::model::text::printable;
 use crate::model::value::Value;
 use crate::output::Report;
@@ -27,9 +28,11 @@ pub fn of(report: &Report) -> Json {
         }
     }
     let mut nodes: Vec<_> = nodes.into_iter().collect();
-    nodes.sort_by_cached_key(|(_, shares)| {
-        shares.iter().map(|share| share.unwrap_or(0.0).min(100.0) as u64).sum::<u64>()
-    });
+    // A point that a node lacks says nothing about its speed.
+    let mean = |shares: &[Option<f64>]| {
+        shares.iter().flatten().map(|share| share.min(100.0)).collect::<Moments>().mean()
+    };
+    nodes.sort_by(|left, right| mean(&left.1).total_cmp(&mean(&right.1)));
     let mut varying = keys(&points);
     varying.retain(KeyColumn::is_needed);
     let name = |place: usize| {

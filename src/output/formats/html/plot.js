@@ -1,15 +1,16 @@
 // What all charts share.
 
-// Okabe and Ito's colours, each with its own marker, so that no line is told by colour alone.
+// Okabe and Ito's hues, each with its own marker, so that no line is told by colour alone. Their
+// lightness gives a contrast of at least 3 on both the light and the dark page.
 const COLOURS = [
-  "#0072b2",
-  "#e69f00",
+  "#0f7fc2",
+  "#b87f00",
   "#009e73",
-  "#cc79a7",
-  "#56b4e9",
+  "#c4689b",
+  "#3a96c9",
   "#d55e00",
-  "#999999",
-  "#b8a500",
+  "#858585",
+  "#948500",
 ];
 const MARKERS = [
   "circle",
@@ -83,9 +84,11 @@ function draw(section, charts) {
     gridcolor: rule,
     zerolinecolor: rule,
     automargin: true,
+    // Or a swipe would zoom the chart, where it is meant to scroll the page.
+    fixedrange: true,
     ...rest,
   });
-  charts.forEach(({ caption, traces, x, y, height = 260 }, place) => {
+  charts.forEach(({ caption, traces, x, y, shapes, height = 260 }, place) => {
     const [figure, canvas] = [holder.children[place], element("div")];
     figure.append(element("figcaption", caption), canvas);
     const named = traces.filter((trace) => trace.name).length;
@@ -96,6 +99,8 @@ function draw(section, charts) {
       font: { color: ink, family: "system-ui, sans-serif", size: 11 },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
+      dragmode: false,
+      shapes,
       showlegend: named > 1,
       legend: { orientation: "h", y: 1, yanchor: "bottom" },
       xaxis: axis(x),

@@ -27,6 +27,8 @@ pub struct ChartPoint<'a> {
     /// The other settings that vary and are not charted.
     pub variant: String,
     pub date: Option<f64>,
+    /// Whether the page names it as the best of its direction.
+    pub is_best: bool,
 }
 
 impl ChartPoint<'_> {
@@ -53,6 +55,7 @@ impl ChartPoint<'_> {
             "variant": self.variant,
             "op": self.op,
             "date": self.date,
+            "best": if self.is_best { "best" } else { "" },
             "notes": printable(&notes.join(" ")),
         });
         CHARTED

@@ -1,5 +1,7 @@
 //! What the page's charts and table are drawn from: each direction of each line.
 
+use std::collections::{HashMap, HashSet};
+
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
@@ -8,6 +10,7 @@ use super::point::{CHARTED, ChartPoint};
 use crate::analysis::columns::{Column, Field, Kind};
 use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
+use crate::analysis::nodes::{Nodes, run_of};
 use crate::model::axis::Axis;
 use crate::model::fact::Fact;
 use crate::model::op::Direction;
@@ -17,13 +20,26 @@ use crate::output::settings::Settings;
 
 const MOST_TIMELINES: usize = 200;
 
-pub fn of(report: &Report) -> Map<String, Json> {
+/// Without `has_verdicts` no point is marked as the best.
+pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
+    let (nodes, rankings) = (Nodes::of(report.selection.rows), report.rankings());
+    // The best of a cluster is a sum, and no node's own point.
+    let rankings = rankings.iter().filter(|_| has_verdicts && !report.query.sums_nodes);
+    let marks = rankings.map(|ranking| (Some(ranking.figure.direction), ranking.marks()));
+    let marks = marks.collect_vec();
     let varying = Settings::of(report).varying;
     let (of_the_run, mut settings): (Vec<_>, Vec<_>) = varying.into_iter().partition(is_of_the_run);
     settings.retain(|column| {
         let is_charted = |axis| axis == Axis::Op || CHARTED.contains(&axis);
         !column.kind.axis().is_some_and(is_charted) && !column.is_result()
     });
+    let jobs = report.selection.rows.iter().filter_map(run_of).unique().count();
+    let run_name = |columns: &[Column], line: &Line| match run_of(line.first()) {
+        // As in the map of the nodes, whatever folder the rank's logs are in.
+        Some(job) if jobs > 1 => printable(&format!("{}, {job}", nodes.name(line.first()))).into(),
+        Some(_) => printable(&nodes.name(line.first())).into(),
+        None => described(columns.iter(), line),
+    };
     let mut entries = Vec::new();
     for line in report.selection.shown() {
         let is_shown = |way: &Direction| {
@@ -40,18 +56,40 @@ pub fn of(report: &Report) -> Map<String, Json> {
                 op: direction.map_or("unknown".into(), |way| {
                     format!("{}{way}", if is_mixed { "mixed " } else { "" })
                 }),
-                run: described(of_the_run.iter(), line),
+                run: run_name(&of_the_run, line),
+                is_best: marks.iter().any(|(way, marks)| {
+                    *way == direction && marks.get(&line.point) == Some(&"best")
+                }),
                 host: described(of_the_run.iter().filter(|column| is_of_the_host(column)), line),
                 variant: described(settings.iter(), line),
                 date: line.logs().filter_map(date_of).reduce(f64::min),
             });
         }
     }
+    join_reads_and_writes(&mut entries);
     Map::from_iter([
         ("points".into(), entries.iter().map(ChartPoint::json).collect()),
         ("timelines".into(), timelines(&entries)),
+        ("most_timelines".into(), MOST_TIMELINES.into()),
         ("histories".into(), history::of(&entries, report.selection.rows)),
     ])
+}
+
+/// DeepSpeed keeps the two in folders whose paths differ only in those words. They are one run,
+/// unless they have an operation in common.
+fn join_reads_and_writes(entries: &mut [ChartPoint]) {
+    let mut ops = HashMap::<String, HashSet<String>>::new();
+    for entry in entries.iter() {
+        ops.entry(entry.run.clone()).or_default().insert(entry.op.clone());
+    }
+    let both = |run: &str| run.replace("write", "read").replace("read", "{read,write}");
+    let runs = ops.iter().map(|(run, ops)| (both(run), ops)).into_group_map();
+    for entry in entries {
+        let name = both(&entry.run);
+        if matches!(runs[&name][..], [one, other] if one.is_disjoint(other)) {
+            entry.run = name;
+        }
+    }
 }
 
 /// Whether it says where or when a point ran, rather than how.

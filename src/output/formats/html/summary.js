@@ -25,6 +25,12 @@ function showSummary() {
   document.getElementById("shared").textContent = data.shared;
   document.getElementById("machines").hidden = data.machines.length === 0;
   document.getElementById("machines").append(definitions(data.machines));
+  document.getElementById("runs").hidden = data.runs.length === 0;
+  const run = ([date, name, command]) => [
+    date?.replace("T", " ").replace("Z", " UTC") ?? "no date",
+    [command, name && `(${name})`].filter(Boolean).join(" "),
+  ];
+  document.querySelector("#runs div").append(definitions(data.runs.map(run)));
   const warnings = data.warnings.map(([code, count, message]) => [
     code,
     `${message} (${count})`,

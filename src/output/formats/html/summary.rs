@@ -1,24 +1,20 @@
-//! The top of the page: the best settings, the machines and the warnings.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! The top of the page: the best settings, the machines, the runs and the warnings.
 
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
 use crate::analysis::frequency::frequencies;
-use crate::model::fact::Fact;
-use crate::model::prose::{counted, first_few};
-use crate::model::row::{MACHINE_KEYS, ORIGIN_KEYS, Row};
+use crate::model::prose::counted;
 use crate::model::text::printable;
 use crate::output::Report;
 use crate::output::block::Paragraph;
+use crate::output::provenance::Provenance;
 use crate::output::view;
 
 const MOST_LISTED: usize = 20;
-const MOST_VALUES: usize = 6;
 
 /// Without `has_verdicts` no point is called the best: the document has its own answer.
-pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
+pub fn of(report: &Report, provenance: &Provenance, has_verdicts: bool) -> Map<String, Json> {
     let rows = report.selection.rows;
     let (shared, verdicts) = view::headlines(report);
     let verdict = |paragraph: &Paragraph| {
@@ -46,44 +42,20 @@ pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
     let failures = causes.iter().map(|cause| {
         ["failed".into(), counted(cause.count, "log"), printable(cause.item).into_owned()]
     });
-    let all = warnings.take(MOST_LISTED).chain(failures.take(MOST_LISTED));
+    let hidden = [codes.len(), causes.len()].map(|count| count.saturating_sub(MOST_LISTED));
+    let more = Some(hidden[0] + hidden[1]).filter(|count| *count > 0).map(|count| {
+        ["more".into(), counted(count, "other cause"), "the table's notes name the rest".into()]
+    });
+    let all = warnings.take(MOST_LISTED).chain(failures.take(MOST_LISTED)).chain(more);
+    let machines = provenance.machine_facts().map(|it| json!([it.label, printable(&it.text)]));
+    let runs = provenance.runs.iter().map(|run| {
+        json!([&run.date, &run.name, &run.command].map(|text| text.as_deref().map(printable)))
+    });
     Map::from_iter([
         ("shared".into(), shared.map(|line| printable(&line).into_owned()).into()),
         ("verdicts".into(), verdicts.iter().filter(|_| has_verdicts).map(verdict).collect()),
-        ("machines".into(), machines(rows)),
+        ("machines".into(), machines.collect()),
+        ("runs".into(), runs.collect()),
         ("warnings".into(), all.map(|cells| json!(cells)).collect()),
     ])
-}
-
-/// Each thing that the logs say about their machines, with its first few values.
-fn machines(rows: &[Row]) -> Json {
-    let mut said = BTreeMap::<(usize, &str), BTreeSet<&str>>::new();
-    for row in rows {
-        let own =
-            [("host", row.fact(Fact::Host).as_text()), ("tool", row.fact(Fact::Tool).as_text())];
-        let of_dirs = row.dirs.iter().flat_map(|dir| {
-            [
-                (2, "folder", &dir.path),
-                (3, "device", &dir.device),
-                (4, "file system", &dir.file_system),
-            ]
-        });
-        let of_origin = row
-            .origin
-            .iter()
-            .flat_map(|origin| ORIGIN_KEYS[..MACHINE_KEYS].iter().zip(origin.iter()).enumerate());
-        let all = (own.into_iter().enumerate().map(|(at, (name, value))| (at, name, value)))
-            .chain(of_dirs.map(|(at, name, value)| (at, name, value.as_deref())))
-            .chain(of_origin.map(|(at, (key, value))| (at + 5, key.1, Some(value.as_str()))));
-        for (at, name, value) in all {
-            value
-                .filter(|value| !value.is_empty())
-                .into_iter()
-                .for_each(|value| _ = said.entry((at, name)).or_default().insert(value));
-        }
-    }
-    let line = |((_, name), values): (&(usize, &str), &BTreeSet<&str>)| {
-        json!([name, printable(&first_few(values, MOST_VALUES, ", "))])
-    };
-    said.iter().map(line).collect()
 }

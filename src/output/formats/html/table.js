@@ -19,40 +19,23 @@ function showTable() {
     figure("iops", "IOPS"),
     figure("latency_p99", "p99 (µs)"),
     figure("cpu_per_gib", "CPU (s/GiB)"),
+    text("best", "best"),
     text("notes", "notes"),
   ].filter(({ key }) => data.points.some((point) => point[key] !== null && point[key] !== ""));
   const part = (selector) => document.querySelector(`#table ${selector}`);
-  const searchable = new Map(
-    data.points.map((point) => [
-      point,
-      columns
-        .map(({ key, spell }) => spell(point[key]))
-        .join(" ")
-        .toLowerCase(),
-    ]),
-  );
+  const filterOf = rowFilter(columns);
   let [sorted, shown] = [data.points, ROWS_AT_A_TIME];
 
-  // A word such as threads>=4 compares a column; any other is looked for in the row.
-  const condition = (word) => {
-    const [, key, sign, digits, unit] = word.match(/^(\w+)(<=|>=|=|<|>)([\d.]+)([kmg]?)$/) ?? [];
-    if (!columns.some((column) => column.isNumber && column.key === key))
-      return (point) => searchable.get(point).includes(word);
-    const wanted = digits * 1024 ** (unit ? "kmg".indexOf(unit) + 1 : 0);
-    return (point) =>
-      point[key] !== null &&
-      sign.includes(point[key] < wanted ? "<" : point[key] > wanted ? ">" : "=");
-  };
   const fill = () => {
-    const conditions = part("input")
-      .value.toLowerCase()
-      .split(/\s+/)
-      .filter(Boolean)
-      .map(condition);
-    const kept = sorted.filter((point) => conditions.every((holds) => holds(point)));
+    let [kept, complaint] = [[], ""];
+    try {
+      kept = sorted.filter(filterOf(part("input").value));
+    } catch (message) {
+      complaint = message;
+    }
     part("tbody").replaceChildren(
       ...kept.slice(0, shown).map((point) => {
-        const row = element("tr");
+        const row = element("tr", undefined, point.best);
         row.append(
           ...columns.map(({ key, spell, isNumber }) =>
             element("td", spell(point[key]), isNumber ? "number" : ""),
@@ -61,7 +44,9 @@ function showTable() {
         return row;
       }),
     );
-    part("[role=status]").textContent = `${Math.min(shown, kept.length)} of ${kept.length} rows`;
+    part("[role=status]").textContent = kept.length
+      ? `${Math.min(shown, kept.length)} of ${kept.length} rows`
+      : complaint || `None of the ${sorted.length} rows matches this filter.`;
     part(".more").hidden = kept.length <= shown;
   };
   const heading = ({ key, title, isNumber }) => {

@@ -1,15 +1,17 @@
 // The charts of speed within a run, and from run to run.
 
-const MOST_CHANGES = 20;
+function longestGroup(items, nameOf) {
+  const counts = new Map();
+  items.map(nameOf).forEach((name) => counts.set(name, (counts.get(name) ?? 0) + 1));
+  return Math.max(0, ...counts.values());
+}
 
 function timelineCharts() {
   const nameOf = (timeline) =>
     spellPoint(data.points[timeline.point]).replace("mixed read", "mixed");
   const names = [...new Set(data.timelines.map(nameOf))];
   const redraw = () => {
-    const own = data.timelines
-      .filter((timeline) => nameOf(timeline) === names[chosen()])
-      .slice(0, COLOURS.length);
+    const own = page(data.timelines.filter((timeline) => nameOf(timeline) === names[chosen()]));
     const chart = (key, caption, y) => {
       const traces = own.map((timeline, place) => ({
         ...series(place, data.points[timeline.point].run, []),
@@ -27,7 +29,11 @@ function timelineCharts() {
       ...chart("temperatures", "the hottest drive", { title: "temperature (°C)" }),
     ]);
   };
-  const chosen = chooser("timeline", "Point", names, 0, redraw);
+  const most = data.most_timelines;
+  const label = data.timelines.length < most ? "Point" : `Point (of the ${most} longest)`;
+  const chosen = chooser("timeline", label, names, 0, redraw);
+  const runs = longestGroup(data.timelines, nameOf);
+  const page = pager("timeline", "Runs", runs, COLOURS.length, redraw);
   return redraw;
 }
 
@@ -54,8 +60,7 @@ function historyCharts() {
       .map((history) => line(data.points[history.failing_since], history, "no drive's speed since then")),
     ...changes.map((change) => line(change.at, change.history, spell(change))),
   ];
-  if (lines.length > MOST_CHANGES)
-    lines.splice(MOST_CHANGES, Infinity, `and ${lines.length - MOST_CHANGES} more changes`);
+  if (lines.length > 1) document.querySelector("#history .count").append(`${lines.length} changes:`);
   document
     .querySelector("#history ul")
     .append(
@@ -65,9 +70,9 @@ function historyCharts() {
     );
   const redraw = () => {
     const all = data.histories.filter((history) => nameOf(history) === names[chosen()]);
-    const own = all
-      .toSorted((a, b) => Math.sign(b.changes.length) - Math.sign(a.changes.length))
-      .slice(0, COLOURS.length);
+    const own = page(
+      all.toSorted((a, b) => Math.sign(b.changes.length) - Math.sign(a.changes.length)),
+    );
     const traces = own.map((history, place) => {
       const runs = history.points.map((at) => data.points[at]);
       return {
@@ -114,5 +119,7 @@ function historyCharts() {
     changes.length ? names.indexOf(nameOf(changes[0].history)) : 0,
     redraw,
   );
+  const hosts = longestGroup(data.histories, nameOf);
+  const page = pager("history", "Hosts", hosts, COLOURS.length, redraw);
   return redraw;
 }

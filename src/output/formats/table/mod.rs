@@ -12,7 +12,7 @@ use textwrap::WordSplitter;
 use self::layout::{GAP, Layout, SizedColumn};
 use crate::model::text::printable;
 use crate::output::block::{Block, Labelled, Table, Tree};
-use crate::output::{Document, chunks, shade, view};
+use crate::output::{Document, Replaces, chunks, shade, view};
 
 /// The text around the table is wrapped to this many characters, even on a wider screen.
 const TEXT_WIDTH: usize = 96;
@@ -27,8 +27,27 @@ pub struct Screen {
 }
 
 pub fn write(document: &Document, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
-    if let Some(text) = &document.verbatim {
-        return out.write_all(text.as_bytes());
+    write_with(document, &view::blocks(document), (screen, "  "), out)
+}
+
+pub fn write_summary(document: &Document, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
+    let screen = Screen { width: screen.width.or(Some(view::SCREEN_WIDTH)), ..screen };
+    write_with(document, &view::summary_blocks(document), (screen, ""), out)
+}
+
+/// `hang` indents the further lines of a paragraph, which whole sentences do not need.
+fn write_with(
+    document: &Document,
+    of_report: &[Block],
+    (screen, hang): (Screen, &str),
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    match (&document.verbatim, screen.width) {
+        (Some(plan), Some(width)) if document.replaces == Replaces::Plan => {
+            return plan.lines().try_for_each(|it| writeln!(out, "{}", wrap(it, "", "  ", width)));
+        }
+        (Some(text), _) => return out.write_all(text.as_bytes()),
+        (None, _) => {}
     }
     let most = screen.width.map_or(TEXT_WIDTH, |width| width.min(TEXT_WIDTH));
     let labels = document.blocks.iter().flat_map(|block| match block {
@@ -36,17 +55,19 @@ pub fn write(document: &Document, screen: Screen, out: &mut dyn Write) -> io::Re
         _ => &[],
     });
     let label_width = labels.map(|fact| fact.label.len() + 1).max().unwrap_or(0);
-    let of_report = view::blocks(document);
-    for (index, block) in document.blocks.iter().chain(&of_report).enumerate() {
+    for (index, block) in document.blocks.iter().chain(of_report).enumerate() {
         if index > 0 {
             writeln!(out)?;
         }
         match block {
             Block::Text(paragraphs) => paragraphs.iter().try_for_each(|paragraph| {
-                write_wrapped(&paragraph.lead, "", most, out)?;
-                paragraph.details.iter().try_for_each(|text| write_wrapped(text, "  ", most, out))
+                write_wrapped(&paragraph.lead, ["", hang], most, out)?;
+                let mut details = paragraph.details.iter();
+                details.try_for_each(|text| write_wrapped(text, ["  ", hang], most, out))
             }),
-            Block::Facts(facts) => facts.iter().try_for_each(|it| write_fact(it, label_width, out)),
+            Block::Facts(facts) => {
+                facts.iter().try_for_each(|fact| write_fact(fact, label_width, screen, out))
+            }
             Block::Table(table) => write_table(table, screen, most, out),
             Block::Tree(tree) => write_tree(tree, "", out),
             Block::Code(code) => writeln!(out, "{code}"),
@@ -55,9 +76,20 @@ pub fn write(document: &Document, screen: Screen, out: &mut dyn Write) -> io::Re
     Ok(())
 }
 
-/// Never wrapped, so that grep finds the whole fact.
-fn write_fact(fact: &Labelled, width: usize, out: &mut dyn Write) -> io::Result<()> {
-    let mut line = |label: &str, text| writeln!(out, "{label:width$} {}", printable(text));
+/// Wrapped only on a screen, so that grep finds the whole fact.
+fn write_fact(
+    fact: &Labelled,
+    width: usize,
+    screen: Screen,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut line = |label: &str, text| {
+        let (label, text) = (format!("{label:width$} "), printable(text));
+        match screen.width {
+            Some(most) => writeln!(out, "{}", wrap(&text, &label, &" ".repeat(width + 3), most)),
+            None => writeln!(out, "{label}{text}"),
+        }
+    };
     line(&format!("{}:", fact.label), &fact.text)?;
     fact.details.iter().try_for_each(|detail| line("", detail))?;
     fact.fix.iter().try_for_each(|fix| line("    fix:", fix))
@@ -75,7 +107,7 @@ fn write_tree(tree: &Tree, indent: &str, out: &mut dyn Write) -> io::Result<()> 
 fn write_table(table: &Table, screen: Screen, most: usize, out: &mut dyn Write) -> io::Result<()> {
     let Layout { blocks, dropped } = Layout::of(table, screen.width);
     if let Some(title) = &table.title {
-        write_wrapped(title, "", most, out)?;
+        write_wrapped(title, ["", "  "], most, out)?;
     }
     for (index, slots) in blocks.iter().enumerate() {
         if index > 0 {
@@ -94,7 +126,7 @@ fn write_table(table: &Table, screen: Screen, most: usize, out: &mut dyn Write) 
         writeln!(out)?;
         write_wrapped(
             &format!("Left out to fit the width: {}", dropped.join(", ")),
-            "",
+            ["", "  "],
             most,
             out,
         )?;
@@ -151,13 +183,22 @@ fn write_multiline(cells: &[String], slots: &[SizedColumn], out: &mut dyn Write)
     table.lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
 }
 
-fn write_wrapped(text: &str, indent: &str, most: usize, out: &mut dyn Write) -> io::Result<()> {
+fn write_wrapped(
+    text: &str,
+    [indent, hang]: [&str; 2],
+    most: usize,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    writeln!(out, "{}", wrap(&printable(text), indent, &format!("{indent}{hang}"), most))
+}
+
+/// At spaces, with these indents for the first line and the others.
+pub fn wrap(text: &str, first: &str, hanging: &str, most: usize) -> String {
     // A long path breaks where it must, but a number stays whole.
     const LONGEST_NUMBER: usize = 24;
-    let hanging = format!("{indent}  ");
     let options = textwrap::Options::new(most.max(hanging.len() + LONGEST_NUMBER))
-        .initial_indent(indent)
-        .subsequent_indent(&hanging)
+        .initial_indent(first)
+        .subsequent_indent(hanging)
         .word_splitter(WordSplitter::NoHyphenation);
-    writeln!(out, "{}", textwrap::fill(&printable(text), options))
+    textwrap::fill(text, options)
 }

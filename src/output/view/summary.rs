@@ -1,0 +1,113 @@
+//! A report on one screen: the best settings, how sure they are, and a heat map.
+
+use itertools::Itertools;
+
+use super::figures::{plus_or_minus, with_unit};
+use super::heat_map::HeatMap;
+use super::{best, headlines};
+use crate::analysis::best::Ranking;
+use crate::analysis::line::Line;
+use crate::model::metric::Metric;
+use crate::model::prose::{counted, first_few, sentence, two_digits};
+use crate::model::speed::in_megabytes;
+use crate::output::block::{Block, Paragraph};
+use crate::output::settings::Settings;
+use crate::output::{Document, Report};
+
+const MOST_DIRS: usize = 4;
+
+pub fn summary_blocks(document: &Document) -> Vec<Block<'_>> {
+    let report = document.report().filter(|_| document.shows_report);
+    let Some(report) = report.filter(|_| document.columns.is_empty()) else {
+        return super::blocks(document);
+    };
+    let (answers, map) = match report.query.sums_nodes {
+        true => (headlines(report).1, None),
+        false => answers_and_map(report),
+    };
+    let (table, legend) = map.map(|map| (Block::Table(map.table), map.legend)).unzip();
+    let last = legend.into_iter().chain(document.next_step.clone()).map(Paragraph::from);
+    let blocks = [Some(Block::Text(answers)), table, Some(Block::Text(last.collect()))];
+    blocks.into_iter().flatten().filter(|block| !block.is_empty()).collect()
+}
+
+fn answers_and_map(report: &Report) -> (Vec<Paragraph>, Option<HeatMap>) {
+    let (settings, rankings, rows) =
+        (Settings::of(report), report.rankings(), report.selection.rows);
+    let failed = Some(rows.iter().filter(|row| row.is_failed()).count()).filter(|it| *it > 0);
+    let failed = failed.map(|count| {
+        format!("{count} of {} failed, for the causes above.", counted(rows.len(), "measurement"))
+    });
+    let answers = (best::no_drive(rows).map(Paragraph::from).into_iter())
+        .chain(rankings.iter().map(|ranking| answer(ranking, &settings)))
+        .chain(failed.map(Paragraph::from));
+    (answers.collect(), HeatMap::of(report, &rankings, &settings))
+}
+
+fn answer(ranking: &Ranking, settings: &Settings) -> Paragraph {
+    let (figure, estimate) = (ranking.figure, ranking.best.estimate());
+    if estimate.flaw.is_some() {
+        return best::of(ranking, settings);
+    }
+    let (logs, is_alone) = (ranking.judged_logs(&ranking.best), ranking.others.is_empty());
+    let name = figure.to_string().replace('_', " ");
+    let megabytes = (figure.metric.unit == Metric::Speed.unit)
+        .then(|| format!(" ({} MB/s)", whole_or_two_digits(in_megabytes(estimate.value))));
+    let codes = logs.iter().flat_map(|row| row.warnings.iter().chain(&row.fallbacks));
+    let codes = codes.map(|remark| format!(" [{}]", remark.code)).unique().join("");
+    let lead = format!(
+        "The {}{name} is {}{}{}{codes}",
+        if is_alone { "" } else { "best " },
+        with_unit(figure.metric, estimate.value),
+        megabytes.unwrap_or_default(),
+        plus_or_minus(estimate.margin),
+    );
+    let flags = settings.as_flags(&ranking.best.line.side(figure.direction));
+    let clauses = (each_dir(ranking, Line::of(&logs)).into_iter())
+        .chain(requests(ranking).filter(|_| is_alone))
+        .chain(best::caveats(ranking))
+        .chain(ties(ranking, settings, &flags));
+    let details = [format!("with {}", flags.join(" ")), clauses.map(|it| sentence(&it)).join(" ")];
+    Paragraph { lead, details: details.into_iter().filter(|it| !it.is_empty()).collect() }
+}
+
+fn whole_or_two_digits(figure: f64) -> String {
+    if figure >= 10.0 { format!("{figure:.0}") } else { two_digits(figure) }
+}
+
+fn each_dir(ranking: &Ranking, line: Line) -> Option<String> {
+    let (way, dirs) = (ranking.figure.direction, &line.first().dirs);
+    let speed = |(place, path): (usize, _)| {
+        Some((line.median(way, |row| row.dirs.get(place)?.speeds[way as usize])?, path))
+    };
+    let mut speeds = line.first().dir_paths().enumerate().filter_map(speed).collect_vec();
+    speeds.sort_by(|left, right| left.0.total_cmp(&right.0));
+    let each = speeds.iter().map(|(it, path)| format!("{path} {}", with_unit(Metric::Speed, *it)));
+    (dirs.len() > 1).then(|| format!("the folders gave {}", first_few(each, MOST_DIRS, ", ")))
+}
+
+fn requests(ranking: &Ranking) -> Option<String> {
+    let (line, way) = (ranking.best.line, ranking.figure.direction);
+    let figure = |metric| line.median(way, |row| row.figure(way, metric));
+    let (iops, p99) = (figure(Metric::Iops)?, figure(Metric::LatencyP99)? / 1000.0);
+    let is_merged = line.logs_in(way).any(|row| row.is_merged());
+    Some(format!(
+        "it sent {} requests a second{}, and 99% of them took at most {} ms",
+        whole_or_two_digits(iops),
+        if is_merged { ", which the kernel merged into fewer" } else { "" },
+        whole_or_two_digits(p99),
+    ))
+}
+
+/// Of the cheapest tie, only the flags that differ from the best's are named.
+fn ties(ranking: &Ranking, settings: &Settings, flags: &[String]) -> Vec<String> {
+    let others = counted(ranking.ties().count(), "other");
+    match ranking.cheapest().filter(|it| !std::ptr::eq(*it, &ranking.best)) {
+        Some(cheapest) => {
+            let own = settings.as_flags(&cheapest.line.side(ranking.figure.direction));
+            let changed = own.iter().filter(|flag| !flags.contains(flag)).join(" ");
+            vec![format!("it ties with {others}; the cheapest has {changed}")]
+        }
+        None => best::ties(ranking),
+    }
+}
