@@ -54,7 +54,7 @@ def _run(
 ) -> dict[str, Any]:
     if taken := {"format", "output"} & flags.keys():
         raise TypeError(f"{taken.pop()} cannot be given, since the results are returned")
-    words = [command, "--format=json", *_words(flags), "--", *map(os.fspath, arguments)]
+    words = [command, "--format=json", *_words(flags), "--", *(os.fspath(it) for it in arguments)]
     done = subprocess.run(
         [_program(), *words],
         stdin=subprocess.DEVNULL,

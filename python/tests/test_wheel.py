@@ -7,10 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import aiobench
 import openpyxl
 import pandas
 import pytest
+
+import aiobench
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LABELS = {"rack": "007", "slots": "1-4", "sum": "=1+1", "note": "a, b"}

@@ -95,10 +95,9 @@ fn has_its_origin(row: &Row, fuller: &Row) -> bool {
     // A bare word comes from the file's name, as the `copy` in `log copy.txt` does.
     let mut labels = row.labels.iter().filter(|(_, value)| !value.is_empty());
     let rank = |row: &Row| row.membership.as_ref().map(|member| member.rank);
-    // A report's JSON leaves out the serial number and some mount options.
-    let agrees = |(key, _): &(&str, _)| {
-        harmless_origin(key, row) == harmless_origin(key, fuller)
-            && (row.origin_of("serial").is_none() || row.origin_of(key) == fuller.origin_of(key))
+    let agrees = |(key, _): &(&str, _)| match row.is_read_back {
+        true => harmless_origin(key, row) == harmless_origin(key, fuller),
+        false => row.origin_of(key) == fuller.origin_of(key),
     };
     labels.all(|label| fuller.labels.binary_search(label).is_ok())
         && (row.origin.is_none()

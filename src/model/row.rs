@@ -34,6 +34,8 @@ pub struct Row {
     pub facts: [Value; FACTS.len()],
     /// Whether the user gave `--file-size`.
     pub is_file_size_chosen: bool,
+    /// Whether it is from the JSON of a report, which lacks serial numbers and some mount options.
+    pub is_read_back: bool,
     /// How many logs its command set out to write.
     pub planned_logs: Option<u32>,
     pub figures: Figures,

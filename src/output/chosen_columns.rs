@@ -1,7 +1,5 @@
 //! The columns of a report that `--columns` names.
 
-use std::collections::HashMap;
-
 use itertools::Itertools;
 
 use super::Report;
@@ -60,9 +58,7 @@ fn brief(report: &Report) -> Result<Vec<Column>, QueryError> {
 }
 
 fn mark(report: &Report) -> Column {
-    let rankings = report.rankings();
-    let marks: Vec<(_, HashMap<_, _>)> =
-        rankings.iter().map(|ranking| (ranking.figure, ranking.marks())).collect();
+    let marks = report.marks();
     Column::plain(MARK, Kind::Item, move |line| {
         let own = marks.iter().filter(|(figure, _)| line.figure(*figure).is_some()).collect_vec();
         spaced(own.iter().filter_map(|(figure, marks)| {

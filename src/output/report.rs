@@ -1,10 +1,12 @@
 //! Rows, and the lines that a query makes of them.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::analysis::best::Ranking;
 use crate::analysis::cluster::{Summary, summaries};
 use crate::analysis::columns::{self, Column};
+use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::analysis::query::{Layout, Query, Selection};
 use crate::model::row::Row;
@@ -48,6 +50,12 @@ impl Report<'_> {
     pub(super) fn rankings(&self) -> Vec<Ranking<'_>> {
         let leading = self.query.leading_figures().into_iter();
         leading.filter_map(|figure| Ranking::of(&self.selection.points, figure)).collect()
+    }
+
+    /// `best` or `tie` by [`Line::point`]. The best of a cluster is a sum, and no node's own point.
+    pub(super) fn marks(&self) -> Vec<(Figure, HashMap<usize, &'static str>)> {
+        let rankings = if self.query.sums_nodes { Vec::new() } else { self.rankings() };
+        rankings.iter().map(|ranking| (ranking.figure, ranking.marks())).collect()
     }
 
     pub(super) fn summaries(&self) -> Vec<Summary<'_>> {

@@ -32,6 +32,8 @@ fn the_filter_takes_any_column_and_whole_numbers_and_says_why_nothing_is_left() 
         ("op != write", "2 of 2 rows"),
         ("speed > 4", "1 of 1 rows"),
         ("speed>2100 MB/s", "2 of 2 rows"),
+        ("latency_p99<0.81k", "3 of 3 rows"),
+        ("latency_p99<0.79k", "None of the 3 rows"),
         ("4K", "2 of 2 rows"),
         ("block_size>4KiB", "1 of 1 rows"),
         ("engine=libaio", "1 of 1 rows"),

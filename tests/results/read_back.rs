@@ -77,6 +77,27 @@ fn two_reports_are_two_runs_and_one_that_lacks_points_passes_no_gate() {
 }
 
 #[test]
+fn joined_and_summarised_rows_are_judged_as_their_logs_are() {
+    let sandbox = Sandbox::new();
+    let more = "planned_logs = 26\ndrive.1.serial = S1\ndir.1.mount_options = rw,addr=a\nround =";
+    logs::sweep(&sandbox, "logs", |_, _| 1.0, &format!("{more} 1"));
+    logs::write(&sandbox, "logs", ("write", 4, 32, "1M"), 1.0, &format!("{more} 1\nerror = died"));
+    let cached = format!("{more} 2\nthreads = 4\nwarning = not-device: a");
+    logs::write(&sandbox, "logs", ("write", 5, 128, "1M"), 99.0, &cached);
+    let table = sandbox.run("report logs").stdout;
+    for flags in ["--metric speed", "--repeats summarise", "--pivot threads,queue_depth"] {
+        sandbox.run(&format!("report logs {flags} -o out.json")).exits(0);
+        assert_eq!(sandbox.run("report out.json --strict").exits(1).stdout, table);
+        let gate =
+            sandbox.run("compare logs out.json --fail-below 0.1").exits(3).says("lacks 1 of");
+        assert!(gate.stdout.contains("no difference in machine"), "{}", gate.stdout);
+    }
+    sandbox.run("report logs --metric speed -o out.json");
+    sandbox.write("old.json", sandbox.read("out.json").replace("\"logs\":", "\"other\":"));
+    sandbox.run("report old.json").exits(1).says("lacks its logs");
+}
+
+#[test]
 fn joined_rows_and_a_clusters_ranks_read_back() {
     let sandbox = Sandbox::new();
     for rank in 0..4 {

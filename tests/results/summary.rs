@@ -111,6 +111,26 @@ fn a_figure_that_is_not_the_drives_and_a_failure_are_marked() {
 }
 
 #[test]
+fn a_failed_gate_fits_too_and_a_total_says_which_nodes_it_lacks() {
+    let sandbox = Sandbox::new();
+    logs::sweep(&sandbox, "old", |_, _| 1.0, "");
+    logs::sweep(&sandbox, "new", |_, threads| 1.0 / f64::from(threads), "warning = unstable: a");
+    logs::write(&sandbox, "new", ("read", 1, 8, "1M"), 1.0, "warning = not-device: a");
+    let arguments = "compare old new --fail-below 0.9 --metric speed,latency_p99 2>/dev/null";
+    let screen = on_a_terminal(&sandbox, arguments);
+    assert_fits(&screen);
+    assert!(screen.contains("a cache may have answered in 2 figures"), "{screen}");
+
+    for rank in 0..3 {
+        let more = format!("cluster.run = r\ncluster.rank = {rank}\ncluster.ranks = 4");
+        logs::write(&sandbox, &format!("logs/{rank}"), ("read", 1, 8, "1M"), 1.0, &more);
+    }
+    assert!(summary(&sandbox).contains("only 3 of the 4 nodes"));
+    let marks = sandbox.run("report logs --columns best --format json").rows();
+    assert!(marks.len() == 3 && marks.iter().all(|row| row["best"].is_null()), "{marks:?}");
+}
+
+#[test]
 fn messages_wrap_at_words_only_on_a_terminal() {
     let (sandbox, arguments) = (Sandbox::new(), "report . --metric nonsense");
     let (screen, piped) = (on_a_terminal(&sandbox, arguments), sandbox.run(arguments).stderr);

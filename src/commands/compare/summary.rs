@@ -20,7 +20,7 @@ use crate::output::view::{NO_VALUE, figure_text, key_column, most_decimals};
 use crate::output::{Document, Format, Records};
 
 const MOST_UNMATCHED: usize = 10;
-const ROWS_ON_A_SCREEN: usize = 8;
+const ROWS_ON_A_SCREEN: usize = 6;
 
 pub fn document(comparison: &Comparison, format: Format) -> Document {
     let mut document = Document::default().with_figure(!comparison.matches.is_empty());
@@ -55,7 +55,11 @@ fn on_one_screen(document: Document, comparison: &Comparison) -> Document {
     rows.truncate(ROWS_ON_A_SCREEN);
     rows.sort_unstable();
     if !matches.is_empty() {
-        document = document.table(table(matches).with_rows(&rows));
+        let mut table = table(matches, false).with_rows(&rows);
+        // The ratio and the verdict must not move to a second block.
+        let figures = table.columns.iter_mut().skip_while(|column| column.is_key());
+        figures.take(2).for_each(|column| column.priority = Priority::Extra);
+        document = document.table(table);
     }
     let differences = comparison.differences.iter().map(|difference| &difference.what);
     let differences = Some(first_few(differences, 6, ", ")).filter(|names| !names.is_empty());
@@ -87,7 +91,7 @@ fn for_people(document: Document, comparison: &Comparison) -> Document {
         _ => has_repeats.then(|| "Figures are geometric means over repeats".to_owned()),
     });
     if !matches.is_empty() {
-        document = document.table(table(matches));
+        document = document.table(table(matches, true));
     }
     let [old, new] = [0, 1].map(|side| unmatched(comparison, side));
     let paragraphs = [differences(comparison), old, new, gaps(comparison), outcome(comparison)];
@@ -108,7 +112,7 @@ fn with_sections(document: Document, comparison: &Comparison) -> Document {
         .section("differences", &comparison.differences)
 }
 
-fn table(matches: &[Match]) -> Table<'static> {
+fn table(matches: &[Match], has_codes: bool) -> Table<'static> {
     let mut columns: Vec<_> =
         keys(matches).iter().filter(|key| key.is_needed()).map(key_column).collect();
     let column = |heading: &[&str], priority, cell: &dyn Fn(&Match) -> String| {
@@ -144,7 +148,7 @@ fn table(matches: &[Match]) -> Table<'static> {
         column(&["95%", "interval"], Priority::Attached, &|one| {
             one.interval.map_or(NO_VALUE.into(), |[low, high]| format!("{low:.2}-{high:.2}"))
         }),
-        column(&["note"], Priority::Attached, &note).of_text(),
+        column(&["note"], Priority::Attached, &|one| note(one, has_codes)).of_text(),
     ]);
     Table { title: None, columns, length: matches.len() }
 }
@@ -208,11 +212,11 @@ fn records(matches: &[Match], is_gated: bool) -> Records<'static> {
     Records::new(keys(matches), figures, &rank.into_iter().chain(brief).collect_vec())
 }
 
-fn note(one: &Match) -> String {
+fn note(one: &Match, has_codes: bool) -> String {
     let verdict = (one.verdict != Verdict::Same).then(|| one.verdict.word());
     let gate = one.fails_gate.then_some("(gate failed)");
     let codes = warning_codes(one.logs.iter().flatten().copied());
-    let codes = codes.filter(|code| Some(*code) != verdict && verdict.is_some());
+    let codes = codes.filter(|code| has_codes && Some(*code) != verdict && verdict.is_some());
     verdict.into_iter().chain(gate).chain(codes).join(" ")
 }
 
@@ -264,6 +268,13 @@ fn outcome(comparison: &Comparison) -> Option<Paragraph> {
         if is_one_metric { String::new() } else { format!(" of {name}") },
     );
     let mut details = Vec::new();
+    for (verdict, cause) in [
+        (Verdict::Failed, "the new run could not measure"),
+        (Verdict::NotDevice, "a cache may have answered in"),
+    ] {
+        let figures = Some(count(verdict)).filter(|it| *it > 0).map(|it| counted(it, "figure"));
+        details.extend(figures.map(|figures| format!("{}: {cause} {figures}", verdict.word())));
+    }
     if comparison.has_decline {
         details.push("the runs got steadily worse, so only the oldest are the baseline".to_owned());
     }

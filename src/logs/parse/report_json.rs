@@ -10,12 +10,12 @@ use serde_json::value::RawValue;
 
 use super::excerpt;
 use crate::logs::limits::{LONGEST_LINE, Limits};
-use crate::model::axis::{AXES, Axis};
+use crate::model::axis::AXES;
 use crate::model::fact::{FACTS, Fact};
 use crate::model::measurement::Membership;
 use crate::model::metric::{Combine, METRICS};
 use crate::model::op::Direction;
-use crate::model::row::{Dir, Figures, ORIGIN_KEYS, Row};
+use crate::model::row::{Dir, ORIGIN_KEYS, Row};
 use crate::model::value::Value;
 use crate::model::warning::Warning;
 
@@ -34,7 +34,7 @@ struct Report {
     rows: Vec<Rows>,
 }
 
-/// A joined row gives two. Each is read as it comes, so that no tree of the whole file is held.
+/// The logs of one row. Each is read as it comes, so that no tree of the whole file is held.
 #[derive(Deserialize)]
 #[serde(try_from = "Box<RawValue>")]
 struct Rows(Vec<Row>);
@@ -76,23 +76,14 @@ impl TryFrom<Box<RawValue>> for Rows {
             return Err(format!("a row has more than {LONGEST_LINE}, the limit"));
         }
         let json: Json = serde_json::from_str(text.get()).map_err(|error| error.to_string())?;
-        let row = row(&json)?;
-        let has_both = Direction::BOTH.iter().all(|way| row.speed(*way).is_some());
-        Ok(Self(match has_both && !row.setting(Axis::Op).is_known() {
-            true => Direction::BOTH.map(|way| side(&row, way)).into(),
-            false => vec![row],
+        Ok(Self(match json["logs"].as_array() {
+            Some(logs) => logs.iter().map(row).collect::<Result<_, _>>()?,
+            None if json.get("failed_logs").is_some() => {
+                return Err("a row is joined or summarised, and lacks its logs".into());
+            }
+            None => vec![row(&json)?],
         }))
     }
-}
-
-fn side(joined: &Row, way: Direction) -> Row {
-    let mut row = Row { figures: Figures::default(), ..joined.clone() };
-    *row.setting_mut(Axis::Op) = way.into();
-    for metric in METRICS {
-        row.figures.set(way, metric, joined.figure(way, metric).unwrap_or(f64::NAN));
-    }
-    row.dirs.iter_mut().for_each(|dir| dir.speeds[1 - way as usize] = None);
-    row
 }
 
 fn row(json: &Json) -> Result<Row, String> {
@@ -101,7 +92,7 @@ fn row(json: &Json) -> Result<Row, String> {
         return Err(format!("a row lacks the field {lacking}"));
     }
     let wrong = |name: &str| format!("a row has a wrong {name}: {}", json[name]);
-    let mut row = Row::default();
+    let mut row = Row { is_read_back: true, ..Row::default() };
     for axis in AXES {
         *row.setting_mut(axis) = match (json.get(axis.name), text(&json[axis.name])) {
             (None, _) => axis.default_value(),
@@ -146,12 +137,11 @@ fn row(json: &Json) -> Result<Row, String> {
         let is_file_size_chosen = row.is_file_size_chosen;
         row.fresh = Some(Box::new(Row { is_file_size_chosen, ..self::row(&json["fresh"])? }));
     }
-    // A summary of repeats has the errors of those that failed beside the others' figures.
     let has_speed = Direction::BOTH.iter().any(|way| row.speed(*way).is_some());
     match text(&json["error"]) {
-        Some(cause) if !has_speed || json.get("failed_logs").is_none() => row.fail(cause),
+        Some(cause) => row.fail(cause),
         None if !has_speed => row.fail("the row has neither a speed nor an error"),
-        _ => {}
+        None => {}
     }
     Ok(row)
 }

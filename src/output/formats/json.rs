@@ -11,6 +11,7 @@ use serde_json::{Value as Json, json};
 use crate::analysis::columns::{self, Cell, Column, DIR_FIELDS};
 use crate::analysis::line::Line;
 use crate::analysis::pivot::{Grid, GridRow};
+use crate::analysis::query::Layout;
 use crate::model::op::Direction;
 use crate::model::redact::harmless_origin;
 use crate::model::row::{ORIGIN_KEYS, Row};
@@ -82,19 +83,27 @@ fn write_report(
 ) -> io::Result<()> {
     let (is_whole, lines) = (chosen.is_none(), report.selection.shown());
     let columns = chosen.unwrap_or_else(|| report.columns());
-    let keys: Vec<_> = columns.iter().map(|column| format!("{}:", json!(column.name))).collect();
+    let (columns, of_a_log) = (keyed(columns), keyed(columns::all()));
+    let are_logs = !report.query.summarises && report.query.layout == Layout::AsLogged;
     write!(out, "{{\"schema\": {SCHEMA}, \"rows\": [")?;
     chunks::write(lines.len(), out, |mut places, text| {
         places.try_for_each(|place| {
+            let line = &lines[place];
             text.extend(if place == 0 { "\n" } else { ",\n" }.as_bytes());
-            enclose(*b"{}", keys.iter().zip(&columns), text, |(key, column), text| {
-                text.extend_from_slice(key.as_bytes());
-                write_cell(column.cell(&lines[place]), text)
-            })?;
-            match lines[place].logs().exactly_one() {
-                Ok(log) if is_whole && log.origin.is_some() => append_rest_of_log(log, text),
-                _ => Ok(()),
+            write_row(&columns, line, text)?;
+            if !is_whole {
+                return Ok(());
+            } else if are_logs {
+                return append_rest_of_log(line.first(), text);
             }
+            // The row cannot tell which of its logs failed or has a warning.
+            text.pop();
+            text.extend(b",\"logs\":");
+            enclose(*b"[]", line.logs(), text, |log, text| {
+                write_row(&of_a_log, &Line::of_log(log), text)?;
+                append_rest_of_log(log, text)
+            })?;
+            text.write_all(b"}")
         })
     })?;
     if let Some(axes) = &report.query.pivot {
@@ -111,8 +120,22 @@ fn write_report(
     write!(out, "\n]")
 }
 
+fn keyed(columns: Vec<Column>) -> Vec<(String, Column)> {
+    columns.into_iter().map(|column| (format!("{}:", json!(column.name)), column)).collect()
+}
+
+fn write_row(columns: &[(String, Column)], line: &Line, out: &mut Vec<u8>) -> io::Result<()> {
+    enclose(*b"{}", columns, out, |(key, column), out| {
+        out.extend_from_slice(key.as_bytes());
+        write_cell(column.cell(line), out)
+    })
+}
+
 /// What has no column, but is needed to judge the row once it is read back. `out` ends in the row.
 fn append_rest_of_log(log: &Row, out: &mut Vec<u8>) -> io::Result<()> {
+    if log.origin.is_none() {
+        return Ok(());
+    }
     let cluster = log.membership.iter().flat_map(|member| {
         [
             ("cluster.run", member.run.clone().into()),

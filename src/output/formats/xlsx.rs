@@ -1,6 +1,6 @@
 //! A workbook: the rows in typed cells, a coloured grid for each operation, and the answer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use itertools::Itertools;
@@ -101,8 +101,7 @@ fn write_grids(report: &Report, book: &mut Workbook) -> Result<(), XlsxError> {
         let name = format!("{}{}", if is_mixed { "mixed " } else { "" }, grid.figure);
         sheets.entry(name).or_default().push(grid);
     }
-    let marks: BTreeMap<_, _> =
-        report.rankings().iter().map(|it| (it.figure.to_string(), it.marks())).collect();
+    let marks = HashMap::<_, _>::from_iter(report.marks());
     for (name, grids) in sheets {
         let (sheet, figure) = (book.add_worksheet().set_name(name)?, grids[0].figure);
         let figures = grids.iter().flat_map(|grid| &grid.rows).flat_map(|row| row.cells.values());
@@ -110,7 +109,7 @@ fn write_grids(report: &Report, book: &mut Workbook) -> Result<(), XlsxError> {
         let decimals = "0".repeat(view::most_decimals(figure.metric, figures));
         let number = Format::new().set_num_format(format!("0.{decimals}").trim_end_matches('.'));
         let (bold, best) = (Format::new().set_bold(), number.clone().set_bold());
-        let (marks, mut top) = (marks.get(&figure.to_string()), 0);
+        let (marks, mut top) = (marks.get(&figure), 0);
         for grid in &grids {
             let held =
                 others.iter().zip(&grid.others).map(|(it, own)| format!(", {}={own}", it.name));

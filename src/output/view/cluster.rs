@@ -104,6 +104,9 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
             Vec::from_iter(best.codes.iter().copied()).join(", ")
         )
     });
+    let short = (best.speeds.len() < best.expected).then(|| {
+        format!("only {} of the {} nodes have a figure there", best.speeds.len(), best.expected)
+    });
     let apart = (!has_total).then(|| {
         "there is no total, since the nodes did not start together, or had --verify or --fresh-file"
             .to_owned()
@@ -116,7 +119,7 @@ fn best(points: &[Summary], direction: Direction) -> Option<Paragraph> {
         .then(|| format!("for the storage behind it, {}", Flaw::UnseenCache.fix()));
     Some(Paragraph {
         lead: format!("{title}: {} at {settings}", with_unit(Metric::Speed, speed)),
-        details: behind.into_iter().chain(warned).chain(apart).collect(),
+        details: behind.into_iter().chain(short).chain(warned).chain(apart).collect(),
     })
 }
 

@@ -8,6 +8,7 @@ use super::Match;
 use crate::analysis::columns::{Column, Field};
 use crate::model::axis::{self, Axis};
 use crate::model::fact::{self, Fact};
+use crate::model::redact::harmless_origin;
 use crate::model::row::{ORIGIN_KEYS, Row};
 
 const MOST_VALUES: usize = 4;
@@ -35,10 +36,14 @@ pub(super) fn between(matches: &[Match]) -> Vec<Difference> {
             Some(column.of_log(row)).filter(|cell| cell.is_known()).map(|cell| cell.to_string())
         })
     });
-    let of_origin = ORIGIN_KEYS
-        .iter()
-        .filter(|(key, _)| *key != "command")
-        .filter_map(|(key, name)| difference(name, &|row| row.origin_of(key).map(str::to_owned)));
+    let is_read_back =
+        matches.iter().flat_map(|it| it.logs.iter().flatten()).any(|it| it.is_read_back);
+    let said = |key, row: &Row| match is_read_back {
+        true => harmless_origin(key, row),
+        false => row.origin_of(key).map(str::to_owned),
+    };
+    let of_origin = (ORIGIN_KEYS.iter().filter(|(key, _)| *key != "command"))
+        .filter_map(|(key, name)| difference(name, &|row| said(*key, row)));
     of_columns.chain(of_origin).collect()
 }
 

@@ -1,6 +1,7 @@
 // The table's filter: words that a row must have, and conditions such as threads>=4.
 
 const SIZES = { "": 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
+const COUNTS = { "": 1, k: 1e3, m: 1e6 };
 const SPEEDS = { "": 1, "gib/s": 1, "mib/s": 2 ** -10, "gb/s": 1e9 / 2 ** 30, "mb/s": 1e6 / 2 ** 30 };
 
 // Gives a function that takes the filter's text, and gives a test of a point or throws a message.
@@ -16,7 +17,8 @@ function rowFilter(columns) {
 
   const comparison = ({ key }, sign, text) => {
     const [, digits, unit] = text.match(/^([\d.]*)(.*)$/);
-    const factor = key === "speed" ? SPEEDS[unit] : SIZES[unit.replace(/(?<=.)i?b$/, "")];
+    const units = { speed: SPEEDS, block_size: SIZES }[key] ?? COUNTS;
+    const factor = units[unit.replace(/(?<=.)i?b$/, "")];
     const wanted = (digits || NaN) * factor;
     if (Number.isNaN(wanted)) throw `${text || "Nothing"} is no value of ${key}; give a number.`;
     const accepted = sign === "!=" ? "<>" : sign;

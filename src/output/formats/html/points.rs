@@ -22,11 +22,8 @@ const MOST_TIMELINES: usize = 200;
 
 /// Without `has_verdicts` no point is marked as the best.
 pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
-    let (nodes, rankings) = (Nodes::of(report.selection.rows), report.rankings());
-    // The best of a cluster is a sum, and no node's own point.
-    let rankings = rankings.iter().filter(|_| has_verdicts && !report.query.sums_nodes);
-    let marks = rankings.map(|ranking| (Some(ranking.figure.direction), ranking.marks()));
-    let marks = marks.collect_vec();
+    let nodes = Nodes::of(report.selection.rows);
+    let marks = if has_verdicts { report.marks() } else { Vec::new() };
     let varying = Settings::of(report).varying;
     let (of_the_run, mut settings): (Vec<_>, Vec<_>) = varying.into_iter().partition(is_of_the_run);
     settings.retain(|column| {
@@ -57,8 +54,8 @@ pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
                     format!("{}{way}", if is_mixed { "mixed " } else { "" })
                 }),
                 run: run_name(&of_the_run, line),
-                is_best: marks.iter().any(|(way, marks)| {
-                    *way == direction && marks.get(&line.point) == Some(&"best")
+                is_best: marks.iter().any(|(figure, marks)| {
+                    Some(figure.direction) == direction && marks.get(&line.point) == Some(&"best")
                 }),
                 host: described(of_the_run.iter().filter(|column| is_of_the_host(column)), line),
                 variant: described(settings.iter(), line),
