@@ -39,6 +39,10 @@ pub struct Stream {
     is_touched: bool,
     /// Whether it holds sectors that only need new stamps to be written.
     has_data: bool,
+    /// Whether [`Worker::touch_after`] chose its pages, which a new buffer would not get again.
+    keeps_pages: bool,
+    /// Such a stream, while other pages are in use.
+    set_aside: Option<Box<Self>>,
 }
 
 impl Worker {
@@ -87,8 +91,9 @@ impl Worker {
         if share > 0 {
             let _held = Vec::from_iter(workers.iter().filter_map(take));
             for Self { streams, place, .. } in workers {
-                for Stream { buffer, .. } in streams {
+                for Stream { buffer, keeps_pages, .. } in streams {
                     data::touch_on_one_cpu(buffer, SERIAL_TOUCH, place);
+                    *keeps_pages = true;
                 }
             }
         }
@@ -107,13 +112,19 @@ impl Worker {
 impl Stream {
     fn new(len: usize, pages: Pages) -> io::Result<Self> {
         let buffer = Buffer::new(len, pages)?;
-        Ok(Self { buffer, huge_share: None, is_touched: false, has_data: false })
+        let (huge_share, is_touched, has_data, keeps_pages, set_aside) = Default::default();
+        Ok(Self { buffer, huge_share, is_touched, has_data, keeps_pages, set_aside })
     }
 
-    /// Only one buffer has memory at a time, since the new one is touched later.
+    /// Unless it keeps its pages, only one buffer has memory at a time.
     pub fn use_pages(&mut self, pages: Pages) -> io::Result<()> {
         if self.buffer.pages() != pages {
-            *self = Self::new(self.buffer.capacity(), pages)?;
+            let next = match self.set_aside.take() {
+                Some(kept) => Self { has_data: false, ..*kept },
+                None => Self::new(self.buffer.capacity(), pages)?,
+            };
+            let last = std::mem::replace(self, next);
+            self.set_aside = last.keeps_pages.then(|| Box::new(last));
         }
         Ok(())
     }
@@ -130,5 +141,23 @@ impl Stream {
     pub fn spoil(&mut self) {
         self.has_data = false;
         data::spoil(self.buffer.bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_chosen_pages_outlast_a_turn_on_other_pages() {
+        for keeps_pages in [true, false] {
+            let mut stream = Stream { keeps_pages, ..Stream::new(4096, Pages::Normal).unwrap() };
+            stream.buffer.bytes()[0] = 7;
+            for pages in [Pages::Huge, Pages::Normal, Pages::Huge, Pages::Normal] {
+                stream.use_pages(pages).unwrap();
+                assert_eq!(stream.buffer.pages(), pages);
+                assert_eq!(stream.buffer.bytes()[0] == 7, keeps_pages && pages == Pages::Normal);
+            }
+        }
     }
 }

@@ -26,7 +26,9 @@ fn rank_0_prints_one_table_whose_total_is_all_bytes_over_the_common_span() {
         (total * longest * 1024.0 - 18.0).abs() < 1e-6 && rows[0]["bytes"] == 6 * MIB,
         "{answer}"
     );
-    assert_eq!(sandbox.run("report --format json").json(), answer);
+    let mut again = sandbox.run("report --format json").json();
+    again["command"] = answer["command"].clone();
+    assert_eq!(again, answer);
     assert_eq!(sandbox.list("aiobench-logs/.aiobench"), [""; 0]);
 }
 

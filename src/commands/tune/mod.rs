@@ -48,7 +48,12 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let sizes = Sizes::choose(&request, speed);
     let mut candidates = sizes.candidates(&request);
     request.step.iter().for_each(|step| step.retain_harmless(&mut candidates));
-    let plan = prepare::plan_what_fits(sizes.covering_request(&request, &candidates)?, context)?;
+    let mut plan =
+        prepare::plan_what_fits(sizes.covering_request(&request, &candidates)?, context)?;
+    // The tensors keep their pages while the ceiling is measured on a second set.
+    let tensors = plan.geometry.tensor.0.saturating_mul(request.ranks.into());
+    let earlier_memory = request.job.earlier_memory(Size(tensors.saturating_mul(2)));
+    plan.cost.memory.0 += if earlier_memory.0 > 0 { tensors } else { 0 };
     let check = |point: &Point| {
         let mut points = request.goal.ops().iter().map(|op| Point { op: *op, ..*point });
         points.try_for_each(|point| plan.storage.check_writes(&point))
@@ -62,8 +67,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         return Ok(preview.document().warn(&request.warnings).into());
     }
     let mut scheduler = Scheduler::open(&[&plan], context)?;
-    let tensors = Size(plan.geometry.tensor.0.saturating_mul(request.ranks.into()));
-    scheduler.runners[0].setup.earlier_memory = request.job.earlier_memory(tensors);
+    scheduler.runners[0].setup.earlier_memory = earlier_memory;
     scheduler.runners[0].setup.writes_left =
         request.max_write.map(|cap| Size(cap.0 - sizing::probe_writes(&request)));
     let folder = log_dir::open_for_trials(args.logs.log_dir.as_ref(), args.logs.force)?;

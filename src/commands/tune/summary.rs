@@ -99,11 +99,14 @@ fn on_one_screen(
         None => format!("Change nothing: no settings beat {baseline}, which this block has."),
         Some(gain) => {
             let [ratio, low, high] = percents(gain);
-            let how_sure = if gain.is_real { "" } else { ", which may be noise" };
-            format!(
-                "Use this block. It gains {ratio} over {baseline}{how_sure} (95% confidence \
-                 interval {low} to {high})."
-            )
+            let interval = format!("95% confidence interval {low} to {high}");
+            match gain.is_real {
+                true => format!("Use this block. It gains {ratio} over {baseline} ({interval})."),
+                false => format!(
+                    "You can keep {baseline}. This block gains {ratio}, which may be noise \
+                     ({interval})."
+                ),
+            }
         }
     };
     let has_fallen =

@@ -101,13 +101,17 @@ fn requests(ranking: &Ranking) -> Option<String> {
 
 /// Of the cheapest tie, only the flags that differ from the best's are named.
 fn ties(ranking: &Ranking, settings: &Settings, flags: &[String]) -> Vec<String> {
-    let others = counted(ranking.ties().count(), "other");
-    match ranking.cheapest().filter(|it| !std::ptr::eq(*it, &ranking.best)) {
-        Some(cheapest) => {
-            let own = settings.as_flags(&cheapest.line.side(ranking.figure.direction));
-            let changed = own.iter().filter(|flag| !flags.contains(flag)).join(" ");
-            vec![format!("it ties with {others}; the cheapest has {changed}")]
-        }
-        None => best::ties(ranking),
+    let (ties, undecided) = (ranking.ties().count(), ranking.undecided());
+    if ties == 0 {
+        return best::ties(ranking);
     }
+    let cheapest = ranking.cheapest().filter(|it| !std::ptr::eq(*it, &ranking.best)).map(|it| {
+        let own = settings.as_flags(&it.line.side(ranking.figure.direction));
+        format!("; the cheapest has {}", own.iter().filter(|flag| !flags.contains(flag)).join(" "))
+    });
+    let others = match undecided {
+        0 => counted(ties, "other"),
+        _ => format!("{ties} to {} others", ties + undecided),
+    };
+    vec![format!("it ties with {others}{}", cheapest.unwrap_or_default())]
 }
