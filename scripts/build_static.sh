@@ -15,4 +15,9 @@ cd "$work"
 [[ $(readelf --dynamic aiobench) != *NEEDED* ]]
 ./aiobench sweep --size 2M --loops 1 --threads 1 --quiet >/dev/null 2>&1
 [[ $(./aiobench report --metric read_speed 2>/dev/null </dev/null) == *"best read_speed"* ]]
+if command -v mpirun.openmpi >/dev/null; then
+    mpirun.openmpi --allow-run-as-root --oversubscribe -n 2 ./aiobench run --size 2M --loops 2 --quiet >/dev/null
+else
+    echo "SKIPPED a job of two ranks: it needs Open MPI"
+fi
 echo "works: target/dist/aiobench-static"

@@ -103,7 +103,8 @@ def main() -> None:
     lines = [
         "# How good `tune` is\n",
         *machine(arguments.dir),
-        "- Method: `scripts/tune_quality.py DIR --peer BINARY`\n",
+        f"- Method: `scripts/tune_quality.py DIR{' --peer BINARY' if peer else ''}"
+        f" --searches {arguments.searches} --rounds {arguments.rounds}`\n",
         *simulated(arguments.drives),
         *against_the_grid(disk, peer, arguments.searches, arguments.rounds),
     ]

@@ -57,6 +57,10 @@ pub struct Pmix {
 impl Pmix {
     /// `Ok(None)` where there is no such library.
     pub fn connect() -> io::Result<Option<Self>> {
+        // The library would bring a second C library into a static binary, and crash.
+        if cfg!(target_feature = "crt-static") {
+            return Ok(None);
+        }
         // SAFETY: loading runs the library's initialisers, as linking to it would.
         let Ok(library) = (unsafe { libloading::Library::new("libpmix.so.2") }) else {
             return Ok(None);

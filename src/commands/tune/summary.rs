@@ -131,7 +131,7 @@ fn on_one_screen(
         .text(
             [speeds("With it", &validation.rows).lead]
                 .into_iter()
-                .chain(ceiling.map(|rows| speeds("With io_uring and huge pages", rows).lead))
+                .chain(ceiling.map(|rows| speeds("The drive's ceiling", rows).lead))
                 .chain([{ worth }.join(" "), next_step.into()])
                 .filter(|text| !text.is_empty()),
         )
