@@ -23,6 +23,11 @@ pub const TURNS: u64 = 6;
 /// For each operation, the most points that a sweep measures afresh.
 pub const MOST_LEADERS: usize = 6;
 
+/// How many of an operation's points are leaders by their speed alone.
+pub fn fastest_leaders(points: usize) -> usize {
+    (points / 6).clamp(2, MOST_LEADERS - 2)
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunOptions {
     /// The tensor per worker, as asked for.

@@ -1,4 +1,4 @@
-//! What a plan takes from the drive, the machine and the user's day.
+//! What a plan takes from the drive and the machine.
 
 use itertools::Itertools;
 
@@ -7,10 +7,8 @@ use crate::host::memory::huge_pages_are_off;
 use crate::model::geometry::Geometry;
 use crate::model::point::Point;
 use crate::model::refusal::Refusal;
-use crate::model::run_options::{
-    FEWEST_AUTO_PASSES, MOST_LEADERS, PACED_SECONDS, RunLength, TURNS,
-};
-use crate::model::size::{GIB, Size};
+use crate::model::run_options::{FEWEST_AUTO_PASSES, MOST_LEADERS, RunLength, TURNS};
+use crate::model::size::Size;
 
 /// Its stacks and histograms.
 const PER_THREAD: u64 = 200 << 10;
@@ -29,18 +27,9 @@ pub struct Cost {
     pub write_pass_cap: Option<u64>,
     /// Write points times rounds.
     pub write_steps: u64,
-    pub seconds_at_reference_speed: f64,
-    /// Whether some point has too few bytes in flight to reach that speed.
-    pub is_bound_by_latency: bool,
 }
 
 impl Cost {
-    /// In GiB/s for each folder.
-    pub const REFERENCE_SPEED: f64 = 2.0;
-
-    /// Of one request, in microseconds. An NVMe drive's reads take longer, and its writes less.
-    pub const REFERENCE_LATENCY: f64 = 50.0;
-
     pub(super) fn of(request: &Request, geometry: &Geometry, dirs: u64) -> Result<Self, Refusal> {
         let options = &request.options;
         let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_workers());
@@ -82,29 +71,6 @@ impl Cost {
         let most_written = Size(written(most).0.saturating_add(extra));
         let most_written = most_written.min(request.max_write.unwrap_or(most_written));
 
-        let seconds_for = |bytes: u64| bytes as f64 / GIB as f64 / Self::REFERENCE_SPEED;
-        let by_speed = |point: &Point| seconds_for(geometry.tensor.0) * point.workers() as f64;
-        let by_latency = |point: &Point| {
-            let depth = point.engine.reachable_depth(point.queue_depth);
-            let in_flight = point.block_size.0 as f64 * f64::from(point.threads) * f64::from(depth);
-            geometry.tensor.0 as f64 / in_flight * Self::REFERENCE_LATENCY / 1e6
-        };
-        let point_seconds = |point: &Point| {
-            let pass = by_speed(point).max(by_latency(point));
-            let cap = write_pass_cap.filter(|_| point.op.writes()).unwrap_or(u64::MAX);
-            let paced_pass =
-                (point.rate.0 > 0).then(|| geometry.tensor.0 as f64 / point.rate.0 as f64);
-            let timed = match (paced_pass, options.length) {
-                (None, _) => pass * options.passes_at(pass).min(cap) as f64,
-                (Some(paced), RunLength::Loops(loops)) => paced.max(pass) * f64::from(loops),
-                (Some(paced), RunLength::Time(time)) => time.as_secs_f64().min(paced * cap as f64),
-                (Some(_), RunLength::Auto) => PACED_SECONDS,
-            };
-            let first_request =
-                point.block_size.min(geometry.tensor).0 as f64 / geometry.tensor.0 as f64;
-            timed.max(first_request * paced_pass.unwrap_or(0.0)) + pass * f64::from(options.warmup)
-        };
-        let round_seconds: f64 = request.points.iter().map(point_seconds).sum();
         Ok(Self {
             memory: memory(request, geometry, dirs, huge_page()),
             disk_per_dir: Size(disk_per_dir),
@@ -112,9 +78,6 @@ impl Cost {
             most_written: (most < u64::MAX || per_pass == 0).then_some(most_written),
             write_pass_cap,
             write_steps,
-            seconds_at_reference_speed: seconds_for(filling / dirs)
-                + round_seconds * f64::from(request.rounds),
-            is_bound_by_latency: request.points.iter().any(|it| by_latency(it) > by_speed(it)),
         })
     }
 }
@@ -169,25 +132,13 @@ mod tests {
     }
 
     #[test]
-    fn the_default_sweep_takes_about_a_minute() {
+    fn the_default_sweep_writes_three_to_eleven_tensors_for_each_point() {
         let points = crate::plan::Grid::of_sweep().points();
         let lists = AXES.map(|axis| (axis.name, axis.list_in(&points)));
         let defaults = lists.each_ref().map(|(name, list)| (*name, list.as_str()));
         let cost = cost(&defaults).unwrap();
-        assert!((50.0..70.0).contains(&cost.seconds_at_reference_speed), "{cost:?}");
         assert_eq!(cost.least_written, Size((1 + 36 * 3) * 400 * MIB));
         assert_eq!(cost.most_written, Some(Size((1 + 36 * 11) * 400 * MIB)));
-    }
-
-    #[test]
-    fn small_requests_take_their_latency_unless_many_are_in_flight() {
-        let seconds = |depth| {
-            let flags = [("block_size", "4K"), ("queue_depth", depth), ("size", "4000M")];
-            let length = [("loops", "1"), ("warmup", "0")];
-            cost(&[&flags[..], &length].concat()).unwrap().seconds_at_reference_speed.round()
-        };
-        // Filling the file takes 2 s of these.
-        assert_eq!(["1", "4", "128"].map(seconds), [53.0, 15.0, 4.0]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod check;
 pub mod config;
 mod cost;
+pub mod duration;
 pub mod fio_job;
 mod grid;
 mod identity;

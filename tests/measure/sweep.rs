@@ -170,3 +170,16 @@ fn the_stated_memory_covers_many_small_workers_and_deep_queues() {
         );
     }
 }
+
+#[test]
+fn the_time_estimate_allows_for_latency_and_is_sampled_for_small_blocks() {
+    let sandbox = Sandbox::ignoring_other_io();
+    let plan = |flags: &str| sandbox.run(&format!("{flags} --dry-run")).exits(0).stdout;
+    assert!(plan("sweep").contains("about 56 s at 2 GiB/s\n"), "{}", plan("sweep"));
+    // A million requests of 50 us.
+    let serial = plan("run --size 400M --block-size 4K --queue-depth 1 --loops 9");
+    assert!(serial.contains("about 51 s at 2 GiB/s and 50 us for each request"), "{serial}");
+    let small = "run --size 64M --block-size 32K --loops 1";
+    sandbox.run(small).exits(0).says("going by a short sample").says("writes:  72.0 MiB");
+    sandbox.run(&format!("{small} --max-write 64M")).exits(0).says("writes:  64.0 MiB");
+}

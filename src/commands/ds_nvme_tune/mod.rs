@@ -107,7 +107,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let quoted =
         dirs.iter().map(|dir| format!("'{}'", printable(&dir.to_string_lossy()))).join(", ");
     context.print(&format!("Running DeepNVMe performance tuning on [{quoted}]\n"))?;
-    preview::announce(&plan, Some(&args.log_dir), context);
+    preview::announce(&plan, Some(&args.log_dir), None, context);
     for step in plan.request.steps(&mut fastrand::Rng::new()) {
         let file = (Rc::clone(&folders[&step.point.op]), tuner::log_name(&step.point, dirs.len()));
         scheduler.add(step, 0, Some(file));

@@ -9,6 +9,7 @@ use super::flags::{LogArgs, SettingsArgs};
 use super::gate::{Gate, GateArgs};
 use super::log_dir::{Claimed, DefaultLogs, LogDir};
 use super::results::Results;
+use super::sampled_time::{self, SampledTime};
 use super::scheduler::{Journal, Scheduler};
 use super::{flaws, grid_turns, prepare, preview};
 use crate::analysis::line::Line;
@@ -110,7 +111,7 @@ fn run_alone(
     context.spare("the config", args.settings.config.as_deref())?;
     prepare::begin(&request, context)?;
     prepare::check_columns(&args.output)?;
-    let plan = prepare::plan_what_fits(request, context)?;
+    let mut plan = prepare::plan_what_fits(request, context)?;
     if args.print_fio {
         for flag in fio_job::left_out(&plan) {
             context.warn(format_args!("fio's job leaves out {flag}"));
@@ -124,9 +125,22 @@ fn run_alone(
         return Ok(preview::document(&plan, format).into());
     }
 
+    let sampled = (!args.logs.quiet).then(|| sampled_time::of(&plan, context)).flatten();
+    if let Some(SampledTime { written, .. }) = sampled {
+        plan.cost.least_written.0 += written.0;
+        plan.cost
+            .most_written
+            .iter_mut()
+            .for_each(|most| most.0 = most.0.saturating_add(written.0));
+    }
     let mut scheduler = Scheduler::open(&[&plan], context)?;
     let claimed = log_dir.open(&plan, &steps, context)?;
-    preview::announce(&plan, claimed.as_ref().map(|it| it.folder.path()), context);
+    preview::announce(
+        &plan,
+        claimed.as_ref().map(|it| it.folder.path()),
+        sampled.map(|it| it.seconds),
+        context,
+    );
     scheduler.results.lock().logs = (format == Format::Log).then(Vec::new);
     scheduler.planned_logs = Some(steps.len());
     for step in steps {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::scheduler::Scheduler;
-use crate::model::run_options::MOST_LEADERS;
+use crate::model::run_options::fastest_leaders;
 
 /// A cheap point is a leader too, if it is this close to the fastest.
 const NEAR_THE_TOP: f64 = 0.97;
@@ -30,6 +30,6 @@ pub fn among(arms: &[usize], series: &[usize], scheduler: &Scheduler) -> Vec<usi
     let near = all.iter().filter(|it| it.without_drift >= NEAR_THE_TOP * all[0].without_drift);
     let cheapest = near.min_by(|left, right| left.cost.total_cmp(&right.cost));
     let shown_fastest = all.iter().max_by(|left, right| left.listed.total_cmp(&right.listed));
-    let fastest = all.iter().take((all.len() / 6).clamp(2, MOST_LEADERS - 2));
+    let fastest = all.iter().take(fastest_leaders(all.len()));
     fastest.chain(shown_fastest).chain(cheapest).map(|it| it.arm).unique().collect()
 }

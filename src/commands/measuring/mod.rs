@@ -11,5 +11,6 @@ pub mod log_dir;
 pub mod prepare;
 pub mod preview;
 pub mod results;
+mod sampled_time;
 pub mod scheduler;
 pub mod turn_length;

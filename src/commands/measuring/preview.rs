@@ -12,7 +12,8 @@ use crate::model::run_options::RunLength;
 use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::output::{Document, Format};
-use crate::plan::{Cost, Plan};
+use crate::plan::Plan;
+use crate::plan::duration::{REFERENCE_LATENCY, REFERENCE_SPEED};
 
 pub fn storage(plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();
@@ -30,13 +31,18 @@ pub fn storage(plan: &Plan) -> Vec<String> {
 }
 
 /// Shows the plan as progress, before the work.
-pub fn announce(plan: &Plan, log_dir: Option<&Path>, context: &dyn Context) {
+pub fn announce(
+    plan: &Plan,
+    log_dir: Option<&Path>,
+    sampled_seconds: Option<f64>,
+    context: &dyn Context,
+) {
     let logs = log_dir.map(|path| format!("logs:    {}", path.display()));
-    summary(plan).into_iter().chain(logs).for_each(|line| context.progress(line));
+    summary(plan, sampled_seconds).into_iter().chain(logs).for_each(|line| context.progress(line));
 }
 
-pub fn summary(plan: &Plan) -> Vec<String> {
-    let (request, cost, mut lines) = (&plan.request, &plan.cost, storage(plan));
+pub fn summary(plan: &Plan, sampled_seconds: Option<f64>) -> Vec<String> {
+    let (request, mut lines) = (&plan.request, storage(plan));
     let points = match (request.points.len(), request.rounds) {
         (1, 1) => "1 point".to_owned(),
         (points, 1) => format!("{points} points"),
@@ -47,16 +53,17 @@ pub fn summary(plan: &Plan) -> Vec<String> {
         0 => String::new(),
         bytes => format!(" plus {bytes} bytes of padding"),
     };
-    let time = duration::rounded(cost.seconds_at_reference_speed);
-    let (size, speed) = (request.options.size, Cost::REFERENCE_SPEED);
-    let latency = match cost.is_bound_by_latency {
-        true => format!(" and {} us for each request", Cost::REFERENCE_LATENCY),
-        false => String::new(),
+    let time = match sampled_seconds {
+        Some(seconds) => format!("{}, going by a short sample", duration::rounded(seconds)),
+        None => {
+            let time = duration::rounded(plan.seconds(|point| plan.reference_pass(point)));
+            let latency = format!(" and {REFERENCE_LATENCY} us for each request");
+            let latency = if plan.is_bound_by_latency() { &latency } else { "" };
+            format!("{time} at {REFERENCE_SPEED} GiB/s{latency}")
+        }
     };
-    lines.push(format!(
-        "plan:    {points} with a tensor of {size}{padding}, about {time} at {speed} GiB/s\
-         {latency}"
-    ));
+    let size = request.options.size;
+    lines.push(format!("plan:    {points} with a tensor of {size}{padding}, about {time}"));
     lines.push(needs(plan));
     lines.push(format!("writes:  {}", written(plan)));
     if request.options.verify {
@@ -103,7 +110,7 @@ pub fn of_lines(lines: &[String], json: &serde_json::Value) -> Document {
 /// The summary, the grid and each point by the name of its log.
 fn lines(plan: &Plan, format: Format) -> Vec<String> {
     let points = &plan.request.points;
-    let mut lines = summary(plan);
+    let mut lines = summary(plan, None);
     lines.push(String::new());
     lines.extend(plan.request.grid_as_flags());
     lines.push(String::new());

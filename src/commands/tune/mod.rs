@@ -23,7 +23,7 @@ use crate::commands::measuring::{log_dir, prepare};
 use crate::commands::{Context, Outcome, training};
 use crate::model::point::Point;
 use crate::model::size::{GIB, Size};
-use crate::plan::Cost;
+use crate::plan::duration::REFERENCE_SPEED;
 
 /// The rest of the budget is for measuring the winner afresh.
 const SEARCH_SHARE: f64 = 0.6;
@@ -43,7 +43,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     // What can be refused is refused before the probe of the speed writes anything.
     let slowest = Sizes::choose(&request, 0.0);
     check_writes(&request, &slowest, &prepare::plan(slowest.covering_request(&request, &[])?)?)?;
-    let reference = Cost::REFERENCE_SPEED * GIB as f64;
+    let reference = REFERENCE_SPEED * GIB as f64;
     let speed = if args.dry_run { reference } else { sizing::rough_speed(&request, context)? };
     let sizes = Sizes::choose(&request, speed);
     let mut candidates = sizes.candidates(&request);

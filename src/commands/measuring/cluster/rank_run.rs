@@ -127,7 +127,7 @@ impl<'a> RankRun<'a> {
     }
 
     fn announce(&self) {
-        let summary = self.work.iter().flat_map(|work| preview::summary(&work.plan));
+        let summary = self.work.iter().flat_map(|work| preview::summary(&work.plan, None));
         summary.for_each(|line| self.context.progress(line));
         let how = match self.communicator.link.as_ref().and_then(Link::transport) {
             Some(transport) => format!("synchronised by {}", transport.name()),
