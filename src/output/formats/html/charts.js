@@ -29,12 +29,9 @@ function heatMaps(points) {
           x: x.categoryarray,
           y: y.categoryarray,
           z: grid((point) => point.speed),
-          zmin: speeds[0],
+          // Where all are equal, they get the light shade of the best.
+          zmin: speeds.length > 1 ? speeds[0] : 0,
           zmax: speeds.at(-1),
-          text: grid((point) => spellFigure(point.speed) + (point.notes ? "*" : "")).map((row) =>
-            row.map((text) => text ?? ""),
-          ),
-          texttemplate: depths.length <= 9 && blocks.length <= 12 ? "%{text}" : "",
           hovertext: grid(hoverText),
           hoverinfo: "text",
           hoverongaps: false,
@@ -44,13 +41,18 @@ function heatMaps(points) {
           colorbar: { title: { text: "GiB/s" }, thickness: 8, outlinewidth: 0 },
         };
         const best = [...cells.values()].filter((point) => point.best);
-        const marks = [
-          best.length && "the best is framed",
-          [...cells.values()].some((point) => point.notes) && "* has a note",
-        ].filter(Boolean);
-        const legend = marks.length ? ` (${marks.join("; ")})` : "";
+        const figure = (point) => ({
+          x: depths.indexOf(point.queue_depth),
+          y: blocks.indexOf(point.block_size),
+          text: spellFigure(point.speed) + (point.notes ? "*" : ""),
+          // Plotly's own grey is too faint on the middle shades.
+          font: { color: point.speed - speeds[0] < 0.42 * (speeds.at(-1) - speeds[0]) ? "#fff" : "#000" },
+          showarrow: false,
+        });
+        const hasRoom = depths.length <= 9 && blocks.length <= 12;
         return {
-          caption: `${op}, ${threads} thread${threads === 1 ? "" : "s"}${legend}`,
+          caption: `${op}, ${threads} thread${threads === 1 ? "" : "s"}`,
+          annotations: hasRoom ? [...cells.values()].map(figure) : [],
           shapes: best.flatMap((point) =>
             frame(depths.indexOf(point.queue_depth), blocks.indexOf(point.block_size)),
           ),

@@ -88,7 +88,7 @@ function draw(section, charts) {
     fixedrange: true,
     ...rest,
   });
-  charts.forEach(({ caption, traces, x, y, shapes, height = 260 }, place) => {
+  charts.forEach(({ caption, traces, x, y, shapes, annotations, height = 260 }, place) => {
     const [figure, canvas] = [holder.children[place], element("div")];
     figure.append(element("figcaption", caption), canvas);
     const named = traces.filter((trace) => trace.name).length;
@@ -101,6 +101,7 @@ function draw(section, charts) {
       plot_bgcolor: "rgba(0,0,0,0)",
       dragmode: false,
       shapes,
+      annotations,
       showlegend: named > 1,
       legend: { orientation: "h", y: 1, yanchor: "bottom" },
       xaxis: axis(x),
