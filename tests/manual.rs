@@ -22,7 +22,7 @@ aiobench() {
     if [[ $1 == sweep && $* == *--max-write* ]] && ! fits_its_cap "${@#/}"; then return 2; fi
     while (($#)); do
         case $1 in
-        --size) shift ;;
+        --size | --steps) shift ;;
         --file-size) flags+=("$1" 2M); shift ;;
         --time | --confirm | --compute-time) flags+=("$1" 10ms); has_time=1; shift ;;
         --min-read | --min-write) flags+=("$1" 1kB/s); shift ;;

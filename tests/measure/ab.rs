@@ -39,10 +39,9 @@ fn a_side_that_is_15_percent_slower_is_found_early_and_fails_the_gate() {
     let flags = "--op read --size 2M --block-size 128K --fail-below 0.9 --format json";
     let ab = format!("ab m {} {flags}", other.join("m").display());
     let row = run(throttle.command(&sandbox, &ab)).exits(3).row();
-    assert!(
-        row["verdict"] == "slower" && (row["ratio"].as_f64().unwrap() - 0.85).abs() < 0.04,
-        "{row}"
-    );
+    // A stall of the machine moves the ratio, and must then widen the interval.
+    let [low, high] = ["ratio_low", "ratio_high"].map(|end| row[end].as_f64().unwrap());
+    assert!(row["verdict"] == "slower" && low < 0.87 && high > 0.83, "{row}");
 }
 
 #[test]

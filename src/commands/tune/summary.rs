@@ -21,8 +21,8 @@ use crate::output::formats::json::of_line;
 use crate::output::view::{lasting, plus_or_minus, with_unit};
 use crate::output::{Document, Format};
 
-const ONLY_THE_DISK: &str = "Only the time on the disk gains, and in a real job often by less, so a \
-    training step gains less, and may show nothing.";
+const ONLY_THE_DISK: &str = "Only the time on the disk gains, and in a real job often by less, \
+    so a training step gains less, and may show nothing.";
 
 /// The seconds that the job's bytes take at the measured speeds.
 #[derive(Clone, Copy, serde::Serialize)]

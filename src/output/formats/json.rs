@@ -24,6 +24,9 @@ use crate::output::{Document, Records, Report, chosen_columns, chunks, cluster};
 
 /// Rises when a field goes or changes its meaning, not when one is added.
 const SCHEMA: u32 = 1;
+/// Summarised rows have their logs only up to these counts. More could not be read back.
+const MOST_LOGS: usize = 10_000;
+const MOST_LOGS_IN_A_ROW: usize = 250;
 
 pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     match document.report() {
@@ -85,13 +88,16 @@ fn write_report(
     let columns = chosen.unwrap_or_else(|| report.columns());
     let (columns, of_a_log) = (keyed(columns), keyed(columns::all()));
     let are_logs = !report.query.summarises && report.query.layout == Layout::AsLogged;
+    let counts = || lines.iter().map(|line| line.logs().count());
+    let has_room =
+        counts().sum::<usize>() <= MOST_LOGS && counts().all(|it| it <= MOST_LOGS_IN_A_ROW);
     write!(out, "{{\"schema\": {SCHEMA}, \"rows\": [")?;
     chunks::write(lines.len(), out, |mut places, text| {
         places.try_for_each(|place| {
             let line = &lines[place];
             text.extend(if place == 0 { "\n" } else { ",\n" }.as_bytes());
             write_row(&columns, line, text)?;
-            if !is_whole {
+            if !is_whole || !(are_logs || has_room) {
                 return Ok(());
             } else if are_logs {
                 return append_rest_of_log(line.first(), text);
