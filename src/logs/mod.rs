@@ -6,7 +6,7 @@ pub mod find;
 pub mod folder;
 pub mod ledger;
 mod letters;
-mod limits;
+pub mod limits;
 pub mod load;
 pub mod name;
 pub mod parse;
