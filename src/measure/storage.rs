@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::command_limits::{CommandLimits, polling_can_hang};
-use super::failure;
 use super::probe::Probe;
+use super::{failure, gpus};
 use crate::engine::scratch;
 use crate::host::block::{Device, distinct};
 use crate::host::sysfs::Sysfs;
@@ -30,8 +30,8 @@ pub fn inspect_storage(
     points: &[Point],
     options: &RunOptions,
 ) -> Result<StorageInfo, Refusal> {
-    let (targets, obstacles, warnings, write_units) = Default::default();
-    let mut storage = StorageInfo { targets, obstacles, warnings, write_units };
+    let (targets, obstacles, warnings, write_units, gds_warning) = Default::default();
+    let mut storage = StorageInfo { targets, obstacles, warnings, write_units, gds_warning };
     let has_polled_writes = points.iter().any(|point| point.poll.of_device() && point.op.writes());
     let mut files = Vec::new();
     for dir in dirs {
@@ -48,6 +48,7 @@ pub fn inspect_storage(
         storage.targets.push(target);
         files.push(Arc::new(file));
     }
+    gpus::assign(&mut storage, points, options)?;
     let geometry = Geometry::new(options, storage.alignment());
     let depth = geometry.deepest(points);
     let streams = points.iter().map(Point::workers).max().unwrap_or(1) as usize;
@@ -56,7 +57,7 @@ pub fn inspect_storage(
         storage.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())
     };
     for engine in engines_to_try() {
-        if points.iter().any(|point| storage.resolve(point.engine) == engine) {
+        if points.iter().any(|point| storage.resolve(point) == engine) {
             let mut probe = Probe::of(engine, Poll::None);
             // The plan counts native AIO's slots; what rings need cannot be known without trying.
             if engine == Engine::Uring {
@@ -133,6 +134,7 @@ pub(super) fn open(dir: &Path) -> Result<Opened, Refusal> {
         drives: drives.into_iter().map(Device::identity).collect(),
         alignment,
         place: Place::default(),
+        gpus: Vec::new(),
     };
     Ok(Opened { target, file, caches, block, has_records })
 }

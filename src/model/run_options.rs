@@ -49,6 +49,8 @@ pub struct RunOptions {
     pub steady: bool,
     pub cpus: Option<NumberSet>,
     pub numa: Numa,
+    /// For each DIR, the GPU that the user gave it. Those at the end may be left out.
+    pub gpus: Vec<Option<u32>>,
     pub labels: Vec<(String, String)>,
 }
 
@@ -126,6 +128,7 @@ impl RunOptions {
             steady: false,
             cpus: None,
             numa: Numa::Auto,
+            gpus: vec![],
             labels: vec![],
         }
     }

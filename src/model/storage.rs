@@ -18,6 +18,8 @@ pub struct StorageInfo {
     /// Hold for every point.
     pub warnings: Vec<Warning>,
     pub write_units: Vec<WriteUnit>,
+    /// Holds for the points that use cuFile.
+    pub gds_warning: Option<Warning>,
 }
 
 /// What writes in a folder must be a multiple of, where reads need only whole sectors.
@@ -42,8 +44,8 @@ impl StorageInfo {
     }
 
     /// The engine that really runs a point.
-    pub fn resolve(&self, asked: Engine) -> Engine {
-        match asked {
+    pub fn resolve(&self, point: &Point) -> Engine {
+        match point.asked_engine() {
             Engine::Auto => Engine::best_first()
                 .find(|engine| self.obstacle(*engine).is_none())
                 .unwrap_or(Engine::LAST_RESORT),

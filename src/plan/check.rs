@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Plan;
 use crate::host::{limits, memory, mount};
 use crate::model::engine::Engine;
-use crate::model::point::Point;
+use crate::model::point::{Memory, Point};
 use crate::model::refusal::Refusal;
 use crate::model::size::{MIB, Size};
 
@@ -72,7 +72,7 @@ fn disk(plan: &Plan) -> Result<(), Refusal> {
 }
 
 fn points_on(plan: &Plan, engine: Engine) -> impl Iterator<Item = &Point> {
-    plan.request.points.iter().filter(move |point| plan.storage.resolve(point.engine) == engine)
+    plan.request.points.iter().filter(move |point| plan.storage.resolve(point) == engine)
 }
 
 fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
@@ -88,8 +88,10 @@ fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
 
 fn descriptors(plan: &Plan) -> Result<(), Refusal> {
     let rings = points_on(plan, Engine::Uring).next().map_or(0, |_| plan.request.all_threads());
-    let needed =
-        OWN_DESCRIPTORS + plan.request.most_workers() * plan.storage.targets.len() as u64 + rings;
+    let uses_gds = plan.request.points.iter().any(|point| point.memory == Memory::Gds);
+    let handles = if uses_gds { plan.request.all_threads() } else { 0 };
+    let files = plan.request.most_workers() * plan.storage.targets.len() as u64;
+    let needed = OWN_DESCRIPTORS + files + rings + handles;
     match limits::descriptors() {
         Some(limit) if needed > limit => Err(Refusal::Descriptors { needed, limit }),
         _ => Ok(()),

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::options::Options;
+use crate::model::engine::Engine;
 use crate::model::op::Op;
-use crate::model::placement::Numa;
-use crate::model::point::Point;
+use crate::model::placement::{MappedDir, Numa};
+use crate::model::point::{Memory, Point, Poll};
 use crate::model::refusal::Refusal;
 use crate::model::run_options::{DEFAULT_SIZE, RunLength, RunOptions};
 use crate::model::setting::Setting;
@@ -44,10 +45,14 @@ pub struct Step {
 impl Request {
     /// Gives each setting that `options` lack its default.
     pub fn resolve(
-        dirs: Vec<PathBuf>,
-        options: Options,
+        dirs: impl IntoIterator<Item = MappedDir>,
+        mut options: Options,
         labels: Vec<(String, String)>,
     ) -> Result<Self, Refusal> {
+        let (dirs, gpus): (Vec<_>, Vec<_>) = dirs.into_iter().map(|it| (it.path, it.gpu)).unzip();
+        if options.grid.memory.is_empty() && gpus.iter().any(Option::is_some) {
+            options.grid.memory.push(Memory::Gpu);
+        }
         options.check(dirs.len(), |name| format!("--{name}"))?;
         let (rounds, size) = (options.rounds.unwrap_or(1), options.size.unwrap_or(DEFAULT_SIZE));
         let steps = options.grid.count().saturating_mul(rounds.into());
@@ -75,6 +80,7 @@ impl Request {
             steady: options.steady,
             cpus: options.process.cpus,
             numa,
+            gpus,
             labels,
         };
         let (max_write, timeout) = (options.max_write, options.process.timeout);
@@ -139,6 +145,14 @@ impl Request {
                 return Err(Refusal::PacedWithPauses { flag });
             }
         }
+        for point in self.points.iter().filter(|point| point.memory == Memory::Gds) {
+            let flag = match (point.engine, point.poll) {
+                (Engine::Auto | Engine::Sync, Poll::None) => continue,
+                (Engine::Auto | Engine::Sync, poll) => format!("--poll {poll}"),
+                (engine, _) => format!("--engine {engine}"),
+            };
+            return Err(Refusal::GdsWithEngine { flag });
+        }
         if file_size < size {
             return Err(Refusal::FileSmallerThanTensor { file_size, size });
         }
@@ -168,7 +182,7 @@ impl Request {
     pub fn of(pairs: &[(&str, &str)]) -> Result<Self, Refusal> {
         let flags = pairs.iter().filter_map(|(key, it)| super::config::as_flag(key, it).unwrap());
         let options = clap::Parser::parse_from(["aiobench".into()].into_iter().chain(flags));
-        Self::resolve(vec![".".into()], options, Vec::new())
+        Self::resolve([PathBuf::from(".").into()], options, Vec::new())
     }
 }
 

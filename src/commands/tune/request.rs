@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use super::step::StepModel;
 use crate::commands::failure::Failure;
-use crate::commands::measuring::flags::LogArgs;
+use crate::commands::measuring::flags::{LogArgs, MemoryArgs};
 use crate::commands::training::{self, Training};
+use crate::deepspeed::aio_block;
 use crate::model::axis::{self, positive_size};
 use crate::model::duration;
 use crate::model::engine::Engine;
 use crate::model::op::{Direction, Op};
-use crate::model::point::{Pages, Point};
+use crate::model::placement::MappedDir;
+use crate::model::point::{Memory, Pages, Point};
 use crate::model::run_options::DEFAULT_SIZE;
 use crate::model::size::Size;
 use crate::model::warning::Warning;
@@ -62,6 +64,11 @@ pub struct Args {
     /// Memory pages behind the tensor [default: normal, as in DeepSpeed]
     #[arg(long, help_heading = "Measuring")]
     pages: Option<Pages>,
+    /// Where the tensor is: host memory, a GPU's, or a GPU's with GPUDirect Storage [default: cpu]
+    #[arg(long, help_heading = "Measuring")]
+    memory: Option<Memory>,
+    #[command(flatten, next_help_heading = "Measuring")]
+    short_memory: MemoryArgs,
     /// The tensor per rank [default: as large as the budget allows, up to 4G]
     #[arg(long, value_parser = positive_size, help_heading = "Measuring")]
     size: Option<Size>,
@@ -120,7 +127,20 @@ pub struct TuneRequest {
 
 impl TuneRequest {
     pub fn new(args: &Args) -> Result<Self, Failure> {
-        let Args { training, update, size, file_size, .. } = args;
+        let Args { update, size, file_size, .. } = args;
+        let mapped = args.training.dirs.iter().map(|dir| MappedDir::of(dir));
+        let (dirs, gpus): (_, Vec<_>) = mapped.map(|it| (it.path, it.gpu)).unzip();
+        let training = &training::Args { dirs, ..args.training.clone() };
+        let of_mapping = gpus.iter().any(Option::is_some).then_some(Memory::Gpu);
+        let memory = args.memory.or(args.short_memory.chosen()).or(of_mapping);
+        let memory = memory.unwrap_or(Memory::Cpu);
+        if memory != Memory::Cpu && training.has_model() {
+            return Err(Failure::refused(
+                "a model's step cannot be tuned with the tensor on a GPU, since DeepSpeed swaps \
+                 the optimizer's state to host memory",
+                "leave out the model to tune the way to the GPU, or leave out the GPU",
+            ));
+        }
         update.as_deref().map(training::check_update).transpose()?;
         let config_path = training.ds_config.clone().or(update.clone());
         let job = Rc::new(Training::new(training, config_path.as_deref(), |aio| aio)?);
@@ -131,7 +151,7 @@ impl TuneRequest {
             _ => args.objective.unwrap_or(Goal::Both),
         };
 
-        let (dirs, aio) = (job.dirs.clone(), job.file.config.aio);
+        let (dirs, aio) = (&job.dirs, aio_block::in_memory(memory, job.file.config.aio));
         let baseline = Point {
             op: goal.ops()[0],
             procs: job.ranks.div_ceil(dirs.len() as u32),
@@ -147,7 +167,9 @@ impl TuneRequest {
             process: args.process.clone(),
             ..Options::default()
         };
-        let base = Request::resolve(dirs, options, args.logs.labels()?)?;
+        let mut base =
+            Request::resolve(dirs.iter().cloned().map(Into::into), options, args.logs.labels()?)?;
+        base.options.gpus = gpus;
         if update.is_some() {
             training::check_same_disk(&base.dirs, &training::read_config(update.as_deref())?)?;
         }

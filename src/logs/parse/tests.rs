@@ -78,6 +78,7 @@ fn timing() -> Timing {
 fn measurement(point: Point, round: u32) -> Measurement {
     let target = |path: &str, device: Option<&str>| Target {
         place: Default::default(),
+        gpus: Vec::new(),
         mount_options: None,
         drives: Vec::new(),
         path: path.into(),

@@ -91,7 +91,7 @@ impl Workload for TensorPass {
         passes: f64,
         recorder: &mut Recorder,
     ) -> Result<(), RunError> {
-        PointPasses::new(job, &mut self.files).warm_up(passes, recorder)?;
+        PointPasses::new(job, &mut self.files)?.warm_up(passes, recorder)?;
         self.warmup_pass_seconds = recorder.passes().lengths().mean();
         Ok(())
     }
@@ -104,7 +104,7 @@ impl Workload for TensorPass {
     ) -> Result<Option<Warning>, RunError> {
         let (setup, writes, is_paced) = (job.setup, job.point.op.writes(), job.point.rate.0 > 0);
         if let Some(limit) = job.limit {
-            PointPasses::new(job, &mut self.files).run(limit, is_paced, recorder)?;
+            PointPasses::new(job, &mut self.files)?.run(limit, is_paced, recorder)?;
             return Ok(None);
         }
         let (passes, seconds) = match length {
@@ -117,7 +117,7 @@ impl Workload for TensorPass {
             _ => (setup.options.passes_at(self.warmup_pass_seconds), None),
         };
         let (cap, mut run) =
-            (setup.write_pass_cap.filter(|_| writes), PointPasses::new(job, &mut self.files));
+            (setup.write_pass_cap.filter(|_| writes), PointPasses::new(job, &mut self.files)?);
         let limit = Limit { passes: passes.min(cap.unwrap_or(u64::MAX)), seconds };
         run.run(limit, is_paced, recorder)?;
 
