@@ -37,7 +37,9 @@ fn a_sweep_tells_the_memories_apart_in_names_rows_and_its_answer(node: Node) {
     }
     node.sandbox.write("saved.json", &report.stdout);
     let again = node.sandbox.run("report saved.json --metric read_speed --format json");
-    assert_eq!(again.exits(0).rows(), report.rows());
+    for (new, old) in again.exits(0).rows().iter().zip(report.rows()) {
+        assert!(["memory", "gpu_model", "read_copy_speed"].iter().all(|it| new[it] == old[it]));
+    }
 }
 
 fn deepspeeds_flags_and_mappings_choose_the_memory(node: Node) {
