@@ -27,9 +27,10 @@ pub struct IoThread {
     queues: Vec<(Engine, OpenQueue)>,
     state: ThreadState,
     memory: Memory,
-    /// Both are made when they are first needed.
+    /// Made when it is first needed.
     stream: Option<Stream>,
-    registered_files: Vec<RegisteredFile>,
+    /// Its files as cuFile knows them, which `Memory::Gds` needs.
+    pub gds_files: Vec<Arc<RegisteredFile>>,
 }
 
 /// Matched once per run, so that each source and engine get a loop of their own.
@@ -42,18 +43,14 @@ enum OpenQueue {
 impl IoThread {
     /// All the files lie in one DIR, for which this thread's requests are counted.
     pub fn new(files: &[Arc<File>]) -> Self {
-        let (queues, state, stream, registered_files) = Default::default();
-        Self { files: files.into(), queues, state, memory: Memory::Cpu, stream, registered_files }
+        let (queues, state, stream, gds_files) = Default::default();
+        Self { files: files.into(), queues, state, memory: Memory::Cpu, stream, gds_files }
     }
 
     /// Says where the next runs' requests end. All spans of a thread are paired with one GPU.
     pub fn route(&mut self, memory: Memory, span: &Span) -> io::Result<()> {
         if let (Some(gpu), None) = (span.gpu().filter(|_| memory != Memory::Cpu), &self.stream) {
             self.stream = Some(Stream::new(gpu.memory.context)?);
-        }
-        if memory == Memory::Gds && self.registered_files.is_empty() {
-            let registered = self.files.iter().map(|file| RegisteredFile::new(file));
-            self.registered_files = registered.collect::<io::Result<_>>()?;
         }
         self.memory = memory;
         Ok(())
@@ -138,7 +135,7 @@ impl IoThread {
             .expect("a thread is routed to a GPU only with a span that has one");
         let mut slice = GpuSlice::new(stream, &tensor.memory, &span, options.stamps_on_gpu);
         if self.memory == Memory::Gds {
-            let files = &self.registered_files;
+            let files = &self.gds_files;
             let call = |request: Request| slice.transfer(&files[request.file as usize], request);
             return run(&mut SyncQueue::new(call), span, source, options, &mut self.state, stop);
         }

@@ -27,6 +27,6 @@ pub use self::source::{DEDUPLICATION_UNIT, Io, Next, Source};
 pub use self::stats::{IoStats, now_ns};
 pub use self::uring::REGISTERED_BUFFERS;
 pub use crate::sys::cuda::{gpus, is_installed as has_gpu_driver};
-pub use crate::sys::cufile::drivers as gds_drivers;
+pub use crate::sys::cufile::{RegisteredFile, drivers as gds_drivers};
 pub use crate::sys::huge_pages::size as huge_page_size;
 pub use crate::sys::page_cache::resident_share;

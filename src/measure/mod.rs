@@ -24,7 +24,7 @@ pub mod workload;
 
 pub use self::error::{POLL_INTERVAL, RunError};
 pub use self::examination::{Examination, examine};
-pub use self::gpus::{GdsPath, gds_path};
+pub use self::gpus::gds_path;
 pub use self::self_check::judge_passes;
 pub use self::setup::Setup;
 pub use self::storage::inspect_storage;

@@ -145,7 +145,8 @@ impl<W: Workload> Runner<W> {
     /// All that is known about a point before its I/O.
     pub fn blank(&self, point: &Point, round: u32) -> Measurement {
         let storage = &self.setup.storage;
-        let of_gds = storage.gds_warning.iter().filter(|_| point.memory == Memory::Gds);
+        let mut gds_targets = storage.targets.iter().filter(|_| point.memory == Memory::Gds);
+        let of_gds = gds_targets.find_map(|target| target.gds?.warning(&target.path));
         Measurement {
             point: *point,
             round,
@@ -157,7 +158,7 @@ impl<W: Workload> Runner<W> {
             targets: self.setup.storage.targets.clone(),
             facts: Vec::new(),
             method: self.method(point, &self.layout(point).1),
-            warnings: storage.warnings.iter().chain(of_gds).cloned().collect(),
+            warnings: storage.warnings.iter().cloned().chain(of_gds).collect(),
             outcome: Err("it was not measured".into()),
             fresh: None,
         }

@@ -30,8 +30,8 @@ pub fn inspect_storage(
     points: &[Point],
     options: &RunOptions,
 ) -> Result<StorageInfo, Refusal> {
-    let (targets, obstacles, warnings, write_units, gds_warning) = Default::default();
-    let mut storage = StorageInfo { targets, obstacles, warnings, write_units, gds_warning };
+    let (targets, obstacles, warnings, write_units) = Default::default();
+    let mut storage = StorageInfo { targets, obstacles, warnings, write_units };
     let has_polled_writes = points.iter().any(|point| point.poll.of_device() && point.op.writes());
     let mut files = Vec::new();
     for dir in dirs {
@@ -135,6 +135,7 @@ pub(super) fn open(dir: &Path) -> Result<Opened, Refusal> {
         alignment,
         place: Place::default(),
         gpus: Vec::new(),
+        gds: None,
     };
     Ok(Opened { target, file, caches, block, has_records })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::data::{self, Data};
 use super::failure;
 use super::stream::Stream;
-use crate::engine::{Buffer, GpuTensor, scratch};
+use crate::engine::{Buffer, GpuTensor, RegisteredFile, scratch};
 use crate::model::placement::Place;
 use crate::model::point::Pages;
 use crate::model::refusal::Refusal;
@@ -21,6 +21,8 @@ pub struct Worker {
     pub path: PathBuf,
     pub place: Place,
     pub file: Arc<File>,
+    /// The same file as cuFile knows it, if some point needs that.
+    pub gds_file: Option<Arc<RegisteredFile>>,
     pub file_size: u64,
     /// What the file holds once it has been filled. Later writes have higher generations.
     pub data: Data,
@@ -40,8 +42,13 @@ impl Worker {
     ) -> Result<Self, Refusal> {
         let dir = number % targets.len();
         let (path, place) = (targets[dir].path.clone(), targets[dir].place.clone());
-        let file = scratch::open(&path, file_size).map_err(|cause| failure::refusal(&path, cause));
-        let file = Arc::new(file?);
+        let made = match targets[dir].gds {
+            Some(_) => scratch::create_for_gds(&path).map(|(file, it)| (file, Some(Arc::new(it)))),
+            None => scratch::create(&path).map(|file| (file, None)),
+        };
+        let (file, gds_file) = made
+            .and_then(|(file, gds)| scratch::reserve(&file, file_size).map(|()| (file.into(), gds)))
+            .map_err(|cause| failure::refusal(&path, cause))?;
         let stream = |&size: &Size| {
             let mut stream = Stream::new(size.0 as usize, pages)
                 .map_err(|cause| Refusal::NoMemory { size, cause })?;
@@ -54,7 +61,8 @@ impl Worker {
         };
         let streams = buffers.iter().map(stream).collect::<Result<_, Refusal>>()?;
         let data = Data { seed: fastrand::u64(..), file: number as u16, offset: 0, generation: 0 };
-        Ok(Self { number, dir, path, place, file, file_size, data, is_filled: false, streams })
+        let is_filled = false;
+        Ok(Self { number, dir, path, place, file, gds_file, file_size, data, is_filled, streams })
     }
 
     /// After a failure, nobody knows what the file and the buffers hold.

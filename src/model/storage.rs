@@ -18,8 +18,6 @@ pub struct StorageInfo {
     /// Hold for every point.
     pub warnings: Vec<Warning>,
     pub write_units: Vec<WriteUnit>,
-    /// Holds for the points that use cuFile.
-    pub gds_warning: Option<Warning>,
 }
 
 /// What writes in a folder must be a multiple of, where reads need only whole sectors.

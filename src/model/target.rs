@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::gds::GdsPath;
 use super::placement::{NumberSet, Place};
 use super::size::Size;
 
@@ -27,6 +28,8 @@ pub struct Target {
     pub place: Place,
     /// The GPU of each of its workers; none where every tensor is in host memory.
     pub gpus: Vec<Gpu>,
+    /// `None` unless some point uses cuFile.
+    pub gds: Option<GdsPath>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Plan;
 use crate::host::{limits, memory, mount};
 use crate::model::engine::Engine;
-use crate::model::point::{Memory, Point};
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
 use crate::model::size::{MIB, Size};
 
@@ -88,10 +88,9 @@ fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
 
 fn descriptors(plan: &Plan) -> Result<(), Refusal> {
     let rings = points_on(plan, Engine::Uring).next().map_or(0, |_| plan.request.all_threads());
-    let uses_gds = plan.request.points.iter().any(|point| point.memory == Memory::Gds);
-    let handles = if uses_gds { plan.request.all_threads() } else { 0 };
-    let files = plan.request.most_workers() * plan.storage.targets.len() as u64;
-    let needed = OWN_DESCRIPTORS + files + rings + handles;
+    // cuFile holds each file twice more.
+    let per_worker = plan.storage.targets.iter().map(|it| if it.gds.is_some() { 3 } else { 1 });
+    let needed = OWN_DESCRIPTORS + plan.request.most_workers() * per_worker.sum::<u64>() + rings;
     match limits::descriptors() {
         Some(limit) if needed > limit => Err(Refusal::Descriptors { needed, limit }),
         _ => Ok(()),

@@ -6,7 +6,8 @@
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
 use std::{io, ptr};
 
 use cudarc::cufile::sys::{CUfileDescr_t, CUfileDriverStatusFlags, CUfileDrvProps_t};
@@ -19,6 +20,8 @@ use crate::model::refusal::Obstacle;
 /// Its own error codes start here, above every errno.
 const FIRST_ERROR: c_int = 5000;
 const DESCRIPTOR_HANDLE: u32 = 1;
+/// It takes seconds on a large node, and version 1.15 spins for ever without `/proc/modules`.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// As `CUfileError_t`, but with room for the codes of later versions.
 #[repr(C)]
@@ -71,7 +74,12 @@ fn load() -> Result<Library, Obstacle> {
              LD_LIBRARY_PATH",
         ),
     })?;
-    start(Box::leak(Box::new(file))).map_err(|cause| Obstacle {
+    let (answer, answers) = mpsc::channel();
+    let starting = move || drop(answer.send(start(Box::leak(Box::new(file)))));
+    let no_answer = |_| io::Error::other(format!("it gave no answer within {START_TIMEOUT:?}"));
+    let started = (std::thread::Builder::new().spawn(starting))
+        .and_then(|_| answers.recv_timeout(START_TIMEOUT).map_err(no_answer)?);
+    started.map_err(|cause| Obstacle {
         cause: format!("cuFile does not start: {cause}"),
         remedy: Some("set CUFILE_LOGFILE_PATH to a file, in which cuFile then says why"),
     })
@@ -119,6 +127,7 @@ pub fn explain(code: c_int) -> Option<String> {
         8 | 18 => "this file system does not support GDS",
         11 => "a call to NVIDIA's driver failed",
         16 | 36 => "the GPU cannot expose so much memory to the drive",
+        27 => "it cannot identify the drive, for which it needs udev's records",
         34 => "cufile.json switches GDS off for this file",
         _ => "cuFile failed",
     };
@@ -148,11 +157,17 @@ impl Drop for RegisteredMemory {
 pub struct RegisteredFile {
     library: &'static Library,
     handle: Handle,
-    /// A descriptor of its own, since each can be registered only once.
+    /// Keeps its descriptor open.
     _file: File,
 }
 
+// SAFETY: cuFile takes calls on one handle from any thread, and from several at once.
+unsafe impl Send for RegisteredFile {}
+// SAFETY: as above.
+unsafe impl Sync for RegisteredFile {}
+
 impl RegisteredFile {
+    /// The file must have a name, which it may lose afterwards.
     pub fn new(file: &File) -> io::Result<Self> {
         let (library, file, mut handle) = (started()?, file.try_clone()?, ptr::null_mut());
         // SAFETY: the description gets a valid type before it is used, and the file stays open for

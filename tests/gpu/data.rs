@@ -21,7 +21,7 @@ fn all_pass(node: &Node, grid: &str, count: usize) {
 }
 
 fn every_shape_of_request_arrives_whole(node: Node) {
-    let grid = "--memory gpu,gds --size 1000K --file-size 3M --threads 3 --queue-depth 1,5 \
+    let grid = "--memory gpu,gds --size 1001K --file-size 3M --threads 3 --queue-depth 1,5 \
                 --block-size 12K --mode overlap,sequential --pattern seq,random";
     all_pass(&node, grid, 16);
 }

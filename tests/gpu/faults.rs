@@ -34,6 +34,7 @@ fn what_cannot_work_is_refused(node: Node) {
     node.run("run .:99").refuses("there is no GPU 99", "CUDA_VISIBLE_DEVICES");
     node.run("run --gds --engine libaio").refuses("cannot use --engine libaio", "leave out");
     node.run("run --gds --sqpoll").refuses("cannot use --poll sqpoll", "leave out");
+    node.run("run --gds --block-size 6K").refuses("not a multiple of 4096", "--block-size 8K");
     let mapped = "ds_io --io_size 1M --gpu --folder_to_device_mapping .:first";
     node.run(mapped).refuses("\"first\" is not a whole number", "correct");
     let mut hidden = node.command("run --gpu");

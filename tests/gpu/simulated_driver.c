@@ -5,12 +5,12 @@
 // there is no nvidia-fs. SIMULATED_FAULT is "small-gpu", "lost-copy", "failed-copy" or "failed-io".
 #define _GNU_SOURCE
 #include <assert.h>
-#include <errno.h>
 #include <linux/aio_abi.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -95,10 +95,16 @@ int cuStreamSynchronize(Stream *stream) {
 }
 
 Status cuFileDriverOpen(void) { return (Status){0}; }
-Status cuFileHandleRegister(long *handle, int *described) { *handle = described[2]; return (Status){0}; }
 void cuFileHandleDeregister(long handle) {}
 Status cuFileBufRegister(uint64_t address, size_t len, int flags) { host_address(address); return (Status){0}; }
 Status cuFileBufDeregister(uint64_t address) { return (Status){0}; }
+
+// As cuFile 1.15 does, it refuses a file that has no name.
+Status cuFileHandleRegister(long *handle, int *described) {
+    struct stat file;
+    fstat(*handle = described[2], &file);
+    return (Status){file.st_nlink ? 0 : 5031};
+}
 
 Status cuFileDriverGetProperties(unsigned *words) {
     words[0] = is("SIMULATED_GDS", "direct") || is("SIMULATED_GDS", "unserved") ? 2 : 0;
@@ -107,6 +113,8 @@ Status cuFileDriverGetProperties(unsigned *words) {
 }
 
 static ssize_t transfer(int writes, long file, char *memory, size_t len, off_t offset) {
+    // cuFile would send it through the page cache.
+    assert((len | offset | (size_t)memory) % 4096 == 0);
     if (is("SIMULATED_FAULT", "failed-io") && len < 1 << 20) return -5011;
     if (is("SIMULATED_FAULT", "lost-copy") && len < 1 << 20) return len;
     if (!is("SIMULATED_GDS", "direct"))

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::inspection::Layer;
 use crate::engine;
-use crate::measure::{GdsPath, gds_path};
+use crate::measure::gds_path;
+use crate::model::gds::GdsPath;
 use crate::model::size::{MIB, Size};
 use crate::model::target::Gpu;
 

@@ -27,8 +27,9 @@ use crate::output::OutputArgs;
 
 /// People run this on drives that hang, so every probe has a deadline.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
-/// Without persistence mode, NVIDIA's driver takes seconds to start each GPU.
-const GPU_TIMEOUT: Duration = Duration::from_secs(30);
+/// Without persistence mode, NVIDIA's driver takes seconds to start each GPU, and cuFile may
+/// take a minute to give up.
+const GPU_TIMEOUT: Duration = Duration::from_secs(90);
 const NO_ANSWER: &str = "no-answer";
 
 const EXAMPLES: &str = "\

@@ -3,7 +3,6 @@
 mod slice;
 mod staged;
 
-use std::fs::File;
 use std::io;
 use std::sync::OnceLock;
 
@@ -34,14 +33,13 @@ impl GpuTensor {
         Ok(())
     }
 
-    /// Readies a read of the start of `file` into it with cuFile. Each call makes that read.
-    pub fn reader(&self, file: &File) -> io::Result<impl Fn() -> io::Result<()>> {
-        self.register()?;
-        let (file, len) = (RegisteredFile::new(file)?, self.memory.len());
-        Ok(move || match file.transfer(Direction::Read, 0, (&self.memory, 0), len) {
+    /// Fills it from the start of `file`.
+    pub fn read_from(&self, file: &RegisteredFile) -> io::Result<()> {
+        let len = self.memory.len();
+        match file.transfer(Direction::Read, 0, (&self.memory, 0), len) {
             moved if moved == len as i64 => Ok(()),
             0.. => Err(io::ErrorKind::UnexpectedEof.into()),
             code => Err(io::Error::from_raw_os_error(-code as i32)),
-        })
+        }
     }
 }

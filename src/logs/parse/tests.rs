@@ -79,6 +79,7 @@ fn measurement(point: Point, round: u32) -> Measurement {
     let target = |path: &str, device: Option<&str>| Target {
         place: Default::default(),
         gpus: Vec::new(),
+        gds: None,
         mount_options: None,
         drives: Vec::new(),
         path: path.into(),
