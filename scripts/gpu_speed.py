@@ -132,7 +132,7 @@ def stand_in_speed(aiobench: Path, folder: Path, op: str, flags: str) -> float:
 
 def beside_deepspeed(aiobench: Path, folder: Path, rounds: int) -> list[str]:
     lines = []
-    for flags in ("--gpu", "--gpu --use_gds", "--gpu --use_gds --io_parallel=4"):
+    for flags in ("--gpu", "--gpu --use_gds", "--gpu --use_gds --io_parallel=8"):
         for op in OPS:
             programs = [
                 deepspeed_speed(folder, op, flags),

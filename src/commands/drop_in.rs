@@ -20,10 +20,14 @@ pub(super) fn default_point(memory: Memory) -> Point {
 }
 
 pub(super) fn open<'a>(
-    request: Request,
+    mut request: Request,
     spelling: Spelling,
     context: &'a dyn Context,
 ) -> Result<(Plan, Scheduler<'a>), Failure> {
+    request.options.gives_gds_whole_tensors = true;
+    if request.points.iter().any(|point| point.memory == Memory::Gds) {
+        context.note("as in DeepSpeed, cuFile gets each tensor in one call from one thread");
+    }
     prepare::begin(&request, context)?;
     let spelled = |refusal| Failure::spelled(&refusal, spelling);
     let plan = prepare::plan_what_fits(request, context).map_err(spelled)?;

@@ -10,9 +10,9 @@ use crate::model::op::Op;
 use crate::model::placement::{MappedDir, Numa};
 use crate::model::point::{Memory, Point, Poll};
 use crate::model::refusal::Refusal;
-use crate::model::run_options::{DEFAULT_SIZE, RunLength, RunOptions};
+use crate::model::run_options::{DEFAULT_SIZE, LARGEST_BLOCK, RunLength, RunOptions};
 use crate::model::setting::Setting;
-use crate::model::size::{GIB, Size, TIB};
+use crate::model::size::{Size, TIB};
 use crate::model::steady_state::SUSTAINED_SECONDS;
 
 const LONGEST_WAIT_FOR_STEADY: Duration = Duration::from_secs(600);
@@ -20,8 +20,6 @@ const MOST_POINTS: u64 = 100_000;
 const MOST_THREADS: u64 = 4096;
 /// The deepest ring that the kernel makes.
 const MOST_DEPTH: u32 = 32_768;
-/// One system call moves less than 2 GiB.
-const LARGEST_BLOCK: Size = Size(GIB);
 const LARGEST_FILE: Size = Size(1024 * TIB);
 
 #[derive(Clone, Debug)]
@@ -81,6 +79,7 @@ impl Request {
             cpus: options.process.cpus,
             numa,
             gpus,
+            gives_gds_whole_tensors: false,
             labels,
         };
         let (max_write, timeout) = (options.max_write, options.process.timeout);

@@ -1,5 +1,7 @@
 //! Each command's way to ask for a GPU, and what it then says.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::common::codes;
@@ -54,6 +56,9 @@ fn deepspeeds_flags_and_mappings_choose_the_memory(node: Node) {
     ] {
         assert_eq!(node.run(&arguments).exits(0).log()["memory"], memory, "{arguments}");
     }
+    let whole = node.run("ds_io --io_size 8M --folder . --use_gds --io_parallel 4 --validate");
+    let whole = whole.exits(0).says("in one call");
+    assert_eq!(["effective_threads", "requests"].map(|key| whole.log()[key]), ["1", "3"]);
     node.sandbox.write("grid.json", r#"{"block_size": ["1M"], "io_parallel": [1, 2]}"#);
     for (flags, uses_gds) in [("--gpu", false), ("--gpu --gds", true)] {
         let tuner = "ds_nvme_tune --nvme_dir . --io_size 2M --sweep_config grid.json";
@@ -63,12 +68,22 @@ fn deepspeeds_flags_and_mappings_choose_the_memory(node: Node) {
 }
 
 fn tune_says_whether_to_use_gds(node: Node) {
-    for memory in ["gpu", "gds"] {
-        let tune = format!("tune --memory {memory} --budget 1s --size 16M --format json");
-        let answer = node.run(&tune).exits(0).json();
-        assert_eq!(answer["aio"]["use_gds"], memory == "gds");
-        assert!(answer["rows"].as_array().unwrap().iter().all(|row| row["memory"] == memory));
+    node.sandbox.write("gds.json", r#"{"train_batch_size": 1, "aio": {"use_gds": true}}"#);
+    for (flags, tried) in [
+        ("--gpu", &["gpu"][..]),
+        ("--memory gpu,gds", &["gds", "gpu"]),
+        (".:0 --ds-config gds.json", &["gds", "gpu"]),
+    ] {
+        let ran = node.run(&format!("tune {flags} --budget 1s --size 16M --format json")).exits(0);
+        let (answer, rows) = (ran.json(), ran.rows());
+        assert_eq!(answer["aio"]["use_gds"], answer["best"]["memory"] == "gds");
+        assert_eq!(answer["baseline"]["memory"] == "gds", flags.contains("gds.json"));
+        let memories = BTreeSet::from_iter(rows.iter().filter_map(|row| row["memory"].as_str()));
+        assert_eq!(Vec::from_iter(memories), tried);
+        let mut with_gds = rows.iter().filter(|row| row["memory"] == "gds");
+        assert!(with_gds.all(|row| row["effective_block_size"] == 16 << 20));
     }
+    node.run("tune --memory gpu,cpu").refuses("no aio block can", "aiobench sweep");
     node.run("tune --gpu --params 1B").refuses("optimizer's state", "leave out the model");
 }
 

@@ -21,9 +21,9 @@ use crate::engine::resident_share;
 use crate::model::engine::Engine;
 use crate::model::geometry::Geometry;
 use crate::model::passes::Passes;
-use crate::model::point::{Pattern, Point};
+use crate::model::point::{Memory, Pattern, Point};
 use crate::model::refusal::Refusal;
-use crate::model::run_options::{PACED_SECONDS, RunLength, RunOptions};
+use crate::model::run_options::{LARGEST_BLOCK, PACED_SECONDS, RunLength, RunOptions};
 use crate::model::size::Size;
 use crate::model::warning::Warning;
 
@@ -70,6 +70,10 @@ impl Runner<TensorPass> {
 impl Workload for TensorPass {
     fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout {
         let Setup { storage, geometry, options, .. } = setup;
+        let point = &match point.memory == Memory::Gds && options.gives_gds_whole_tensors {
+            true => Point { threads: 1, block_size: LARGEST_BLOCK, ..*point },
+            false => *point,
+        };
         Layout {
             workers: storage.targets.len() * point.workers() as usize,
             slices: vec![geometry.slices(point.threads)],
