@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
-use super::gpu::GpuTensor;
+use super::gpu::tensor::GpuTensor;
 use crate::model::op::Direction;
 use crate::model::point::Pages;
 use crate::model::size::Size;

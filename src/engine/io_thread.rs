@@ -7,7 +7,8 @@ use std::sync::atomic::AtomicBool;
 
 use super::buffer::Span;
 use super::errors::Fault;
-use super::gpu::{GpuSlice, Staged};
+use super::gpu::slice::GpuSlice;
+use super::gpu::staged::Staged;
 use super::io_loop::{QueueOptions, ThreadState, run};
 use super::latency::Latencies;
 use super::libaio::AioQueue;

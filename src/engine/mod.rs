@@ -19,7 +19,7 @@ mod uring;
 
 pub use self::buffer::{Buffer, Span};
 pub use self::errors::{Fault, explain, is_storage_failure};
-pub use self::gpu::GpuTensor;
+pub use self::gpu::tensor::GpuTensor;
 pub use self::io_loop::QueueOptions;
 pub use self::io_thread::IoThread;
 pub use self::latency::Latencies;

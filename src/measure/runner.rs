@@ -250,11 +250,12 @@ impl<W: Workload> Runner<W> {
         }
         let mut streams = Vec::from_iter(workers.iter_mut().flat_map(|it| &mut it.streams));
         streams.iter_mut().try_for_each(|stream| stream.use_memory(point.memory))?;
-        let ways = point.op.directions();
-        let sides = ways.iter().zip(streams.chunks_mut(layout.workers / ways.len()));
-        for (way, own) in sides.filter(|_| point.memory == Memory::Gpu) {
-            if let Entry::Vacant(unknown) = self.copy_speeds.entry((own.len(), *way)) {
-                unknown.insert(Stream::copy_speed(own, *way)?);
+        if point.memory == Memory::Gpu {
+            let ways = point.op.directions();
+            for (way, own) in ways.iter().zip(streams.chunks_mut(layout.workers / ways.len())) {
+                if let Entry::Vacant(unknown) = self.copy_speeds.entry((own.len(), *way)) {
+                    unknown.insert(Stream::copy_speed(own, *way)?);
+                }
             }
         }
         let queues = match self.queues.take() {

@@ -23,9 +23,7 @@ impl Node {
     /// `settings` such as `GPUS=2 GDS=direct` are those of `simulated_driver.c`.
     pub fn simulated(settings: &str) -> Self {
         let driver = Sandbox::new();
-        driver.write("driver.c", include_str!("simulated_driver.c"));
-        let build = "cc -O1 -shared -fPIC -o libcuda.so driver.c && ln libcuda.so libcufile.so.0";
-        driver.shell(build).exits(0);
+        driver.simulate_gpus();
         let settings = settings.split_whitespace().filter_map(|it| it.split_once('='));
         let environment = (settings
             .map(|(name, value)| (format!("SIMULATED_{name}"), value.into())))

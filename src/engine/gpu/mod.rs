@@ -1,45 +1,5 @@
 //! Tensors in GPU memory, and the two ways to them: through the host's buffer, or with cuFile.
 
-mod slice;
-mod staged;
-
-use std::io;
-use std::sync::OnceLock;
-
-pub(super) use self::slice::GpuSlice;
-pub(super) use self::staged::Staged;
-use crate::model::op::Direction;
-use crate::model::target::Gpu;
-use crate::sys::cuda::{Context, DeviceMemory};
-use crate::sys::cufile::{RegisteredFile, RegisteredMemory};
-
-pub struct GpuTensor {
-    /// Comes first, so that it is dropped first.
-    registration: OnceLock<RegisteredMemory>,
-    pub(super) memory: DeviceMemory,
-}
-
-impl GpuTensor {
-    pub fn new(gpu: &Gpu, len: usize) -> io::Result<Self> {
-        let memory = DeviceMemory::new(Context::of(gpu)?, len)?;
-        Ok(Self { registration: OnceLock::new(), memory })
-    }
-
-    /// Lets a drive reach it, so that cuFile needs no buffer in between.
-    pub fn register(&self) -> io::Result<()> {
-        if self.registration.get().is_none() {
-            let _ = self.registration.set(RegisteredMemory::new(&self.memory)?);
-        }
-        Ok(())
-    }
-
-    /// Fills it from the start of `file`.
-    pub fn read_from(&self, file: &RegisteredFile) -> io::Result<()> {
-        let len = self.memory.len();
-        match file.transfer(Direction::Read, 0, (&self.memory, 0), len) {
-            moved if moved == len as i64 => Ok(()),
-            0.. => Err(io::ErrorKind::UnexpectedEof.into()),
-            code => Err(io::Error::from_raw_os_error(-code as i32)),
-        }
-    }
-}
+pub(super) mod slice;
+pub(super) mod staged;
+pub(super) mod tensor;

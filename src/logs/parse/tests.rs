@@ -264,7 +264,8 @@ proptest! {
             prop_assert_eq!(found, if unsaid { &Value::Unknown } else { &value });
         }
         prop_assert_eq!(row.fact(Fact::Round), &round.into());
-        prop_assert!(row.labels.is_empty());
+        // DeepSpeed's names have that word too, and programs select those logs by its label.
+        prop_assert_eq!(row.labels.len(), usize::from(point.is_on_gpu()));
     }
 
     #[test]
