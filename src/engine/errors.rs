@@ -3,7 +3,6 @@
 use std::io;
 
 use crate::model::op::Direction;
-use crate::sys::cufile;
 
 /// Why a thread's work ended early.
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +14,7 @@ pub enum Fault {
     #[error("interrupted")]
     Stopped,
     /// The span is leaked, and the queue must not be used again.
-    #[error("the kernel or the GPU stopped answering with requests in flight: {0}")]
+    #[error("the kernel stopped answering with requests in flight: {0}")]
     Stuck(io::Error),
 }
 
@@ -44,7 +43,7 @@ fn status_of(error: &io::Error) -> Option<(i32, &'static str)> {
 pub fn explain(error: &io::Error) -> String {
     match status_of(error) {
         Some((errno, meaning)) => format!("{meaning} (os error {errno})"),
-        None => error.raw_os_error().and_then(cufile::explain).unwrap_or_else(|| error.to_string()),
+        None => error.to_string(),
     }
 }
 

@@ -7,54 +7,35 @@ use std::sync::atomic::AtomicBool;
 
 use super::buffer::Span;
 use super::errors::Fault;
-use super::gpu::slice::GpuSlice;
-use super::gpu::staged::Staged;
 use super::io_loop::{QueueOptions, ThreadState, run};
 use super::latency::Latencies;
 use super::libaio::AioQueue;
-use super::queue::{Features, Files, Queue, Request};
+use super::queue::{Features, Files};
 use super::source::Source;
 use super::stats::IoStats;
-use super::sync::{self, SyncQueue};
+use super::sync::SyncQueue;
 use super::uring::Ring;
 use crate::model::engine::Engine;
-use crate::model::point::{Memory, Poll};
-use crate::sys::cuda::Stream;
-use crate::sys::cufile::RegisteredFile;
+use crate::model::point::Poll;
 
 pub struct IoThread {
     files: Files,
     /// One for each engine that has been used. The selected one comes last.
     queues: Vec<(Engine, OpenQueue)>,
     state: ThreadState,
-    memory: Memory,
-    /// Made when it is first needed.
-    stream: Option<Stream>,
-    /// Its files as cuFile knows them, which `Memory::Gds` needs.
-    pub gds_files: Vec<Arc<RegisteredFile>>,
 }
 
 /// Matched once per run, so that each source and engine get a loop of their own.
 enum OpenQueue {
     Uring(Box<Ring>),
     Libaio(AioQueue),
-    Sync,
+    Sync(SyncQueue),
 }
 
 impl IoThread {
     /// All the files lie in one DIR, for which this thread's requests are counted.
     pub fn new(files: &[Arc<File>]) -> Self {
-        let (queues, state, stream, gds_files) = Default::default();
-        Self { files: files.into(), queues, state, memory: Memory::Cpu, stream, gds_files }
-    }
-
-    /// Says where the next runs' requests end. All spans of a thread are paired with one GPU.
-    pub fn route(&mut self, memory: Memory, span: &Span) -> io::Result<()> {
-        if let (Some(gpu), None) = (span.gpu().filter(|_| memory != Memory::Cpu), &self.stream) {
-            self.stream = Some(Stream::new(gpu.memory.context)?);
-        }
-        self.memory = memory;
-        Ok(())
+        Self { files: files.into(), queues: Vec::new(), state: ThreadState::default() }
     }
 
     /// Makes `engine` the one that runs use, with room for `depth` requests.
@@ -64,7 +45,7 @@ impl IoThread {
         let fitting = kept.map(|(_, queue)| queue).filter(|queue| match queue {
             OpenQueue::Uring(ring) => ring.serves(depth, poll),
             OpenQueue::Libaio(queue) => queue.serves(depth),
-            OpenQueue::Sync => true,
+            OpenQueue::Sync(_) => true,
         });
         let files = Arc::clone(&self.files);
         let queue = match (fitting, engine) {
@@ -72,7 +53,7 @@ impl IoThread {
             (None, Engine::Auto) => unreachable!("auto is resolved before any queue is opened"),
             (None, Engine::Uring) => OpenQueue::Uring(Ring::new(files, depth, poll)?.into()),
             (None, Engine::Libaio) => OpenQueue::Libaio(AioQueue::new(files, depth)?),
-            (None, Engine::Sync) => OpenQueue::Sync,
+            (None, Engine::Sync) => OpenQueue::Sync(SyncQueue::new(files)),
         };
         self.queues.push((engine, queue));
         Ok(())
@@ -109,44 +90,19 @@ impl IoThread {
         options: QueueOptions,
         stop: &AtomicBool,
     ) -> (IoStats, Result<(), Fault>) {
-        let (state, files) = (&mut self.state, &self.files);
+        let state = &mut self.state;
         let outcome = match selected(&mut self.queues) {
-            _ if self.memory != Memory::Cpu => self.run_on_gpu(span, source, options, stop),
             OpenQueue::Uring(ring) => {
                 run(&mut ring.queue(&span), span, source, options, state, stop)
             }
             OpenQueue::Libaio(queue) => run(queue, span, source, options, state, stop),
-            OpenQueue::Sync => run(&mut sync::on_files(files), span, source, options, state, stop),
+            OpenQueue::Sync(queue) => run(queue, span, source, options, state, stop),
         };
         if let (_, Err(Fault::Stuck(_))) = outcome {
             // Its slots are stale, and closing it could wait for ever.
             std::mem::forget(std::mem::take(&mut self.queues));
         }
         outcome
-    }
-
-    fn run_on_gpu(
-        &mut self,
-        span: Span,
-        source: &mut impl Source,
-        options: QueueOptions,
-        stop: &AtomicBool,
-    ) -> (IoStats, Result<(), Fault>) {
-        let (tensor, stream) = (span.gpu().cloned().zip(self.stream.as_ref()))
-            .expect("a thread is routed to a GPU only with a span that has one");
-        let mut slice = GpuSlice::new(stream, &tensor.memory, &span, options.stamps_on_gpu);
-        if self.memory == Memory::Gds {
-            let files = &self.gds_files;
-            let call = |request: Request| slice.transfer(&files[request.file as usize], request);
-            return run(&mut SyncQueue::new(call), span, source, options, &mut self.state, stop);
-        }
-        let disk: &mut dyn Queue = match selected(&mut self.queues) {
-            OpenQueue::Uring(ring) => &mut ring.queue(&span),
-            OpenQueue::Libaio(queue) => queue,
-            OpenQueue::Sync => &mut sync::on_files(&self.files),
-        };
-        let (mut queue, options) = Staged::new(disk, slice, options, options.largest_batch(source));
-        run(&mut queue, span, source, options, &mut self.state, stop)
     }
 
     pub fn flush(&self) -> Result<(), Fault> {

@@ -5,7 +5,6 @@ mod buffer;
 mod errors;
 #[cfg(test)]
 mod fake;
-mod gpu;
 pub mod io_loop;
 mod io_thread;
 mod latency;
@@ -17,16 +16,13 @@ mod stats;
 mod sync;
 mod uring;
 
-pub use self::buffer::{Buffer, Span};
+pub use self::buffer::Buffer;
 pub use self::errors::{Fault, explain, is_storage_failure};
-pub use self::gpu::tensor::GpuTensor;
 pub use self::io_loop::QueueOptions;
 pub use self::io_thread::IoThread;
 pub use self::latency::Latencies;
-pub use self::source::{DEDUPLICATION_UNIT, Io, Next, Source};
+pub use self::source::{Io, Next, Source};
 pub use self::stats::{IoStats, now_ns};
 pub use self::uring::REGISTERED_BUFFERS;
-pub use crate::sys::cuda::{gpus, is_installed as has_gpu_driver};
-pub use crate::sys::cufile::{RegisteredFile, drivers as gds_drivers};
 pub use crate::sys::huge_pages::size as huge_page_size;
 pub use crate::sys::page_cache::resident_share;

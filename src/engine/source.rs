@@ -2,9 +2,6 @@
 
 use crate::model::op::Direction;
 
-/// Storage finds duplicates in runs of this many bytes or more, so a write renews each such run.
-pub const DEDUPLICATION_UNIT: usize = 4096;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Io {
     /// Its place among the thread's files.

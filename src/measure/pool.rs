@@ -47,13 +47,11 @@ impl Pool {
         }
         let (inbox, tasks) = mpsc::channel::<Task>();
         let (file, cpus) = (Arc::clone(&worker.file), worker.place.cpus.clone());
-        let gds_files = Vec::from_iter(worker.gds_file.clone());
         let work = move || {
             cpus.iter().for_each(cpus::confine_this_thread);
             // The default of 50 us would count in the latency of every paced request.
             let _ = rustix::thread::set_current_timer_slack(Some(std::num::NonZero::<u64>::MIN));
             let mut thread = IoThread::new(&[file]);
-            thread.gds_files = gds_files;
             tasks.into_iter().for_each(|task| task(&mut thread));
         };
         let name = format!("io-{}-{}", id.worker * worker.streams.len() + id.stream, id.thread);

@@ -57,7 +57,7 @@ impl SerialIo {
         appends: bool,
         setup: &Setup,
     ) -> Result<Option<Serial>, RunError> {
-        let has_queue = setup.storage.resolve(point).reachable_depth(point.queue_depth) > 1;
+        let has_queue = setup.storage.resolve(point.engine).reachable_depth(point.queue_depth) > 1;
         let is_partial = !point.block_size.0.is_multiple_of(4 * KIB);
         let kinds = [
             (Access::Overwrite, point.op.writes()),

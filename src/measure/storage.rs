@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::command_limits::{CommandLimits, polling_can_hang};
+use super::failure;
 use super::probe::Probe;
-use super::{failure, gpus};
 use crate::engine::scratch;
 use crate::host::block::{Device, distinct};
 use crate::host::sysfs::Sysfs;
@@ -48,7 +48,6 @@ pub fn inspect_storage(
         storage.targets.push(target);
         files.push(Arc::new(file));
     }
-    gpus::assign(&mut storage, points, options)?;
     let geometry = Geometry::new(options, storage.alignment());
     let depth = geometry.deepest(points);
     let streams = points.iter().map(Point::workers).max().unwrap_or(1) as usize;
@@ -57,7 +56,7 @@ pub fn inspect_storage(
         storage.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())
     };
     for engine in engines_to_try() {
-        if points.iter().any(|point| storage.resolve(point) == engine) {
+        if points.iter().any(|point| storage.resolve(point.engine) == engine) {
             let mut probe = Probe::of(engine, Poll::None);
             // The plan counts native AIO's slots; what rings need cannot be known without trying.
             if engine == Engine::Uring {
@@ -134,8 +133,6 @@ pub(super) fn open(dir: &Path) -> Result<Opened, Refusal> {
         drives: drives.into_iter().map(Device::identity).collect(),
         alignment,
         place: Place::default(),
-        gpus: Vec::new(),
-        gds: None,
     };
     Ok(Opened { target, file, caches, block, has_records })
 }

@@ -1,18 +1,21 @@
 //! One worker: its scratch file, and the buffers through which it moves data.
 
 use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::data::{self, Data};
 use super::failure;
-use super::stream::Stream;
-use crate::engine::{Buffer, GpuTensor, RegisteredFile, scratch};
+use crate::engine::{Buffer, scratch};
 use crate::model::placement::Place;
 use crate::model::point::Pages;
 use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 use crate::model::target::Target;
+
+/// One CPU would take too long for all of a large buffer, in which scattered pages count for less.
+const SERIAL_TOUCH: usize = 256 << 20;
 
 pub struct Worker {
     pub number: usize,
@@ -21,8 +24,6 @@ pub struct Worker {
     pub path: PathBuf,
     pub place: Place,
     pub file: Arc<File>,
-    /// The same file as cuFile knows it, if some point needs that.
-    pub gds_file: Option<Arc<RegisteredFile>>,
     pub file_size: u64,
     /// What the file holds once it has been filled. Later writes have higher generations.
     pub data: Data,
@@ -30,9 +31,22 @@ pub struct Worker {
     pub streams: Vec<Stream>,
 }
 
+/// A buffer that some threads share, each with a slice of it.
+pub struct Stream {
+    pub buffer: Buffer,
+    /// How much of the buffers is on huge pages, once somebody has looked.
+    pub huge_share: Option<f64>,
+    is_touched: bool,
+    /// Whether it holds sectors that only need new stamps to be written.
+    has_data: bool,
+    /// Whether [`Worker::touch_after`] chose its pages, which a new buffer would not get again.
+    keeps_pages: bool,
+    /// Such a stream, while other pages are in use.
+    set_aside: Option<Box<Self>>,
+}
+
 impl Worker {
-    /// Workers take turns among the DIRs. Takes the disk space, address space for the buffers,
-    /// and their memory on its GPU.
+    /// Workers take turns among the DIRs. Takes the disk space, and address space for the buffers.
     pub fn open(
         targets: &[Target],
         number: usize,
@@ -42,33 +56,20 @@ impl Worker {
     ) -> Result<Self, Refusal> {
         let dir = number % targets.len();
         let (path, place) = (targets[dir].path.clone(), targets[dir].place.clone());
-        let made = match targets[dir].gds {
-            Some(_) => scratch::create_for_gds(&path).map(|(file, it)| (file, Some(Arc::new(it)))),
-            None => scratch::create(&path).map(|file| (file, None)),
-        };
-        let (file, gds_file) = made
-            .and_then(|(file, gds)| scratch::reserve(&file, file_size).map(|()| (file.into(), gds)))
-            .map_err(|cause| failure::refusal(&path, cause))?;
+        let file = scratch::open(&path, file_size).map_err(|cause| failure::refusal(&path, cause));
+        let file = Arc::new(file?);
         let stream = |&size: &Size| {
-            let mut stream = Stream::new(size.0 as usize, pages)
-                .map_err(|cause| Refusal::NoMemory { size, cause })?;
-            if let Some(gpu) = targets[dir].gpus.get(number / targets.len()) {
-                let tensor = GpuTensor::new(gpu, size.0 as usize)
-                    .map_err(|cause| Refusal::NoGpuMemory { gpu: gpu.number, size, cause })?;
-                stream.buffer.pair_with(Some(tensor.into()));
-            }
-            Ok(stream)
+            Stream::new(size.0 as usize, pages).map_err(|cause| Refusal::NoMemory { size, cause })
         };
-        let streams = buffers.iter().map(stream).collect::<Result<_, Refusal>>()?;
+        let streams = buffers.iter().map(stream).collect::<Result<_, _>>()?;
         let data = Data { seed: fastrand::u64(..), file: number as u16, offset: 0, generation: 0 };
-        let is_filled = false;
-        Ok(Self { number, dir, path, place, file, gds_file, file_size, data, is_filled, streams })
+        Ok(Self { number, dir, path, place, file, file_size, data, is_filled: false, streams })
     }
 
     /// After a failure, nobody knows what the file and the buffers hold.
     pub fn mark_damaged(&mut self) {
         (self.data.seed, self.is_filled) = (fastrand::u64(..), false);
-        self.streams.iter_mut().for_each(Stream::forget_data);
+        self.streams.iter_mut().for_each(|stream| stream.has_data = false);
     }
 
     /// Says whether that worked.
@@ -90,13 +91,73 @@ impl Worker {
         if share > 0 {
             let _held = Vec::from_iter(workers.iter().filter_map(take));
             for Self { streams, place, .. } in workers {
-                streams.iter_mut().for_each(|stream| stream.touch_on_one_cpu(place));
+                for Stream { buffer, keeps_pages, .. } in streams {
+                    data::touch_on_one_cpu(buffer, SERIAL_TOUCH, place);
+                    *keeps_pages = true;
+                }
             }
         }
     }
 
     /// Takes the page faults now, off the clock.
     pub fn touch(&mut self) {
-        self.streams.iter_mut().for_each(|stream| stream.touch(&self.place));
+        for Stream { buffer, is_touched, .. } in &mut self.streams {
+            if !std::mem::replace(is_touched, true) {
+                data::touch(buffer, &self.place);
+            }
+        }
+    }
+}
+
+impl Stream {
+    fn new(len: usize, pages: Pages) -> io::Result<Self> {
+        let buffer = Buffer::new(len, pages)?;
+        let (huge_share, is_touched, has_data, keeps_pages, set_aside) = Default::default();
+        Ok(Self { buffer, huge_share, is_touched, has_data, keeps_pages, set_aside })
+    }
+
+    /// Unless it keeps its pages, only one buffer has memory at a time.
+    pub fn use_pages(&mut self, pages: Pages) -> io::Result<()> {
+        if self.buffer.pages() != pages {
+            let next = match self.set_aside.take() {
+                Some(kept) => Self { has_data: false, ..*kept },
+                None => Self::new(self.buffer.capacity(), pages)?,
+            };
+            let last = std::mem::replace(self, next);
+            self.set_aside = last.keeps_pages.then(|| Box::new(last));
+        }
+        Ok(())
+    }
+
+    /// Must come before writes that only stamp the sectors. Reads of written data keep them valid.
+    pub fn fill_once(&mut self) {
+        if !std::mem::replace(&mut self.has_data, true) {
+            let data = Data { seed: fastrand::u64(..), file: 0, offset: 0, generation: 0 };
+            data.fill(self.buffer.bytes());
+        }
+    }
+
+    /// Before a checked read, so that a read that does nothing cannot pass.
+    pub fn spoil(&mut self) {
+        self.has_data = false;
+        data::spoil(self.buffer.bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_chosen_pages_outlast_a_turn_on_other_pages() {
+        for keeps_pages in [true, false] {
+            let mut stream = Stream { keeps_pages, ..Stream::new(4096, Pages::Normal).unwrap() };
+            stream.buffer.bytes()[0] = 7;
+            for pages in [Pages::Huge, Pages::Normal, Pages::Huge, Pages::Normal] {
+                stream.use_pages(pages).unwrap();
+                assert_eq!(stream.buffer.pages(), pages);
+                assert_eq!(stream.buffer.bytes()[0] == 7, keeps_pages && pages == Pages::Normal);
+            }
+        }
     }
 }

@@ -110,6 +110,6 @@ impl Job<'_> {
     pub fn queue_options(&self, is_timed: bool) -> QueueOptions {
         let Point { submit, mode, .. } = *self.point;
         let Effective { block_size, depth, .. } = self.layout.effective;
-        QueueOptions { submit, mode, is_timed, ..QueueOptions::untimed(block_size.0 as u32, depth) }
+        QueueOptions { block_size: block_size.0 as u32, depth, submit, mode, is_timed }
     }
 }

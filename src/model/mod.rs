@@ -9,7 +9,6 @@ pub mod engine;
 pub mod fact;
 pub mod finding;
 pub mod flaw;
-pub mod gds;
 pub mod geometry;
 pub mod kernel_stats;
 pub mod latency;

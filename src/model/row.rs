@@ -12,7 +12,6 @@ use super::flaw::{Flaw, disturbance};
 use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
 use super::op::{Direction, Op};
-use super::point::Memory;
 use super::value::Value;
 use super::warning::Warning;
 
@@ -61,7 +60,7 @@ pub struct Row {
 pub type Origin = [String; ORIGIN_KEYS.len()];
 
 /// Each as the log has it after `dir.N.` or `drive.N.`, and its name for people.
-pub const ORIGIN_KEYS: [(&str, &str); 13] = [
+pub const ORIGIN_KEYS: [(&str, &str); 12] = [
     ("version", "aiobench version"),
     ("kernel", "kernel"),
     ("cpus", "CPUs"),
@@ -70,14 +69,13 @@ pub const ORIGIN_KEYS: [(&str, &str); 13] = [
     ("model", "drive model"),
     ("serial", "drive serial"),
     ("firmware", "firmware"),
-    ("gpu_model", "GPU"),
     ("loops", "loops"),
     ("warmup", "warmup"),
     ("steady", "steady"),
     ("command", "command"),
 ];
 /// How many of those are about the machine.
-pub const MACHINE_KEYS: usize = 9;
+pub const MACHINE_KEYS: usize = 8;
 
 /// Seconds since the first timed pass, and the figure then.
 #[derive(Clone, Debug, Default)]
@@ -197,10 +195,6 @@ impl Row {
         self.directions().contains(&direction) || self.speed(direction).is_some()
     }
 
-    pub fn is_on_gpu(&self) -> bool {
-        self.setting(Axis::Memory).as_text().is_some_and(|word| word != Memory::Cpu.word())
-    }
-
     pub fn is_failed(&self) -> bool {
         self.error.is_some()
     }
@@ -276,6 +270,6 @@ mod tests {
 
     #[test]
     fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
-        assert!(size_of::<Row>() <= 1336, "{} bytes", size_of::<Row>());
+        assert!(size_of::<Row>() <= 1296, "{} bytes", size_of::<Row>());
     }
 }

@@ -42,8 +42,8 @@ impl StorageInfo {
     }
 
     /// The engine that really runs a point.
-    pub fn resolve(&self, point: &Point) -> Engine {
-        match point.asked_engine() {
+    pub fn resolve(&self, asked: Engine) -> Engine {
+        match asked {
             Engine::Auto => Engine::best_first()
                 .find(|engine| self.obstacle(*engine).is_none())
                 .unwrap_or(Engine::LAST_RESORT),

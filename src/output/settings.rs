@@ -129,7 +129,6 @@ impl Settings {
         AXES.into_iter().filter(move |&axis| match axis {
             Axis::Op => line.first().directions().len() > 1,
             Axis::Engine => true,
-            Axis::Memory if line.first().is_on_gpu() => true,
             _ => line.first().setting(axis).is_known() && (axis.is_swept || self.varies(axis)),
         })
     }
@@ -163,7 +162,6 @@ fn is_worth_showing(column: &Column, report: &Report) -> bool {
             rows.any(|row| op(row).is_known() && row.op().is_none())
         }
         Kind::Axis(Axis::Rate) => rows.any(is_paced),
-        Kind::Axis(Axis::Memory) => rows.any(Row::is_on_gpu),
         Kind::Fact(switch @ (Fact::Fsync | Fact::FreshFile | Fact::Verify)) => {
             rows.any(|row| *row.fact(switch) == 1u32.into())
         }

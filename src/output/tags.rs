@@ -14,12 +14,8 @@ use crate::model::value::Value;
 /// Keys have only ASCII letters, digits and `_`; sizes are in bytes.
 pub fn of(row: &Row, nodes: &Nodes) -> BTreeMap<String, String> {
     // A label that every point gained would end each series that a monitor already has.
-    let is_said = |axis: &Axis| match axis {
-        Axis::Rate => is_paced(row),
-        Axis::Memory => row.is_on_gpu(),
-        _ => true,
-    };
-    let axes = AXES.into_iter().filter(is_said).map(|axis| (axis.name, row.setting(axis).clone()));
+    let axes = (AXES.into_iter().filter(|axis| *axis != Axis::Rate || is_paced(row)))
+        .map(|axis| (axis.name, row.setting(axis).clone()));
     let facts = FACTS.into_iter().zip(&row.facts).filter(|(fact, _)| fact.is_identity());
     let dirs = spaced(row.dir_paths());
     let local_rank = nodes.local_rank(row).map(|place| place as u64).into();

@@ -72,7 +72,7 @@ fn disk(plan: &Plan) -> Result<(), Refusal> {
 }
 
 fn points_on(plan: &Plan, engine: Engine) -> impl Iterator<Item = &Point> {
-    plan.request.points.iter().filter(move |point| plan.storage.resolve(point) == engine)
+    plan.request.points.iter().filter(move |point| plan.storage.resolve(point.engine) == engine)
 }
 
 fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
@@ -88,9 +88,8 @@ fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
 
 fn descriptors(plan: &Plan) -> Result<(), Refusal> {
     let rings = points_on(plan, Engine::Uring).next().map_or(0, |_| plan.request.all_threads());
-    // cuFile holds each file twice more.
-    let per_worker = plan.storage.targets.iter().map(|it| if it.gds.is_some() { 3 } else { 1 });
-    let needed = OWN_DESCRIPTORS + plan.request.most_workers() * per_worker.sum::<u64>() + rings;
+    let needed =
+        OWN_DESCRIPTORS + plan.request.most_workers() * plan.storage.targets.len() as u64 + rings;
     match limits::descriptors() {
         Some(limit) if needed > limit => Err(Refusal::Descriptors { needed, limit }),
         _ => Ok(()),

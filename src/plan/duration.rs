@@ -28,7 +28,7 @@ impl Plan {
     }
 
     fn pass_by_latency(&self, point: &Point) -> f64 {
-        let depth = point.asked_engine().reachable_depth(point.queue_depth);
+        let depth = point.engine.reachable_depth(point.queue_depth);
         let in_flight = point.block_size.0 as f64 * f64::from(point.threads) * f64::from(depth);
         self.geometry.tensor.0 as f64 / in_flight * REFERENCE_LATENCY / 1e6
     }

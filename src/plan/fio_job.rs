@@ -33,7 +33,6 @@ pub fn left_out(plan: &Plan) -> Vec<&'static str> {
         (request.rounds > 1, "--rounds"),
         (request.options.verify, "--verify"),
         (request.options.steady, "--steady"),
-        (request.points.iter().any(Point::is_on_gpu), "--memory"),
     ];
     flags.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag)).collect()
 }
@@ -110,7 +109,7 @@ fn places(plan: &Plan, point: &Point, side: usize, folders: &[String]) -> Vec<Ve
 }
 
 fn options(plan: &Plan, point: &Point, direction: Direction) -> Vec<String> {
-    let engine = plan.storage.resolve(point);
+    let engine = plan.storage.resolve(point.engine);
     let effective = plan.geometry.effective(point, engine);
     let depth = effective.depth;
     let mut options = vec![

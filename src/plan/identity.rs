@@ -24,7 +24,6 @@ impl Plan {
             vec![format!("host {}", host::machine().host), format!("--numa {}", options.numa)];
         for target in &self.storage.targets {
             own.extend([format!("DIR {}", target.path.display()), storage(target)]);
-            own.extend(target.gpus.iter().unique().map(|it| format!("GPU {}", it.pci_address)));
         }
         own.extend(options.cpus.iter().map(|cpus| format!("--cpus {cpus}")));
         let labels: BTreeSet<_> = options.labels.iter().collect();

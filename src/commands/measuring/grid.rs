@@ -17,7 +17,6 @@ use crate::analysis::{best, order};
 use crate::commands::failure::Failure;
 use crate::commands::{Context, Outcome};
 use crate::model::axis::Axis;
-use crate::model::placement::MappedDir;
 use crate::model::prose::counted;
 use crate::model::refusal::Refusal;
 use crate::model::row::Row;
@@ -28,7 +27,7 @@ use crate::plan::{Grid, Request, fio_job};
 
 #[derive(clap::Args)]
 pub struct GridArgs {
-    /// Folders on the storage under test, measured at the same time; DIR:ID goes to that GPU
+    /// Folders on the storage under test, measured at the same time
     #[arg(value_name = "DIR", default_value = ".")]
     dirs: Vec<PathBuf>,
 
@@ -67,11 +66,7 @@ pub fn describe_axes(heading: &'static str, defaults: &Grid) -> impl FnMut(Arg) 
 impl GridArgs {
     pub fn request(&self, defaults: Grid) -> Result<Request, Refusal> {
         let options = self.settings.options(defaults, self.dirs.len())?;
-        Request::resolve(
-            self.dirs.iter().map(|dir| MappedDir::of(dir)),
-            options,
-            self.logs.labels()?,
-        )
+        Request::resolve(self.dirs.clone(), options, self.logs.labels()?)
     }
 }
 

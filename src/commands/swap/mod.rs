@@ -98,7 +98,7 @@ fn replay(
     prepare::begin(&request, context)?;
     prepare::check_columns(&args.output)?;
     let plan = prepare::plan(request)?;
-    forecast.swapper.config.aio.engine = plan.storage.resolve(&job.point);
+    forecast.swapper.config.aio.engine = plan.storage.resolve(job.point.engine);
     forecast.job_warnings.extend(odd_slices(job, traffic, &plan));
     forecast.job_warnings.extend(extent::small_sample(job, traffic, played));
 

@@ -88,7 +88,6 @@ prop_compose! {
             submit: if single { Submit::Single } else { Submit::Block },
             mode: if sequential { Mode::Sequential } else { Mode::Overlap },
             is_timed: true,
-            stamps_on_gpu: false,
         };
         Case {
             options,

@@ -16,7 +16,7 @@ use crate::measure::setup::Setup;
 use crate::measure::workload::{Job, Limit};
 use crate::model::op::Direction;
 use crate::model::passes::Passes;
-use crate::model::point::{Memory, Mode, Pattern};
+use crate::model::point::{Mode, Pattern};
 use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::size::MIB;
 use crate::model::steady_state::has_levelled;
@@ -49,20 +49,18 @@ pub struct PointPasses<'a, 'b> {
 
 impl<'a, 'b> PointPasses<'a, 'b> {
     /// Of a point that goes both ways, the first half of the workers read.
-    pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Result<Self, RunError> {
+    pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Self {
         let (geometry, options, point) = (job.setup.geometry, &job.setup.options, job.point);
         let (ways, workers) = (point.op.directions(), job.workers.len());
         let directions: Vec<_> = (0..workers).map(|at| ways[at * ways.len() / workers]).collect();
         let is_small = geometry.tensor.0 < SMALLEST_REPEATING_TENSOR && geometry.regions > 1;
-        // A paced thread has no pause in which data could be made for a GPU.
-        let renews_whole_tensor =
-            options.verify || (is_small && !(point.is_on_gpu() && point.rate.0 > 0));
+        let renews_whole_tensor = options.verify || is_small;
         for ((worker, file), way) in job.workers.iter_mut().zip(&mut *files).zip(&directions) {
             if file.data != worker.data {
                 *file = FileContents::new(worker.data);
             }
             if *way == Direction::Write && !renews_whole_tensor {
-                worker.streams[0].fill_once()?;
+                worker.streams[0].fill_once();
             }
         }
         // Freeing scattered blocks would take a system call for each.
@@ -73,8 +71,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             block_size: job.layout.effective.block_size.0 as usize,
             is_scattered: point.pattern == Pattern::Random && geometry.regions > 1 && !frees_blocks,
         };
-        let (share, has_levelled) = (1.0, false);
-        Ok(Self { job, files, directions, map, renews_whole_tensor, share, has_levelled })
+        Self { job, files, directions, map, renews_whole_tensor, share: 1.0, has_levelled: false }
     }
 
     /// Whether the threads have to stop before or after each pass.
@@ -164,7 +161,6 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let (slices, flushes) = (&layout.slices[0], setup.options.fsync && point.op.writes());
         // With so much of two passes in flight at once, chance would decide where one ends.
         let in_flight = layout.effective.block_size.0 * u64::from(layout.effective.depth);
-        let in_flight = in_flight * if point.memory == Memory::Gpu { 2 } else { 1 };
         let is_blurred = in_flight > slices[0].len() as u64 / MOST_OVERLAP_DIVISOR;
         let next_pass = match point.mode {
             _ if is_paced => NextPass::AtOnce,
@@ -180,7 +176,6 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let task = |(id, slice): (ThreadId, Slice)| {
             let (data, len) = (self.files[id.worker].data, slice.range.len() as u64);
             let renewal = match (self.renews_whole_tensor, is_paced) {
-                _ if point.is_on_gpu() => Renewal::None,
                 (false, _) => Renewal::Stamps(data),
                 (true, false) => Renewal::None,
                 (true, true) => Renewal::Whole(data),
@@ -199,10 +194,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let turn = Turn {
             tasks: self.slices().map(task).collect(),
             volumes: if is_paced { Vec::new() } else { self.volumes().0 },
-            options: QueueOptions {
-                stamps_on_gpu: !self.renews_whole_tensor,
-                ..self.job.queue_options(recorder.is_timed())
-            },
+            options: self.job.queue_options(recorder.is_timed()),
             most_passes: limit.passes,
             length_ns: limit.seconds.map_or(u64::MAX, |seconds| (seconds * 1e9).ceil() as u64),
             flushes,
@@ -256,9 +248,9 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
             let is_write = self.directions[worker.number] == Direction::Write;
             if is_write && self.renews_whole_tensor {
-                worker.streams[0].put(|tensor| file.fill(tensor, &self.map))?;
+                file.fill(worker.streams[0].buffer.bytes(), &self.map);
             } else if options.verify {
-                worker.streams[0].spoil()?;
+                worker.streams[0].spoil();
             }
             if is_write && options.fresh_file {
                 let offset = self.map.offset(0, file.passes(Direction::Write) % geometry.regions);
@@ -288,7 +280,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let writes = self.slices().filter(|(_, slice)| slice.direction == Direction::Write);
         let tasks: Vec<_> = writes.map(read_back).collect();
         for (id, ..) in tasks.iter().filter(|(id, ..)| id.thread == 0) {
-            self.job.workers[id.worker].streams[0].spoil()?;
+            self.job.workers[id.worker].streams[0].spoil();
         }
         let options = QueueOptions::untimed(block_size as u32, self.job.layout.effective.depth);
         let turn = Turn {
@@ -303,7 +295,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         recorder.add_untimed(&stats);
         outcome?;
         for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
-            let tensor = worker.streams[0].get()?;
+            let tensor = worker.streams[0].buffer.bytes();
             file.check(tensor, &self.map, self.directions[worker.number])
                 .map_err(|mismatch| RunError::of_mismatch(mismatch, &worker.path))?;
         }

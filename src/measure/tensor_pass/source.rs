@@ -7,8 +7,8 @@ use std::sync::mpsc::Sender;
 use super::barrier::{Admission, PassBarrier};
 use super::file_map::FileMap;
 use super::order::Order;
-use crate::engine::{DEDUPLICATION_UNIT, Io, Next, Source};
-use crate::measure::data::Data;
+use crate::engine::{Io, Next, Source};
+use crate::measure::data::{DEDUPLICATION_UNIT, Data};
 use crate::model::op::Direction;
 
 /// Shuffled requests have no neighbours for the kernel to merge.

@@ -5,11 +5,9 @@ use itertools::Itertools;
 use super::figures::{plus_or_minus, with_unit};
 use super::heat_map::HeatMap;
 use super::{best, headlines};
-use crate::analysis::best::{Candidate, Ranking};
+use crate::analysis::best::Ranking;
 use crate::analysis::line::Line;
-use crate::model::axis::Axis;
 use crate::model::metric::Metric;
-use crate::model::op::Direction;
 use crate::model::prose::{counted, first_few, sentence, two_digits};
 use crate::model::speed::in_megabytes;
 use crate::output::block::{Block, Paragraph};
@@ -67,8 +65,6 @@ fn answer(ranking: &Ranking, settings: &Settings) -> Paragraph {
     let flags = settings.as_flags(&ranking.best.line.side(figure.direction));
     let clauses = (each_dir(ranking, Line::of(&logs)).into_iter())
         .chain(requests(ranking).filter(|_| is_alone))
-        .chain(each_memory(ranking))
-        .chain(copy_alone(ranking))
         .chain(best::caveats(ranking))
         .chain(ties(ranking, settings, &flags));
     let details = [format!("with {}", flags.join(" ")), clauses.map(|it| sentence(&it)).join(" ")];
@@ -88,28 +84,6 @@ fn each_dir(ranking: &Ranking, line: Line) -> Option<String> {
     speeds.sort_by(|left, right| left.0.total_cmp(&right.0));
     let each = speeds.iter().map(|(it, path)| format!("{path} {}", with_unit(Metric::Speed, *it)));
     (dirs.len() > 1).then(|| format!("the folders gave {}", first_few(each, MOST_DIRS, ", ")))
-}
-
-/// Each by all its turns, since only some memories have a leader that was measured afresh.
-fn each_memory(ranking: &Ranking) -> Option<String> {
-    let memory = |point: &&Candidate| point.line.first().setting(Axis::Memory).to_string();
-    let mut points = [&ranking.best].into_iter().chain(&ranking.others).collect_vec();
-    points.retain(|point| point.line.first().setting(Axis::Memory).is_known());
-    points.sort_by(|left, right| right.listed.value.total_cmp(&left.listed.value));
-    let each = points.into_iter().unique_by(memory).map(|point| {
-        format!("{} reached {}", memory(&point), with_unit(Metric::Speed, point.listed.value))
-    });
-    let each = each.collect_vec();
-    (each.len() > 1 && ranking.figure.metric == Metric::Speed)
-        .then(|| format!("by --memory, {}", each.join(", ")))
-}
-
-fn copy_alone(ranking: &Ranking) -> Option<String> {
-    let (way, mut points) = (ranking.figure.direction, ranking.others.iter());
-    let of = |point: &Candidate| point.line.median(way, |row| row.figure(way, Metric::CopySpeed));
-    let speed = of(&ranking.best).or_else(|| points.find_map(of))?;
-    let side = if way == Direction::Read { "to" } else { "from" };
-    Some(format!("the copy {side} the GPU alone does {}", with_unit(Metric::Speed, speed)))
 }
 
 fn requests(ranking: &Ranking) -> Option<String> {
