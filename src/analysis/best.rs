@@ -84,6 +84,11 @@ impl<'a> Ranking<'a> {
         Some(Self { figure, best: all.remove(best.map_or(0, |it| it.0)), others: all, left_out })
     }
 
+    /// Whether the best figure is a drive's.
+    pub fn is_sound(&self) -> bool {
+        self.best.estimate().flaw.is_none()
+    }
+
     pub fn ties(&self) -> impl Iterator<Item = &Candidate<'a>> {
         self.others.iter().filter(|other| self.best.ties_with(other) == Some(true))
     }
@@ -92,7 +97,7 @@ impl<'a> Ranking<'a> {
     pub fn marks(&self) -> HashMap<usize, &'static str> {
         let ties = self.ties().map(|point| (point.line.point, "tie"));
         let all = ties.chain([(self.best.line.point, "best")]);
-        all.filter(|_| self.best.estimate().flaw.is_none()).collect()
+        all.filter(|_| self.is_sound()).collect()
     }
 
     /// The logs that a point is judged by. A leader has the results of measuring it afresh.
@@ -148,8 +153,7 @@ pub fn of_each_op(sorted: &[Row]) -> Vec<[Vec<Row>; 2]> {
         // Both directions move the same bytes, and the writes take longer.
         let figure = Figure { direction: *rows[0].directions().last()?, metric: Metric::Speed };
         let points = rows.chunk_by(order::are_repeats).map(Line::of).collect_vec();
-        let ranking =
-            Ranking::of(&points, figure).filter(|it| it.best.estimate().flaw.is_none())?;
+        let ranking = Ranking::of(&points, figure).filter(Ranking::is_sound)?;
         let both = [&ranking.best, ranking.cheapest().unwrap_or(&ranking.best)];
         Some(both.map(|point| ranking.judged_logs(point)))
     };

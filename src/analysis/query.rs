@@ -143,6 +143,11 @@ impl Query {
         columns.chain(self.conditions.iter().map(|condition| &condition.column))
     }
 
+    /// Whether programs get a row for each line, and not a grid or the nodes' sums.
+    pub fn lists_lines(&self) -> bool {
+        self.pivot.is_none() && !self.asks_to_sum_nodes
+    }
+
     pub fn reorders(&self) -> bool {
         !self.sort.is_empty()
     }

@@ -11,11 +11,15 @@ use crate::commands::Event;
 use crate::model::duration;
 
 const PERCENT_PER_LINE: u64 = 5;
+/// The first round's share of the work is a guess, so the time that is left waits for later ones.
+const LEAST_SHARE_FOR_TIME: f64 = 0.15;
 
 /// Draws only on an event: a ticking thread would count in the CPU figures.
 #[derive(Default)]
 pub struct Progress {
     pub is_quiet: bool,
+    /// Those that were shown, which the results need not repeat.
+    pub notes: Vec<String>,
     /// When the first result came, and how much was done then.
     first: Option<(Instant, f64)>,
     /// In percent.
@@ -27,7 +31,11 @@ impl Progress {
     pub fn show(&mut self, event: Event) {
         match event {
             Event::Info(message) => self.say(message),
-            Event::Note(message) => self.say(format_args!("note: {message}")),
+            Event::Note(message) => {
+                let line = format!("note: {message}");
+                self.say(&line);
+                self.notes.push(line);
+            }
             Event::Warning(message) => self.say(format_args!("warning: {message}")),
             Event::Error(failure) => console::failure(failure),
             _ if self.is_quiet => {}
@@ -59,7 +67,8 @@ impl Progress {
             self.bar = Some(ProgressBar::new(100).with_style(style));
         }
         let seconds = start.elapsed().as_secs_f64() * (1.0 - share).max(0.0) / (share - first);
-        let left = (share > first).then(|| format!(", {} left", duration::rounded(seconds)));
+        let left = (share - first >= LEAST_SHARE_FOR_TIME)
+            .then(|| format!(", {} left", duration::rounded(seconds)));
         let (percent, left) = ((100.0 * share).round() as u64, left.unwrap_or_default());
         match &self.bar {
             Some(bar) => {

@@ -43,7 +43,8 @@ impl Terminal {
     pub fn conclude(&self, outcome: Outcome) -> Status {
         self.watchdog.enter(Phase::Printing);
         self.lock_progress().clear();
-        let document = outcome.document.made_by(&self.command_line);
+        let mut document = outcome.document.made_by(&self.command_line);
+        document.remarks.retain(|remark| !self.lock_progress().notes.contains(remark));
         let written = self.output().and_then(|output| output.write(document));
         let mut status = outcome.status;
         for failure in written.err().iter().chain(&outcome.failures) {

@@ -90,7 +90,7 @@ impl Watchdog {
         match self.timeout.get().filter(|_| status == Status::Failed) {
             Some(timeout) => console::failure(&Failure::failed(
                 format!("--timeout {timeout:?} ran out{after}"),
-                "raise it; --resume finishes a sweep that has logs and only one rank",
+                "raise --timeout, or add --resume to finish a sweep on one node",
             )),
             None => console::say(format_args!("interrupted{after}")),
         }
@@ -132,7 +132,8 @@ impl Watchdog {
             }
             Phase::Printing => {
                 console::say(
-                    "note: nothing took the results in time; the logs that were saved have them",
+                    "note: the program that reads the output did not take the results in time; \
+                     aiobench report shows them from the saved logs",
                 );
                 low_level::exit(self.explain_stop(None).code().into());
             }
@@ -151,8 +152,8 @@ pub fn survive_file_size_limit() {
 /// reader would wait for them.
 pub fn exit_while_stuck(status: Status) -> ! {
     console::say(
-        "note: the kernel has not finished the last requests, and may hold back the exit and the \
-         scratch space until it has",
+        "note: the kernel has not finished the last requests, so this process and its scratch \
+         files may stay until it has; look for drive errors in dmesg",
     );
     if let Ok(null) = File::options().write(true).open("/dev/null") {
         let _ = (rustix::stdio::dup2_stdout(&null), rustix::stdio::dup2_stderr(&null));

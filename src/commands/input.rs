@@ -34,8 +34,8 @@ pub fn load_logs(paths: &[PathBuf], context: &dyn Context) -> Result<Loaded, Fai
     warn_of_strays(&loaded, context);
     if loaded.has_tuples {
         context.note(
-            "the tuples are taken as speeds in GiB/s, as parse_aio_stats.py prints them; \
-             they lack their logs' warnings",
+            "this is the output of parse_aio_stats.py, so its numbers are read as speeds in \
+             GiB/s; name the logs themselves to get their warnings too",
         );
     }
     note_assumptions(&loaded, context);
@@ -65,7 +65,7 @@ fn note_assumptions(loaded: &Loaded, context: &dyn Context) {
     };
     if let Some(copies) = &loaded.copies {
         context.note(format_args!(
-            "copies of runs that were read already are left out ({})",
+            "some files are copies of runs that were already read, so they are left out ({})",
             seen(copies)
         ));
     }

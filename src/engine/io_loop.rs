@@ -311,7 +311,7 @@ impl<Q: Queue, S: Source> IoLoop<'_, Q, S> {
                 (request.len, *retries) = (request.len - result as u32, 0);
                 return self.state.unfinished.push(slot);
             }
-            1.. => io::Error::other("the kernel claims more bytes than were asked for"),
+            1.. => io::Error::other("the kernel reported more bytes than were asked for"),
             // Asking again would spin for ever.
             0 => {
                 io::Error::new(io::ErrorKind::UnexpectedEof, "no bytes moved; the file ends early")

@@ -88,7 +88,8 @@ impl Ring {
         let files = self.has_registered_files.then_some("registered-files");
         let setup = self.setup_features;
         let is_missing = !setup.contains(&DEFERRED_TASK_WORK) && !self.poll.of_submissions();
-        let message = "rings have no deferred task work (Linux 6.1), which costs a little CPU";
+        let message = "this kernel's io_uring cannot defer task work, which costs a little CPU; \
+                       Linux 6.1 and later can";
         // Zeros change nothing, and are replaced by the limits. The first is for regular files.
         let mut workers = [0; 2];
         let asked = self.ring.submitter().register_iowq_max_workers(&mut workers);

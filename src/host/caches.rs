@@ -46,7 +46,8 @@ pub fn behind(dir: &Path, devices: &[Device], ignores_direct_io: bool) -> Vec<Fi
         findings.push(Finding::new(
             "remote-cache",
             format!(
-                "{dir:?} is served from elsewhere ({}), and the server's cache cannot be seen",
+                "{dir:?} is not on a local drive ({}), and aiobench cannot see whether the \
+                 server's cache answers",
                 if is_remote(&file_system) { &file_system } else { "a disk on the network" }
             ),
             "use a --file-size that is larger than the server's memory, with a --time that covers \

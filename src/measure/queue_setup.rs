@@ -148,7 +148,10 @@ impl QueueSetup {
             }
             _ => cause.to_string(),
         };
-        let message = format!("buffers are not registered ({why}), which costs a little CPU");
+        let message = format!(
+            "the buffers are not registered with io_uring ({why}), which costs a little CPU; a \
+             higher ulimit -l allows it"
+        );
         self.fallbacks.push(Warning::new("unregistered-buffers", message));
         Ok(())
     }
@@ -170,12 +173,19 @@ impl QueueSetup {
 fn lack_of_huge_pages(share: f64, len: usize) -> Option<Warning> {
     (share < ENOUGH_HUGE_PAGES).then(|| {
         let why = if memory::huge_pages_are_off() {
-            "set /sys/kernel/mm/transparent_hugepage/enabled to madvise".into()
+            "they are switched off; as root write madvise to \
+             /sys/kernel/mm/transparent_hugepage/enabled"
+                .into()
         } else if Buffer::on_huge_pages(len, Pages::Huge).is_none() {
             let size = Size(huge_page_size() as u64);
-            format!("they are {size} on this kernel, and it is less than a quarter of one")
+            format!(
+                "a huge page has {size} on this kernel; give a --size of at least a quarter of \
+                 that"
+            )
         } else {
-            "memory is fragmented, or they are off for this process".into()
+            "memory is fragmented, or they are off for this process; as root write 1 to \
+             /proc/sys/vm/compact_memory"
+                .into()
         };
         let message = format!("only {:.0}% of the tensor is on huge pages ({why})", share * 100.0);
         Warning::new("normal-pages", message)

@@ -121,7 +121,7 @@ pub fn size(text: &str) -> Result<Size, String> {
 
 pub fn positive_size(text: &str) -> Result<Size, String> {
     match size(text)? {
-        Size(0) => Err(format!("{text:?} is no bytes at all; give a size such as 1M")),
+        Size(0) => Err(format!("{text:?} is zero bytes; give a size such as 1M")),
         size => Ok(size),
     }
 }

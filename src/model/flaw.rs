@@ -50,12 +50,16 @@ impl Flaw {
     /// What holds for such a figure, as in "3 points are left out, since ...".
     pub fn cause(self) -> &'static str {
         match self {
-            Self::NotDevice => "memory answered in place of a drive",
+            Self::NotDevice => "the requests were served from memory and not by a drive",
             Self::Paused => "the process was suspended while it was timed",
-            Self::LimitCredit => "the run was too short to outlast a rate limit's credit",
-            Self::BeforeFall => "the drive's speed fell after the last turn",
+            Self::LimitCredit => {
+                "the run was too short to use up the burst that a rate limit allows"
+            }
+            Self::BeforeFall => "the drive slowed down later in the run",
             Self::MaybeBuffered => "fio's output does not show that a drive answered",
-            Self::UnseenCache => "a cache that cannot be watched may have answered",
+            Self::UnseenCache => {
+                "the requests may have been served by a cache that aiobench cannot see"
+            }
             Self::Merged => "the kernel merged the requests, so the drive got fewer",
         }
     }

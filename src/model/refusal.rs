@@ -18,7 +18,9 @@ pub enum Refusal {
     OverLimit { factors: &'static [Setting], asked: String, limit: String },
     #[error("--file-size {file_size} is smaller than the tensor of {size}")]
     FileSmallerThanTensor { file_size: Size, size: Size },
-    #[error("--rate keeps to a schedule, but {flag} stops the threads between passes")]
+    #[error(
+        "--rate sends requests on a fixed schedule, which {flag} would interrupt after each pass"
+    )]
     PacedWithPauses { flag: &'static str },
     #[error("{dir:?} is not a folder")]
     NotAFolder { dir: PathBuf },

@@ -15,6 +15,8 @@ use super::op::{Direction, Op};
 use super::value::Value;
 use super::warning::Warning;
 
+/// The version of the JSON that holds rows.
+pub const SCHEMA: u32 = 1;
 /// A few requests merge in any order of blocks. Larger by this much, the IOPS are not the drive's.
 const MERGED_RATIO: f64 = 1.1;
 /// The axes of which less may run than was asked for, and the facts that say how much did.

@@ -22,8 +22,8 @@ impl Warning {
     pub fn cut_short() -> Self {
         Self::new(
             CUT_SHORT,
-            "the measurement was stopped before its end, so its figure is less sure; \
-             --resume finishes a sweep",
+            "the measurement was stopped early, so its result is less reliable; --resume finishes \
+             a sweep",
         )
     }
 

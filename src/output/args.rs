@@ -44,6 +44,13 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
+    /// As if only `--output` had been given.
+    pub fn to_file(path: PathBuf) -> Self {
+        let offered = Offered::with_a_summary(Format::general());
+        let format = Some(Choice { format: Format::Table, is_default: true, offered });
+        Self { format, path: Some(path), ..Self::default() }
+    }
+
     /// `--format`, or without it the format that `--output`'s extension stands for, or that a
     /// terminal gets. The warning is for an extension that promises a format which the command does
     /// not offer.

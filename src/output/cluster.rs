@@ -2,6 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
+use super::chosen_columns::MARK;
 use super::keys::KeyColumn;
 use super::records::Records;
 use crate::analysis::cluster::{Node, Summary};
@@ -37,7 +38,15 @@ pub(super) fn fastest(points: &[Summary], direction: Direction) -> Option<(usize
         .max_by(|left, right| left.1.total_cmp(&right.1))
 }
 
+/// The places of the best points, of which none went through a cache.
+pub(super) fn best(points: &[Summary]) -> Vec<usize> {
+    let places = Direction::BOTH.into_iter().filter_map(|way| Some(fastest(points, way)?.0));
+    places.filter(|place| !points[*place].is_through_a_cache).collect()
+}
+
 pub(super) fn records(points: &[Summary]) -> Records<'static> {
+    let best = best(points);
+    let marks = (0..points.len()).map(|place| best.contains(&place).then_some(MARK).into());
     let column = |name: &str, value: &dyn Fn(&Summary) -> Value| {
         (name.to_owned(), points.iter().map(value).collect())
     };
@@ -52,9 +61,10 @@ pub(super) fn records(points: &[Summary]) -> Records<'static> {
         column("failed_nodes", &|point| spaced(point.failed.iter().map(String::as_str))),
         column("warnings", &|point| spaced(point.codes.iter().copied())),
         column("left_out_nodes", &|point| spaced(point.left_out.iter().map(|(name, _)| &**name))),
+        (MARK.to_owned(), marks.collect()),
     ];
     let brief = ["nodes", "total_speed", "median_speed", "slowest_speed", "slowest_node"];
-    Records::new(keys(points), figures, &[&brief[..], &["failed_nodes", "warnings"]].concat())
+    Records::new(keys(points), figures, &[&brief[..], &["failed_nodes", MARK, "warnings"]].concat())
 }
 
 /// The records, with lists where CSV has words between spaces.

@@ -93,7 +93,7 @@ impl Document {
             .with_figure(has_figure)
     }
 
-    /// Text with no other form, such as a job file. With sections, it has JSON too.
+    /// Text with no other form, such as a job file. Sections give it JSON, and blocks a page.
     pub fn of_text(text: String) -> Self {
         Self::default().with_text(text)
     }
@@ -107,7 +107,7 @@ impl Document {
         if format.is_redacted() {
             redact(&mut rows);
         }
-        self.remarks.extend(remarks(&rows));
+        self = self.remarking_on(&rows);
         if format.is_for_people() {
             order::sort(&mut rows);
         }
@@ -121,6 +121,11 @@ impl Document {
     /// Names these rows' machines and runs, in the formats that stand alone.
     pub fn measured_as<'a>(self, rows: impl IntoIterator<Item = &'a Row>, format: Format) -> Self {
         Self { provenance: format.stands_alone().then(|| Provenance::of(rows)), ..self }
+    }
+
+    pub fn remarking_on(mut self, rows: &[Row]) -> Self {
+        self.remarks.extend(remarks(rows));
+        self
     }
 
     pub fn made_by(self, command: &str) -> Self {
@@ -228,9 +233,12 @@ impl Document {
     /// False for plain text in a format that its file's name would promise, such as CSV.
     pub fn has_form(&self, format: Format) -> bool {
         let is_plain = self.verbatim.is_some() && self.report.is_none();
-        !is_plain
-            || format.extension().is_none()
-            || (format == Format::Json && !self.sections.is_empty())
+        match format {
+            _ if !is_plain || format.extension().is_none() => true,
+            Format::Json => !self.sections.is_empty(),
+            Format::Html | Format::Markdown => !self.blocks.is_empty(),
+            _ => false,
+        }
     }
 }
 

@@ -38,7 +38,7 @@ pub struct Options {
     /// Check every byte, outside the timed part
     #[arg(long)]
     pub verify: bool,
-    /// Untimed passes before each point [default: 1]
+    /// Untimed passes before each point [default: 1; in a sweep without --loops or --time, 0]
     #[arg(long, value_name = "N", value_parser = count_or_zero)]
     pub warmup: Option<u32>,
     /// Go through the points N times in shuffled order, so that drift shows as spread

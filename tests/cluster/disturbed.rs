@@ -26,7 +26,7 @@ fn a_node_that_measured_memory_is_in_no_total_and_a_job_with_no_drive_fails() {
     assert!(point["nodes"] == 1 && point["left_out_nodes"][0] == "n1", "{point}");
 
     let [root, _] = job(&sandbox, |_| format!("{SMALL} /dev/shm")).map(|ran| ran.exits(1));
-    let root = root.says("no figure is a drive's");
+    let root = root.says("no result shows a drive's speed");
     assert!(root.rows().len() == 4 && root.json()["cluster"][0]["total_speed"].is_null());
 }
 

@@ -87,7 +87,7 @@ fn works_under(launcher: &str, transport: &str) {
         "if [ $rank = 3 ]; then exec sleep 600; fi",
         "--sync-timeout 1s",
     )
-    .says("waited in vain");
+    .says("timed out while it waited");
     assert!(ran.code.is_some_and(|code| code != 0), "{ran:?}");
 }
 

@@ -27,6 +27,6 @@ fn a_run_that_is_dated_in_the_future_does_not_stay_the_last_good_one() {
 fn a_night_that_measured_memory_never_becomes_the_baseline() {
     need!(works("test -w /dev/shm && stat -f -c %T /dev/shm | grep -qx tmpfs"), "/dev/shm");
     let sandbox = Sandbox::new();
-    night(&sandbox, "/dev/shm").exits(1).says("no figure is a drive's");
+    night(&sandbox, "/dev/shm").exits(1).says("no result shows a drive's speed");
     assert_eq!(sandbox.shell("find out -name last-good").stdout, "");
 }

@@ -151,7 +151,11 @@ fn a_rank_that_dies_or_never_arrives_is_named() {
     eventually("two points", || (logs(&sandbox) >= 6).then_some(()));
     doomed.signal(Signal::KILL);
     assert!(
-        root.finish().exits(1).says("waited in vain for rank 1 on n1").stdout.contains("median")
+        root.finish()
+            .exits(1)
+            .says("timed out while it waited for rank 1 on n1")
+            .stdout
+            .contains("median")
     );
     third.finish().exits(1);
 }
@@ -203,7 +207,7 @@ fn a_rank_with_fewer_cpus_than_threads_is_warned() {
 fn half_a_rank_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.run("run --rank 1").refuses("how many ranks", "--world-size");
-    sandbox.run("run --rank 2 --world-size 2").refuses("rank 2 of 2", "--rank");
+    sandbox.run("run --rank 2 --world-size 2").refuses("no rank 2 in a job of 2", "--rank");
     sandbox
         .shell("JOB_COMPLETION_INDEX=0 \"$AIOBENCH\" run")
         .refuses("how many ranks", "--world-size");

@@ -118,7 +118,7 @@ fn a_slow_node_that_shared_its_drive_is_named_with_that_cause() {
     job(&sandbox, &[4.0, 4.0, 1.0], |_| 1.0);
     warn(&sandbox, "2", "foreign-io");
     let table = sandbox.run("report job").stdout;
-    assert!(table.contains("25% of the median; in 1 it shared its drive"), "{table}");
+    assert!(table.contains("25% of the median node's speed; in 1 it shared its drive"), "{table}");
 }
 
 #[test]
@@ -186,7 +186,7 @@ fn neither_earlier_nights_nor_a_hosts_other_drive_hide_a_slow_one() {
         }
         let point = sandbox.run("report all --format json").json()["cluster"][0].take();
         assert_eq!(point["outliers"], json!([{"node": name, "speed": 1.0}]), "{point}");
-        assert!(sandbox.run("report all").stdout.contains("only a node's newest run"));
+        assert!(sandbox.run("report all").stdout.contains("only each node's newest run"));
     }
 }
 

@@ -138,5 +138,5 @@ fn a_report_of_another_metric_beside_the_logs_is_never_taken_for_speeds() {
         .run("report logs/iops.out")
         .exits(1)
         .says("too large for a speed")
-        .says("taken as speeds");
+        .says("read as speeds");
 }

@@ -36,7 +36,7 @@ fn an_empty_or_silent_standard_input_means_the_newest_run() {
     // As under ssh: the parent holds the pipe open, and sends nothing.
     let (silent, _open_end) = std::io::pipe().unwrap();
     let output = sandbox.command("report --format json").stdin(Stdio::from(silent)).output();
-    assert_eq!(Ran::from(output.unwrap()).says("is not read").row()["read_speed"], 3.125);
+    assert_eq!(Ran::from(output.unwrap()).says("so it is ignored").row()["read_speed"], 3.125);
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn a_rate_far_beyond_the_drive_or_below_a_block_for_each_thread_keeps_to_its_tim
     let (moved, is_behind) = bytes("--block-size 4K --queue-depth 1 --rate 400G --time 0.2s");
     assert!(moved < 4096 * MIB && is_behind);
     assert_eq!(bytes("--threads 4 --rate 1M --time 1s").0, MIB);
-    sandbox.run("run --rate 1M --verify").refuses("--verify stops the threads", "leave out");
+    sandbox.run("run --rate 1M --verify").refuses("--verify would interrupt", "leave out");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn above_the_drives_limit_the_row_says_so_and_latency_includes_the_backlog() {
     throttle.set("read", Some(4 * MIB));
     let flags = "--size 8M --block-size 64K --queue-depth 1 --warmup 0 --time 3s --format json";
     let ran = run(throttle.command(&sandbox, &format!("run m {flags} --rate 16M")));
-    let row = ran.exits(0).says("it fell behind, at 2").row();
+    let row = ran.exits(0).says("the drive reached only 2").row();
     assert!(codes(&row["warnings"]).contains(&"behind-rate"), "{row}");
     // The last request was due after a quarter of the run.
     assert!(row["read_latency_max"].as_f64().unwrap() > 2e6, "{row}");

@@ -15,7 +15,7 @@ fn bad_settings_are_refused_and_leave_nothing_behind() {
         ("sweep --threads 4000000000 --procs 4000000000", "over the limit of 4096", "--threads"),
         ("sweep --queue-depth 70000", "over the limit of 32768", "--queue-depth"),
         ("sweep --op trim", "not one of read, write", "--help"),
-        ("sweep --size 0", "no bytes", "--help"),
+        ("sweep --size 0", "zero bytes", "--help"),
         ("sweep --size 500T", "of memory", "lower --size"),
         ("sweep --size 15E", "over the limit", "--size"),
         ("sweep --size 1M --file-size 900T", "of disk space", "--file-size"),

@@ -65,7 +65,7 @@ fn by_default_each_round_has_every_point_once_and_the_best_is_from_later_turns()
         let report = sandbox.run("report logs").exits(0).stdout;
         assert!(report.contains(&shown) || speed(&fresh) < 0.1, "{shown} in {report}");
         assert!(
-            report.contains("fastest points were measured afresh")
+            report.contains("fastest points were measured again")
                 && report.contains("the speed held for")
         );
     }

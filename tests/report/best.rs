@@ -118,7 +118,7 @@ fn the_leaders_of_a_run_decide_by_their_fresh_figures_and_only_among_themselves(
     scene.ours(8, 1, 3.05, TIGHT);
     let ran = scene.report(&["."]);
     ran.prints("best read_speed: 3.00 GiB/s ±2.0% at threads=2");
-    ran.prints("the 3 fastest points were measured afresh");
+    ran.prints("the 3 fastest points were measured again");
     ran.prints("table has 3.20 GiB/s");
     ran.prints("cheapest that ties with it: 2.95 GiB/s ±2.0% at threads=4");
 
@@ -138,5 +138,7 @@ fn a_long_point_that_fell_is_ranked_by_what_came_after() {
     scene.ours(1, 1, 3.0, fell);
     scene.ours(2, 1, 1.2, TIGHT);
     scene.report(&["."]).prints("best read_speed: 1.20 GiB/s");
-    scene.report(&[".", "--where", "threads=1"]).prints("it fell from 6.00 GiB/s to 1.00 GiB/s");
+    scene
+        .report(&[".", "--where", "threads=1"])
+        .prints("the speed fell from 6.00 GiB/s to 1.00 GiB/s");
 }

@@ -3,6 +3,9 @@
 use crate::common::Sandbox;
 use crate::logs;
 
+const UNFIT_JOB: &str = "swap --params 70B --ranks 8 --ds-config doubtful.json --target-step 60s \
+    --read-speed 7GB/s --write-speed 4GB/s --endurance 7000TBW --ram 10G --disk-size 100G";
+
 /// Both streams, as a terminal of 80 columns shows them.
 fn on_a_terminal(sandbox: &Sandbox, arguments: &str) -> String {
     let command = format!("stty cols 80 rows 24; \"$AIOBENCH\" {arguments}");
@@ -32,6 +35,14 @@ fn each_command_answers_first_and_on_one_screen() {
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     logs::sweep(&sandbox, "old", |_, _| 1.0, "");
     logs::sweep(&sandbox, "new", |op, _| if op == "read" { 0.5 } else { 1.0 }, "");
+    let offloads = r#""offload_optimizer": {"device": "nvme", "nvme_path": "/nowhere"},
+        "offload_param": {"device": "nvme", "nvme_path": "/x", "buffer_size": 2e9, "buffer_count": 20}"#;
+    let auto = r#""train_batch_size": "auto", "gradient_accumulation_steps": "auto",
+        "bf16": {"enabled": "auto"}, "optimizer": {"type": "Unheard"}"#;
+    sandbox.write(
+        "doubtful.json",
+        format!(r#"{{{auto}, "zero_optimization": {{"stage": 3, {offloads}}}}}"#),
+    );
     for (arguments, start) in [
         ("sweep --size 1M --loops 3 --op read", "The best read speed is "),
         ("sweep --dry-run", "storage: "),
@@ -40,6 +51,11 @@ fn each_command_answers_first_and_on_one_screen() {
         ("ab . old --size 1M --loops 3", "Of 2 figures"),
         ("swap --params 70B --ranks 8 --read-speed 7GB/s --write-speed 4GB/s", "time: "),
         ("swap --params 70B --ranks 8 --ram 1G", "Will not run: "),
+        (UNFIT_JOB, "Will not run: "),
+        (
+            "swap --params 7B --ram 1T --ds-config doubtful.json --read-speed 7 --write-speed 4",
+            "time: ",
+        ),
         ("swap --params 1M --steps 2", ""),
         ("tune --size 1M --budget 0.2s", ""),
         ("doctor", ""),
@@ -95,7 +111,7 @@ fn a_larger_grid_is_cut_around_its_best_point_and_says_so() {
     }
     let text = words(&summary(&sandbox));
     assert!(text.contains("*8.75") && text.contains("only the best columns"), "{text}");
-    assert!(text.contains("keeps the best point's threads"), "{text}");
+    assert!(text.contains("have the best point's threads"), "{text}");
 }
 
 #[test]
@@ -128,6 +144,88 @@ fn a_failed_gate_fits_too_and_a_total_says_which_nodes_it_lacks() {
     assert!(summary(&sandbox).contains("only 3 of the 4 nodes"));
     let marks = sandbox.run("report logs --columns best --format json").rows();
     assert!(marks.len() == 3 && marks.iter().all(|row| row["best"].is_null()), "{marks:?}");
+}
+
+#[test]
+fn a_job_that_will_not_run_gets_its_cause_and_fix_once_and_status_3() {
+    let (sandbox, swap) = (Sandbox::new(), "swap --params 70B --ranks 8 --ram 1G");
+    let ran = sandbox.run(&format!("{swap} --format summary")).exits(3);
+    assert_eq!((ran.stdout.matches("fix: ").count(), &*ran.stderr), (1, ""));
+    sandbox.run(swap).exits(3).says("error: the job will not run");
+}
+
+#[test]
+fn many_caveats_take_their_room_from_the_map() {
+    let sandbox = Sandbox::new();
+    for (op, threads, depth) in itertools::iproduct!(["read", "write"], [1, 2, 4, 8], [8, 32, 128])
+    {
+        let warning = match (threads, depth) {
+            (1, 8) => "warning = not-device: a",
+            (2, 8) => "warning = foreign-io: a",
+            (4, 8) => "error = no",
+            _ => "",
+        };
+        let fall = format!("{op}_burst_speed = 9 GiB/s\n{op}_fall_after = 20 GiB\n{warning}");
+        let speed = 1.0 + f64::from(threads * depth) / 1024.0;
+        for block in ["1M", "8M"] {
+            logs::write(&sandbox, "logs", (op, threads, depth, block), speed, &fall);
+        }
+    }
+    let text = words(&summary(&sandbox));
+    assert_eq!(text.matches("fell from 9.00 GiB/s to 2.00 GiB/s").count(), 2, "{text}");
+    assert_eq!(text.matches("This leaves out 2 points").count(), 2, "{text}");
+    assert!(text.contains("*2.00") && text.contains("the best point's threads"), "{text}");
+}
+
+#[test]
+fn a_large_cluster_names_its_worst_nodes_and_marks_its_best_sum() {
+    let sandbox = Sandbox::new();
+    for (rank, op, threads) in itertools::iproduct!(0..60, ["read", "write"], [1, 4]) {
+        let error = if rank >= 48 { "error = no" } else { "" };
+        let more = format!(
+            "host = n{rank}\ncluster.run = r\ncluster.rank = {rank}\ncluster.ranks = 60\n{error}"
+        );
+        let speed = f64::from(threads) * if rank < 12 { 0.2 + f64::from(rank) / 99.0 } else { 1.0 };
+        logs::write(&sandbox, &format!("logs/{rank}"), (op, threads, 8, "1M"), speed, &more);
+    }
+    let text = summary(&sandbox);
+    assert!(text.contains("12 slow nodes:\n  n0") && text.contains("12 failed nodes:"), "{text}");
+    assert!(text.contains("--format table has more"), "{text}");
+    let sums = sandbox.run("report logs --nodes summarise --format json").json()["cluster"]
+        .as_array()
+        .unwrap()
+        .clone();
+    assert_eq!(sums.len(), 4);
+    assert!(sums.iter().all(|sum| (sum["best"] == "best") == (sum["threads"] == 4)), "{sums:?}");
+}
+
+#[test]
+fn further_metrics_are_given_for_the_best_point() {
+    let sandbox = Sandbox::new();
+    logs::sweep(&sandbox, "logs", |_, _| 1.0, "");
+    let ran = sandbox.run("report logs --metric read_speed,read_latency_p99 --format summary");
+    assert!(words(&ran.stdout).contains("Its latency p99 is 12800 us."), "{}", ran.stdout);
+}
+
+#[test]
+fn dry_runs_and_the_stand_ins_write_pages_too() {
+    let sandbox = Sandbox::ignoring_other_io();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
+    for (command, file) in itertools::iproduct!(["sweep", "ab . .", "tune"], ["p.html", "p.md"]) {
+        let ran = sandbox.run(&format!("{command} --size 1M --dry-run -o {file}")).exits(0);
+        assert!(ran.stdout.is_empty() && sandbox.read(file).contains("writes:  "), "{command}");
+    }
+    let ran = sandbox.run("ds_io --folder . --io_size 1M -o p.html").exits(0);
+    let page = sandbox.read("p.html");
+    assert!(ran.stdout.contains("E2E Write Speed") && page.contains("write_speed"));
+    sandbox.run("sweep --size 1M --dry-run -o p.html").exits(0).says("is left as it was");
+    assert_eq!(sandbox.read("p.html"), page);
+
+    sandbox.write("grid.json", r#"{"block_size": ["128K", "1M"]}"#);
+    let tuner = "ds_nvme_tune --nvme_dir . --io_size 1M --sweep_config grid.json -o";
+    assert!(sandbox.run(&format!("{tuner} all.csv")).exits(0).stdout.contains("\"aio\""));
+    assert_eq!(sandbox.read("all.csv").lines().count(), 5);
+    sandbox.run(&format!("{tuner} grid.json")).exits(2).says("would overwrite the config");
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn logs_give_the_speeds_of_the_jobs_own_settings_or_say_that_they_do_not() {
     assert_eq!(codes(&own["warnings"]), [""; 0]);
     assert!(codes(&swap("--from logs --queue-depth 64")["warnings"]).contains(&"other-settings"));
     sandbox.run(&format!("{sweep} --queue-depth 8 --op read --log-dir reads")).exits(0);
-    sandbox.run("swap --params 10B --from reads").refuses("speed of writes", "sweep, tune or swap");
+    sandbox.run("swap --params 10B --from reads").refuses("no write speed", "sweep, tune or swap");
 }
 
 #[test]

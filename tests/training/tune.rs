@@ -103,7 +103,10 @@ fn update_changes_only_the_block_and_keeps_the_link_and_the_permissions() {
         .says("queue_depth unset -> ")
         .stdout;
     assert!(
-        text.contains("gain over your config") && text.contains("the drive's ceiling"),
+        text.contains("gain over your config")
+            && ["the drive's ceiling", "the drive can do no more"]
+                .iter()
+                .any(|it| text.contains(it)),
         "{text}"
     );
     let mut printed: Json = serde_json::from_str(&text[text.find('{').unwrap()..]).unwrap();
@@ -224,7 +227,7 @@ fn with_no_dir_the_configs_nvme_path_is_measured_and_nothing_in_its_place() {
     sandbox.run(&update).refuses("nvme_path \"swap\" is not a folder", "give DIR");
     sandbox.run("swap --params 1M --ds-config ds.json").refuses("nvme_path", "give DIR");
     let dry_run = "swap --params 1M --ds-config ds.json --dry-run";
-    assert!(sandbox.run(dry_run).exits(0).stdout.contains("the disk was not judged"));
+    assert!(sandbox.run(dry_run).exits(0).stdout.contains("the disk space was not checked"));
     assert_eq!(
         sandbox.run(&format!("{dry_run} --format json")).json()["needs"]["disk_judged"],
         false

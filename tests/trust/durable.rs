@@ -52,7 +52,7 @@ fn a_short_write_is_a_burst_and_one_with_a_flush_is_another_point() {
     let table = sandbox.run("report logs").stdout;
     assert!(
         table.contains("regime=burst")
-            && table.contains("it is a burst figure")
+            && table.contains("it may last only until")
             && table.contains("fsync"),
         "{table}"
     );

@@ -50,7 +50,7 @@ fn memory_gets_its_rows_and_logs_but_no_best_point_advice_or_step_time() {
     let sandbox = Sandbox::new();
     let _mount = Mount::new(&sandbox, "-t tmpfs -o size=128M none");
     need!(sandbox.takes_direct_io("m"), "a tmpfs that takes O_DIRECT");
-    let table = sandbox.run(SWEEP).exits(1).says("no figure is a drive's").stdout;
+    let table = sandbox.run(SWEEP).exits(1).says("no result shows a drive's speed").stdout;
     assert!(table.starts_with("These are not a drive's speeds: ") && !table.contains("best"));
     assert!(table.contains("measure a folder on a drive"), "{table}");
     let rows = sandbox.run("report --format json").exits(0).rows();
@@ -65,7 +65,7 @@ fn memory_gets_its_rows_and_logs_but_no_best_point_advice_or_step_time() {
     assert_eq!((tuned.stdout.as_str(), sandbox.read("ds.json").as_str()), ("", CONFIG));
     let tuned = sandbox.run("ds_nvme_tune --nvme_dir m --io_size 8M --no_write").exits(1);
     assert!(!tuned.stdout.contains("aio"), "{tuned:?}");
-    sandbox.run("ds_io --folder m --io_size 1M").exits(1).says("no figure is a drive's");
+    sandbox.run("ds_io --folder m --io_size 1M").exits(1).says("no result shows a drive's speed");
 
     let swap = "swap m --params 2M --steps 1";
     let text = sandbox.run(swap).exits(1).stdout;

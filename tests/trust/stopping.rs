@@ -23,7 +23,7 @@ fn stopped_while_hung(flags: &str, signal: Option<Signal>) -> Ran {
     // Long enough for the next request to have met the throttle.
     std::thread::sleep(std::time::Duration::from_millis(300));
     signal.into_iter().for_each(|signal| running.signal(signal));
-    let ran = running.finish_once_silent(|| throttle.lift()).says("may hold back the exit");
+    let ran = running.finish_once_silent(|| throttle.lift()).says("may stay until it has");
     assert!(
         !ran.rows().is_empty() && ran.rows() == sandbox.run("report logs --format json").rows()
     );
@@ -61,7 +61,7 @@ fn the_timeout_ends_a_hang_before_the_first_point() {
         .finish_once_silent(|| throttle.lift())
         .exits(1)
         .says("--timeout 200ms ran out")
-        .says("may hold back");
+        .says("may stay until it has");
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn output_that_nobody_takes_does_not_outlast_the_timeout() {
     sandbox.shell("mkfifo pipe").exits(0);
     let running =
         Running::start(sandbox.command("run --size 1M --loops 1 --timeout 2s --output pipe"));
-    running.finish_once_silent(|| ()).exits(1).says("nothing took the results");
+    running.finish_once_silent(|| ()).exits(1).says("did not take the results");
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn a_rate_that_is_halved_shows_as_the_fall_and_steady_waits_for_the_new_level() 
     assert_near(&row["read_steady_speed"], RATE / 2, 0.1);
     assert_near(&row["read_fall_after"], 64 * MIB, 0.26);
     assert!(row["seconds"].as_f64().unwrap() < 60.0 && doubts(&row) == ["throttled"], "{row}");
-    assert!(sandbox.run("report logs").stdout.contains("it fell from 0.0"));
+    assert!(sandbox.run("report logs").stdout.contains("the speed fell from 0.0"));
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_run_that_is_too_short_to_outlast_a_limits_credit_is_no_best_point_and_passe
     let ran = run(throttle.command(&sandbox, sweep)).exits(0).says("[limit-credit]");
     assert!(ran.stdout.contains("is not ranked") && !ran.stdout.contains("best read"), "{ran:?}");
     let gated = format!("{sweep} --min-read 1MB/s --format json");
-    let ran = run(throttle.command(&sandbox, &gated)).exits(3).says("too short to outlast");
+    let ran = run(throttle.command(&sandbox, &gated)).exits(3).says("too short to use up");
     assert_eq!(ran.json()["best"], serde_json::json!([]));
     let tune = "tune m --objective read --size 128K --budget 0.2s";
     run(throttle.command(&sandbox, tune)).exits(1).says("no advice").says("[limit-credit]");
@@ -134,7 +134,7 @@ fn a_sweep_whose_rate_is_halved_ranks_by_what_came_after_and_states_both() {
         assert_near(&row["read_burst_speed"], RATE, 0.1);
         assert_eq!(row["passes"], 12);
     }
-    assert!(sandbox.run("report logs").stdout.contains("it fell from 0.0"));
+    assert!(sandbox.run("report logs").stdout.contains("the speed fell from 0.0"));
 }
 
 #[test]

@@ -16,10 +16,6 @@ use crate::model::fact::Fact;
 use crate::output::formats::Style;
 use crate::output::{Document, Format, OutputArgs, Replaces};
 
-/// How a dry run's text and JSON start, unlike any results.
-const PLAN_AS_TEXT: &str = "storage: ";
-const PLAN_AS_JSON: &str = "{\n  \"schema\": 1,\n  \"rows\": [],\n  \"plan\"";
-
 #[derive(Clone)]
 pub struct Output {
     style: Style,
@@ -103,7 +99,8 @@ impl Output {
         let mut instead = self.on_standard_output();
         if !document.has_form(self.format()) {
             console::say(format_args!(
-                "note: this has no {} form, so it goes to standard output as text",
+                "note: this output cannot be written as {}, so it goes to standard output as \
+                 plain text",
                 self.format().name()
             ));
             instead.style.format = Format::Table;
@@ -111,7 +108,8 @@ impl Output {
             && !self.may_replace(old, document.replaces)
         {
             console::say(format_args!(
-                "note: {old:?} is left as it was, since there is no figure of a drive"
+                "note: {old:?} is left as it was, since this run has no valid result to put \
+                 there; the output goes to standard output instead"
             ));
         } else {
             return self.clone();
@@ -127,12 +125,11 @@ impl Output {
     }
 
     fn may_replace(&self, old: &Path, replaces: Replaces) -> bool {
-        let plan = if self.format() == Format::Json { PLAN_AS_JSON } else { PLAN_AS_TEXT };
         match replaces {
             Replaces::Any => true,
             Replaces::None => false,
             Replaces::Plan => {
-                Reader::new(false).read(old).is_ok_and(|old| old.starts_with(plan.as_bytes()))
+                Reader::new(false).read(old).is_ok_and(|it| is_plan(it, self.format()))
             }
         }
     }
@@ -180,6 +177,16 @@ impl Write for OnlyAscii<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
+    }
+}
+
+/// By how a dry run's output starts, unlike any results.
+fn is_plan(text: &[u8], format: Format) -> bool {
+    match format {
+        Format::Json => text.starts_with(b"{\n  \"schema\": 1,\n  \"rows\": [],\n  \"plan\""),
+        Format::Markdown => text.starts_with(b"```\nstorage: "),
+        Format::Html => String::from_utf8_lossy(text).contains("</h1>\n<pre>storage: "),
+        _ => text.starts_with(b"storage: "),
     }
 }
 

@@ -30,7 +30,7 @@ const SIZE: Size = Size::mib(128);
 const LOG_DIR_HELP: &str =
     "Put the logs into a/ and b/ in this folder [default: aiobench-logs/<UTC time>]";
 const LOOPS_HELP: &str =
-    "Timed passes per point and side [default: until the ratio is known, for 20 s at most]";
+    "Timed passes per point and side [default: until the ratio is known, or for about 20 s]";
 const EXAMPLES: &str = "\
 Examples:
   aiobench ab /nvme0 /nvme1
@@ -43,6 +43,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("log_dir", |arg| arg.help(LOG_DIR_HELP)))]
 #[command(mut_arg("loops", |arg| arg.help(LOOPS_HELP)))]
+#[command(mut_arg("steady", |arg| arg.hide(true)))]
 #[command(mut_arg("size", |arg| arg.help("The tensor per worker [default: 128M]")))]
 #[command(mut_args = grid::describe_axes("The grid (each takes a comma list)", &default_grid()))]
 pub struct Args {

@@ -70,7 +70,7 @@ impl Sides {
     fn lines(&self) -> Vec<String> {
         let Plan { request, cost, .. } = &self.both;
         let each = match self.length {
-            RunLength::Auto => "until its ratio is known, for 20 s at most".to_owned(),
+            RunLength::Auto => "until its ratio is known, or for about 20 s".to_owned(),
             RunLength::Time(time) => {
                 format!("for {} on each side", duration::rounded(time.as_secs_f64()))
             }
@@ -86,7 +86,9 @@ impl Sides {
         lines.push(match self.most_written() {
             Some(most) => format!("writes:  up to {}", most.rounded()),
             None if cost.write_steps == 0 => {
-                "writes:  the files, anew about twice a second (--max-write caps this)".into()
+                "writes:  the scratch files, which are filled again about twice a second \
+                 (--max-write caps this)"
+                    .into()
             }
             None => {
                 "writes:  about as much as the drives take meanwhile (--max-write caps this)".into()

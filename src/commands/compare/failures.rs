@@ -69,7 +69,7 @@ fn unjudged(comparison: &Comparison, args: &JudgeArgs) -> Option<Failure> {
     } else if comparison.fail_below.is_some() && comparison.overall().is_none() {
         let fix = "measure again when the drive is idle";
         Some(Failure::failed(
-            "the gate judged no point, since each was disturbed by other I/O or a pause",
+            "no point could be judged, since other I/O or a pause disturbed every one",
             fix,
         ))
     } else {

@@ -70,8 +70,9 @@ fn on_one_screen(document: Document, comparison: &Comparison) -> Document {
             false => "A ratio is new over old.".into(),
         }),
         differences.map(|names| format!("The two differ in {names}.")),
-        (unmatched > 0)
-            .then(|| format!("It leaves out {} of only one.", counted(unmatched, "point"))),
+        (unmatched > 0).then(|| {
+            format!("It leaves out {} that only one of them has.", counted(unmatched, "point"))
+        }),
         Some(match rows.len() < matches.len() {
             true => {
                 format!("These are the largest changes; --format table has all {}.", matches.len())
@@ -87,7 +88,9 @@ fn for_people(document: Document, comparison: &Comparison) -> Document {
     let most_runs = matches.iter().map(|one| one.old_runs).max().unwrap_or(0);
     let has_repeats = matches.iter().flat_map(|one| &one.logs).any(|run| run.len() > 1);
     let mut document = document.text(match most_runs {
-        2.. => Some(format!("Figures are geometric means; the old are over {most_runs} runs")),
+        2.. => {
+            Some(format!("Figures are geometric means, and the old ones cover {most_runs} runs"))
+        }
         _ => has_repeats.then(|| "Figures are geometric means over repeats".to_owned()),
     });
     if !matches.is_empty() {
@@ -280,7 +283,7 @@ fn outcome(comparison: &Comparison) -> Option<Paragraph> {
     }
     if count(Verdict::Unsure) > 0 {
         details.push(format!(
-            "unsure: {} too noisy to tell no change from a drop below {}",
+            "unsure: for {}, the noise could hide a drop below a ratio of {}; measure for longer",
             counted(count(Verdict::Unsure), "figure"),
             comparison.fail_below.unwrap_or(DEFAULT_LEAST)
         ));
@@ -295,7 +298,9 @@ fn outcome(comparison: &Comparison) -> Option<Paragraph> {
         |one: &Match| one.old_runs == 1 && matches!(one.verdict, Verdict::Slower | Verdict::Faster);
     if !comparison.is_paired && !comparison.has_decline && matches.iter().any(is_doubtful) {
         details.push(
-            "one earlier run cannot tell a slow hour from a slow drive; give several as OLD".into(),
+            "a single old run does not show how much this drive varies between runs; give a \
+             folder with several as OLD"
+                .into(),
         );
     }
     Some(Paragraph { lead, details })

@@ -62,7 +62,9 @@ fn transfers(device: &Device) -> Option<Finding> {
     let (set, most): (u64, u64) =
         (device.queue_value("max_sectors_kb")?, device.queue_value("max_hw_sectors_kb")?);
     let better = Some(most.min(1024)).filter(|better| set < 512 && set < *better)?;
-    let message = format!("requests to {name} are cut at {set}K, though it takes {better}K");
+    let message = format!(
+        "the kernel splits requests to {name} at {set}K, although the drive accepts {better}K"
+    );
     Some(Finding::new(
         "small-transfers",
         message,
@@ -92,7 +94,8 @@ fn virtual_disk(device: &Device) -> Option<Finding> {
         true => (
             "a cloud volume, which is served over the network and capped by its type and the \
              machine's",
-            "swap to the machine's local NVMe drives, or outlast its burst with --time 30m",
+            "swap to the machine's local NVMe drives; to see this volume's speed once its burst \
+             credit is used up, measure with --time 30m",
         ),
         false => (
             "a virtual disk, whose host may cache or throttle it unseen",
@@ -119,7 +122,7 @@ fn temperature(device: &Device) -> Option<Finding> {
     let (now, limit) = (sensor.celsius()?, sensor.limit()?);
     let message = format!("{} is at {now:.0} C, and may slow down from {limit:.0} C", device.name);
     (now >= limit - 5.0)
-        .then(|| Finding::new("hot-drive", message, "give it more air, or a heat sink"))
+        .then(|| Finding::new("hot-drive", message, "improve its airflow, or fit a heat sink"))
 }
 
 fn misaligned(device: &Device) -> Option<Finding> {
@@ -139,8 +142,11 @@ fn misaligned(device: &Device) -> Option<Finding> {
 
 fn encrypted(device: &Device) -> Option<Finding> {
     device.value::<String>("dm/uuid").filter(|uuid| uuid.starts_with("CRYPT-"))?;
-    let message =
-        format!("{} encrypts on the CPU, in threads that no CPU figure counts", device.name);
+    let message = format!(
+        "{} encrypts on the CPU, which can limit its speed, and aiobench's CPU times leave that \
+         work out",
+        device.name
+    );
     let fix = "open it with --perf-no_read_workqueue and --perf-no_write_workqueue, or swap to a \
                plain volume";
     Some(Finding::new("encrypted", message, fix))
@@ -201,7 +207,7 @@ fn split_nodes(device: &Device) -> Option<Finding> {
         Finding::new(
             "split-numa",
             message,
-            "make an array for each node, if that link proves to be the limit",
+            "if the link between the sockets limits the speed, make one array for each NUMA node",
         )
     })
 }

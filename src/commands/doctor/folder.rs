@@ -84,7 +84,10 @@ fn of_mount(dir: &Path, file_system: &str, options: &str) -> impl Iterator<Item 
         (
             used >= NEARLY_FULL_PERCENT,
             "nearly-full",
-            format!("is {used:.0}% full, which scatters files and shrinks an SSD's write cache"),
+            format!(
+                "is {used:.0}% full, and above {NEARLY_FULL_PERCENT}% files fragment and an SSD's \
+                 write cache shrinks"
+            ),
             "free some space, then run fstrim",
         ),
     ];

@@ -16,8 +16,8 @@ pub fn examine(findings: &mut Vec<Finding>) -> Facts {
         locked.filter(|limit| *limit < DEFAULT_SIZE && !limits::may_lock_any_amount())
     {
         findings.push(Finding::memory_lock(format!(
-            "ulimit -l is {}, too little to register a tensor with io_uring or for DeepSpeed to \
-             lock one",
+            "ulimit -l is {}, so neither io_uring nor DeepSpeed can lock a tensor of \
+             {DEFAULT_SIZE} in memory",
             limit.rounded()
         )));
     }
@@ -31,7 +31,10 @@ pub fn examine(findings: &mut Vec<Finding>) -> Facts {
     if let Some(quota) = quota.filter(|quota| *quota < machine.cpus.len() as f64) {
         findings.push(Finding::new(
             "cpu-quota",
-            format!("a cgroup grants {quota:.1} CPUs of time, and pauses the process beyond that"),
+            format!(
+                "a cgroup limits this process to the time of {quota:.1} CPUs, and pauses it \
+                 whenever it uses more"
+            ),
             "raise the container's or the job's CPU limit",
         ));
     }

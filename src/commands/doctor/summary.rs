@@ -24,9 +24,9 @@ pub fn document(inspection: &Inspection, format: Format) -> Document {
 fn on_one_screen(Inspection { dirs, findings, .. }: &Inspection) -> Document {
     let folders = first_few(dirs.iter().map(|dir| &dir.name), 3, ", ");
     let answer = match findings.len() {
-        0 => format!("Nothing was found that limits {folders}, or would falsify a measurement."),
+        0 => format!("Nothing was found that limits {folders}, or would make a measurement wrong."),
         count => {
-            format!("{} may limit {folders}, or falsify a measurement.", counted(count, "thing"))
+            format!("{} may limit {folders}, or make a measurement wrong.", counted(count, "thing"))
         }
     };
     let rest = match findings.len().saturating_sub(FINDINGS_ON_A_SCREEN) {

@@ -14,7 +14,6 @@ use crate::model::point::{Mode, Point, Submit};
 use crate::model::refusal::Refusal;
 use crate::model::setting::{Name, Setting, Spelling};
 use crate::model::size::Size;
-use crate::output::remarks;
 use crate::plan::{Options, Request, Step, count_or_zero};
 
 const SPELLING: Spelling = Spelling(&[
@@ -86,6 +85,8 @@ pub struct Args {
     /// aio_handle, or aio_basic, which has one thread
     #[arg(long, default_value = "aio_handle")]
     engine: String,
+    #[command(flatten)]
+    file: drop_in::FileArgs,
 
     // These two have no effect in DeepSpeed's AIO engines either.
     #[arg(long, hide = true)]
@@ -116,12 +117,13 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     ])?;
     // Scripts send both streams into the log.
     context.set_quiet(true);
+    let document = args.file.open(context)?;
     let (plan, mut scheduler) = drop_in::open(request(&args, context)?, SPELLING, context)?;
     scheduler.add(Step { point: plan.request.points[0], round: 1 }, 0, None);
     grid_turns::measure(&mut scheduler, &plan, false);
     let (results, outcome) = scheduler.conclude();
     let mut outcome = outcome.check(context.print(&results.logs.unwrap_or_default().concat()));
-    outcome.document.remarks = remarks(&results.rows);
+    outcome.document = document(&results.rows);
     outcome.failures.extend(flaws::no_drive(&results.rows));
     Ok(outcome)
 }

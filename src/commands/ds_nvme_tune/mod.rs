@@ -22,7 +22,6 @@ use crate::model::row::Row;
 use crate::model::setting::{Name, Setting, Spelling};
 use crate::model::size::Size;
 use crate::model::text::printable;
-use crate::output::remarks;
 use crate::plan::config::ConfigFile;
 use crate::plan::{Grid, Options, Request};
 
@@ -79,6 +78,8 @@ pub struct Args {
     /// Also print each log
     #[arg(long)]
     verbose: bool,
+    #[command(flatten)]
+    file: drop_in::FileArgs,
 
     // These are refused, with the reason.
     #[arg(long, hide = true)]
@@ -98,6 +99,8 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
             return Err(Failure::refused(cause, "leave out one of them"));
         }
     };
+    let document = args.file.open(context)?;
+    context.spare("the config", args.sweep_config.as_deref())?;
     let (plan, mut scheduler) = drop_in::open(request(&args, ops)?, SPELLING, context)?;
     scheduler.retries = Retries::many();
     scheduler.planned_logs = Some(plan.request.points.len() / ops.len());
@@ -121,7 +124,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let (results, outcome) = scheduler.conclude();
     let logs = results.logs.filter(|_| args.verbose).unwrap_or_default();
     let mut outcome = outcome.check(context.print(&logs.concat()));
-    outcome.document.remarks = remarks(&results.rows);
+    outcome.document = document(&results.rows);
     let flawed = results.rows.iter().find_map(|row| no_advice(row, args.io_size.is_some()));
     Ok(match (flawed, choice) {
         (None, Some(choice)) => outcome.then(move |context, status| {

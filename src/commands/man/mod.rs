@@ -48,8 +48,7 @@ fn write_page(command: &Command, folder: &Path) -> io::Result<()> {
         let is_ours = old.is_file() && (old.len() == 0 || fs::read(&path)?.starts_with(head));
         if !is_ours {
             let cause = format!(
-                "{:?} is there already, and is not ours to replace, since aiobench did not \
-                 write it",
+                "{:?} already exists and is not ours to replace, since aiobench did not write it",
                 page.get_filename()
             );
             return Err(io::Error::new(io::ErrorKind::AlreadyExists, cause));

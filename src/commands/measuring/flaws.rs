@@ -12,7 +12,7 @@ pub fn no_drive(rows: &[Row]) -> Option<Failure> {
 }
 
 pub fn not_of_a_drive(flaw: Flaw) -> Failure {
-    Failure::failed(format!("no figure is a drive's, since {}", flaw.cause()), flaw.fix())
+    Failure::failed(format!("no result shows a drive's speed, since {}", flaw.cause()), flaw.fix())
 }
 
 /// Why no settings can be advised on a measurement with these warnings, if so.

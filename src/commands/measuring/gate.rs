@@ -67,7 +67,9 @@ impl Gate {
                 match best.flaw {
                     None if best.speed >= least => passes.push(speed),
                     None if best.is_disturbed => {
-                        misses.push(format!("{speed} beside other I/O, below {target}"));
+                        misses.push(format!(
+                            "{speed} while other I/O used the drive, below {target}"
+                        ));
                         fix = "measure again when the drive is idle";
                     }
                     None => misses.push(format!("{speed}, below {target}")),

@@ -68,8 +68,8 @@ impl LogDir {
         if old_logs == OldLogs::Resume && path.is_none() {
             if default == DefaultLogs::Nowhere {
                 return Err(Failure::refused(
-                    "--resume needs the logs of the first try",
-                    "give the same --log-dir as then",
+                    "--resume needs the logs of the interrupted run",
+                    "give the --log-dir that that run had",
                 ));
             }
             // Those of `tune` and of a cluster have no plan, and cannot be resumed.
@@ -157,7 +157,7 @@ impl LogDir {
         let claim = ledger::claim(&folder, &fingerprint, &self.identity.0).map_err(unwritable)?;
         let claim = claim.ok_or_else(|| {
             Failure::refused(
-                format!("another aiobench is carrying out this plan in {path:?}"),
+                format!("another aiobench is running the same measurement in {path:?}"),
                 "wait for it to end, or use another --log-dir",
             )
         })?;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use serde_json::json;
 
 use crate::commands::Context;
@@ -103,8 +104,8 @@ pub fn document(plan: &Plan, format: Format) -> Document {
 
 /// Any command's plan, for people and for programs.
 pub fn of_lines(lines: &[String], json: &serde_json::Value) -> Document {
-    let text = lines.iter().map(|line| format!("{}\n", printable(line))).collect();
-    Document::of_text(text).section("plan", json).as_plan()
+    let text = lines.iter().map(|line| printable(line)).join("\n");
+    Document::of_text(format!("{text}\n")).code(text).section("plan", json).as_plan()
 }
 
 /// The summary, the grid and each point by the name of its log.

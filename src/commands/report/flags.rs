@@ -68,7 +68,8 @@ impl QueryArgs {
 
 fn metric_help() -> String {
     format!(
-        "The figures to show; the first decides what is best: {} [default: each log's speed]",
+        "The figures to show; the first decides what is best, and one that has no direction puts \
+         reads and writes into one row: {} [default: each log's speed]",
         metric_choices()
     )
 }
@@ -113,8 +114,8 @@ fn check(request: &QueryRequest, format: Format) -> Result<(), Failure> {
             || !request.figures.iter().all(is_speed))
     {
         return Err(Failure::refused(
-            "--nodes summarise has only speeds, in the order of the settings",
-            "leave out --pivot, --sort, --top and other metrics",
+            "a table that sums up the nodes has only speeds, and cannot be reordered",
+            "add --nodes list, or leave out --pivot, --sort, --top and other metrics",
         ));
     }
     let beyond_one_figure = [
@@ -123,7 +124,7 @@ fn check(request: &QueryRequest, format: Format) -> Result<(), Failure> {
     ];
     match beyond_one_figure.iter().find(|(is_asked, _)| *is_asked && format == Format::Deepspeed) {
         Some((_, what)) => Err(Failure::refused(
-            format!("--format deepspeed has one figure per file, so it cannot show {what}"),
+            format!("--format deepspeed prints one figure per file, so it cannot show {what}"),
             "use another format, such as table or csv",
         )),
         None => Ok(()),

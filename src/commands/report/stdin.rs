@@ -31,10 +31,13 @@ pub fn has_logs(context: &dyn Context) -> Result<bool, Failure> {
             let fix = "see why the program before the pipe printed nothing, or name a PATH";
             (wait() == Stdin::HasData)
                 .then_some(true)
-                .ok_or_else(|| Failure::failed("standard input ended with nothing sent", fix))
+                .ok_or_else(|| Failure::failed("standard input was empty", fix))
         }
         Stdin::Silent => {
-            context.info("standard input is silent and is not read; give - as PATH to wait for it");
+            context.info(
+                "nothing has arrived on standard input, so it is ignored; give - as PATH to wait \
+                 for it",
+            );
             Ok(false)
         }
         state => Ok(state == Stdin::HasData),

@@ -23,21 +23,23 @@ pub fn target(forecast: &Forecast, purchase: &Purchase) -> Labelled {
     };
     let own = counted(hardware.drives as usize, "drive");
     let drives = purchase.drives.map(|count| {
-        let proviso =
-            if forecast.needs.lacks_memory() { ", once the job fits the memory" } else { "" };
-        format!(
-            "with {nodes}, that takes {} in each{proviso}",
-            counted(count as usize, "such drive")
-        )
+        let proviso = if forecast.needs.lacks_memory() {
+            ", provided that the job fits into memory"
+        } else {
+            ""
+        };
+        format!("with {nodes}, each node needs {}{proviso}", counted(count as usize, "such drive"))
     });
     let spread = match purchase.nodes {
         Some(count) => {
-            format!("with {own} in each node, it takes {}", counted(count as usize, "node"))
+            format!("with {own} in each node, you need {}", counted(count as usize, "node"))
         }
         None if hardware.speeds.is_some() => {
-            format!("with {own} in each, no number of nodes does it")
+            format!("with {own} in each node, no number of nodes is fast enough")
         }
-        None => "--read-speed and --write-speed, or --from, give the drives and nodes too".into(),
+        None => "add --read-speed and --write-speed, or --from, to learn how many drives and \
+                 nodes that is"
+            .into(),
     };
     Labelled::new("target", format!("a step of {step} needs {lead}"))
         .with_details(drives.into_iter().chain([spread]))
@@ -45,7 +47,7 @@ pub fn target(forecast: &Forecast, purchase: &Purchase) -> Labelled {
 
 pub fn life(forecast: &Forecast, life: &Life) -> Labelled {
     let steps = format!("{} steps", two_digits(life.steps));
-    let pace = if forecast.seconds().is_some() { "if step follows step" } else { "at the target" };
+    let pace = if forecast.seconds().is_some() { "of back-to-back steps" } else { "at the target" };
     let time = life.days.map(|days| format!("{} days {pace}, or ", two_digits(days)));
     let (drives, time) =
         (counted(forecast.hardware.drives as usize, "drive"), time.unwrap_or_default());

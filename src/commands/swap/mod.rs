@@ -29,6 +29,7 @@ use crate::model::point::Point;
 use crate::model::run_options::RunLength;
 use crate::model::size::Size;
 use crate::model::warning::Warning;
+use crate::output::Format;
 use crate::plan::{Plan, Step};
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
@@ -78,7 +79,11 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let has_figure = outcome.stopped_after.is_none() || !forecast.times.is_empty();
     outcome.document =
         summary::document(&forecast, format).with_figure(has_figure && outcome.failures.is_empty());
-    outcome.failures.extend(verdict::failure(&forecast));
+    match verdict::failure(&forecast) {
+        // A summary starts with that cause and its fix, and has no room to repeat them.
+        Some(it) if format == Format::Summary => outcome.status = outcome.status.max(it.status),
+        failure => outcome.failures.extend(failure),
+    }
     Ok(outcome)
 }
 

@@ -25,7 +25,7 @@ use crate::output::{Document, Format};
 
 const NOTHING_SWAPPED: &str = "Nothing is swapped: DeepSpeed keeps all of this in memory.";
 const THE_REST: &str =
-    "--format table shows each phase, and aiobench tune finds the best aio block.";
+    "--format table shows the details, and aiobench tune finds the best aio block.";
 
 #[derive(Serialize)]
 struct StepSection {
@@ -88,10 +88,14 @@ pub fn document(forecast: &Forecast, format: Format) -> Document {
     let nothing = step.phases.is_empty().then_some(NOTHING_SWAPPED);
     let document = if format == Format::Summary {
         let [verdict, needs] = [verdict::verdict, verdict::needs].map(|fact| fact(forecast));
-        // The first problem is the first line, and its fix the last.
+        let will_run = forecast.needs.problems.is_empty();
+        let has_room = purchase.is_none() && life.is_none();
+        // The first problem is in the first line, which also counts the others.
         let facts = (time(forecast, false).into_iter().chain(answers))
-            .chain([verdict, needs, bytes(forecast)])
-            .chain(verdict::problems(forecast).skip(1));
+            .chain(Some(verdict).filter(|it| will_run || !it.details.is_empty()))
+            .chain([needs])
+            .chain(will_run.then(|| bytes(forecast)))
+            .chain(verdict::problems(forecast).skip(1).take(usize::from(has_room)));
         document.text(nothing).facts(facts).text([THE_REST])
     } else {
         let document = document.facts(setup(forecast, &job)).text(nothing);
@@ -210,7 +214,7 @@ fn time(forecast: &Forecast, has_room: bool) -> Option<Labelled> {
         .map_or("all of it I/O".into(), |seconds| format!("with {seconds:.2} s of computing"));
     let codes = forecast.warnings().iter().map(|it| format!(" [{}]", it.code)).unique().join("");
     let is_cached = Flaw::among(&forecast.warnings(), false).is_some();
-    let through = if is_cached { " through a cache that cannot be watched" } else { "" };
+    let through = if is_cached { " through a cache that aiobench cannot see" } else { "" };
     let about = if forecast.is_estimate() { "about " } else { "" };
     let seconds = spelled(forecast, seconds);
     let time = format!("{about}{seconds} s{margin} per step{through}, {compute}{codes}");
@@ -219,8 +223,10 @@ fn time(forecast: &Forecast, has_room: bool) -> Option<Labelled> {
 
 fn wear(forecast: &Forecast) -> Option<Labelled> {
     let terabytes = forecast.terabytes_per_day().filter(|terabytes| *terabytes > 0.0)?;
-    let wear =
-        format!("{terabytes:.1} TB written per day, if step follows step with no time on the GPUs");
+    let wear = format!(
+        "{terabytes:.1} TB written per day, if the steps run back to back with no time on the \
+         GPUs"
+    );
     Some(Labelled::new("wear", wear))
 }
 
@@ -231,7 +237,8 @@ fn requests(row: &Row) -> Vec<Labelled> {
         let (speed, median, tail) =
             (figure(Metric::Speed)?, figure(Metric::LatencyP50)?, figure(Metric::LatencyP99)?);
         let text = format!(
-            "{speed:.2} GiB/s while under way; a request took {median:.0} us (p99 {tail:.0} us)"
+            "{speed:.2} GiB/s while requests were in flight; a request took {median:.0} us (p99 \
+             {tail:.0} us)"
         );
         Some(Labelled::new(if *direction == Direction::Read { "reads" } else { "writes" }, text))
     };
@@ -252,7 +259,7 @@ fn spelled(forecast: &Forecast, seconds: f64) -> String {
 fn caveats(forecast: &Forecast, has_room: bool) -> impl Iterator<Item = String> {
     let sample = forecast.sampled.map(|size| {
         format!(
-            "an estimate, from a sample of {} per step; a drive's cache can flatter it",
+            "this is an estimate from a sample of {}, which a drive's cache can make too short",
             size.rounded()
         )
     });
@@ -263,14 +270,14 @@ fn caveats(forecast: &Forecast, has_room: bool) -> impl Iterator<Item = String> 
         )
     });
     let planned = forecast.hardware.is_planned.then(|| {
-        "worked out from those speeds; the job reaches them only with a good aio block".into()
+        "this is computed from the given speeds, which the job reaches only with a good aio block".into()
     });
     let ranks = (has_room && forecast.ranks > 1 && planned.is_none())
         .then(|| "the phases are means over the ranks; a step waits for the slowest".into());
     let has_normal_pages = forecast.swapper.config.aio.pages == Pages::Normal;
     let pages = (has_normal_pages && planned.is_none()).then(|| {
-        "the job takes longer if its buffers get scattered pages; start it with \
-         GLIBC_TUNABLES=glibc.malloc.hugetlb=1 to avoid that"
+        "start the job with GLIBC_TUNABLES=glibc.malloc.hugetlb=1, or fragmented memory can slow \
+         it down"
             .into()
     });
     let lasting = forecast.row.iter().flat_map(|row| {
@@ -279,5 +286,5 @@ fn caveats(forecast: &Forecast, has_room: bool) -> impl Iterator<Item = String> 
         };
         row.directions().iter().filter_map(note).collect::<Vec<_>>()
     });
-    [sample, planned, margin, ranks, pages].into_iter().flatten().chain(lasting)
+    (sample.into_iter().chain(planned).chain(lasting)).chain(margin).chain(ranks).chain(pages)
 }

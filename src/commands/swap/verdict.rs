@@ -11,7 +11,7 @@ use crate::deepspeed::swapper::Activity;
 use crate::model::prose::counted;
 use crate::model::size::Size;
 use crate::model::warning::Warning;
-use crate::output::block::Labelled;
+use crate::output::block::{Labelled, Paragraph};
 
 #[derive(Serialize)]
 pub struct NeedsSection<'a> {
@@ -50,13 +50,14 @@ pub fn section<'a>(forecast: &'a Forecast) -> NeedsSection<'a> {
 }
 
 /// The first line of the answer, for a job that will not run.
-pub fn headline(forecast: &Forecast) -> Option<String> {
+pub fn headline(forecast: &Forecast) -> Option<Paragraph> {
     let (first, others) = forecast.needs.problems.split_first()?;
     let more = match others.len() {
         0 => String::new(),
-        count => format!(" (and {} below)", counted(count, "more problem")),
+        count => format!(" (and {})", counted(count, "more problem")),
     };
-    Some(format!("Will not run: {}{more}.", first.finding.message))
+    let lead = format!("Will not run: {}{more}.", first.finding.message);
+    Some(Paragraph { lead, details: vec![format!("fix: {}", first.finding.fix)] })
 }
 
 /// It stops a launch script.
@@ -98,7 +99,10 @@ fn fits(forecast: &Forecast) -> Option<Labelled> {
     );
     let size = swapper.config.parameter_buffer_size;
     let abort = (!swapper.swaps_weights() && needs.buffer_size > size).then(|| {
-        format!("with offload_param on NVMe, DeepSpeed would abort at a buffer_size of {size}")
+        format!(
+            "if you offload the parameters too, raise offload_param.buffer_size from {size} to \
+             that, or DeepSpeed aborts"
+        )
     });
     let guess = (swapper.weights.is_guessed && !swapper.swaps_weights())
         .then(|| "that buffer_size is a guess; --model config.json gives the real one".into());
@@ -118,10 +122,13 @@ pub fn verdict(forecast: &Forecast) -> Labelled {
     let unjudged = [
         (
             !section.disk_judged && !is_planned,
-            "the disk was not judged, since nvme_path is not on this node",
+            "the disk space was not checked, since nvme_path is not on this node",
         ),
-        (!section.disk_judged && is_planned, "the disk was not judged; --disk-size gives its size"),
-        (!section.memory_judged && is_planned, "the memory was not judged; --ram gives its size"),
+        (
+            !section.disk_judged && is_planned,
+            "the disk space was not checked; add --disk-size for that",
+        ),
+        (!section.memory_judged && is_planned, "the memory was not checked; add --ram for that"),
     ];
     let unjudged = unjudged.into_iter().filter(|it| it.0).map(|it| it.1.to_owned());
     let conditions = section.conditions.iter().map(|it| format!("{} [{}]", it.message, it.code));

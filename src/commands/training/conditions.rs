@@ -27,8 +27,8 @@ pub fn warnings(
 ) -> Vec<Warning> {
     let (swapper, mut warnings) = (job.swapper(), Vec::new());
     if has_config && is_hypothetical {
-        let message =
-            "the config offloads nothing to NVMe; this is what offloading the optimizer would do";
+        let message = "the config offloads nothing to NVMe, so these results are for the same \
+                       job with its optimizer on NVMe";
         warnings.push(Warning::new(NO_OFFLOAD, message));
     }
     if has_config {

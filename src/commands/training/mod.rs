@@ -138,8 +138,8 @@ pub fn refuse_launcher(command: &str, or_else: &str) -> Result<(), Failure> {
         Ok(Role::Member(member)) if member.size == Some(1) => Ok(()),
         _ => Err(Failure::refused(
             format!(
-                "a launcher started this as one of several ranks, but {command} plays all the \
-                 ranks of a node in one process"
+                "a launcher started this as one of several ranks, but {command} does the I/O of \
+                 all of a node's ranks in one process"
             ),
             format!("start it once, with --ranks and --world-size for the job's GPUs{or_else}"),
         )),

@@ -78,7 +78,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
 
     let mut trials = Trials::new(scheduler, folder, &request);
     let size = sizes.search.round_up(plan.geometry.alignment).min(plan.geometry.tensor);
-    context.progress(format_args!("searching, with a tensor of {size}"));
+    context.progress(format_args!("searching for the fastest settings, with a tensor of {size}"));
     let share = if request.confirm.is_some() { 0.5 } else { 1.0 - SEARCH_SHARE };
     let kept = request
         .max_write
@@ -100,7 +100,10 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
             Outcome::from(status).check(updated.map(|changes| context.info(changes)))
         }),
         (None, _) if !is_interrupted => outcome.check(Err(trials.no_advice.unwrap_or_else(|| {
-            Failure::failed("no advice, since trials failed", "remove the causes above")
+            Failure::failed(
+                "there is no advice, since some trials failed",
+                "remove the causes above",
+            )
         }))),
         _ => outcome,
     })

@@ -21,8 +21,8 @@ use crate::output::formats::json::of_line;
 use crate::output::view::{lasting, plus_or_minus, with_unit};
 use crate::output::{Document, Format};
 
-const ONLY_THE_DISK: &str = "Only the time on the disk gains, and in a real job often by less, \
-    so a training step gains less, and may show nothing.";
+const ONLY_THE_DISK: &str = "The gain is in disk time only, and is often smaller in a real job, \
+                             so a training step may not get noticeably faster.";
 
 /// The seconds that the job's bytes take at the measured speeds.
 #[derive(Clone, Copy, serde::Serialize)]
@@ -154,7 +154,8 @@ fn as_text(
         has_headroom.then_some(("the drive's ceiling", &validation.ceiling_rows)),
     ];
     let no_headroom = (!has_headroom).then(|| {
-        "the drive's ceiling is the best: io_uring on huge pages found no headroom".to_owned()
+        "the drive can do no more: io_uring on huge pages was no faster than the best settings"
+            .to_owned()
     });
     let lasting = Direction::BOTH.into_iter().filter_map(|way| {
         let run = all.iter().filter(|row| row.goes(way));
@@ -204,7 +205,8 @@ fn speeds(title: &str, rows: &[Row]) -> Paragraph {
         .map(|warning| format!(" [{}]", warning.code))
         .collect();
     let writes = rows.iter().find(|row| row.goes(Direction::Write));
-    let regime = writes.map(|row| format!(", {}", row.fact(Fact::Regime))).unwrap_or_default();
+    let regime =
+        writes.map(|row| format!(" ({} writes)", row.fact(Fact::Regime))).unwrap_or_default();
     let settings = aio_block::TUNED_AXES.map(|axis| format!("{axis}={}", first.setting(axis)));
     Paragraph {
         lead: format!("{title}: {}{regime}{}", speeds.join(", "), String::from_iter(codes)),

@@ -29,7 +29,7 @@ impl Review {
         for path in repeated.iter().take(MOST_FINDINGS) {
             let path = Vec::from_iter(path.iter().map(String::as_str));
             let last = path.iter().fold(&review.json, |section, key| &section[*key]).clone();
-            let message = format!("{}, since it stands twice", path.join("."));
+            let message = format!("{}, since it appears twice", path.join("."));
             review.refuse(message, "remove the first of them".into(), [(path, last)]);
         }
         // A key that was moved may have gone into a section that has been checked.

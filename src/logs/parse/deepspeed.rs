@@ -184,7 +184,10 @@ impl<'a> ResultLine<'a> {
         if let Some(figure) = self.figure {
             row.figures.set(self.direction, metric, figure);
         } else {
-            let message = format!("left out, as not a figure in {unit}: {}", excerpt(self.line));
+            let message = format!(
+                "a line is left out, since it holds no number in {unit}: {}",
+                excerpt(self.line)
+            );
             row.warnings.push(Warning::new("unreadable-figure", message));
         }
     }

@@ -54,7 +54,10 @@ fn merge_settings(row: &mut Row, settings: Settings) {
         }
     }
     if !conflicts.is_empty() {
-        let message = format!("the log's contents overrule its name: {}", conflicts.join("; "));
+        let message = format!(
+            "the log's name and contents disagree, so the contents are used: {}",
+            conflicts.join("; ")
+        );
         row.warnings.push(Warning::new("name-mismatch", message));
     }
 }

@@ -15,11 +15,10 @@ use crate::model::fact::{FACTS, Fact};
 use crate::model::measurement::Membership;
 use crate::model::metric::{Combine, METRICS};
 use crate::model::op::Direction;
-use crate::model::row::{Dir, ORIGIN_KEYS, Row};
+use crate::model::row::{Dir, ORIGIN_KEYS, Row, SCHEMA};
 use crate::model::value::Value;
 use crate::model::warning::Warning;
 
-const SCHEMA: u32 = 1;
 /// Without these, a row could be taken for another point, or a flawed figure for a sound one.
 const NEEDED: [&str; 8] =
     ["read_speed", "write_speed", "size", "tool", "dirs", "file", "error", "warnings"];

@@ -39,9 +39,9 @@ fn limit_credit(measurement: &Measurement, timing: &Timing) -> Option<String> {
     let has_credit = timing.by_direction(measurement.point.op).any(|it| it.1.credit_seconds > 0.0);
     (is_short && has_credit).then(|| {
         format!(
-            "{seconds:.2} s is too short to outlast what a cgroup's limit saves up while idle, \
-             so this figure is worked out from that limit, and the drive may not reach it; \
-             measure for at least {OUTLASTS_CREDIT} s"
+            "{seconds:.2} s is too short to use up the burst that a cgroup's I/O limit allows, so \
+             this figure is computed from that limit, and the drive may not reach it; measure \
+             for at least {OUTLASTS_CREDIT} s"
         )
     })
 }
@@ -62,8 +62,8 @@ fn slow_member(measurement: &Measurement, timing: &Timing) -> Option<String> {
 fn unstable(timing: &Timing) -> Option<String> {
     let spread = timing.passes.lengths().spread_percent().filter(|it| *it > MOST_SPREAD_PERCENT)?;
     Some(format!(
-        "the passes differ by {spread:.1}%, and over {MOST_SPREAD_PERCENT}% is unsteady; go by \
-         the margin, or by the median of several rounds"
+        "the speed varied by {spread:.1}% between passes, and over {MOST_SPREAD_PERCENT}% counts \
+         as unstable; allow for the ± margin, or take the median of several --rounds"
     ))
 }
 

@@ -209,11 +209,12 @@ impl Measured<'_> {
         let share = reached.reduce(f64::min)? / asked;
         (share < LEAST_OF_A_RATE).then(|| {
             format!(
-                "it fell behind, at {:.0}% of --rate {}, so the latencies may include a \
-                 backlog that grows with the run's length; lower the rate, or raise \
-                 --queue-depth or --threads",
+                "the drive reached only {:.0}% of --rate {}, where {:.0}% counts as keeping up, \
+                 so the latencies may include a backlog that grows with the run's length; lower \
+                 the rate, or raise --queue-depth or --threads",
                 (100.0 * share).floor(),
-                self.point.rate
+                self.point.rate,
+                100.0 * LEAST_OF_A_RATE
             )
         })
     }
@@ -247,8 +248,8 @@ impl Measured<'_> {
     fn hot_drive(&self) -> Option<String> {
         let (drive, limit) = self.deltas.overheated?;
         Some(format!(
-            "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down \
-             to cool; give it more air, or a heat sink"
+            "{drive} reached its warning temperature of {limit:.0} C, and may have slowed down to \
+             cool; improve its airflow, or fit a heat sink"
         ))
     }
 }
@@ -256,12 +257,21 @@ impl Measured<'_> {
 /// In percent of the time: how busy all CPUs and the busiest thread were, and the longest wait.
 fn lack_of_cpu(cpus: usize, all: f64, thread: f64, waited: f64) -> Option<String> {
     let (what, fix) = if all > MOST_CPU_PERCENT {
-        (format!("all {cpus} usable CPUs were busy"), "allow more CPUs, or use larger blocks")
+        (
+            format!("all {cpus} usable CPUs were busy over {MOST_CPU_PERCENT}% of the time"),
+            "allow more CPUs, or use larger blocks",
+        )
     } else if thread > MOST_CPU_PERCENT {
-        ("an I/O thread was busy all the time".into(), "use more threads or larger blocks")
+        (
+            format!("an I/O thread was busy over {MOST_CPU_PERCENT}% of the time"),
+            "use more threads or larger blocks",
+        )
     } else if waited > MOST_CPU_WAIT_PERCENT && thread + waited > MOST_CPU_PERCENT {
         (
-            format!("an I/O thread waited for a CPU {waited:.0}% of the time"),
+            format!(
+                "an I/O thread waited for a CPU {waited:.0}% of the time, where the limit is \
+                 {MOST_CPU_WAIT_PERCENT}%"
+            ),
             "stop other programs, or use fewer threads",
         )
     } else {

@@ -129,8 +129,8 @@ impl Workload for TensorPass {
                 Some(Warning::write_capped())
             }
             _ => setup.options.steady.then(|| {
-                let message = "--time ran out before the speed had levelled over the whole file; \
-                               give it longer";
+                let message = "--time ran out before the speed had become steady over the whole \
+                               file; give a longer --time";
                 Warning::new("not-steady", message)
             }),
         })

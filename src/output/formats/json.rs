@@ -12,9 +12,8 @@ use crate::analysis::columns::{self, Cell, Column, DIR_FIELDS};
 use crate::analysis::line::Line;
 use crate::analysis::pivot::{Grid, GridRow};
 use crate::analysis::query::Layout;
-use crate::model::op::Direction;
 use crate::model::redact::harmless_origin;
-use crate::model::row::{ORIGIN_KEYS, Row};
+use crate::model::row::{ORIGIN_KEYS, Row, SCHEMA};
 use crate::model::size::Size;
 use crate::model::text::printable;
 use crate::model::value::Value;
@@ -23,7 +22,6 @@ use crate::output::settings::Settings;
 use crate::output::{Document, Records, Report, chosen_columns, chunks, cluster};
 
 /// Rises when a field goes or changes its meaning, not when one is added.
-const SCHEMA: u32 = 1;
 /// Summarised rows have their logs only up to these counts. More could not be read back.
 const MOST_LOGS: usize = 10_000;
 const MOST_LOGS_IN_A_ROW: usize = 250;
@@ -32,7 +30,7 @@ pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     match document.report() {
         Some(report) if document.columns.is_empty() => write_report(report, None, out)?,
         // A grid's or a sum's columns are not those of the rows.
-        Some(report) if report.query.pivot.is_none() && !report.query.asks_to_sum_nodes => {
+        Some(report) if report.query.lists_lines() => {
             write_report(report, chosen_columns::of(report, &document.columns).ok(), out)?
         }
         _ => {
@@ -61,15 +59,11 @@ pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
 fn best_rows(report: &Report) -> Json {
     if report.query.sums_nodes {
         let points = report.summaries();
-        let (all, ways) = (cluster::json(&points), Direction::BOTH.into_iter());
-        let best = ways.filter_map(|way| cluster::fastest(&points, way).map(|(place, _)| place));
-        return best
-            .filter(|at| !points[*at].is_through_a_cache)
-            .map(|at| all[at].clone())
-            .collect();
+        let all = cluster::json(&points);
+        return cluster::best(&points).into_iter().map(|place| all[place].clone()).collect();
     }
     let rankings = report.rankings();
-    let sound = rankings.iter().filter(|ranking| ranking.best.estimate().flaw.is_none());
+    let sound = rankings.iter().filter(|ranking| ranking.is_sound());
     sound.map(|ranking| of_line(&Line::of(&ranking.judged_logs(&ranking.best)))).collect()
 }
 

@@ -106,8 +106,8 @@ fn afresh(ranking: &Ranking) -> Option<String> {
     let leaders = 1 + others.iter().filter(|other| other.fresh.is_some()).count();
     let listed = with_unit(figure.metric, best.fresh.and(Some(best.listed.value))?);
     Some(format!(
-        "{} measured afresh for this figure, since the top of a table is partly luck; the \
-         table has {listed}",
+        "{} measured again for this figure, since the highest result in a table is partly luck; \
+         the table has {listed}",
         match leaders {
             1 => "it was".into(),
             _ => format!("the {leaders} fastest points were"),
@@ -160,8 +160,9 @@ fn steady_state(ranking: &Ranking) -> Vec<String> {
     let is_burst = |row: &Row| row.fact(Fact::Regime).as_text() == Some("burst");
     let is_burst = direction == Direction::Write && ranking.logs(best).any(is_burst);
     let burst = (is_burst && !has_fallen).then(|| {
-        "it is a burst figure: aiobench run with these settings, --op write, --time 5m and a \
-         --file-size beyond the drive's cache shows what is left once that is full"
+        "it may last only until the drive's write cache is full; to see the speed after that, use \
+         aiobench run with these settings, --op write, --time 5m and a --file-size larger than \
+         that cache"
             .to_owned()
     });
     lasting_speed(ranking).into_iter().chain(burst).collect()
@@ -199,8 +200,9 @@ fn unequal_fallbacks(ranking: &Ranking) -> Option<String> {
     let first = codes(ranking.logs(&ranking.best).next()?);
     let mut rows =
         ranking.others.iter().chain([&ranking.best]).flat_map(|point| ranking.logs(point));
-    rows.any(|row| codes(row) != first)
-        .then(|| "the rows ran with different fallbacks, so not on equal terms".to_owned())
+    rows.any(|row| codes(row) != first).then(|| {
+        "the rows ran with different fallbacks, so they are not fully comparable".to_owned()
+    })
 }
 
 /// Other I/O only lowers a speed, so a disturbed point can win, but cannot be said to have lost.

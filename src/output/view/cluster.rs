@@ -69,7 +69,8 @@ pub fn of<'a>(report: &'a Report) -> Parts<'a> {
 pub fn findings(points: &[Summary]) -> Vec<Paragraph> {
     let best = Direction::BOTH.into_iter().filter_map(|way| best(points, way));
     let older = points.iter().any(|point| point.has_older_runs).then(|| Paragraph {
-        lead: "of each point, only a node's newest run counts; --nodes list has all".into(),
+        lead: "only each node's newest run of a point is counted; --nodes list shows all runs"
+            .into(),
         details: Vec::new(),
     });
     best.chain(
@@ -153,7 +154,7 @@ fn slow_nodes(points: &[Summary]) -> Option<Paragraph> {
             some => format!("; in {some} it shared its drive with other I/O"),
         };
         format!(
-            "{name}: an outlier in {count} of {}, there at {:.0}% of the median{other_io}",
+            "{name}: an outlier in {count} of {}, at {:.0}% of the median node's speed{other_io}",
             counted(points.len(), "point"),
             100.0 * share
         )

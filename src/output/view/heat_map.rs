@@ -20,7 +20,6 @@ use crate::output::block::{Priority, Table, TableColumn};
 use crate::output::settings::Settings;
 use crate::output::shade::Scale;
 
-const MOST_ROWS: usize = 8;
 /// For a row's name such as `write, 8 threads`, and the marks of the best.
 const RESERVED_WIDTH: usize = 18;
 /// These get their places first.
@@ -43,7 +42,7 @@ struct Group<'a> {
 #[derive(Default)]
 struct Places<'a> {
     across: Vec<&'a Column>,
-    down: Vec<&'a Column>,
+    down: Option<&'a Column>,
     held: Vec<&'a Column>,
 }
 
@@ -56,8 +55,13 @@ struct Cell {
 type Key = Vec<Value>;
 
 impl HeatMap {
-    /// `None` where no setting varies.
-    pub fn of(report: &Report, rankings: &[Ranking], settings: &Settings) -> Option<Self> {
+    /// `None` where no setting varies. Each operation has a row, even beyond `most_rows`.
+    pub fn of(
+        report: &Report,
+        rankings: &[Ranking],
+        settings: &Settings,
+        most_rows: usize,
+    ) -> Option<Self> {
         let points = &report.selection.points;
         let groups = rankings.iter().flat_map(|it| Group::all(points, it)).collect_vec();
         let figures = || groups.iter().flat_map(Group::figures);
@@ -69,7 +73,7 @@ impl HeatMap {
         };
         let widest = figures().map(|figure| spell(figure).len()).fold(4, usize::max);
         let most_across = ((SCREEN_WIDTH - RESERVED_WIDTH) / (widest + 2)).max(1);
-        let places = Places::of(settings, points, most_across, MOST_ROWS / groups.len())?;
+        let places = Places::of(settings, points, most_across, most_rows / groups.len())?;
 
         let mut rows = Vec::new();
         for group in &groups {
@@ -106,9 +110,9 @@ impl HeatMap {
                 true => "The best (*) was measured again for the figure above.".into(),
                 false => "A * marks the best.".into(),
             }),
-            has('?').then(|| "A figure with ? is not the drive's.".into()),
-            is_cut.then(|| "It has only the best columns.".into()),
-            (!held.is_empty()).then(|| format!("It keeps the best point's {held}.")),
+            has('?').then(|| "A ? marks a figure that may not be the drive's own.".into()),
+            is_cut.then(|| "It shows only the best columns.".into()),
+            (!held.is_empty()).then(|| format!("All cells have the best point's {held}.")),
         ];
         let table = Table { title: None, columns, length: rows.len() };
         Some(Self { table, legend: legend.into_iter().flatten().join(" ") })
@@ -134,8 +138,8 @@ impl<'a> Places<'a> {
             } else if places.across.is_empty() || (count <= room[0] && places.across.len() < 2) {
                 places.across.push(column);
                 room[0] /= count;
-            } else if count <= room[1] && places.down.is_empty() {
-                places.down.push(column);
+            } else if count <= room[1] && places.down.is_none() {
+                places.down = Some(column);
             } else {
                 places.held.push(column);
             }
@@ -153,7 +157,7 @@ impl<'a> Group<'a> {
                 by_op.entry(log.op_facing(way).to_string()).or_default().push(line.side(way));
             }
         }
-        let best = ranking.best.estimate().flaw.is_none().then_some(ranking.best.line.point);
+        let best = ranking.is_sound().then_some(ranking.best.line.point);
         by_op.into_iter().map(|(name, lines)| Self { name, figure, lines, best }).collect()
     }
 
@@ -194,7 +198,7 @@ impl<'a> Group<'a> {
                     (format!("{mark}{}", spell(figure)), Some(scale.share(figure)))
                 }
             };
-            let cells = rows.entry(key(&places.down, line)).or_default();
+            let cells = rows.entry(key(places.down.as_slice(), line)).or_default();
             cells.insert(key(&places.across, line), Cell { text, shade });
         }
         let name = |down: Key| {

@@ -20,7 +20,11 @@ pub fn lasting<'a>(
     let amount = |gib: f64| Size((gib * GIB as f64) as u64).rounded();
     let after = speed(point.median(direction, |row| row.lasting_speed(direction))?);
     if let Some((gib, burst)) = own(Metric::FallAfter).zip(own(Metric::BurstSpeed)) {
-        return Some(format!("it fell from {} to {after} after {}", speed(burst), amount(gib)));
+        return Some(format!(
+            "the speed fell from {} to {after} after {}",
+            speed(burst),
+            amount(gib)
+        ));
     }
     let takes_turns = |row: &Row| row.fact(Fact::Turns).as_number() > Some(1.0);
     let is_in_turns = run.clone().any(takes_turns);
@@ -36,7 +40,7 @@ pub fn lasting<'a>(
     if let Some((burst, gib)) = falls.max_by(|left, right| left.0.total_cmp(&right.0)) {
         let (burst, amount) = (speed(burst), amount(gib));
         return Some(format!(
-            "the drive fell from up to {burst} after {amount}; {after} is what lasted"
+            "the drive started at up to {burst}, slowed down after {amount}, and then kept {after}"
         ));
     }
     let gib = |row: &Row| Some(row.speed(direction)? * row.figure(direction, Metric::E2eLatency)?);

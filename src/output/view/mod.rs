@@ -30,7 +30,7 @@ use crate::model::metric::Combine;
 use crate::model::value::Value;
 
 pub const NO_VALUE: &str = "-";
-/// A summary fits a terminal of this width and 24 lines.
+/// A summary fits a terminal of this width.
 pub const SCREEN_WIDTH: usize = 80;
 
 /// The blocks of the document's report, if people are to see it, or of its chosen columns.

@@ -6,6 +6,7 @@ use super::figures::{plus_or_minus, with_unit};
 use super::heat_map::HeatMap;
 use super::{best, headlines};
 use crate::analysis::best::Ranking;
+use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::model::metric::Metric;
 use crate::model::prose::{counted, first_few, sentence, two_digits};
@@ -16,14 +17,15 @@ use crate::output::{Document, Report};
 
 const MOST_DIRS: usize = 4;
 
-pub fn summary_blocks(document: &Document) -> Vec<Block<'_>> {
+/// `most_rows` are those of its heat map.
+pub fn summary_blocks(document: &Document, most_rows: usize) -> Vec<Block<'_>> {
     let report = document.report().filter(|_| document.shows_report);
     let Some(report) = report.filter(|_| document.columns.is_empty()) else {
         return super::blocks(document);
     };
     let (answers, map) = match report.query.sums_nodes {
         true => (headlines(report).1, None),
-        false => answers_and_map(report),
+        false => answers_and_map(report, most_rows),
     };
     let (table, legend) = map.map(|map| (Block::Table(map.table), map.legend)).unzip();
     let last = legend.into_iter().chain(document.next_step.clone()).map(Paragraph::from);
@@ -31,7 +33,7 @@ pub fn summary_blocks(document: &Document) -> Vec<Block<'_>> {
     blocks.into_iter().flatten().filter(|block| !block.is_empty()).collect()
 }
 
-fn answers_and_map(report: &Report) -> (Vec<Paragraph>, Option<HeatMap>) {
+fn answers_and_map(report: &Report, most_rows: usize) -> (Vec<Paragraph>, Option<HeatMap>) {
     let (settings, rankings, rows) =
         (Settings::of(report), report.rankings(), report.selection.rows);
     let failed = Some(rows.iter().filter(|row| row.is_failed()).count()).filter(|it| *it > 0);
@@ -39,12 +41,12 @@ fn answers_and_map(report: &Report) -> (Vec<Paragraph>, Option<HeatMap>) {
         format!("{count} of {} failed, for the causes above.", counted(rows.len(), "measurement"))
     });
     let answers = (best::no_drive(rows).map(Paragraph::from).into_iter())
-        .chain(rankings.iter().map(|ranking| answer(ranking, &settings)))
+        .chain(rankings.iter().map(|ranking| answer(ranking, &settings, &report.query.figures)))
         .chain(failed.map(Paragraph::from));
-    (answers.collect(), HeatMap::of(report, &rankings, &settings))
+    (answers.collect(), HeatMap::of(report, &rankings, &settings, most_rows))
 }
 
-fn answer(ranking: &Ranking, settings: &Settings) -> Paragraph {
+fn answer(ranking: &Ranking, settings: &Settings, asked: &[Figure]) -> Paragraph {
     let (figure, estimate) = (ranking.figure, ranking.best.estimate());
     if estimate.flaw.is_some() {
         return best::of(ranking, settings);
@@ -64,6 +66,7 @@ fn answer(ranking: &Ranking, settings: &Settings) -> Paragraph {
     );
     let flags = settings.as_flags(&ranking.best.line.side(figure.direction));
     let clauses = (each_dir(ranking, Line::of(&logs)).into_iter())
+        .chain(other_figures(ranking, Line::of(&logs), asked))
         .chain(requests(ranking).filter(|_| is_alone))
         .chain(best::caveats(ranking))
         .chain(ties(ranking, settings, &flags));
@@ -84,6 +87,16 @@ fn each_dir(ranking: &Ranking, line: Line) -> Option<String> {
     speeds.sort_by(|left, right| left.0.total_cmp(&right.0));
     let each = speeds.iter().map(|(it, path)| format!("{path} {}", with_unit(Metric::Speed, *it)));
     (dirs.len() > 1).then(|| format!("the folders gave {}", first_few(each, MOST_DIRS, ", ")))
+}
+
+fn other_figures(ranking: &Ranking, line: Line, asked: &[Figure]) -> Option<String> {
+    let is_other =
+        |it: &&Figure| it.direction == ranking.figure.direction && **it != ranking.figure;
+    let text = |it: &Figure| {
+        let name = it.metric.name.replace('_', " ");
+        Some(format!("its {name} is {}", with_unit(it.metric, line.figure(*it)?)))
+    };
+    Some(asked.iter().filter(is_other).filter_map(text).join(", and ")).filter(|it| !it.is_empty())
 }
 
 fn requests(ranking: &Ranking) -> Option<String> {

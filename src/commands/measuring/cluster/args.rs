@@ -103,8 +103,8 @@ pub fn start(args: &Args, log_dir: Option<&Path>, context: &dyn Context) -> Resu
     if rank >= size || size > MOST_RANKS {
         return Err(Failure::refused(
             format!(
-                "rank {rank} of {size} cannot be: ranks count from 0, and the limit is \
-                 {MOST_RANKS}"
+                "there can be no rank {rank} in a job of {size}: ranks count from 0, and a job \
+                 has at most {MOST_RANKS}"
             ),
             BY_FLAGS,
         ));

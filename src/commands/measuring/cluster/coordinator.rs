@@ -109,7 +109,10 @@ impl Coordinator {
                 return None;
             }
             (Err(cause), None) if cause.kind() != std::io::ErrorKind::AlreadyExists => {
-                context.warn(format_args!("{file:?} is only on its own node: {cause}"));
+                context.warn(format_args!(
+                    "{file:?} could not be copied to rank 0, so it is only on the node that wrote \
+                     it: {cause}"
+                ));
             }
             _ => {}
         }

@@ -131,7 +131,7 @@ impl<'a> RankRun<'a> {
         summary.for_each(|line| self.context.progress(line));
         let how = match self.communicator.link.as_ref().and_then(Link::transport) {
             Some(transport) => format!("synchronised by {}", transport.name()),
-            None => "not synchronised, so there is no total".into(),
+            None => "the ranks are not synchronised, so their speeds cannot be added up".into(),
         };
         let size = self.communicator.info.size;
         self.context.progress(format_args!("ranks:   {size}, each as above, {how}"));

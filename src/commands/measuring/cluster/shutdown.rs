@@ -88,7 +88,7 @@ impl Communicator {
                  measures each node by itself, with no total",
             ),
             (LinkError::TimedOut, _) => Failure::failed(
-                format!("{own_name} waited in vain for {who}"),
+                format!("{own_name} timed out while it waited for {who}"),
                 "look for a rank that died or hangs, or raise --sync-timeout",
             ),
             (LinkError::Io(cause), _) if uses_folder => Failure::failed(

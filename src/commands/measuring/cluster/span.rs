@@ -42,8 +42,8 @@ fn idleness(timing: &Timing) -> Option<Warning> {
     let (span, idle) = (timing.span_seconds, timing.span_seconds - timing.passes.seconds());
     let percent = 100.0 * idle / span;
     let message = format!(
-        "{percent:.0}% of the time went by between passes, which lowers the job's \
-             total; give a larger --size"
+        "{percent:.0}% of the time went by between passes, which lowers the job's total speed; \
+         give a larger --size"
     );
     (idle > (MOST_IDLE_SHARE * span).max(IDLE_SECONDS_BY_CHANCE))
         .then(|| Warning::new("idle-span", message))

@@ -109,9 +109,9 @@ impl Arm {
         }
         let mut whole = pooled(self.listed()).map(|it| self.in_context(it)).or_else(|| {
             let mut early = pooled(self.turns.iter().filter(|turn| !turn.is_fresh))?;
-            let message = "the drive's speed fell later in the run, and this point was not \
-                           measured after that, so its figure is a burst; measure fewer points, or \
-                           raise --max-write";
+            let message = "the drive slowed down later in the run, and this point was not \
+                           measured again after that, so its speed is one that does not last; \
+                           measure fewer points, or raise --max-write";
             early.warnings.push(Warning::new(BEFORE_FALL, message));
             Some(early)
         })?;

@@ -224,14 +224,11 @@ impl<'a, W: Workload> Scheduler<'a, W> {
         self.context.emit(Event::Advanced { share, latest: &latest });
     }
 
-    /// Each is noted once, and those that come together share a line.
+    /// Each is noted once.
     fn note_fallbacks(&mut self, measurement: &Measurement) {
         let fallbacks = measurement.method.fallbacks.iter();
         let new = fallbacks.filter(|it| self.noted_fallbacks.insert(it.code.to_string()));
-        let messages = new.map(|fallback| &fallback.message).join("; ");
-        if !messages.is_empty() {
-            self.context.note(messages);
-        }
+        new.for_each(|it| self.context.note(format_args!("{} [{}]", it.message, it.code)));
     }
 
     /// Whether a stop or a failure of a runner has ended it early.

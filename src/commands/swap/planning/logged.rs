@@ -54,10 +54,10 @@ pub fn speeds(
         let (speed, row) = slowest.ok_or_else(|| {
             Failure::refused(
                 format!(
-                    "the logs do not give each drive a sound speed of {direction}s, one \
-                     that neither failed nor came from a cache"
+                    "for some drive, the logs have no {direction} speed, or only one that failed \
+                     or came from a cache"
                 ),
-                "name those of a sweep, tune or swap that measured them; aiobench report shows \
+                "name the logs of a sweep, tune or swap that measured it; aiobench report shows \
                  what they have",
             )
         })?;

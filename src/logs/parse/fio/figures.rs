@@ -64,7 +64,9 @@ fn take_direction(
     seconds: f64,
 ) -> Result<(), String> {
     if !(1e-3..f64::INFINITY).contains(&seconds) {
-        return Err("the fio job took under a millisecond, too short to time; give it more".into());
+        return Err("the fio job took under a millisecond, which is too short to time; give it a \
+                    larger size or a runtime"
+            .into());
     }
     let requests: Option<f64> = traffic.iter().map(|job| job.requests).sum();
     let longest = traffic.iter().try_fold(0.0, |max, job| Some(job.latency_max?.max(max)));

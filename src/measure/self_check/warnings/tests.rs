@@ -102,7 +102,7 @@ fn counters_that_stand_still_are_unknown_and_not_zero() {
 fn cpu_bound_follows_its_stated_bounds() {
     let says = |all, thread, waited| lack_of_cpu(2, all, thread, waited).unwrap_or_default();
     assert!(says(91.0, 50.0, 0.0).starts_with("all 2 usable CPUs"));
-    assert!(says(50.0, 91.0, 0.0).contains("busy all the time"));
+    assert!(says(50.0, 91.0, 0.0).contains("busy over 90% of the time"));
     assert!(says(25.0, 50.0, 41.0).contains("waited for a CPU 41%"));
     assert_eq!([says(90.0, 90.0, 0.0), says(30.0, 60.0, 40.0), says(5.0, 10.0, 80.0)], [""; 3]);
 }

@@ -2,7 +2,7 @@
 
 mod layout;
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 
 use anstyle::AnsiColor;
 use comfy_table::{CellAlignment, ColumnConstraint, TableStyle, Width};
@@ -16,6 +16,8 @@ use crate::output::{Document, Replaces, chunks, shade, view};
 
 /// The text around the table is wrapped to this many characters, even on a wider screen.
 const TEXT_WIDTH: usize = 96;
+/// The last line of 24 is left to the prompt.
+const SUMMARY_LINES: usize = 23;
 const BEST: anstyle::Style = AnsiColor::Green.on_default();
 const FAILED: anstyle::Style = AnsiColor::Red.on_default();
 
@@ -27,19 +29,35 @@ pub struct Screen {
 }
 
 pub fn write(document: &Document, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
-    write_with(document, &view::blocks(document), (screen, "  "), out)
+    write_with(document, &view::blocks(document), (screen, "  ", usize::MAX), out)
 }
 
+/// With as much detail as fits a usual screen.
 pub fn write_summary(document: &Document, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
-    let screen = Screen { width: screen.width.or(Some(view::SCREEN_WIDTH)), ..screen };
-    write_with(document, &view::summary_blocks(document), (screen, ""), out)
+    let write = |width, most, out: &mut dyn Write| {
+        let screen = Screen { width: Some(width), ..screen };
+        write_with(document, &view::summary_blocks(document, most), (screen, "", most), out)
+    };
+    let fits = |most: &usize| {
+        let mut text = Vec::new();
+        write(view::SCREEN_WIDTH, *most, &mut text).is_ok() && text.lines().count() <= SUMMARY_LINES
+    };
+    let most = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
+    write(screen.width.unwrap_or(view::SCREEN_WIDTH), most, out)
+}
+
+/// The first few, unless that would leave out only one.
+fn first_details(details: &[String], most: usize) -> impl Iterator<Item = &str> {
+    let is_cut = details.len() - most.min(details.len()) > 1;
+    let kept = if is_cut { &details[..most] } else { details };
+    kept.iter().map(String::as_str).chain(is_cut.then_some("... (--format table has more)"))
 }
 
 /// `hang` indents the further lines of a paragraph, which whole sentences do not need.
 fn write_with(
     document: &Document,
     of_report: &[Block],
-    (screen, hang): (Screen, &str),
+    (screen, hang, most_details): (Screen, &str, usize),
     out: &mut dyn Write,
 ) -> io::Result<()> {
     match (&document.verbatim, screen.width) {
@@ -62,12 +80,12 @@ fn write_with(
         match block {
             Block::Text(paragraphs) => paragraphs.iter().try_for_each(|paragraph| {
                 write_wrapped(&paragraph.lead, ["", hang], most, out)?;
-                let mut details = paragraph.details.iter();
+                let mut details = first_details(&paragraph.details, most_details);
                 details.try_for_each(|text| write_wrapped(text, ["  ", hang], most, out))
             }),
-            Block::Facts(facts) => {
-                facts.iter().try_for_each(|fact| write_fact(fact, label_width, screen, out))
-            }
+            Block::Facts(facts) => facts
+                .iter()
+                .try_for_each(|fact| write_fact(fact, (label_width, most_details), screen, out)),
             Block::Table(table) => write_table(table, screen, most, out),
             Block::Tree(tree) => write_tree(tree, "", out),
             Block::Code(code) => writeln!(out, "{code}"),
@@ -79,7 +97,7 @@ fn write_with(
 /// Wrapped only on a screen, so that grep finds the whole fact.
 fn write_fact(
     fact: &Labelled,
-    width: usize,
+    (width, most_details): (usize, usize),
     screen: Screen,
     out: &mut dyn Write,
 ) -> io::Result<()> {
@@ -91,7 +109,7 @@ fn write_fact(
         }
     };
     line(&format!("{}:", fact.label), &fact.text)?;
-    fact.details.iter().try_for_each(|detail| line("", detail))?;
+    first_details(&fact.details, most_details).try_for_each(|detail| line("", detail))?;
     fact.fix.iter().try_for_each(|fix| line("    fix:", fix))
 }
 
