@@ -90,7 +90,8 @@ unsafe impl Queue for NullQueue {
 fn slice(direction: Direction, is_random: bool) -> SliceSource {
     let geometry = Geometry { alignment: Size(512), tensor: Size(TENSOR), regions: 100 };
     let slice = Slice {
-        direction,
+        extents: None,
+        read_len: if direction == Direction::Read { TENSOR as usize } else { 0 },
         map: FileMap { geometry, threads: 1, block_size: BLOCK as usize, is_scattered: is_random },
         range: 0..TENSOR as usize,
         shuffle_seed: is_random.then_some(1),

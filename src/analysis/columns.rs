@@ -137,6 +137,9 @@ pub const DIR_FIELDS: &[DirField] = &[
     ("write_speed", DIR_SPEED, |line, index| dir_speed(line, index, Direction::Write).into()),
     ("read_margin", DIR_MARGIN, |line, index| dir_margin(line, index, Direction::Read)),
     ("write_margin", DIR_MARGIN, |line, index| dir_margin(line, index, Direction::Write)),
+    ("drives", Kind::Item, |line, index| {
+        line.common(|row| row.dirs.get(index).map(|dir| dir.drives).filter(|it| *it > 0).into())
+    }),
 ];
 
 /// The columns that every line has.

@@ -5,6 +5,7 @@ pub mod catalog;
 pub mod cluster;
 pub mod columns;
 mod condition;
+pub mod each_dir;
 pub mod figure;
 pub mod frequency;
 pub mod history;

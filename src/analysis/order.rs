@@ -48,9 +48,8 @@ pub fn op(row: &Row) -> &Value {
     row.setting(Axis::Op)
 }
 
-/// A rate of 0 is no limit.
 pub fn is_paced(row: &Row) -> bool {
-    row.setting(Axis::Rate).as_number().is_some_and(|rate| rate > 0.0)
+    row.departs_in(Axis::Rate) || row.departs_in(Axis::WriteRate)
 }
 
 pub fn round(row: &Row) -> &Value {

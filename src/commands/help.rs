@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 /// The flags that `-h` shows. `--help` has all.
 const COMMON: [(&str, &str); 8] = [
-    ("sweep", "op threads queue-depth block-size size max-write dry-run output"),
+    ("sweep", "op threads queue-depth block-size size max-write dry-run preset output"),
     ("run", "op threads queue-depth block-size size time output"),
     ("report", "metric where sort top pivot columns output"),
     ("tune", "ranks model ds-config update budget max-write"),

@@ -4,6 +4,7 @@ mod ab;
 mod compare;
 mod completions;
 mod context;
+mod datasheet;
 mod doctor;
 pub mod drop_in;
 mod ds_io;

@@ -11,6 +11,8 @@ pub enum Fault {
     Request { direction: Direction, offset: u64, len: u32, cause: io::Error },
     #[error("fsync failed: {}", explain(.0))]
     Flush(io::Error),
+    #[error("cannot map the file into memory: {0}")]
+    Mapping(io::Error),
     #[error("interrupted")]
     Stopped,
     /// The span is leaked, and the queue must not be used again.

@@ -29,13 +29,16 @@ pub struct QueueOptions {
     pub depth: u32,
     pub submit: Submit,
     pub mode: Mode,
+    /// Whether the sync engine goes through mappings of the files.
+    pub is_mapped: bool,
     /// Whether latencies are recorded.
     pub is_timed: bool,
 }
 
 impl QueueOptions {
     pub const fn untimed(block_size: u32, depth: u32) -> Self {
-        Self { block_size, depth, submit: Submit::Block, mode: Mode::Overlap, is_timed: false }
+        let (submit, mode) = (Submit::Block, Mode::Overlap);
+        Self { block_size, depth, submit, mode, is_mapped: false, is_timed: false }
     }
 }
 
@@ -284,7 +287,7 @@ impl<Q: Queue, S: Source> IoLoop<'_, Q, S> {
             (requests, bytes) = (requests + 1, bytes + u64::from(request.len));
         }
         self.record(group, requests, bytes);
-        self.source.completed(self.stats.bytes.iter().sum(), self.now_ns);
+        self.source.completed(self.stats.bytes, self.now_ns);
     }
 
     #[inline]

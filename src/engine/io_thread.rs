@@ -29,13 +29,20 @@ pub struct IoThread {
 enum OpenQueue {
     Uring(Box<Ring>),
     Libaio(AioQueue),
-    Sync(SyncQueue),
+    Sync,
 }
 
 impl IoThread {
     /// All the files lie in one DIR, for which this thread's requests are counted.
     pub fn new(files: &[Arc<File>]) -> Self {
         Self { files: files.into(), queues: Vec::new(), state: ThreadState::default() }
+    }
+
+    /// Other files close its queues.
+    pub fn use_files(&mut self, files: Files) {
+        if !Arc::ptr_eq(&self.files, &files) {
+            (self.files, self.queues) = (files, Vec::new());
+        }
     }
 
     /// Makes `engine` the one that runs use, with room for `depth` requests.
@@ -45,7 +52,7 @@ impl IoThread {
         let fitting = kept.map(|(_, queue)| queue).filter(|queue| match queue {
             OpenQueue::Uring(ring) => ring.serves(depth, poll),
             OpenQueue::Libaio(queue) => queue.serves(depth),
-            OpenQueue::Sync(_) => true,
+            OpenQueue::Sync => true,
         });
         let files = Arc::clone(&self.files);
         let queue = match (fitting, engine) {
@@ -53,7 +60,7 @@ impl IoThread {
             (None, Engine::Auto) => unreachable!("auto is resolved before any queue is opened"),
             (None, Engine::Uring) => OpenQueue::Uring(Ring::new(files, depth, poll)?.into()),
             (None, Engine::Libaio) => OpenQueue::Libaio(AioQueue::new(files, depth)?),
-            (None, Engine::Sync) => OpenQueue::Sync(SyncQueue::new(files)),
+            (None, Engine::Sync) => OpenQueue::Sync,
         };
         self.queues.push((engine, queue));
         Ok(())
@@ -96,7 +103,10 @@ impl IoThread {
                 run(&mut ring.queue(&span), span, source, options, state, stop)
             }
             OpenQueue::Libaio(queue) => run(queue, span, source, options, state, stop),
-            OpenQueue::Sync(queue) => run(queue, span, source, options, state, stop),
+            OpenQueue::Sync => match SyncQueue::new(&self.files, options.is_mapped) {
+                Ok(mut queue) => run(&mut queue, span, source, options, state, stop),
+                Err(cause) => (IoStats::NONE, Err(Fault::Mapping(cause))),
+            },
         };
         if let (_, Err(Fault::Stuck(_))) = outcome {
             // Its slots are stale, and closing it could wait for ever.

@@ -5,6 +5,7 @@ mod buffer;
 mod errors;
 #[cfg(test)]
 mod fake;
+pub mod files;
 pub mod io_loop;
 mod io_thread;
 mod latency;

@@ -9,6 +9,7 @@ use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, StatxFlags};
 use rustix::io::Errno;
 
 use super::buffer::{Buffer, LARGEST_SECTOR};
+use super::files;
 use crate::model::point::Pages;
 
 const SMALLEST_SECTOR: u64 = 512;
@@ -81,18 +82,23 @@ pub fn block_size(file: &File) -> io::Result<u64> {
     Ok((rustix::fs::fstatfs(file)?.f_bsize as u64).max(SMALLEST_SECTOR))
 }
 
-/// The smallest write that the file takes.
+/// The smallest write that the file takes, or the smallest read if it is only read.
 pub fn tried_alignment(file: &File) -> io::Result<u64> {
     let status = rustix::fs::fstatfs(file)?;
     // btrfs takes smaller requests too, and silently sends them through the page cache.
     let is_btrfs = status.f_type as u32 == libc::BTRFS_SUPER_MAGIC as u32;
     let mut len = if is_btrfs { status.f_bsize as u64 } else { SMALLEST_SECTOR };
     loop {
-        match file.write_at(Buffer::new(len as usize, Pages::Normal)?.bytes(), len) {
+        let mut buffer = Buffer::new(len as usize, Pages::Normal)?;
+        let tried = match files::is_writable(file) {
+            true => file.write_at(buffer.bytes(), len),
+            false => file.read_at(buffer.bytes(), 0),
+        };
+        match tried {
             Err(error) if error.kind() == io::ErrorKind::InvalidInput && len < LARGEST_SECTOR => {
                 len *= 2
             }
-            written => return written.map(|_| len),
+            tried => return tried.map(|_| len),
         }
     }
 }

@@ -32,8 +32,8 @@ pub trait Source {
     /// Gets a write's memory just before it is sent.
     fn fill(&mut self, _io: &Io, _bytes: &mut [u8]) {}
 
-    /// Gets the bytes that have completed in all, after each wait for completions.
-    fn completed(&mut self, _bytes: u64, _now_ns: u64) {}
+    /// Gets the bytes that have completed so far in each direction, after each wait for them.
+    fn completed(&mut self, _bytes: [u64; 2], _now_ns: u64) {}
 
     /// Blocks until `next` may have another answer than `Next::Wait`.
     fn wait(&mut self) {}

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use itertools::Itertools;
 
 use crate::model::axis::AXES;
+use crate::model::fact::Fact;
 use crate::model::kernel_stats::KernelStats;
 use crate::model::measurement::{Measurement, Timing};
 use crate::model::metric::METRICS;
@@ -69,6 +70,12 @@ impl Lines {
         match &measurement.outcome {
             Ok(timing) => {
                 self.totals(timing);
+                if !measurement.point.is_direct() {
+                    self.put(
+                        Fact::FromCachePercent,
+                        tenths(timing.kernel_stats.from_cache_percent),
+                    );
+                }
                 let sides = timing.by_direction(measurement.point.op);
                 sides.for_each(|(way, side)| self.figures(way, side));
             }
@@ -134,8 +141,8 @@ impl Lines {
 
     fn settings(&mut self, measurement: &Measurement) {
         let options = &measurement.options;
-        for axis in AXES {
-            self.put(axis.name, (axis.get)(&measurement.point));
+        for axis in AXES.into_iter().filter(|axis| axis.of(&measurement.point).is_known()) {
+            self.put(axis.name, axis.of(&measurement.point));
         }
         self.put("size", options.size);
         self.put("file_size", options.file_size);

@@ -1,7 +1,6 @@
 //! Tries every engine and feature in one folder, for `doctor`.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::probe::Probe;
 use super::storage::{Opened, engines_to_try, open};
@@ -24,7 +23,6 @@ pub struct Examination {
 
 pub fn examine(dir: &Path) -> Result<Examination, Refusal> {
     let Opened { target, file, caches, block, has_records } = open(dir)?;
-    let file = Arc::new(file);
     let obstacle = |engine, poll| Probe::of(engine, poll).run(&target, &file).err();
 
     let mut thread = IoThread::new(std::slice::from_ref(&file));

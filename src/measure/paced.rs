@@ -10,6 +10,7 @@ const OVERTIME: f64 = 1.1;
 /// One thread's share of a rate. The threads take turns, so that their requests are evenly spaced.
 #[derive(Clone, Copy)]
 pub struct Schedule {
+    /// 0 for a source that has no rate, and only ends with the others.
     pub ns_per_byte: f64,
     pub thread: u32,
     pub threads: u32,
@@ -57,7 +58,8 @@ impl<S: Source> Source for Paced<'_, S> {
             return Next::Done;
         }
         self.sent += u64::from(io.len);
-        Next::Io(Io { due_ns: Some(start_ns.saturating_add(due_ns as u64)), ..io })
+        let due_ns = (ns_per_byte > 0.0).then(|| start_ns.saturating_add(due_ns as u64));
+        Next::Io(Io { due_ns, ..io })
     }
 
     #[inline]
@@ -66,7 +68,7 @@ impl<S: Source> Source for Paced<'_, S> {
     }
 
     #[inline]
-    fn completed(&mut self, bytes: u64, now_ns: u64) {
+    fn completed(&mut self, bytes: [u64; 2], now_ns: u64) {
         self.source.completed(bytes, now_ns);
     }
 

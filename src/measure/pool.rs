@@ -46,12 +46,12 @@ impl Pool {
             return Ok(());
         }
         let (inbox, tasks) = mpsc::channel::<Task>();
-        let (file, cpus) = (Arc::clone(&worker.file), worker.place.cpus.clone());
+        let cpus = worker.place.cpus.clone();
         let work = move || {
             cpus.iter().for_each(cpus::confine_this_thread);
             // The default of 50 us would count in the latency of every paced request.
             let _ = rustix::thread::set_current_timer_slack(Some(std::num::NonZero::<u64>::MIN));
-            let mut thread = IoThread::new(&[file]);
+            let mut thread = IoThread::new(&[]);
             tasks.into_iter().for_each(|task| task(&mut thread));
         };
         let name = format!("io-{}-{}", id.worker * worker.streams.len() + id.stream, id.thread);

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, mpsc};
 
-use crate::engine::{Buffer, Io, IoThread, QueueOptions, explain, scratch};
+use crate::engine::{Buffer, Io, IoThread, QueueOptions, explain, files, scratch};
 use crate::host::block::Device;
 use crate::host::limits;
 use crate::host::sysfs::Sysfs;
@@ -99,12 +99,14 @@ impl Probe {
             false => target.alignment.0,
         };
         let mut buffer = Buffer::new(len as usize, Pages::Normal).map_err(failed)?;
-        if self.poll.of_device() {
+        let may_write = files::is_writable(file);
+        if self.poll.of_device() && may_write {
             // Before Linux 6.5, ext4 waits without polling for a write that covers part of a block
             // or the file's end. So the polled write goes over a whole block that exists.
             file.write_all_at(buffer.bytes(), 0).map_err(failed)?;
         }
-        for direction in [Direction::Write, Direction::Read] {
+        for direction in may_write.then_some(Direction::Write).into_iter().chain([Direction::Read])
+        {
             let (len, span) = (len as u32, buffer.lend_whole());
             let mut io = Some(Io { file: 0, offset: 0, len, direction, buffer: 0, due_ns: None });
             let (_, moved) =

@@ -32,6 +32,7 @@ pub struct Shape {
     pub depth: u32,
     pub poll: Poll,
     pub pages: Pages,
+    pub is_direct: bool,
     /// Whether the drives would get more commands if each page were a segment.
     pub is_short_of_segments: bool,
 }
@@ -60,7 +61,19 @@ impl QueueSetup {
         let streams = iproduct!(0..workers.len(), shape.slices.iter().enumerate());
         let threads: Vec<_> = streams.flat_map(of_stream).collect();
         threads.iter().try_for_each(|id| pool.spawn(*id, &workers[id.worker]))?;
-        let opened = pool.each(&threads, move |thread| thread.select(engine, depth, poll))?;
+        let files =
+            workers.iter_mut().map(|it| it.files(shape.is_direct)).collect::<io::Result<Vec<_>>>();
+        let files = files.map_err(|cause| {
+            RunError::Failed(format!("cannot open the files for this --io: {cause}"))
+        })?;
+        let open = |id: &ThreadId| {
+            let files = files[id.worker].clone();
+            (*id, move |thread: &mut IoThread| {
+                thread.use_files(files);
+                thread.select(engine, depth, poll)
+            })
+        };
+        let opened = pool.wait(pool.start(threads.iter().map(open)), || ())?;
         opened.into_iter().collect::<io::Result<()>>().map_err(|cause| {
             RunError::Failed(format!(
                 "cannot open {} {engine} queues of depth {depth}: {cause}; lower --threads or \

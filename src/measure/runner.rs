@@ -11,7 +11,7 @@ use super::fill::Filling;
 use super::pool::Pool;
 use super::queue_setup::{QueueSetup, Shape};
 use super::recorder::Recorder;
-use super::self_check::{Measured, SelfCheck, judge_passes, rate_limits};
+use super::self_check::{Measured, SelfCheck, counts_storage_io, judge_passes, rate_limits};
 use super::serial_io::SerialIo;
 use super::setup::Setup;
 use super::worker::Worker;
@@ -165,7 +165,7 @@ impl<W: Workload> Runner<W> {
     }
 
     fn layout(&self, point: &Point) -> (Engine, Layout) {
-        let engine = self.setup.storage.resolve(point.engine);
+        let engine = self.setup.storage.resolve(point);
         (engine, self.workload.layout(&self.setup, point, engine))
     }
 
@@ -180,8 +180,9 @@ impl<W: Workload> Runner<W> {
 
     fn method(&self, point: &Point, layout: &Layout) -> Method {
         let Setup { storage, geometry, options, .. } = &self.setup;
-        let engine = storage.resolve(point.engine);
-        let passed_over = storage.obstacles.iter().filter(|_| point.engine == Engine::Auto);
+        let engine = storage.resolve(point);
+        let is_chosen = point.engine == Engine::Auto && point.is_direct();
+        let passed_over = storage.obstacles.iter().filter(|_| is_chosen);
         let mut fallbacks: Vec<_> = passed_over
             .map(|(failed, obstacle)| {
                 let remedy = obstacle
@@ -222,10 +223,11 @@ impl<W: Workload> Runner<W> {
         let shape = Shape {
             workers: layout.workers,
             slices: layout.slices.clone(),
-            engine: storage.resolve(point.engine),
+            engine: storage.resolve(point),
             depth: self.deepest.max(layout.effective.depth),
             poll: point.poll,
             pages: point.pages,
+            is_direct: point.is_direct(),
             is_short_of_segments: self.commands.run_out_of_segments(layout.effective.block_size),
         };
         if let Some(unfit) = self.queues.take_if(|queues| queues.shape != shape) {
@@ -243,7 +245,7 @@ impl<W: Workload> Runner<W> {
             Some(fitting) => fitting,
             None => QueueSetup::new(shape, workers, &mut self.pool)?,
         };
-        match self.queues.insert(queues).has_timeouts || point.rate.0 == 0 {
+        match self.queues.insert(queues).has_timeouts || !point.is_paced() {
             true => Ok(()),
             false => Err(RunError::Failed(
                 "--rate needs Linux 5.11 or later with io_uring; use --engine libaio".into(),
@@ -322,11 +324,20 @@ impl<W: Workload> Runner<W> {
 
         let (kernel, seconds) = (&mut timing.kernel_stats, timing.passes.seconds());
         let one_per_dir = job.workers.iter().take(setup.storage.targets.len());
+        // What else the page cache holds of the user's files says nothing about direct reads.
+        let one_per_dir = one_per_dir.filter(|it| point.is_direct() && it.extents.is_none());
         let cached = one_per_dir.filter_map(|worker| workload.cached_share(setup, worker));
         kernel.cached_percent = cached.reduce(f64::max).map(|share| 100.0 * share);
         let with_warmup = seconds + timing.warmup_seconds;
         kernel.cpu_wait_percent = longest_wait.map(|wait| (100.0 * wait / with_warmup).min(100.0));
-        deltas.record(kernel, ways, &moved_bytes, seconds);
+        if point.is_direct() {
+            deltas.record(kernel, ways, &moved_bytes, seconds);
+        } else {
+            deltas.record(kernel, ways, &deltas.with_readahead(&moved_bytes), seconds);
+            let counted = kernel.process_bytes.filter(|_| counts_storage_io(&setup.storage));
+            let share = counted.map(|counted| counted as f64 / timing.passes.bytes() as f64);
+            kernel.from_cache_percent = share.map(|share| 100.0 * (1.0 - share).max(0.0));
+        }
         kernel.foreign_bytes = kernel.foreign_bytes.filter(|_| !setup.shares_drives);
         workload.lengthen(rate_limits::count_credit(deltas, point.op, &mut timing));
         timing.each_side(point.op, |_, side| {

@@ -57,7 +57,10 @@ impl SerialIo {
         appends: bool,
         setup: &Setup,
     ) -> Result<Option<Serial>, RunError> {
-        let has_queue = setup.storage.resolve(point.engine).reachable_depth(point.queue_depth) > 1;
+        // The trial is direct, and writes a file.
+        let has_queue = setup.storage.resolve(point).reachable_depth(point.queue_depth) > 1
+            && point.is_direct()
+            && setup.options.existing.is_none();
         let is_partial = !point.block_size.0.is_multiple_of(4 * KIB);
         let kinds = [
             (Access::Overwrite, point.op.writes()),

@@ -9,11 +9,13 @@ use std::sync::Arc;
 use super::command_limits::{CommandLimits, polling_can_hang};
 use super::failure;
 use super::probe::Probe;
-use crate::engine::scratch;
+use super::worker::open_existing;
+use crate::engine::{files, scratch};
 use crate::host::block::{Device, distinct};
 use crate::host::sysfs::Sysfs;
 use crate::host::{caches, mount};
 use crate::model::engine::Engine;
+use crate::model::existing::ExistingFile;
 use crate::model::finding::Finding;
 use crate::model::geometry::Geometry;
 use crate::model::placement::Place;
@@ -34,8 +36,11 @@ pub fn inspect_storage(
     let mut storage = StorageInfo { targets, obstacles, warnings, write_units };
     let has_polled_writes = points.iter().any(|point| point.poll.of_device() && point.op.writes());
     let mut files = Vec::new();
-    for dir in dirs {
-        let Opened { target, file, caches, block, has_records } = open(dir)?;
+    for (index, dir) in dirs.iter().enumerate() {
+        let Opened { target, file, caches, block, has_records } = match &options.existing {
+            Some(files) => open_to_read(dir, &files.by_dir[index], points)?,
+            None => open(dir)?,
+        };
         let warning =
             |cache: Finding| Warning::new(cache.code, format!("{}; {}", cache.message, cache.fix));
         storage.warnings.extend(caches.into_iter().map(warning));
@@ -46,7 +51,7 @@ pub fn inspect_storage(
         let unit = |kind| WriteUnit { dir: target.path.clone(), size: block, kind };
         storage.write_units.extend(kind.map(unit));
         storage.targets.push(target);
-        files.push(Arc::new(file));
+        files.push(file);
     }
     let geometry = Geometry::new(options, storage.alignment());
     let depth = geometry.deepest(points);
@@ -56,7 +61,7 @@ pub fn inspect_storage(
         storage.targets.iter().zip(&files).find_map(|(target, file)| probe.run(target, file).err())
     };
     for engine in engines_to_try() {
-        if points.iter().any(|point| storage.resolve(point.engine) == engine) {
+        if points.iter().any(|point| storage.resolve(point) == engine) {
             let mut probe = Probe::of(engine, Poll::None);
             // The plan counts native AIO's slots; what rings need cannot be known without trying.
             if engine == Engine::Uring {
@@ -94,7 +99,7 @@ pub(super) fn engines_to_try() -> impl Iterator<Item = Engine> {
 
 pub(super) struct Opened {
     pub target: Target,
-    pub file: File,
+    pub file: Arc<File>,
     /// Those that are known to be in the way.
     pub caches: Vec<Finding>,
     /// The file system's.
@@ -110,9 +115,21 @@ pub(super) fn open(dir: &Path) -> Result<Opened, Refusal> {
     };
     let path = mount::existing_folder(dir)?;
     let file = scratch::create(&path).map_err(refusal)?;
-    let tried = scratch::tried_alignment(&file).map_err(refusal)?;
+    describe(path, file.into(), true).map_err(refusal)
+}
+
+/// Only direct points need a file system that takes `O_DIRECT`.
+fn open_to_read(dir: &Path, all: &[ExistingFile], points: &[Point]) -> Result<Opened, Refusal> {
+    let (path, is_direct) = (&all[0].path, points.iter().any(Point::is_direct));
+    (files::reopen(&open_existing(path)?, is_direct))
+        .and_then(|file| describe(dir.into(), file, is_direct))
+        .map_err(|cause| Refusal::Unreadable { path: path.clone(), cause })
+}
+
+fn describe(path: PathBuf, file: Arc<File>, is_direct: bool) -> io::Result<Opened> {
+    let tried = scratch::tried_alignment(&file)?;
     let stated = scratch::stated_alignment(&file);
-    let block = Size(scratch::block_size(&file).map_err(refusal)?);
+    let block = Size(scratch::block_size(&file)?);
     let page = rustix::param::page_size() as u64;
     let is_zfs = mount::file_system(&path).as_deref() == Some("zfs");
     // ZFS counts cached writes as the process's I/O, so no counter would expose them later. It
@@ -123,7 +140,7 @@ pub(super) fn open(dir: &Path) -> Result<Opened, Refusal> {
     // What ZFS states is the record, which reads do not need.
     let alignment = Size(if has_records { page } else { tried.max(stated.unwrap_or(0)) });
     let (mount, devices) = (mount::holding(&path), Device::behind(&Sysfs::live(), &path));
-    let caches = caches::behind(&path, &devices, is_cached);
+    let caches = caches::behind(&path, &devices, is_cached && is_direct);
     let drives = distinct(devices.iter().flat_map(Device::drives));
     let target = Target {
         path,

@@ -1,18 +1,20 @@
-//! One worker: its scratch file, and the buffers through which it moves data.
+//! One worker: its files, and the buffers through which it moves data.
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::data::{self, Data};
 use super::failure;
-use crate::engine::{Buffer, scratch};
+use super::setup::Setup;
+use crate::engine::queue::Files;
+use crate::engine::{Buffer, files, scratch};
+use crate::model::existing::Extents;
 use crate::model::placement::Place;
 use crate::model::point::Pages;
 use crate::model::refusal::Refusal;
 use crate::model::size::Size;
-use crate::model::target::Target;
 
 /// One CPU would take too long for all of a large buffer, in which scattered pages count for less.
 const SERIAL_TOUCH: usize = 256 << 20;
@@ -23,7 +25,13 @@ pub struct Worker {
     pub dir: usize,
     pub path: PathBuf,
     pub place: Place,
+    /// Its scratch file, or the first of the user's.
     pub file: Arc<File>,
+    /// All its files, as they were opened; and by whether they are direct, once that was needed.
+    opened: Files,
+    reopened: [Option<Files>; 2],
+    /// Where its offsets lie among the user's files.
+    pub extents: Option<Arc<Extents>>,
     pub file_size: u64,
     /// What the file holds once it has been filled. Later writes have higher generations.
     pub data: Data,
@@ -48,22 +56,59 @@ pub struct Stream {
 impl Worker {
     /// Workers take turns among the DIRs. Takes the disk space, and address space for the buffers.
     pub fn open(
-        targets: &[Target],
+        setup: &Setup,
         number: usize,
         file_size: u64,
         buffers: &[Size],
         pages: Pages,
     ) -> Result<Self, Refusal> {
+        let targets = &setup.storage.targets;
         let dir = number % targets.len();
         let (path, place) = (targets[dir].path.clone(), targets[dir].place.clone());
-        let file = scratch::open(&path, file_size).map_err(|cause| failure::refusal(&path, cause));
-        let file = Arc::new(file?);
+        let (opened, extents): (Files, _) = match &setup.options.existing {
+            Some(existing) => {
+                let base = (number / targets.len()) as u64 * file_size;
+                let (own, extents) = Extents::of(&existing.by_dir[dir], base, file_size);
+                let opened = own.iter().map(|file| open_existing(&file.path));
+                (opened.collect::<Result<_, _>>()?, Some(extents.into()))
+            }
+            None => {
+                let file = scratch::open(&path, file_size);
+                ([file.map_err(|cause| failure::refusal(&path, cause))?.into()].into(), None)
+            }
+        };
+        let (file, reopened, is_filled) = (Arc::clone(&opened[0]), [None, None], false);
         let stream = |&size: &Size| {
             Stream::new(size.0 as usize, pages).map_err(|cause| Refusal::NoMemory { size, cause })
         };
         let streams = buffers.iter().map(stream).collect::<Result<_, _>>()?;
         let data = Data { seed: fastrand::u64(..), file: number as u16, offset: 0, generation: 0 };
-        Ok(Self { number, dir, path, place, file, file_size, data, is_filled: false, streams })
+        Ok(Self {
+            number,
+            dir,
+            path,
+            place,
+            file,
+            opened,
+            reopened,
+            extents,
+            file_size,
+            data,
+            is_filled,
+            streams,
+        })
+    }
+
+    /// The same list each time, so that threads can tell whether they have it.
+    pub fn files(&mut self, is_direct: bool) -> io::Result<Files> {
+        let known = &mut self.reopened[usize::from(is_direct)];
+        let each = self.opened.iter().map(|file| files::reopen(file, is_direct));
+        let own = known.take().map_or_else(|| each.collect(), Ok)?;
+        Ok(Arc::clone(known.insert(own)))
+    }
+
+    pub fn evict_files(&self) -> io::Result<()> {
+        self.opened.iter().try_for_each(|file| files::evict(file))
     }
 
     /// After a failure, nobody knows what the file and the buffers hold.
@@ -107,6 +152,11 @@ impl Worker {
             }
         }
     }
+}
+
+pub(super) fn open_existing(path: &Path) -> Result<Arc<File>, Refusal> {
+    let file = files::open_read_only(path);
+    Ok(file.map_err(|cause| Refusal::Unreadable { path: path.into(), cause })?.into())
 }
 
 impl Stream {

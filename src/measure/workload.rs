@@ -12,7 +12,7 @@ use crate::model::engine::Engine;
 use crate::model::fact::Fact;
 use crate::model::geometry::Effective;
 use crate::model::passes::Passes;
-use crate::model::point::Point;
+use crate::model::point::{IoPath, Point};
 use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -108,8 +108,9 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub fn queue_options(&self, is_timed: bool) -> QueueOptions {
-        let Point { submit, mode, .. } = *self.point;
+        let Point { submit, mode, io, .. } = *self.point;
         let Effective { block_size, depth, .. } = self.layout.effective;
-        QueueOptions { block_size: block_size.0 as u32, depth, submit, mode, is_timed }
+        let (block_size, is_mapped) = (block_size.0 as u32, io == IoPath::Mmap);
+        QueueOptions { block_size, depth, submit, mode, is_mapped, is_timed }
     }
 }

@@ -9,7 +9,7 @@ use super::declare::declare;
 use super::engine::Engine;
 use super::number::refuse_ambiguous;
 use super::op::Op;
-use super::point::{Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
+use super::point::{IoPath, Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
 use super::size::{Size, TIB};
 use super::value::Value;
 
@@ -83,6 +83,12 @@ impl Axis {
         matches!(self.in_name, InName::UnlessDefault(_))
     }
 
+    /// Whether tables and a monitor's labels leave it out at its default. A label that every point
+    /// gained would end each series that a monitor already has.
+    pub fn is_rare(self) -> bool {
+        self as usize >= Self::Rate as usize
+    }
+
     pub fn flag(&self) -> String {
         self.name.replace('_', "-")
     }
@@ -93,7 +99,7 @@ impl Axis {
 
     /// Its distinct values among these points, such as `1,2,4`.
     pub fn list_in(self, points: &[Point]) -> String {
-        points.iter().map(self.get).collect::<BTreeSet<_>>().iter().join(",")
+        BTreeSet::from_iter(points.iter().map(self.get).filter(Value::is_known)).iter().join(",")
     }
 
     pub fn default_value(&self) -> Value {
@@ -111,6 +117,11 @@ pub fn count(text: &str) -> Result<u32, String> {
     (text.trim().parse().ok())
         .filter(|count| *count > 0)
         .ok_or_else(|| format!("{text:?} is not a whole number from 1 to {}", u32::MAX))
+}
+
+pub fn percent(text: &str) -> Result<Option<u32>, String> {
+    let number = text.trim().trim_end_matches('%').parse().ok().filter(|number| *number <= 100);
+    number.map(Some).ok_or_else(|| format!("{text:?} is not a whole number from 0 to 100"))
 }
 
 /// A size as a user types it.
@@ -132,7 +143,7 @@ mod tests {
 
     #[test]
     fn every_default_and_choice_reads_back() {
-        for axis in AXES {
+        for axis in AXES.into_iter().filter(|axis| axis.default_value().is_known()) {
             let default = axis.default_value().to_string();
             for text in axis.choices.iter().copied().chain([default.as_str()]) {
                 assert_eq!(axis.parse(text).unwrap().to_string(), text);
@@ -143,7 +154,7 @@ mod tests {
     #[test]
     fn added_words_are_text_to_deepspeeds_parser() {
         let optional = AXES.into_iter().filter(|axis| axis.is_optional());
-        for word in optional.flat_map(|axis| axis.choices) {
+        for word in optional.flat_map(|axis| axis.choices.iter().skip(1)) {
             assert!(!word.starts_with(['t', 'd', 'p']) && !word.starts_with("bs"));
             assert!(!word.is_empty() && !word.contains(['_', '.']));
         }

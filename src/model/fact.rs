@@ -30,7 +30,7 @@ declare!(Fact: FactSpec in FACTS {
     Verify => fact("verify", Role::Workload, switch),
     /// In seconds; unknown where passes were counted.
     Time => fact("time", Role::Workload, real),
-    /// Unknown for the tensor pass.
+    /// Unknown for the tensor pass on scratch files.
     Workload => fact("workload", Role::Workload, text),
     Host => fact("host", Role::Origin, text),
     /// The program that measured: aiobench, deepspeed or fio.
@@ -53,6 +53,8 @@ declare!(Fact: FactSpec in FACTS {
     DriveRequestSize => fact("drive_request_size", Role::Outcome, size),
     /// How many separate turns its passes came in. With several, its margin is between those.
     Turns => fact("turns", Role::Outcome, count),
+    /// Unknown for direct I/O.
+    FromCachePercent => fact("from_cache_percent", Role::Outcome, real),
 });
 
 const fn fact(name: &'static str, role: Role, parse: fn(&str) -> Option<Value>) -> FactSpec {

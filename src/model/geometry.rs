@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::engine::Engine;
+use super::op::Op;
 use super::point::Point;
 use super::run_options::RunOptions;
 use super::size::Size;
@@ -37,6 +38,7 @@ impl Effective {
 
 impl Geometry {
     pub fn new(options: &RunOptions, alignment: Size) -> Self {
+        let alignment = options.existing.as_ref().map_or(alignment, |files| files.unit);
         let tensor = options.size.round_up(alignment);
         Self { alignment, tensor, regions: (options.file_size.0 / tensor.0).max(1) }
     }
@@ -61,6 +63,31 @@ impl Geometry {
     /// A block is at most a page on nearly all file systems.
     fn preferred_cut(&self) -> u64 {
         (rustix::param::page_size() as u64).next_multiple_of(self.alignment.0)
+    }
+
+    /// For each slice, how much of it is read; the rest is written. Where they share a queue, that
+    /// is whole blocks, rounded so that the tensor as a whole comes closest to the share.
+    pub fn read_lens(&self, point: &Point) -> Vec<usize> {
+        let share =
+            f64::from(point.read_percent.filter(|_| point.shares_queues()).unwrap_or(0)) / 100.0;
+        let (block, mut given) = (point.block_size.0 as usize, 0);
+        let len = |slice: &Range<usize>| {
+            let due = (slice.end as f64 * share - given as f64) / block as f64;
+            let len = (due.round() as usize * block).min(slice.len());
+            given += len;
+            len
+        };
+        self.slices(point.threads).iter().map(len).collect()
+    }
+
+    /// What one pass writes in each folder.
+    pub fn written(&self, point: &Point) -> u64 {
+        let read = match point.op {
+            Op::Read => self.tensor.0,
+            _ if point.shares_queues() => self.read_lens(point).iter().sum::<usize>() as u64,
+            _ => 0,
+        };
+        (self.tensor.0 - read).saturating_mul(point.procs.into())
     }
 
     /// The depth that a queue needs to serve all of these points.
@@ -107,6 +134,20 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::model::seeded_cases(512))]
+        #[test]
+        fn a_mix_is_within_a_block_of_its_share(
+            blocks in 40..900u64,
+            threads in 1..9u32,
+            percent in 1..100u32,
+        ) {
+            let tensor = Size(blocks << 16);
+            let geometry = Geometry { alignment: Size(512), tensor, regions: 1 };
+            let (op, block_size, read_percent) = (Op::Mixed, Size::kib(64), Some(percent));
+            let point = Point { op, threads, block_size, read_percent, ..Point::default() };
+            let read = (geometry.tensor.0 - geometry.written(&point)) as f64 / 65536.0;
+            prop_assert!((read - (blocks * u64::from(percent)) as f64 / 100.0).abs() <= 1.0);
+        }
+
         #[test]
         fn slices_tile_any_tensor(
             sectors in prop_oneof![1..40u64, 1..1u64 << 24],

@@ -11,6 +11,8 @@ pub struct KernelStats {
     pub process_bytes: Option<u64>,
     /// How much of the region that was moved last is in the page cache.
     pub cached_percent: Option<f64>,
+    /// Through the page cache, how much of the point's bytes those leave unexplained.
+    pub from_cache_percent: Option<f64>,
     /// What the devices moved beyond the point's own bytes.
     pub foreign_bytes: Option<u64>,
     /// The CPU time of the busiest I/O thread, over the timed passes.

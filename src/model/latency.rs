@@ -8,6 +8,7 @@ pub struct Latency {
     /// Requests, by the longest time in nanoseconds that their bucket holds.
     pub counts: BTreeMap<u64, u64>,
     pub longest_ns: u64,
+    pub sum_ns: f64,
 }
 
 impl Latency {
@@ -16,6 +17,12 @@ impl Latency {
             *self.counts.entry(*bucket).or_default() += count;
         }
         self.longest_ns = self.longest_ns.max(other.longest_ns);
+        self.sum_ns += other.sum_ns;
+    }
+
+    pub fn mean_us(&self) -> Option<f64> {
+        let requests = self.counts.values().sum::<u64>();
+        (requests > 0).then(|| self.sum_ns / requests as f64 / 1e3)
     }
 
     /// The microseconds that this share of the requests stayed within.

@@ -56,9 +56,11 @@ declare!(Metric: MetricSpec in METRICS {
         combine: Combine::Median,
         of: |timing| Some(timing.requests() as f64 / timing.passes.seconds()),
     },
+    LatencyMean => latency("latency_mean", |timing| timing.latency.mean_us()),
     LatencyP50 => latency("latency_p50", |timing| Some(timing.latency.quantile_us(0.5))),
     LatencyP99 => latency("latency_p99", |timing| Some(timing.latency.quantile_us(0.99))),
     LatencyP999 => latency("latency_p999", |timing| Some(timing.latency.quantile_us(0.999))),
+    LatencyP9999 => latency("latency_p9999", |timing| Some(timing.latency.quantile_us(0.9999))),
     LatencyMax => MetricSpec {
         combine: Combine::Largest,
         ..latency("latency_max", |timing| Some(timing.latency.quantile_us(1.0)))

@@ -6,6 +6,7 @@ pub mod date;
 mod declare;
 pub mod duration;
 pub mod engine;
+pub mod existing;
 pub mod fact;
 pub mod finding;
 pub mod flaw;

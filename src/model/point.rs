@@ -1,13 +1,17 @@
 //! The settings of one measurement.
 
 use super::engine::Engine;
-use super::op::Op;
+use super::op::{Direction, Op};
 use super::size::{MIB, Size};
 use super::words::words;
 
 words!(Submit { Block = "block", Single = "single" });
 words!(Mode { Overlap = "overlap", Sequential = "sequential" });
 words!(Pages { Huge = "huge", Normal = "normal" });
+words!(
+    /// Past the page cache, through it with system calls, or through it with page faults.
+    IoPath { Direct = "direct", Buffered = "buffered", Mmap = "mmap" }
+);
 words!(Pattern { Seq = "seq", Random = "random" });
 
 words!(
@@ -79,6 +83,15 @@ macro_rules! with_axes {
             /// Send this many bytes per second per worker, on schedule; 0 is no limit
             Rate(rate: Size) = Size(0), sweep [],
                 parse size, words &[], Shape, UnlessDefault("rate");
+            /// Write at this rate in the background while the reads are measured; 0 is --rate
+            WriteRate(write_rate: Size) = Size(0), sweep [],
+                parse size, words &[], Shape, UnlessDefault("wrate");
+            /// Mix reads and writes in each queue, with this percentage of reads
+            ReadPercent(read_percent: Option<u32>) = None, sweep [],
+                parse percent, words &[], Shape, UnlessDefault("read");
+            /// Bypass the page cache (direct), or go through it, starting each pass cold
+            Io(io: IoPath) = IoPath::Direct, sweep [],
+                parse str::parse::<IoPath>, words IoPath::WORDS, Shape, UnlessDefault("");
         }
     };
 }
@@ -114,7 +127,44 @@ impl Point {
 
     /// The tensors, each with its own file and threads, in one folder.
     pub fn workers(&self) -> u64 {
-        u64::from(self.procs) * self.op.directions().len() as u64
+        let per_proc = if self.shares_queues() { 1 } else { self.op.directions().len() };
+        u64::from(self.procs) * per_proc as u64
+    }
+
+    /// Whether each queue has both reads and writes.
+    pub fn shares_queues(&self) -> bool {
+        self.op == Op::Mixed && self.read_percent.is_some()
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.rate.0 > 0 || self.write_rate.0 > 0
+    }
+
+    /// Of a worker that goes this way; 0 is no limit.
+    pub fn rate_of(&self, direction: Direction) -> Size {
+        let has_own = direction == Direction::Write && self.write_rate.0 > 0;
+        if has_own { self.write_rate } else { self.rate }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.io == IoPath::Direct
+    }
+
+    /// Without the settings that its operation has no use for. All reads or none is no mix.
+    pub fn normalised(self) -> Self {
+        let (op, read_percent) = match (self.op, self.read_percent) {
+            (Op::Mixed | Op::Read, all @ Some(100)) => (Op::Read, all),
+            (Op::Mixed | Op::Write, none @ Some(0)) => (Op::Write, none),
+            (Op::Mixed, percent) => (Op::Mixed, percent),
+            (op, _) => (op, None),
+        };
+        let has_writer = op == Op::Mixed && read_percent.is_none();
+        Self {
+            op,
+            read_percent,
+            write_rate: if has_writer { self.write_rate } else { Size(0) },
+            ..self
+        }
     }
 }
 

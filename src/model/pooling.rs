@@ -101,6 +101,9 @@ fn kernel_stats(turns: &Turns) -> KernelStats {
     };
     KernelStats {
         process_bytes: each().map(|(own, _)| own.process_bytes).sum(),
+        from_cache_percent: weighted_mean(turns.iter().filter_map(|(_, turn)| {
+            Some((turn.kernel_stats.from_cache_percent?, turn.passes.bytes() as f64))
+        })),
         foreign_bytes: each().map(|(own, _)| own.foreign_bytes).sum(),
         cached_percent: each().filter_map(|(own, _)| own.cached_percent).reduce(f64::max),
         busiest_thread_percent: over_time(|own| Some(own.busiest_thread_percent)).unwrap_or(0.0),

@@ -18,10 +18,12 @@ pub enum Refusal {
     OverLimit { factors: &'static [Setting], asked: String, limit: String },
     #[error("--file-size {file_size} is smaller than the tensor of {size}")]
     FileSmallerThanTensor { file_size: Size, size: Size },
-    #[error(
-        "--rate sends requests on a fixed schedule, which {flag} would interrupt after each pass"
-    )]
-    PacedWithPauses { flag: &'static str },
+    #[error("{one} cannot be combined with {other}, since {why}")]
+    Conflict { one: String, other: String, why: &'static str },
+    #[error("a tensor of {size} has too few blocks of {block} for {percent}% of them to be reads")]
+    TooFewBlocks { size: Size, block: Size, percent: u32 },
+    #[error("cannot read {path:?}: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
     #[error("{dir:?} is not a folder")]
     NotAFolder { dir: PathBuf },
     #[error("{dir:?} is not a folder: it does not exist")]
@@ -133,7 +135,14 @@ impl Refusal {
             Self::FileSmallerThanTensor { size, .. } => {
                 format!("use --file-size {size} or more, or lower --size")
             }
-            Self::PacedWithPauses { flag } => format!("leave out --rate or {flag}"),
+            Self::Conflict { .. } => "leave out one of the two".into(),
+            Self::TooFewBlocks { .. } => "raise --size, or lower --block-size".into(),
+            Self::Unreadable { cause, .. } if cause.kind() == io::ErrorKind::InvalidInput => {
+                "its file system refuses O_DIRECT, so add --io buffered or --io mmap".into()
+            }
+            Self::Unreadable { .. } => {
+                "see that you may read it, and look for errors in dmesg".into()
+            }
             Self::NotAFolder { .. } => "name an existing folder on the storage to test; aiobench \
                                         never writes to a device or to your files"
                 .into(),

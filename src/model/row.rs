@@ -12,6 +12,7 @@ use super::flaw::{Flaw, disturbance};
 use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
 use super::op::{Direction, Op};
+use super::point::Point;
 use super::value::Value;
 use super::warning::Warning;
 
@@ -93,6 +94,10 @@ pub struct Dir {
     pub path: Option<String>,
     pub device: Option<String>,
     pub file_system: Option<String>,
+    /// How many it lies on; 0 is unknown.
+    pub drives: u32,
+    /// Their model and firmware, where the origin has those of several folders.
+    pub drive: Option<Box<[Option<String>; 2]>>,
     /// GiB/s, by direction.
     pub speeds: [Option<f64>; 2],
     /// Percent, by direction.
@@ -120,8 +125,18 @@ impl Figures {
 }
 
 impl Row {
+    /// With only its settings.
+    pub fn of(point: &Point) -> Self {
+        Self { settings: AXES.map(|axis| axis.of(point)), ..Self::default() }
+    }
+
     pub fn setting(&self, axis: Axis) -> &Value {
         &self.settings[axis as usize]
+    }
+
+    /// Whether it has this axis at another value than the default.
+    pub fn departs_in(&self, axis: Axis) -> bool {
+        self.setting(axis).is_known() && *self.setting(axis) != axis.default_value()
     }
 
     pub fn setting_mut(&mut self, axis: Axis) -> &mut Value {
@@ -167,6 +182,12 @@ impl Row {
     pub fn origin_of(&self, key: &str) -> Option<&str> {
         let place = ORIGIN_KEYS.iter().position(|(known, _)| *known == key)?;
         Some(self.origin.as_ref()?[place].as_str()).filter(|said| !said.is_empty())
+    }
+
+    /// The model and the firmware under one of its folders.
+    pub fn drive_of(&self, dir: usize) -> [Option<String>; 2] {
+        let own = self.dirs.get(dir).and_then(|dir| dir.drive.as_deref().cloned());
+        own.unwrap_or_else(|| ["model", "firmware"].map(|key| self.origin_of(key).map(Into::into)))
     }
 
     pub fn dir_paths(&self) -> impl Iterator<Item = &str> {
@@ -272,6 +293,6 @@ mod tests {
 
     #[test]
     fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
-        assert!(size_of::<Row>() <= 1296, "{} bytes", size_of::<Row>());
+        assert!(size_of::<Row>() <= 1424, "{} bytes", size_of::<Row>());
     }
 }

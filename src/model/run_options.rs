@@ -1,8 +1,10 @@
 //! What every point of a command has in common.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::existing::ExistingFile;
 use super::placement::{Numa, NumberSet};
 use super::size::{MIB, Size};
 
@@ -50,6 +52,15 @@ pub struct RunOptions {
     pub cpus: Option<NumberSet>,
     pub numa: Numa,
     pub labels: Vec<(String, String)>,
+    /// What `--file` reads in place of scratch files.
+    pub existing: Option<Arc<ExistingFiles>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct ExistingFiles {
+    pub by_dir: Vec<Vec<ExistingFile>>,
+    /// A multiple of every block size.
+    pub unit: Size,
 }
 
 /// How many passes are timed.
@@ -127,6 +138,7 @@ impl RunOptions {
             cpus: None,
             numa: Numa::Auto,
             labels: vec![],
+            existing: None,
         }
     }
 }

@@ -42,8 +42,10 @@ impl StorageInfo {
     }
 
     /// The engine that really runs a point.
-    pub fn resolve(&self, asked: Engine) -> Engine {
-        match asked {
+    pub fn resolve(&self, point: &Point) -> Engine {
+        match point.engine {
+            // As ordinary programs do.
+            Engine::Auto if !point.is_direct() => Engine::Sync,
             Engine::Auto => Engine::best_first()
                 .find(|engine| self.obstacle(*engine).is_none())
                 .unwrap_or(Engine::LAST_RESORT),

@@ -99,7 +99,7 @@ impl<'a> Records<'a> {
         self.columns.iter().map(move |(_, cells)| cells(row))
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = Json> {
+    pub fn objects(&self) -> impl Iterator<Item = Json> {
         (0..self.length).map(|row| self.names().zip(self.row(row).map(|it| json!(it))).collect())
     }
 }

@@ -10,7 +10,7 @@ use super::{Report, effective};
 use crate::analysis::catalog;
 use crate::analysis::columns::{self, Column, Field, Kind, label_text, spaced};
 use crate::analysis::line::Line;
-use crate::analysis::order::{are_one_point, are_repeats, is_paced, op, round};
+use crate::analysis::order::{are_one_point, are_repeats, op, round};
 use crate::analysis::pivot::{self, Grid};
 use crate::analysis::query::Layout;
 use crate::model::axis::{AXES, Axis};
@@ -129,6 +129,7 @@ impl Settings {
         AXES.into_iter().filter(move |&axis| match axis {
             Axis::Op => line.first().directions().len() > 1,
             Axis::Engine => true,
+            _ if axis.is_rare() && line.first().departs_in(axis) => true,
             _ => line.first().setting(axis).is_known() && (axis.is_swept || self.varies(axis)),
         })
     }
@@ -161,7 +162,8 @@ fn is_worth_showing(column: &Column, report: &Report) -> bool {
         Kind::Axis(Axis::Op) if report.query.layout == Layout::Joined => {
             rows.any(|row| op(row).is_known() && row.op().is_none())
         }
-        Kind::Axis(Axis::Rate) => rows.any(is_paced),
+        Kind::Axis(axis) if axis.is_rare() => rows.any(|row| row.departs_in(axis)),
+        Kind::Fact(fact @ Fact::FromCachePercent) => rows.any(|row| row.fact(fact).is_known()),
         Kind::Fact(switch @ (Fact::Fsync | Fact::FreshFile | Fact::Verify)) => {
             rows.any(|row| *row.fact(switch) == 1u32.into())
         }

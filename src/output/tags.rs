@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::analysis::columns::spaced;
 use crate::analysis::nodes::Nodes;
-use crate::analysis::order::is_paced;
-use crate::model::axis::{AXES, Axis};
+use crate::model::axis::AXES;
 use crate::model::fact::FACTS;
 use crate::model::row::Row;
 use crate::model::text::printable;
@@ -13,8 +12,7 @@ use crate::model::value::Value;
 
 /// Keys have only ASCII letters, digits and `_`; sizes are in bytes.
 pub fn of(row: &Row, nodes: &Nodes) -> BTreeMap<String, String> {
-    // A label that every point gained would end each series that a monitor already has.
-    let axes = (AXES.into_iter().filter(|axis| *axis != Axis::Rate || is_paced(row)))
+    let axes = (AXES.into_iter().filter(|axis| !axis.is_rare() || row.departs_in(*axis)))
         .map(|axis| (axis.name, row.setting(axis).clone()));
     let facts = FACTS.into_iter().zip(&row.facts).filter(|(fact, _)| fact.is_identity());
     let dirs = spaced(row.dir_paths());

@@ -12,9 +12,11 @@ use crate::model::size::{MIB, Size};
 /// For the program itself, beside the tensors.
 const OWN_MEMORY: u64 = 50 * MIB;
 const OWN_DESCRIPTORS: u64 = 20;
+/// In percentage points.
+const MOST_POINTS_OFF_A_SHARE: f64 = 2.0;
 
 pub(super) fn against_host(plan: &Plan) -> Result<(), Refusal> {
-    [engines, alignment, memory, disk, aio_slots, descriptors]
+    [engines, alignment, shares, memory, disk, aio_slots, descriptors]
         .iter()
         .try_for_each(|check| check(plan))
 }
@@ -40,6 +42,18 @@ fn alignment(plan: &Plan) -> Result<(), Refusal> {
     }
 }
 
+fn shares(Plan { request, geometry, .. }: &Plan) -> Result<(), Refusal> {
+    for point in request.points.iter().filter(|point| point.shares_queues()) {
+        let (size, percent) = (geometry.tensor, point.read_percent.unwrap_or(0));
+        let read = geometry.read_lens(point).iter().sum::<usize>() as u64;
+        let off = (100.0 * read as f64 / size.0 as f64 - f64::from(percent)).abs();
+        if off > MOST_POINTS_OFF_A_SHARE || read == 0 || read == size.0 {
+            return Err(Refusal::TooFewBlocks { size, block: point.block_size, percent });
+        }
+    }
+    Ok(())
+}
+
 fn memory(plan: &Plan) -> Result<(), Refusal> {
     let in_memory =
         plan.storage.targets.iter().filter(|target| target.file_system.as_deref() == Some("tmpfs"));
@@ -54,7 +68,7 @@ fn memory(plan: &Plan) -> Result<(), Refusal> {
 }
 
 fn disk(plan: &Plan) -> Result<(), Refusal> {
-    let file_size = plan.geometry.file_size();
+    let file_size = plan.geometry.file_size().min(plan.cost.disk_per_dir);
     if let Some(limit) = limits::file_size().filter(|limit| file_size > *limit) {
         return Err(Refusal::FileSizeLimit { needed: file_size, limit });
     }
@@ -72,7 +86,7 @@ fn disk(plan: &Plan) -> Result<(), Refusal> {
 }
 
 fn points_on(plan: &Plan, engine: Engine) -> impl Iterator<Item = &Point> {
-    plan.request.points.iter().filter(move |point| plan.storage.resolve(point.engine) == engine)
+    plan.request.points.iter().filter(move |point| plan.storage.resolve(point) == engine)
 }
 
 fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
@@ -88,8 +102,13 @@ fn aio_slots(plan: &Plan) -> Result<(), Refusal> {
 
 fn descriptors(plan: &Plan) -> Result<(), Refusal> {
     let rings = points_on(plan, Engine::Uring).next().map_or(0, |_| plan.request.all_threads());
-    let needed =
-        OWN_DESCRIPTORS + plan.request.most_workers() * plan.storage.targets.len() as u64 + rings;
+    let existing = plan.request.options.existing.iter().flat_map(|files| &files.by_dir);
+    let files = plan.request.most_workers() * plan.storage.targets.len() as u64
+        + existing.map(|files| files.len() as u64).sum::<u64>();
+    // Such a file is opened both with O_DIRECT and without.
+    let is_twice = plan.request.options.existing.is_some()
+        || !plan.request.points.iter().all(Point::is_direct);
+    let needed = OWN_DESCRIPTORS + files * (1 + u64::from(is_twice)) + rings;
     match limits::descriptors() {
         Some(limit) if needed > limit => Err(Refusal::Descriptors { needed, limit }),
         _ => Ok(()),

@@ -32,14 +32,14 @@ pub struct Cost {
 impl Cost {
     pub(super) fn of(request: &Request, geometry: &Geometry, dirs: u64) -> Result<Self, Refusal> {
         let options = &request.options;
-        let disk_per_dir = geometry.file_size().0.saturating_mul(request.most_workers());
+        let scratch_files = if options.existing.is_some() { 0 } else { request.most_workers() };
+        let disk_per_dir = geometry.file_size().0.saturating_mul(scratch_files);
         let filling = if request.needs_filling() { disk_per_dir.saturating_mul(dirs) } else { 0 };
         let writes = request.points.iter().filter(|point| point.op.writes());
         let write_steps = writes.clone().count() as u64 * u64::from(request.rounds);
-        let writers: u64 =
-            writes.map(|point| u64::from(point.procs) * dirs * u64::from(request.rounds)).sum();
         // What one more pass at every write point costs.
-        let per_pass = geometry.tensor.0.saturating_mul(writers);
+        let per_pass = (writes.map(|point| geometry.written(point)).fold(0, u64::saturating_add))
+            .saturating_mul(dirs * u64::from(request.rounds));
         let written = |passes: u64| {
             Size(
                 per_pass
@@ -63,7 +63,7 @@ impl Cost {
 
         // A paced point that runs by the clock may move less than a tensor.
         let is_counted = matches!(options.length, RunLength::Loops(_));
-        if !is_counted && request.points.iter().any(|point| point.rate.0 > 0) {
+        if !is_counted && request.points.iter().any(|point| point.is_paced()) {
             fewest = 0;
         }
 
@@ -135,7 +135,8 @@ mod tests {
     fn the_default_sweep_writes_three_to_eleven_tensors_for_each_point() {
         let points = crate::plan::Grid::of_sweep().points();
         let lists = AXES.map(|axis| (axis.name, axis.list_in(&points)));
-        let defaults = lists.each_ref().map(|(name, list)| (*name, list.as_str()));
+        let given = lists.iter().filter(|(_, list)| !list.is_empty());
+        let defaults = Vec::from_iter(given.map(|(name, list)| (*name, list.as_str())));
         let cost = cost(&defaults).unwrap();
         assert_eq!(cost.least_written, Size((1 + 36 * 3) * 400 * MIB));
         assert_eq!(cost.most_written, Some(Size((1 + 36 * 11) * 400 * MIB)));

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Plan;
+use crate::model::op::Direction;
 use crate::model::point::Point;
 use crate::model::run_options::{FEWEST_AUTO_PASSES, PACED_SECONDS, RunLength, fastest_leaders};
 use crate::model::size::GIB;
@@ -28,7 +29,7 @@ impl Plan {
     }
 
     fn pass_by_latency(&self, point: &Point) -> f64 {
-        let depth = point.engine.reachable_depth(point.queue_depth);
+        let depth = self.storage.resolve(point).reachable_depth(point.queue_depth);
         let in_flight = point.block_size.0 as f64 * f64::from(point.threads) * f64::from(depth);
         self.geometry.tensor.0 as f64 / in_flight * REFERENCE_LATENCY / 1e6
     }
@@ -58,7 +59,8 @@ impl Plan {
     fn point_seconds(&self, point: &Point, pass: f64) -> f64 {
         let (options, tensor) = (&self.request.options, self.geometry.tensor);
         let cap = self.cost.write_pass_cap.filter(|_| point.op.writes()).unwrap_or(u64::MAX);
-        let paced_pass = (point.rate.0 > 0).then(|| tensor.0 as f64 / point.rate.0 as f64);
+        let rate = point.rate_of(Direction::Write).0;
+        let paced_pass = (rate > 0).then(|| tensor.0 as f64 / rate as f64);
         let timed = match (paced_pass, options.length) {
             (None, _) => pass * options.passes_at(pass).min(cap) as f64,
             (Some(paced), RunLength::Loops(loops)) => paced.max(pass) * f64::from(loops),

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::model::axis::{Axis, count, positive_size, size};
+use crate::model::axis::{Axis, count, percent, positive_size, size};
 use crate::model::completed::Completed;
 use crate::model::engine::Engine;
 use crate::model::op::Op;
-use crate::model::point::{Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
+use crate::model::point::{IoPath, Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
 use crate::model::size::Size;
 use crate::model::value::Value;
 
@@ -51,7 +51,8 @@ macro_rules! grid {
                     let pairs = points.into_iter().cartesian_product(values);
                     points = pairs.map(|(point, $field)| Point { $field, ..point }).collect();
                 )+
-                points
+                let points = points.into_iter().map(Point::normalised).unique();
+                points.sorted_by_key(|point| Value::from(point.op)).collect()
             }
         }
 
@@ -73,7 +74,7 @@ fn distinct<T: Copy + PartialEq + Into<Value>>(values: &[T], default: T) -> Vec<
 
 fn value_name(axis: Axis) -> String {
     match axis.default_value() {
-        Value::Count(_) => "N".into(),
+        Value::Count(_) | Value::Unknown => "N".into(),
         Value::Bytes(_) => "SIZE".into(),
         _ => axis.choices.join("|"),
     }

@@ -25,6 +25,8 @@ impl Plan {
         for target in &self.storage.targets {
             own.extend([format!("DIR {}", target.path.display()), storage(target)]);
         }
+        let files = options.existing.iter().flat_map(|files| files.by_dir.iter().flatten());
+        own.extend(files.map(|file| format!("--file {} of {}", file.path.display(), file.len)));
         own.extend(options.cpus.iter().map(|cpus| format!("--cpus {cpus}")));
         let labels: BTreeSet<_> = options.labels.iter().collect();
         own.extend(labels.iter().map(|(key, value)| format!("--label {key}={value}")));
@@ -52,7 +54,8 @@ fn storage(target: &Target) -> String {
 impl Request {
     /// The values of each axis, such as `--threads 1,2`.
     pub fn grid_as_flags(&self) -> impl Iterator<Item = String> {
-        AXES.into_iter().map(|axis| format!("--{} {}", axis.flag(), axis.list_in(&self.points)))
+        let lists = AXES.into_iter().map(|axis| (axis.flag(), axis.list_in(&self.points)));
+        lists.filter(|(_, list)| !list.is_empty()).map(|(flag, list)| format!("--{flag} {list}"))
     }
 
     /// What the ranks of one job must agree in. Their folders, CPUs and labels may differ.
@@ -126,7 +129,7 @@ mod tests {
 
     #[test]
     fn every_option_that_shapes_the_figures_makes_another_plan() {
-        let plain = Request::of(&[]).unwrap().identity();
+        let plain = Request::of(&[("op", "mixed")]).unwrap().identity();
         for arg in Options::command().get_arguments() {
             let (name, words) = (arg.get_id().as_str(), arg.get_possible_values());
             let value = match arg.get_value_names().map(|names| names[0].as_str()) {
@@ -136,7 +139,8 @@ mod tests {
                 Some("SIZE") => "1G",
                 _ => words.last().map_or("7", |word| word.get_name()),
             };
-            assert_ne!(Request::of(&[(name, value)]).unwrap().identity(), plain, "{name}");
+            let pairs = if name == "op" { vec![] } else { vec![("op", "mixed"), (name, value)] };
+            assert_ne!(Request::of(&pairs).unwrap().identity(), plain, "{name}");
         }
     }
 }

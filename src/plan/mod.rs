@@ -2,6 +2,7 @@
 
 mod check;
 pub mod config;
+mod conflicts;
 mod cost;
 pub mod duration;
 pub mod fio_job;

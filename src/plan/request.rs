@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::conflicts;
 use super::options::Options;
 use crate::model::op::Op;
 use crate::model::placement::Numa;
@@ -32,6 +33,8 @@ pub struct Request {
     pub options: RunOptions,
     pub max_write: Option<Size>,
     pub timeout: Option<Duration>,
+    /// Whether the points are different loads, which must not take turns.
+    pub keeps_points_apart: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,10 +79,20 @@ impl Request {
             cpus: options.process.cpus,
             numa,
             labels,
+            existing: None,
         };
         let (max_write, timeout) = (options.max_write, options.process.timeout);
         let points = options.grid.points();
-        let mut request = Self { dirs, points, rounds, options: run_options, max_write, timeout };
+        conflicts::of_grid(&options.grid, &points)?;
+        let mut request = Self {
+            dirs,
+            points,
+            rounds,
+            options: run_options,
+            max_write,
+            timeout,
+            keeps_points_apart: false,
+        };
         request.options.skips_warmup =
             request.takes_turns() && length == RunLength::Auto && options.warmup.is_none();
         request.check_limits().map(|()| request)
@@ -90,12 +103,16 @@ impl Request {
     pub fn takes_turns(&self) -> bool {
         let is_sustained = matches!(self.options.length, RunLength::Time(time)
             if self.options.steady || time.as_secs_f64() >= SUSTAINED_SECONDS);
-        self.points.len() > 1 && !is_sustained && self.points.iter().all(|it| it.rate.0 == 0)
+        self.points.len() > 1
+            && !is_sustained
+            && !self.keeps_points_apart
+            && self.points.iter().all(|it| !it.is_paced())
     }
 
     /// Writes into fresh blocks need none, and it would use up the cache whose burst they measure.
     pub fn needs_filling(&self) -> bool {
-        !self.options.fresh_file || self.points.iter().any(|point| point.op != Op::Write)
+        let reads = self.points.iter().any(|point| point.op != Op::Write);
+        self.options.existing.is_none() && (reads || !self.options.fresh_file)
     }
 
     /// The most tensors, each with its file, in one folder at any point.
@@ -127,18 +144,7 @@ impl Request {
 
     pub fn check_limits(&self) -> Result<(), Refusal> {
         let RunOptions { size, file_size, .. } = self.options;
-        let RunOptions { verify, fsync, fresh_file, .. } = self.options;
-        for point in self.points.iter().filter(|point| point.rate.0 > 0) {
-            let writes = point.op.writes();
-            let pauses = [
-                (verify, "--verify"),
-                (fsync && writes, "--fsync"),
-                (fresh_file && writes, "--fresh-file"),
-            ];
-            if let Some((_, flag)) = pauses.into_iter().find(|(is_on, _)| *is_on) {
-                return Err(Refusal::PacedWithPauses { flag });
-            }
-        }
+        self.points.iter().try_for_each(|point| conflicts::of_point(point, &self.options))?;
         if file_size < size {
             return Err(Refusal::FileSmallerThanTensor { file_size, size });
         }

@@ -82,3 +82,38 @@ fn what_a_job_leaves_out_is_said_and_no_plan_replaces_results() {
         sandbox.run("run --size 1M --max-write 1G --print-fio").says("leaves out --max-write");
     assert!(ran.stdout.starts_with("; This job leaves out --max-write."));
 }
+
+#[test]
+fn fio_runs_the_mixed_buffered_and_mapped_loads_too() {
+    need!(works("fio --version"), "fio");
+    let sandbox = Sandbox::ignoring_other_io();
+    let run = "run --size 16M --block-size 16K --threads 2 --loops 1";
+    assert_eq!(
+        moved_by_fio(&sandbox, &format!("{run} --read-percent 70 --pattern random")),
+        [(16 * MIB, 1024)]
+    );
+    let row = sandbox.run("report result.json --format json").row();
+    let [reads, writes] = ["read_speed", "write_speed"].map(|name| row[name].as_f64().unwrap());
+    assert!(row["read_percent"] == 70 && (0.6..0.8).contains(&(reads / (reads + writes))), "{row}");
+    assert!(row["read_latency_mean"].as_f64() < row["read_latency_max"].as_f64());
+    for (io, op) in itertools::iproduct!(["buffered", "mmap"], ["read", "write"]) {
+        assert_eq!(
+            moved_by_fio(&sandbox, &format!("{run} --io {io} --op {op}")),
+            [(16 * MIB, 1024)]
+        );
+    }
+}
+
+#[test]
+fn fio_leaves_existing_files_alone_even_without_its_readonly_flag() {
+    need!(works("fio --version"), "fio");
+    let sandbox = Sandbox::ignoring_other_io();
+    sandbox.shell("for f in a b; do head -c 4200001 /dev/urandom >$f; done; cksum a b >sums");
+    assert_eq!(
+        moved_by_fio(&sandbox, "run --file a b --threads 2 --procs 2 --loops 1"),
+        [(8 * MIB, 8)]
+    );
+    assert_eq!(moved_by_fio(&sandbox, "run --file a b --threads 3 --loops 1"), [(7 * MIB, 7)]);
+    assert!(!sandbox.read("job.fio").contains("delete"));
+    sandbox.shell("cksum a b | cmp - sums").exits(0);
+}

@@ -67,7 +67,7 @@ fn a_rate_far_beyond_the_drive_or_below_a_block_for_each_thread_keeps_to_its_tim
     let (moved, is_behind) = bytes("--block-size 4K --queue-depth 1 --rate 400G --time 0.2s");
     assert!(moved < 4096 * MIB && is_behind);
     assert_eq!(bytes("--threads 4 --rate 1M --time 1s").0, MIB);
-    sandbox.run("run --rate 1M --verify").refuses("--verify would interrupt", "leave out");
+    sandbox.run("run --rate 1M --verify").refuses("combined with --verify", "leave out");
 }
 
 #[test]

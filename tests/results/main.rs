@@ -7,6 +7,7 @@ mod common;
 mod browser;
 mod columns;
 mod compare;
+mod datasheet;
 mod documents;
 mod exports;
 mod gates;

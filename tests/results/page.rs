@@ -244,3 +244,29 @@ fn large_figures_keep_their_digits_and_an_impossible_date_breaks_no_chart() {
     assert!(browser.texts("td").contains(&"1234567".to_owned()));
     assert_quiet(&browser);
 }
+
+#[test]
+fn latency_is_drawn_against_the_rate_and_against_a_background_write() {
+    need!(browser::is_installed(), "Chromium");
+    let sandbox = Sandbox::new();
+    for (rate, p99, more) in
+        [(300, 9000, "warning = behind-rate: a"), (100, 200, ""), (200, 400, "")]
+    {
+        let more = format!(
+            "rate = {rate}M\nread_latency_p99 = {p99} us\nread_latency_p50 = 90 us\n{more}"
+        );
+        logs::write(&sandbox, "one", ("read", 1, 8, "4K"), 0.1, &more);
+        sandbox.shell(&format!("mkdir -p logs && mv one/* logs/read_d8_rate{rate}M.txt"));
+    }
+    let beside = "op = mixed\nrate = 100M\nwrite_rate = 1G\n\
+                  write_speed = 1 GiB/s\nread_latency_p99 = 700 us";
+    logs::write(&sandbox, "one", ("read", 1, 8, "4K"), 0.1, beside);
+    sandbox.shell("mv one/* logs/mixed_d8.txt");
+    let mut browser = page_of(&sandbox);
+    assert_eq!(traces(&mut browser, "paced", "x")[0], json!([100, 200, 300]));
+    assert_eq!(traces(&mut browser, "paced", "y"), json!([[0.2, 0.4, 9], [0.09, 0.09, 0.09]]));
+    assert_eq!(traces(&mut browser, "paced", "marker.symbol")[0][2], "circle-open");
+    let last = "[...document.querySelectorAll('#paced .js-plotly-plot')].at(-1).data[0]";
+    assert_eq!(browser.evaluate(&format!("[{last}.x, {last}.y]")), json!([[0, 1024], [0.2, 0.7]]));
+    assert_quiet(&browser);
+}

@@ -36,7 +36,8 @@ fn each_command_answers_first_and_on_one_screen() {
     logs::sweep(&sandbox, "old", |_, _| 1.0, "");
     logs::sweep(&sandbox, "new", |op, _| if op == "read" { 0.5 } else { 1.0 }, "");
     let offloads = r#""offload_optimizer": {"device": "nvme", "nvme_path": "/nowhere"},
-        "offload_param": {"device": "nvme", "nvme_path": "/x", "buffer_size": 2e9, "buffer_count": 20}"#;
+        "offload_param": {"device": "nvme", "nvme_path": "/x",
+        "buffer_size": 2e9, "buffer_count": 20}"#;
     let auto = r#""train_batch_size": "auto", "gradient_accumulation_steps": "auto",
         "bf16": {"enabled": "auto"}, "optimizer": {"type": "Unheard"}"#;
     sandbox.write(

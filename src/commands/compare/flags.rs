@@ -20,7 +20,7 @@ const SPEEDS: [Figure; 2] = [
 pub struct JudgeArgs {
     /// Exit with 3 if a speed fell below this share of the old one, such as 0.9, or another
     /// metric got worse by the same factor
-    #[arg(long, value_name = "RATIO", value_parser = ratio)]
+    #[arg(long, value_name = "RATIO", value_parser = least_ratio)]
     pub fail_below: Option<f64>,
     /// What to compare, by comma: any metric of report, such as read_speed, latency_p99 or
     /// cpu_per_gib, or swap's step_seconds [default: speed, and step_seconds where logs have it]
@@ -76,7 +76,7 @@ fn metrics(names: &str) -> Result<Metrics, String> {
     Ok(Metrics { figures: all.figures.into_iter().unique().collect(), ..all })
 }
 
-fn ratio(text: &str) -> Result<f64, &'static str> {
+pub fn least_ratio(text: &str) -> Result<f64, &'static str> {
     let ratio = text.trim().strip_suffix('%').map_or_else(
         || text.trim().parse(),
         |digits| digits.parse().map(|percent: f64| percent / 100.0),

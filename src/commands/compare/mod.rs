@@ -9,7 +9,7 @@ mod summary;
 use std::path::PathBuf;
 
 use self::comparison::Comparison;
-pub use self::flags::JudgeArgs;
+pub use self::flags::{JudgeArgs, least_ratio};
 pub use self::summary::empty as empty_document;
 use crate::analysis::figure::Figure;
 use crate::commands::failure::Failure;

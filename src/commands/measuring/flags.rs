@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
+use crate::model::op::Op;
 use crate::model::point::Poll;
 use crate::model::refusal::Refusal;
 use crate::plan::config::ConfigFile;
@@ -39,6 +40,11 @@ impl SettingsArgs {
         });
         if let Some(path) = &self.config {
             options = ConfigFile::read(path)?.overridden_by(options, dirs)?;
+        }
+        let grid = &mut options.grid;
+        let is_mixed = !grid.read_percent.is_empty() || grid.write_rate.iter().any(|it| it.0 > 0);
+        if grid.op.is_empty() && is_mixed {
+            grid.op.push(Op::Mixed);
         }
         options.grid = options.grid.or(defaults);
         Ok(options)

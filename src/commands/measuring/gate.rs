@@ -1,14 +1,9 @@
 //! `--min-read` and `--min-write`: a node's health check.
 
-use std::collections::BTreeMap;
-
 use crate::analysis::figure::Figure;
-use crate::analysis::line::Line;
-use crate::analysis::nodes::Nodes;
-use crate::analysis::order;
+use crate::analysis::{each_dir, order};
 use crate::commands::Context;
 use crate::commands::failure::Failure;
-use crate::model::flaw::Flaw;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::point::Point;
@@ -62,11 +57,12 @@ impl Gate {
         for &(direction, least) in &self.0 {
             let target = format!("--min-{direction} {}", in_both_units(least));
             let mut passes = Vec::new();
-            for (place, best) in best_of_each_dir(rows, direction) {
-                let speed = format!("{place} {direction}s at {}", in_both_units(best.speed));
+            for best in each_dir::best(rows, Figure { direction, metric: Metric::Speed }, |_| true)
+            {
+                let speed = format!("{} {direction}s at {}", best.place, in_both_units(best.speed));
                 match best.flaw {
                     None if best.speed >= least => passes.push(speed),
-                    None if best.is_disturbed => {
+                    None if best.row.is_disturbed() => {
                         misses.push(format!(
                             "{speed} while other I/O used the drive, below {target}"
                         ));
@@ -93,42 +89,6 @@ impl Gate {
             false => Err(Failure::of_gate(first_few(misses, MOST_NAMED, "; "), fix)),
         }
     }
-}
-
-struct Best {
-    speed: f64,
-    flaw: Option<Flaw>,
-    is_disturbed: bool,
-}
-
-/// By node and DIR, the slowest first. A flawed figure stands only where there is no other.
-fn best_of_each_dir(sorted: &[Row], direction: Direction) -> Vec<(String, Best)> {
-    let (figure, nodes) = (Figure { direction, metric: Metric::Speed }, Nodes::of(sorted));
-    let rank = |best: &Best| (best.flaw.is_none(), best.speed);
-    let mut all = BTreeMap::<_, Best>::new();
-    // The best of many noisy figures is a lucky one, so a sweep's leaders stand for their points.
-    let fresh: Vec<_> =
-        sorted.iter().filter(|it| it.goes(direction)).filter_map(Row::afresh).collect();
-    let is_open = |line: &Line| fresh.iter().all(|it| order::op(it) != order::op(line.first()));
-    let lines = sorted.chunk_by(order::are_repeats).map(Line::of).filter(is_open);
-    for line in lines.chain(fresh.iter().map(Line::of_log)) {
-        let Some(row) = line.sources(figure).next() else { continue };
-        for (index, path) in row.dir_paths().enumerate() {
-            let lasting = |row: &Row| {
-                let share = row.lasting_speed(direction)? / row.speed(direction)?;
-                Some(row.dirs.get(index)?.speeds[direction as usize]? * share)
-            };
-            let Some(speed) = line.median(direction, lasting) else { continue };
-            let own = Best { speed, flaw: line.flaw(figure), is_disturbed: row.is_disturbed() };
-            let key = (format!("{} {path}", nodes.name(row)), row.folder(), index);
-            if all.get(&key).is_none_or(|best| rank(&own) > rank(best)) {
-                all.insert(key, own);
-            }
-        }
-    }
-    let mut all: Vec<_> = all.into_iter().map(|((place, ..), best)| (place, best)).collect();
-    all.sort_by(|left, right| left.1.speed.total_cmp(&right.1.speed));
-    all
 }
 
 fn in_both_units(gib_per_second: f64) -> String {

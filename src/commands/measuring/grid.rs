@@ -11,14 +11,16 @@ use super::log_dir::{Claimed, DefaultLogs, LogDir};
 use super::results::Results;
 use super::sampled_time::{self, SampledTime};
 use super::scheduler::{Journal, Scheduler};
-use super::{flaws, grid_turns, prepare, preview};
+use super::{existing, flaws, grid_turns, prepare, preview};
 use crate::analysis::line::Line;
 use crate::analysis::{best, order};
+use crate::commands::datasheet::Promises;
+use crate::commands::datasheet::preset::{self, Preset};
 use crate::commands::failure::Failure;
 use crate::commands::{Context, Outcome};
 use crate::model::axis::Axis;
+use crate::model::op::Op;
 use crate::model::prose::counted;
-use crate::model::refusal::Refusal;
 use crate::model::row::Row;
 use crate::model::text::shell_word;
 use crate::output::formats::json::of_line;
@@ -30,6 +32,13 @@ pub struct GridArgs {
     /// Folders on the storage under test, measured at the same time
     #[arg(value_name = "DIR", default_value = ".")]
     dirs: Vec<PathBuf>,
+    /// Measure reads of these files, which are never changed, in place of scratch files in DIR
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "dirs")]
+    file: Vec<PathBuf>,
+
+    /// Measure a data sheet's six loads in under a minute: sequential, random 4K and latency
+    #[arg(long, hide_possible_values = true, value_name = "datasheet")]
+    pub preset: Option<Preset>,
 
     #[command(flatten, next_help_heading = "Measuring")]
     settings: SettingsArgs,
@@ -48,6 +57,8 @@ pub struct GridArgs {
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
+    promises: Promises,
+    #[command(flatten)]
     cluster: cluster::Args,
 }
 
@@ -56,7 +67,10 @@ pub fn describe_axes(heading: &'static str, defaults: &Grid) -> impl FnMut(Arg) 
     let points = defaults.points();
     move |arg| match Axis::named(arg.get_id().as_str()) {
         Some(axis) => {
-            let help = format!("{} [default: {}]", axis.help, axis.list_in(&points));
+            let help = match axis.list_in(&points) {
+                list if list.is_empty() => axis.help.to_owned(),
+                list => format!("{} [default: {list}]", axis.help),
+            };
             arg.help(help).help_heading(heading)
         }
         None => arg,
@@ -64,9 +78,26 @@ pub fn describe_axes(heading: &'static str, defaults: &Grid) -> impl FnMut(Arg) 
 }
 
 impl GridArgs {
-    pub fn request(&self, defaults: Grid) -> Result<Request, Refusal> {
-        let options = self.settings.options(defaults, self.dirs.len())?;
-        Request::resolve(self.dirs.clone(), options, self.logs.labels()?)
+    pub fn request(&self, mut defaults: Grid, context: &dyn Context) -> Result<Request, Failure> {
+        let (found, mut dirs) = (existing::find(&self.file)?, self.dirs.clone());
+        if self.preset.is_some() {
+            defaults = Grid::default();
+        }
+        if !found.is_empty() {
+            dirs = found.iter().map(|files| existing::place(files)).collect();
+            defaults.op = vec![Op::Read];
+        }
+        let options = self.settings.options(defaults, dirs.len())?;
+        let is_size_given = options.size.is_some();
+        let options = if self.preset.is_some() { preset::options(options)? } else { options };
+        let mut request = Request::resolve(dirs, options, self.logs.labels()?)?;
+        if self.preset.is_some() {
+            preset::expand(&mut request)?;
+        }
+        if !found.is_empty() {
+            existing::adopt(&mut request, &found, is_size_given, context)?;
+        }
+        Ok(request)
     }
 }
 
@@ -78,6 +109,7 @@ pub fn run(
 ) -> Result<Outcome, Failure> {
     context.set_quiet(args.logs.quiet);
     let gate = Gate::new(&args.gate, &request.points)?;
+    args.promises.check(Some(&request.points))?;
     let only_prints = args.settings.dry_run || args.print_fio;
     match cluster::start(&args.cluster, args.logs.log_dir.as_deref(), context)? {
         Start::Alone => {}
@@ -89,6 +121,12 @@ pub fn run(
             return Err(Failure::refused(
                 "a job of several ranks cannot be resumed",
                 "run it again with only the missing settings, and report both folders",
+            ));
+        }
+        Start::Together(_) if args.promises.are_given() => {
+            return Err(Failure::refused(
+                "a job of several ranks does not judge --promised itself",
+                "leave it out, and then give it to aiobench report with the job's logs",
             ));
         }
         Start::Together(info) => {
@@ -110,7 +148,10 @@ fn run_alone(
     let format = context.open_output(&args.output)?;
     context.spare("the config", args.settings.config.as_deref())?;
     prepare::begin(&request, context)?;
-    prepare::check_columns(&args.output)?;
+    let is_a_test = args.preset.is_some() || args.promises.are_given();
+    if !is_a_test {
+        prepare::check_columns(&args.output)?;
+    }
     let mut plan = prepare::plan_what_fits(request, context)?;
     if args.print_fio {
         for flag in fio_job::left_out(&plan) {
@@ -174,7 +215,13 @@ fn run_alone(
     let (results, mut outcome) = scheduler.conclude();
     let mut rows = results.rows.clone();
     outcome.failures.extend(flaws::no_drive(&rows));
-    outcome.document = document(results);
+    if is_a_test {
+        let (document, passed) = args.promises.judge(results.rows, format);
+        outcome.document = document;
+        outcome.failures.extend(passed.err().filter(|_| is_complete));
+    } else {
+        outcome.document = document(results);
+    }
     Ok(outcome.keep(claimed).then(move |context, status| {
         let passed = if is_complete { gate.check(&mut rows, context) } else { Ok(()) };
         Outcome::from(status).check(passed)

@@ -29,7 +29,7 @@ pub struct SampledTime {
 /// `None` where it has no small blocks, where writes are capped, or where the sample failed. The
 /// measurement then fails too, and says why.
 pub fn of(plan: &Plan, context: &dyn Context) -> Option<SampledTime> {
-    let is_small = |point: &Point| point.block_size <= LARGEST_SMALL_BLOCK && point.rate.0 == 0;
+    let is_small = |point: &Point| point.block_size <= LARGEST_SMALL_BLOCK && !point.is_paced();
     let small = Vec::from_iter(plan.request.points.iter().copied().filter(is_small));
     if small.is_empty()
         || plan.geometry.tensor < SMALLEST_TENSOR

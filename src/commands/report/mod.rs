@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use self::flags::QueryArgs;
 use crate::analysis::query::Query;
+use crate::commands::datasheet::Promises;
 use crate::commands::failure::Failure;
 use crate::commands::{Context, Outcome, input};
 use crate::logs::folder::DEFAULT_ROOT;
@@ -41,6 +42,8 @@ pub struct Args {
     query: QueryArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    promises: Promises,
 }
 
 fn paths_help() -> String {
@@ -53,6 +56,12 @@ fn paths_help() -> String {
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let format = context.open_output(&args.output)?;
     let request = args.query.request(format)?;
+    args.promises.check(None)?;
+    if args.promises.are_given() && format.needs_logs() {
+        let cause =
+            format!("--format {} has no place for the verdicts of --promised", format.name());
+        return Err(Failure::refused(cause, "use another format, such as table, json or html"));
+    }
     let mut paths = [args.paths, args.log_dir].concat();
     paths.iter().try_for_each(|path| input::check_exists(path))?;
     if paths.is_empty() && stdin::has_logs(context)? {
@@ -67,6 +76,10 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     left_out.extend(rows.extract_if(.., |row| !query.concerns(row)).filter_map(|row| row.file));
     let has_direction = !rows.is_empty();
     rows.retain(|row| query.admits(row));
+    if args.promises.are_given() {
+        let (document, passed) = args.promises.judge(rows, format);
+        return Ok(Outcome::from(document).check(passed.and(strict)));
+    }
     let document = Document::of_report(query, rows, left_out, format)
         .with_next_step("Without --format summary, this command shows every row.".into());
     let usable = document.report().map_or(Ok(()), |report| check_usable(report, has_direction));

@@ -25,8 +25,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
-    let request = args.grid.request(Grid::default())?;
-    if let points @ 2.. = request.points.len() {
+    let request = args.grid.request(Grid::default(), context)?;
+    if let (points @ 2.., None) = (request.points.len(), args.grid.preset) {
         let cause = format!("run measures one point, but these settings make {points}");
         return Err(Failure::refused(cause, "give each setting one value, or use aiobench sweep"));
     }

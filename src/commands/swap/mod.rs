@@ -103,7 +103,7 @@ fn replay(
     prepare::begin(&request, context)?;
     prepare::check_columns(&args.output)?;
     let plan = prepare::plan(request)?;
-    forecast.swapper.config.aio.engine = plan.storage.resolve(job.point.engine);
+    forecast.swapper.config.aio.engine = plan.storage.resolve(&job.point);
     forecast.job_warnings.extend(odd_slices(job, traffic, &plan));
     forecast.job_warnings.extend(extent::small_sample(job, traffic, played));
 

@@ -270,7 +270,9 @@ fn caveats(forecast: &Forecast, has_room: bool) -> impl Iterator<Item = String> 
         )
     });
     let planned = forecast.hardware.is_planned.then(|| {
-        "this is computed from the given speeds, which the job reaches only with a good aio block".into()
+        "this is computed from the given speeds, which the job reaches only with a good aio \
+         block"
+            .into()
     });
     let ranks = (has_room && forecast.ranks > 1 && planned.is_none())
         .then(|| "the phases are means over the ranks; a step waits for the slowest".into());

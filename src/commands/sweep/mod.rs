@@ -12,7 +12,8 @@ const EXAMPLES: &str = "\
 Examples:
   aiobench sweep /nvme
   aiobench sweep /nvme --op read --threads 1,4 --block-size 256K,2M --rounds 3
-  aiobench sweep /nvme0 /nvme1 --procs 4 --max-write 300G --dry-run";
+  aiobench sweep /nvme0 /nvme1 --procs 4 --max-write 300G --dry-run
+  aiobench sweep /nvme --preset datasheet";
 
 /// How fast is this drive, and with which settings?
 ///
@@ -26,6 +27,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
-    let request = args.grid.request(Grid::of_sweep())?;
+    let request = args.grid.request(Grid::of_sweep(), context)?;
     grid::run(&args.grid, request, DefaultLogs::DatedFolder, context)
 }

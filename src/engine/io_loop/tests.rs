@@ -84,6 +84,7 @@ prop_compose! {
     ) -> Case {
         let options = QueueOptions {
             block_size: block * SECTOR as u32,
+            is_mapped: false,
             depth,
             submit: if single { Submit::Single } else { Submit::Block },
             mode: if sequential { Mode::Sequential } else { Mode::Overlap },

@@ -1,6 +1,9 @@
 //! Our own logs, as `docs/log-format.md` describes them.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
+
+use itertools::Itertools;
 
 use super::background::Background;
 use super::{excerpt, failed, figure_in, lines, split_at_byte};
@@ -32,7 +35,11 @@ pub fn parse(log: &str) -> Row {
         Some(version) if version.parse().is_ok_and(is_known) => {
             let mut reader = Reader::default();
             let outcome = reader.read(log);
-            reader.finish(outcome)
+            let mut row = reader.finish(outcome);
+            if row.dirs.len() > 1 {
+                tell_drives_apart(&mut row.dirs, log);
+            }
+            row
         }
         Some(version) => failed(format!(
             "the log has format {:?} and this aiobench reads up to {FORMAT_VERSION}; upgrade it",
@@ -50,6 +57,23 @@ pub fn wrote(row: &Row) -> bool {
 
 pub fn is_cut_off(row: &Row) -> bool {
     row.error.as_deref() == Some(CUT_OFF)
+}
+
+fn tell_drives_apart(dirs: &mut [Dir], log: &str) {
+    let about_drives = lines(log).map(str::trim).filter(|line| line.starts_with('d'));
+    let said: HashMap<_, _> = about_drives.filter_map(key_and_value).collect();
+    let get = |key: String| said.get(&*key).copied().filter(|value| *value != UNKNOWN);
+    let numbers: HashMap<_, _> =
+        (1..).map_while(|number| Some((get(format!("drive.{number}.name"))?, number))).collect();
+    for (number, dir) in (1..).zip(dirs) {
+        let names = get(format!("dir.{number}.drives")).unwrap_or_default().split(' ');
+        let own = |key| {
+            let each =
+                names.clone().filter_map(|it| get(format!("drive.{}.{key}", numbers.get(it)?)));
+            Some(each.unique().map(unescape).join("; ")).filter(|all| !all.is_empty())
+        };
+        dir.drive = Some(Box::new([own("model"), own("firmware")]));
+    }
 }
 
 fn key_and_value(line: &str) -> Option<(&str, &str)> {
@@ -208,6 +232,7 @@ fn take_dir(dirs: &mut Vec<Dir>, key: &str, value: &str) -> Option<()> {
         ("path", _) => dir.path = Some(value.to_owned()),
         ("device", _) => dir.device = known(),
         ("file_system", _) => dir.file_system = known(),
+        ("drives", _) if value != UNKNOWN => dir.drives = value.split(' ').count() as u32,
         (_, Some((direction, "speed"))) => {
             let speed = figure_in("GiB/s", value)?;
             dir.speeds[direction as usize] = speed.is_finite().then_some(speed);

@@ -177,7 +177,8 @@ fn count(json: &Json) -> Option<u32> {
 fn dir(json: &Json) -> Dir {
     let both = |name| Direction::BOTH.map(|way| json[format!("{way}_{name}")].as_f64());
     let [path, device, file_system] = ["path", "device", "file_system"].map(|it| text(&json[it]));
-    Dir { path, device, file_system, speeds: both("speed"), margins: both("margin") }
+    let (drives, drive) = (count(&json["drives"]).unwrap_or(0), None);
+    Dir { path, device, file_system, drives, drive, speeds: both("speed"), margins: both("margin") }
 }
 
 /// As a log would spell it.

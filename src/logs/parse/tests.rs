@@ -34,6 +34,7 @@ fn any_point() -> impl Strategy<Value = Point> {
         let mut point = Point::default();
         for (axis, (number, shift)) in AXES.into_iter().zip(draws) {
             let text = match axis.choices {
+                [] if axis == Axis::ReadPercent => (number % 101).to_string(),
                 [] => (number << shift).to_string(),
                 words => words[number as usize % words.len()].to_owned(),
             };
@@ -70,6 +71,7 @@ fn timing() -> Timing {
             counts: [(9_100_000, 9000), (21_000_500, 950), (24_800_000, 49), (25_400_000, 1)]
                 .into(),
             longest_ns: 25_300_000,
+            sum_ns: 1.03e11,
         },
         ..Timing::default()
     }
@@ -148,7 +150,7 @@ fn every_metric_and_fact_reads_back_exactly() {
         );
     }
     for (fact, value) in FACTS.into_iter().zip(&row.facts) {
-        assert!(value.is_known(), "{}", fact.name);
+        assert_eq!(value.is_known(), fact != Fact::FromCachePercent, "{}", fact.name);
     }
     let speeds = row.dirs.iter().map(|dir| dir.speeds[point.op.directions()[0] as usize].unwrap());
     assert!(speeds.eq(timing().dirs.iter().map(DirTiming::speed)));

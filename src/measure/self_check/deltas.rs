@@ -44,6 +44,14 @@ impl CounterDeltas<'_> {
         kernel.temperatures = self.temperatures.clone();
     }
 
+    /// The page cache moves more than was asked for, and that is no other program's I/O.
+    pub fn with_readahead(&self, own_bytes: &[u64]) -> Vec<u64> {
+        let [counted, asked] =
+            [self.process.unwrap_or_default().iter().sum(), own_bytes.iter().sum::<u64>()];
+        let factor = (counted as f64 / asked as f64).max(1.0);
+        own_bytes.iter().map(|bytes| (*bytes as f64 * factor) as u64).collect()
+    }
+
     pub(super) fn flow(&self, device: &Device, ways: &[Direction]) -> Option<Flow> {
         Some(self.counted.get(device.name.as_str())?.going(ways))
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use self::deltas::CounterDeltas;
 pub use self::passes::judge_passes;
-pub use self::warnings::Measured;
+pub use self::warnings::{Measured, counts_storage_io};
 use crate::host::block::{Device, distinct};
 use crate::host::counters::{self, Counters};
 use crate::host::drive::Sensor;

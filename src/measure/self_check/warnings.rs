@@ -12,6 +12,7 @@ use crate::model::measurement::{DirTiming, Timing};
 use crate::model::op::Direction;
 use crate::model::point::{Point, Poll};
 use crate::model::size::{GIB, KIB, MIB, Size};
+use crate::model::storage::StorageInfo;
 use crate::model::target::Target;
 use crate::model::warning::{NOT_DEVICE, Warning};
 
@@ -92,10 +93,21 @@ impl Measured<'_> {
                  shows what the folder lies on"
             ));
         }
-        // Network file systems need not keep the process's counters.
-        let mut file_systems =
-            self.setup.storage.targets.iter().filter_map(|target| target.file_system.as_deref());
-        let counted = kernel.process_bytes.filter(|_| !file_systems.any(is_remote))?;
+        let storage = &self.setup.storage;
+        if !self.point.is_direct() && file_systems(storage).any(|name| name == "zfs") {
+            let message = "ZFS keeps a cache of its own, which aiobench can neither empty nor \
+                           watch, so this is not a drive's speed; use --io direct";
+            return Some(message.into());
+        }
+        let from_cache = kernel.from_cache_percent.filter(|it| 1.0 - it / 100.0 < LEAST_COUNTED);
+        if let Some(percent) = from_cache {
+            return Some(format!(
+                "{percent:.0}% of the bytes came from the page cache, and the limit is {:.0}%, so \
+                 this is not a drive's speed; end any program that has the file mapped",
+                100.0 * (1.0 - LEAST_COUNTED)
+            ));
+        }
+        let counted = kernel.process_bytes.filter(|_| !file_systems(storage).any(is_remote))?;
         let seen = counted.max(
             self.deltas
                 .metered_bytes(self.ways())
@@ -182,7 +194,7 @@ impl Measured<'_> {
     fn foreign_io(&self) -> Option<String> {
         let (options, passes) = (&self.setup.options, &self.timing.passes);
         let files = self.workers as u64;
-        let journal = if options.fsync || options.fresh_file {
+        let journal = if options.fsync || options.fresh_file || !self.point.is_direct() {
             JOURNAL_PER_PASS * passes.count() * files
         } else {
             0
@@ -203,17 +215,22 @@ impl Measured<'_> {
     }
 
     fn behind_rate(&self) -> Option<String> {
-        let asked = self.point.rate.0 as f64 * f64::from(self.point.procs);
-        let sides = self.timing.by_direction(self.point.op);
-        let reached = sides.flat_map(|(_, side)| &side.dirs).map(|dir| dir.speed() * GIB as f64);
-        let share = reached.reduce(f64::min)? / asked;
+        let point = self.point;
+        let workers = self.timing.by_direction(point.op).map(|(way, side)| {
+            (point.rate_of(way), if point.shares_queues() { self.timing } else { side })
+        });
+        let shares = workers.filter(|(rate, _)| rate.0 > 0).flat_map(|(rate, own)| {
+            let asked = rate.0 as f64 * f64::from(point.procs) / GIB as f64;
+            own.dirs.iter().map(move |dir| (dir.speed() / asked, rate))
+        });
+        let (share, rate) = shares.min_by(|left, right| left.0.total_cmp(&right.0))?;
+        let flag = if rate == point.rate { "--rate" } else { "--write-rate" };
         (share < LEAST_OF_A_RATE).then(|| {
             format!(
-                "the drive reached only {:.0}% of --rate {}, where {:.0}% counts as keeping up, \
-                 so the latencies may include a backlog that grows with the run's length; lower \
-                 the rate, or raise --queue-depth or --threads",
+                "the drive reached only {:.0}% of {flag} {rate}, where {:.0}% counts as keeping \
+                 up, so the latencies may include a backlog that grows with the run's length; \
+                 lower the rate, or raise --queue-depth or --threads",
                 (100.0 * share).floor(),
-                self.point.rate,
                 100.0 * LEAST_OF_A_RATE
             )
         })
@@ -252,6 +269,15 @@ impl Measured<'_> {
              cool; improve its airflow, or fit a heat sink"
         ))
     }
+}
+
+/// Network file systems need not keep the process's counters, and ZFS counts its cache in them.
+pub fn counts_storage_io(storage: &StorageInfo) -> bool {
+    !file_systems(storage).any(|name| is_remote(name) || name == "zfs")
+}
+
+fn file_systems(storage: &StorageInfo) -> impl Iterator<Item = &str> {
+    storage.targets.iter().filter_map(|target| target.file_system.as_deref())
 }
 
 /// In percent of the time: how busy all CPUs and the busiest thread were, and the longest wait.

@@ -26,12 +26,12 @@ impl FileContents {
     }
 
     /// After a turn that moved `bytes`. Its last pass counts even if it was not finished.
-    pub fn advance(&mut self, direction: Direction, map: FileMap, bytes: u64) {
+    pub fn advance(&mut self, direction: Direction, map: FileMap, read_lens: &[usize], bytes: u64) {
         let Geometry { tensor, regions, .. } = map.geometry;
         let (before, passes) = (self.passes(direction), bytes.div_ceil(tensor.0));
         match direction {
             Direction::Read => self.read_passes += passes,
-            Direction::Write => self.writes.add(map, passes),
+            Direction::Write => self.writes.add(map, read_lens, passes),
         }
         let extent = if map.is_scattered { tensor.0 * regions } else { tensor.0 };
         let last_whole = before + (bytes / tensor.0).saturating_sub(1);

@@ -48,6 +48,8 @@ pub struct WriteHistory(Vec<Writes>);
 struct Writes {
     map: FileMap,
     slices: Vec<Range<usize>>,
+    /// For each slice, how much of its start was read instead.
+    read_lens: Vec<usize>,
     passes: Range<u64>,
 }
 
@@ -56,14 +58,17 @@ impl WriteHistory {
         self.0.last().map_or(0, |last| last.passes.end)
     }
 
-    pub fn add(&mut self, map: FileMap, count: u64) {
+    pub fn add(&mut self, map: FileMap, read_lens: &[usize], count: u64) {
         let passes = self.passes()..self.passes() + count;
-        match self.0.last_mut().filter(|last| last.map == map) {
+        match self.0.last_mut().filter(|last| last.map == map && last.read_lens == read_lens) {
             Some(last) => last.passes.end = passes.end,
-            None => self.0.push(Writes { map, slices: map.geometry.slices(map.threads), passes }),
+            None => {
+                let (slices, read_lens) = (map.geometry.slices(map.threads), read_lens.to_vec());
+                self.0.push(Writes { map, slices, read_lens, passes })
+            }
         }
         let last = &self.0[self.0.len() - 1].passes;
-        if last.end - last.start >= map.geometry.regions {
+        if last.end - last.start >= map.geometry.regions && read_lens.iter().all(|it| *it == 0) {
             self.0.drain(..self.0.len() - 1);
         }
     }
@@ -71,15 +76,16 @@ impl WriteHistory {
     /// The generation of the byte at `offset`, and how many bytes from there surely share it.
     pub fn generation_at(&self, offset: u64) -> (u64, usize) {
         let mut len = usize::MAX;
-        for Writes { map, slices, passes } in self.0.iter().rev() {
+        for Writes { map, slices, read_lens, passes } in self.0.iter().rev() {
             let Geometry { tensor, regions, .. } = map.geometry;
             let (region, position) = (offset / tensor.0, (offset % tensor.0) as usize);
-            let slice = &slices[slices.partition_point(|slice| slice.end <= position)];
+            let thread = slices.partition_point(|slice| slice.end <= position);
+            let slice = &slices[thread];
             let block = position - (position - slice.start) % map.block_size;
             len = len.min(slice.end.min(block + map.block_size) - position);
             // The block's region goes up by one with each pass.
             let passes_ago = (map.shift(block) + passes.end + regions - 1 - region) % regions;
-            if passes_ago < passes.end - passes.start {
+            if passes_ago < passes.end - passes.start && block - slice.start >= read_lens[thread] {
                 return (passes.end - passes_ago, len);
             }
         }
@@ -101,16 +107,23 @@ mod tests {
         fn each_sector_is_known_by_its_last_write_and_a_cycle_covers_the_file_once(
             sectors in 1..90u64,
             regions in 1..9u64,
-            points in prop::collection::vec((1..5u32, 1..12usize, any::<bool>(), 1..10u64), 1..6),
+            points in prop::collection::vec(
+                (1..5u32, 1..12usize, any::<bool>(), 1..10u64, 0..3usize),
+                1..6,
+            ),
         ) {
             let geometry = Geometry { alignment: Size(512), tensor: Size(sectors * 512), regions };
             let mut file = vec![0; (sectors * regions) as usize];
             let mut history = WriteHistory::default();
-            for (threads, block, is_scattered, count) in points {
+            for (threads, block, is_scattered, count, reads) in points {
                 let map = FileMap { geometry, threads, block_size: block * 512, is_scattered };
-                let first = history.passes();
+                let (first, slices) = (history.passes(), geometry.slices(threads));
+                let read_len = reads * map.block_size;
+                let is_read = |at| {
+                    slices.iter().any(|it| it.contains(&at) && at < it.start + read_len)
+                };
                 for pass in first..first + count {
-                    for block in map.blocks() {
+                    for block in map.blocks().filter(|block| !is_read(block.start)) {
                         let start = map.offset(block.start, pass % regions) as usize / 512;
                         for sector in &mut file[start..][..block.len() / 512] {
                             prop_assert!(*sector <= first || *sector + regions == pass + 1);
@@ -118,7 +131,7 @@ mod tests {
                         }
                     }
                 }
-                history.add(map, count);
+                history.add(map, &vec![read_len; slices.len()], count);
                 for (sector, generation) in file.iter().enumerate() {
                     let (known, len) = history.generation_at(sector as u64 * 512);
                     prop_assert!(known == *generation && len >= 512);

@@ -19,12 +19,14 @@ use super::worker::Worker;
 use super::workload::{Job, Layout, Limit, Workload};
 use crate::engine::resident_share;
 use crate::model::engine::Engine;
+use crate::model::fact::Fact;
 use crate::model::geometry::Geometry;
 use crate::model::passes::Passes;
 use crate::model::point::{Pattern, Point};
 use crate::model::refusal::Refusal;
 use crate::model::run_options::{PACED_SECONDS, RunLength, RunOptions};
 use crate::model::size::Size;
+use crate::model::value::Value;
 use crate::model::warning::Warning;
 
 /// A point that is stopped any sooner is quickly measured again.
@@ -37,20 +39,22 @@ pub struct TensorPass {
     file_size: Size,
     /// The mean length of the latest warm-up's passes.
     warmup_pass_seconds: f64,
+    reads_existing: bool,
 }
 
 impl Runner<TensorPass> {
     /// Takes the disk space and address space for the largest of `points`.
     pub fn open(setup: Setup, points: &[Point]) -> Result<Self, Refusal> {
-        let (targets, geometry) = (&setup.storage.targets, setup.geometry);
-        let count = targets.len() * points.iter().map(Point::workers).max().unwrap_or(1) as usize;
+        let (dirs, geometry) = (setup.storage.targets.len(), setup.geometry);
+        let count = dirs * points.iter().map(Point::workers).max().unwrap_or(1) as usize;
         let (file_size, pages) =
             (geometry.file_size(), points.first().copied().unwrap_or_default().pages);
-        let open = |number| Worker::open(targets, number, file_size.0, &[geometry.tensor], pages);
+        let open = |number| Worker::open(&setup, number, file_size.0, &[geometry.tensor], pages);
         let workers: Vec<_> = (0..count).map(open).collect::<Result<_, _>>()?;
         let files = workers.iter().map(|worker| FileContents::new(worker.data)).collect();
-        let mut runner =
-            Self::new(setup, workers, TensorPass { files, file_size, warmup_pass_seconds: 0.0 });
+        let reads_existing = setup.options.existing.is_some();
+        let workload = TensorPass { files, file_size, warmup_pass_seconds: 0.0, reads_existing };
+        let mut runner = Self::new(setup, workers, workload);
         runner.deepest = geometry.deepest(points);
         Ok(runner)
     }
@@ -80,8 +84,7 @@ impl Workload for TensorPass {
     }
 
     fn written_per_pass(&self, setup: &Setup, point: &Point) -> u64 {
-        let writers = if point.op.writes() { u64::from(point.procs) } else { 0 };
-        setup.geometry.tensor.0 * writers * setup.storage.targets.len() as u64
+        setup.geometry.written(point) * setup.storage.targets.len() as u64
     }
 
     /// At full speed even where there is a rate, at which one pass could take minutes.
@@ -102,7 +105,7 @@ impl Workload for TensorPass {
         length: RunLength,
         recorder: &mut Recorder,
     ) -> Result<Option<Warning>, RunError> {
-        let (setup, writes, is_paced) = (job.setup, job.point.op.writes(), job.point.rate.0 > 0);
+        let (setup, writes, is_paced) = (job.setup, job.point.op.writes(), job.point.is_paced());
         if let Some(limit) = job.limit {
             PointPasses::new(job, &mut self.files).run(limit, is_paced, recorder)?;
             return Ok(None);
@@ -138,6 +141,10 @@ impl Workload for TensorPass {
 
     fn keeps_stopped_run(&self, length: RunLength, passes: &Passes) -> bool {
         matches!(length, RunLength::Time(_)) && passes.seconds() >= SECONDS_WORTH_KEEPING
+    }
+
+    fn facts(&self) -> Vec<(Fact, Value)> {
+        Vec::from_iter(self.reads_existing.then(|| (Fact::Workload, "existing-files".into())))
     }
 
     fn cached_share(&self, setup: &Setup, worker: &Worker) -> Option<f64> {

@@ -32,6 +32,11 @@ impl Order {
         self.position = 0;
         self
     }
+
+    #[inline]
+    pub fn left(&self) -> u64 {
+        self.count - self.position
+    }
 }
 
 impl Shuffle {

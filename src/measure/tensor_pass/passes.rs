@@ -7,7 +7,7 @@ use super::contents::FileContents;
 use super::file_map::FileMap;
 use super::source::{NextPass, Renewal, Sampling, Slice};
 use super::turn::Turn;
-use crate::engine::{QueueOptions, scratch};
+use crate::engine::{QueueOptions, explain, scratch};
 use crate::measure::error::RunError;
 use crate::measure::paced::Schedule;
 use crate::measure::pool::ThreadId;
@@ -38,6 +38,8 @@ pub struct PointPasses<'a, 'b> {
     /// For each worker, as are the directions.
     files: &'a mut [FileContents],
     directions: Vec<Direction>,
+    /// For each thread of a writer, how much of its slice it reads instead.
+    read_lens: Vec<usize>,
     map: FileMap,
     /// Whether all of a write's data is made anew, rather than only its stamps.
     renews_whole_tensor: bool,
@@ -48,10 +50,11 @@ pub struct PointPasses<'a, 'b> {
 }
 
 impl<'a, 'b> PointPasses<'a, 'b> {
-    /// Of a point that goes both ways, the first half of the workers read.
+    /// Of a point that goes both ways in separate queues, the first half of the workers read.
     pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Self {
         let (geometry, options, point) = (job.setup.geometry, &job.setup.options, job.point);
-        let (ways, workers) = (point.op.directions(), job.workers.len());
+        let ways = if point.shares_queues() { &[Direction::Write] } else { point.op.directions() };
+        let workers = job.workers.len();
         let directions: Vec<_> = (0..workers).map(|at| ways[at * ways.len() / workers]).collect();
         let is_small = geometry.tensor.0 < SMALLEST_REPEATING_TENSOR && geometry.regions > 1;
         let renews_whole_tensor = options.verify || is_small;
@@ -71,13 +74,25 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             block_size: job.layout.effective.block_size.0 as usize,
             is_scattered: point.pattern == Pattern::Random && geometry.regions > 1 && !frees_blocks,
         };
-        Self { job, files, directions, map, renews_whole_tensor, share: 1.0, has_levelled: false }
+        let (read_lens, share, has_levelled) = (geometry.read_lens(point), 1.0, false);
+        Self { job, files, directions, read_lens, map, renews_whole_tensor, share, has_levelled }
     }
 
     /// Whether the threads have to stop before or after each pass.
     fn has_untimed_work(&self) -> bool {
         let RunOptions { verify, fsync, fresh_file, .. } = self.job.setup.options;
-        verify || (self.job.point.op.writes() && (fsync || fresh_file || self.renews_whole_tensor))
+        let between_writes = fsync || fresh_file || self.renews_whole_tensor;
+        verify || !self.job.point.is_direct() || (self.job.point.op.writes() && between_writes)
+    }
+
+    /// So that the next pass starts cold, and a direct one finds nothing in the cache.
+    fn evict(&self) -> Result<(), RunError> {
+        self.job.workers.iter().filter(|_| !self.job.point.is_direct()).try_for_each(|worker| {
+            worker.evict_files().map_err(|cause| {
+                let (path, cause) = (&worker.path, explain(&cause));
+                RunError::Failed(format!("cannot drop the cached pages in {path:?}: {cause}"))
+            })
+        })
     }
 
     /// A part of a pass is left out where the threads pause anyway.
@@ -105,7 +120,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             let (done, lengths) = (recorder.passes().count(), *recorder.passes().lengths());
             let left = limit.seconds.map(|all| all - recorder.seconds_with_credit());
             if done >= limit.passes || left.is_some_and(|left| left <= 0.0) || self.has_levelled {
-                return Ok(());
+                return self.evict();
             }
             // Volumes do as many passes each, so a time is filled with counts of them.
             let fitting = left.unwrap_or(0.0).min(LONGEST_STRETCH) / lengths.mean();
@@ -158,7 +173,9 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         recorder: &mut Recorder,
     ) -> Result<(), RunError> {
         let Job { setup, point, layout, .. } = *self.job;
-        let (slices, flushes) = (&layout.slices[0], setup.options.fsync && point.op.writes());
+        // Without a flush, a write into the page cache would only be a copy in memory.
+        let flushes = (setup.options.fsync || !point.is_direct()) && point.op.writes();
+        let (slices, follows_writers) = (&layout.slices[0], is_paced && point.write_rate.0 > 0);
         // With so much of two passes in flight at once, chance would decide where one ends.
         let in_flight = layout.effective.block_size.0 * u64::from(layout.effective.depth);
         let is_blurred = in_flight > slices[0].len() as u64 / MOST_OVERLAP_DIVISOR;
@@ -170,6 +187,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         // At a low rate a tensor would take minutes.
         let sampling = match limit.seconds {
             _ if flushes => Sampling::AtTheEnd,
+            _ if follows_writers => Sampling::ByTheClock,
             Some(_) if is_paced => Sampling::ByTheClock,
             _ => Sampling::EachPass,
         };
@@ -180,12 +198,15 @@ impl<'a, 'b> PointPasses<'a, 'b> {
                 (true, false) => Renewal::None,
                 (true, true) => Renewal::Whole(data),
             };
+            let direction = self.directions[id.worker];
+            let rate =
+                point.rate_of(direction).0 as f64 * len as f64 / setup.geometry.tensor.0 as f64;
+            let is_open_ended = follows_writers && direction == Direction::Read;
             let schedule = is_paced.then(|| Schedule {
-                ns_per_byte: 1e9 / point.rate.0 as f64 * setup.geometry.tensor.0 as f64
-                    / len as f64,
+                ns_per_byte: if rate > 0.0 { 1e9 / rate } else { 0.0 },
                 thread: id.thread as u32,
                 threads: slices.len() as u32,
-                bytes: len.saturating_mul(limit.passes),
+                bytes: if is_open_ended { u64::MAX } else { len.saturating_mul(limit.passes) },
                 length_ns: limit.seconds.map_or(f64::INFINITY, |seconds| seconds * 1e9),
             });
             let shuffle_seed = (point.pattern == Pattern::Random).then(|| fastrand::u64(..));
@@ -198,6 +219,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             most_passes: limit.passes,
             length_ns: limit.seconds.map_or(u64::MAX, |seconds| (seconds * 1e9).ceil() as u64),
             flushes,
+            follows_writers,
         };
         let is_steady = steady_test(self.job);
         let (stats, outcome) = turn.run(self.job, Some(recorder), |recorder| {
@@ -210,7 +232,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
                 continue;
             }
             let bytes = own.iter().flat_map(|(_, stats)| stats.bytes).sum();
-            self.files[worker].advance(self.directions[worker], self.map, bytes);
+            self.files[worker].advance(self.directions[worker], self.map, &self.read_lens, bytes);
         }
         outcome
     }
@@ -226,13 +248,20 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let all = itertools::iproduct!(self.directions.iter().enumerate(), threads);
         all.map(|((worker, &direction), (thread, range))| {
             let (geometry, passes) = (self.map.geometry, self.files[worker].passes(direction));
-            let len = part_of_slice(range.len(), self.share, self.map.block_size)
+            let block_size = self.map.block_size;
+            let len = part_of_slice(range.len(), self.share, block_size)
                 .next_multiple_of(geometry.alignment.0 as usize);
             let back = if self.rereads(direction) { geometry.regions - 1 } else { 0 };
+            let read_len = match (direction, self.read_lens[thread]) {
+                (Direction::Read, _) => len,
+                (_, whole) if len == range.len() => whole,
+                (_, whole) => (whole as f64 * self.share) as usize / block_size * block_size,
+            };
             let slice = Slice {
-                direction,
                 map: self.map,
+                extents: self.job.workers[worker].extents.clone(),
                 range: range.start..range.start + len,
+                read_len,
                 shuffle_seed: None,
                 earlier_passes: passes + back,
                 renewal: Renewal::None,
@@ -263,11 +292,16 @@ impl<'a, 'b> PointPasses<'a, 'b> {
                 })?;
             }
         }
-        Ok(())
+        self.evict()
     }
 
     /// Reads back what the latest pass wrote, and checks that and what it read.
     fn verify(&mut self, recorder: &mut Recorder) -> Result<(), RunError> {
+        if self.job.point.shares_queues() {
+            // Reading back replaces what the pass itself has read.
+            self.check()?;
+        }
+        self.evict()?;
         // In another shape than the write, so that one mistake cannot hide another. A polled ring
         // keeps the size that was checked, since a larger request can hang it.
         let keeps_blocks = self.map.is_scattered || self.job.point.poll.of_device();
@@ -275,9 +309,9 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let read_back = |(id, write): (ThreadId, Slice)| {
             let (map, earlier_passes) =
                 (FileMap { block_size, ..write.map }, write.earlier_passes - 1);
-            (id, Slice { direction: Direction::Read, map, earlier_passes, ..write }, None)
+            (id, Slice { read_len: write.range.len(), map, earlier_passes, ..write }, None)
         };
-        let writes = self.slices().filter(|(_, slice)| slice.direction == Direction::Write);
+        let writes = self.slices().filter(|(id, _)| self.directions[id.worker] == Direction::Write);
         let tasks: Vec<_> = writes.map(read_back).collect();
         for (id, ..) in tasks.iter().filter(|(id, ..)| id.thread == 0) {
             self.job.workers[id.worker].streams[0].spoil();
@@ -290,10 +324,14 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             most_passes: 1,
             length_ns: u64::MAX,
             flushes: false,
+            follows_writers: false,
         };
         let (stats, outcome) = turn.run(self.job, None, |_| false)?;
         recorder.add_untimed(&stats);
-        outcome?;
+        outcome.and_then(|()| self.check())
+    }
+
+    fn check(&mut self) -> Result<(), RunError> {
         for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
             let tensor = worker.streams[0].buffer.bytes();
             file.check(tensor, &self.map, self.directions[worker.number])

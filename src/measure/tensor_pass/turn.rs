@@ -28,6 +28,8 @@ pub struct Turn {
     pub length_ns: u64,
     /// Whether writers end with a flush of their file.
     pub flushes: bool,
+    /// Whether the readers go on for just as long as the writers do.
+    pub follows_writers: bool,
 }
 
 /// What each task did, which holds after an error too.
@@ -41,7 +43,8 @@ impl Turn {
         mut recorder: Option<&mut Recorder>,
         mut is_done: impl FnMut(&Recorder) -> bool,
     ) -> Result<Ended, RunError> {
-        let Self { tasks, volumes, options, most_passes, length_ns, flushes } = self;
+        let Self { tasks, volumes, options, most_passes, length_ns, flushes, follows_writers } =
+            self;
         let volume_of = |id: &ThreadId| volumes.get(job.workers[id.worker].dir).copied();
         let task_volumes = tasks.iter().map(|(id, ..)| volume_of(id)).collect_vec();
         let barrier = |(volume, threads)| {
@@ -51,36 +54,45 @@ impl Turn {
             task_volumes.iter().counts().into_iter().map(barrier).collect();
         let is_over = Arc::new(AtomicBool::new(false));
         let is_by_the_clock = tasks.iter().any(|(_, it, _)| it.sampling == Sampling::ByTheClock);
-        let owners: Vec<_> = tasks.iter().map(|(id, slice, _)| (*id, slice.direction)).collect();
+        let owners: Vec<_> = tasks.iter().map(|(id, ..)| *id).collect();
+        let writers = tasks.iter().filter(|(_, slice, _)| slice.writes()).count();
+        let writing = Arc::new((AtomicUsize::new(writers), AtomicBool::new(false)));
         let (slices, (sender, samples)) = (&job.layout.slices[0], mpsc::channel());
         let mut spans = Vec::new();
-        for (id, _) in owners.iter().step_by(slices.len()) {
-            let unfinished = Arc::new(AtomicUsize::new(slices.len()));
+        for own in tasks.chunks(slices.len()) {
+            let (id, writers) = (own[0].0, own.iter().filter(|(_, slice, _)| slice.writes()));
+            let unfinished = Arc::new(AtomicUsize::new(writers.count()));
             let own = job.workers[id.worker].streams[0].buffer.lend(slices);
             spans.extend(own.into_iter().map(|span| (span, Arc::clone(&unfinished))));
         }
         let mut started = Vec::new();
         for (task, (id, slice, schedule), (span, unfinished)) in izip!(0.., tasks, spans) {
-            let flushes = flushes && slice.direction == Direction::Write;
+            let (writes, writing) = (slice.writes(), Arc::clone(&writing));
             let barrier = Arc::clone(&barriers[&task_volumes[task]]);
             let mut source = SliceSource::new(slice, barrier, task, sender.clone());
             let (stop, is_over) = (Arc::clone(&job.setup.stop), Arc::clone(&is_over));
             started.push((id, move |thread: &mut IoThread| {
+                let (writers_left, has_writing_ended) = &*writing;
+                let end = if follows_writers && !writes { has_writing_ended } else { &*is_over };
                 let (mut stats, mut outcome) = match schedule {
                     Some(schedule) => thread.run(
                         span,
-                        &mut Paced::new(&mut source, schedule, &is_over),
+                        &mut Paced::new(&mut source, schedule, end),
                         options,
                         &stop,
                     ),
                     None => thread.run(span, &mut source, options, &stop),
                 };
                 // The last of a file's threads flushes for all of them.
-                if flushes && outcome.is_ok() && unfinished.fetch_sub(1, Ordering::AcqRel) == 1 {
+                let flushes = flushes && writes && outcome.is_ok();
+                if flushes && unfinished.fetch_sub(1, Ordering::AcqRel) == 1 {
                     outcome = thread.flush();
                     stats = stats.until_now();
                 }
                 is_over.fetch_or(outcome.is_err(), Ordering::Relaxed);
+                if writes && writers_left.fetch_sub(1, Ordering::AcqRel) == 1 {
+                    has_writing_ended.store(true, Ordering::Relaxed);
+                }
                 source.finish(stats.end_ns);
                 (stats, outcome)
             }));
@@ -105,7 +117,7 @@ impl Turn {
             backlog.record_all(recorder, is_by_the_clock && recorder.passes().count() == 0);
         }
         let (mut stats, mut errors) = (Vec::new(), Vec::new());
-        for ((id, _), (own, outcome)) in owners.iter().zip(results) {
+        for (id, (own, outcome)) in owners.iter().zip(results) {
             stats.push((*id, own));
             errors.extend(
                 outcome.err().map(|it| RunError::of_fault(it, &job.workers[id.worker].path)),
@@ -118,7 +130,7 @@ impl Turn {
 /// For each task, its samples of the passes that some other task has yet to end.
 struct Backlog<'a> {
     queues: Vec<VecDeque<Sample>>,
-    owners: &'a [(ThreadId, Direction)],
+    owners: &'a [ThreadId],
 }
 
 impl Backlog<'_> {
@@ -137,10 +149,17 @@ impl Backlog<'_> {
     }
 
     fn intervals<'a>(&self, samples: impl IntoIterator<Item = &'a Sample>) -> Vec<Interval> {
-        let interval = |&Sample { task, start_ns, end_ns, bytes, .. }| {
-            let (ThreadId { worker, .. }, direction) = self.owners[task];
-            Interval { worker, direction, start_ns, end_ns, bytes }
+        let intervals = |&Sample { task, start_ns, end_ns, bytes, .. }| {
+            let worker = self.owners[task].worker;
+            let sides = Direction::BOTH.into_iter().zip(bytes).filter(|(_, bytes)| *bytes > 0);
+            sides.map(move |(direction, bytes)| Interval {
+                worker,
+                direction,
+                start_ns,
+                end_ns,
+                bytes,
+            })
         };
-        samples.into_iter().map(interval).collect()
+        samples.into_iter().flat_map(intervals).collect()
     }
 }

@@ -30,7 +30,7 @@ pub fn write(document: &Document, out: &mut dyn Write) -> io::Result<()> {
     match document.report() {
         Some(report) if document.columns.is_empty() => write_report(report, None, out)?,
         // A grid's or a sum's columns are not those of the rows.
-        Some(report) if report.query.lists_lines() => {
+        Some(report) if report.query.lists_lines() && document.records.is_none() => {
             write_report(report, chosen_columns::of(report, &document.columns).ok(), out)?
         }
         _ => {

@@ -50,7 +50,7 @@ fn workbook(document: &Document) -> Result<Vec<u8>, XlsxError> {
 
 /// Unless columns were chosen, the brief ones come before all the others.
 fn rows(document: &Document) -> Records<'_> {
-    let is_a_list = |it: &&Report| it.query.lists_lines();
+    let is_a_list = |it: &&Report| it.query.lists_lines() && document.records.is_none();
     let Some(report) = document.report().filter(is_a_list).filter(|_| document.columns.is_empty())
     else {
         return document.flat_table();

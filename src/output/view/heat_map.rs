@@ -127,6 +127,12 @@ impl<'a> Places<'a> {
     fn of(settings: &'a Settings, points: &[Line], across: usize, down: usize) -> Option<Self> {
         let mut varying = settings.varying.iter().collect_vec();
         varying.retain(|column| column.kind != Kind::Axis(Axis::Op) && !column.is_result());
+        // `auto` has an engine for each path, which would only make empty cells.
+        let pairs = |line: &Line| [Axis::Io, Axis::Engine].map(|it| line.first().setting(it).clone());
+        let engines = BTreeSet::from_iter(points.iter().map(pairs));
+        if engines.iter().tuple_windows().all(|(one, next)| one[0] != next[0]) {
+            varying.retain(|column| column.kind != Kind::Axis(Axis::Engine));
+        }
         let place =
             |column: &Column| PREFERRED.iter().position(|it| column.kind == Kind::Axis(*it));
         varying.sort_by_key(|column| place(column).unwrap_or(PREFERRED.len()));

@@ -8,7 +8,9 @@ use super::{best, headlines};
 use crate::analysis::best::Ranking;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
+use crate::model::fact::Fact;
 use crate::model::metric::Metric;
+use crate::model::op::Direction;
 use crate::model::prose::{counted, first_few, sentence, two_digits};
 use crate::model::speed::in_megabytes;
 use crate::output::block::{Block, Paragraph};
@@ -67,6 +69,7 @@ fn answer(ranking: &Ranking, settings: &Settings, asked: &[Figure]) -> Paragraph
     let flags = settings.as_flags(&ranking.best.line.side(figure.direction));
     let clauses = (each_dir(ranking, Line::of(&logs)).into_iter())
         .chain(other_figures(ranking, Line::of(&logs), asked))
+        .chain(from_cache(Line::of(&logs), figure))
         .chain(requests(ranking).filter(|_| is_alone))
         .chain(best::caveats(ranking))
         .chain(ties(ranking, settings, &flags));
@@ -97,6 +100,17 @@ fn other_figures(ranking: &Ranking, line: Line, asked: &[Figure]) -> Option<Stri
         Some(format!("its {name} is {}", with_unit(it.metric, line.figure(*it)?)))
     };
     Some(asked.iter().filter(is_other).filter_map(text).join(", and ")).filter(|it| !it.is_empty())
+}
+
+fn from_cache(line: Line, figure: Figure) -> Option<String> {
+    let percent =
+        line.median(figure.direction, |row| row.fact(Fact::FromCachePercent).as_number())?;
+    Some(match figure.direction {
+        Direction::Read => {
+            format!("each pass began cold, and {percent:.0}% came from the page cache")
+        }
+        Direction::Write => "the time includes a flush after each pass".into(),
+    })
 }
 
 fn requests(ranking: &Ranking) -> Option<String> {

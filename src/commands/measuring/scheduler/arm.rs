@@ -145,7 +145,7 @@ impl Arm {
         };
         let is_capped = self.is_capped && is_short && !options.steady && whole.point.op.writes();
         match self.is_finished {
-            true => (is_capped && whole.point.rate.0 == 0).then(Warning::write_capped),
+            true => (is_capped && !whole.point.is_paced()).then(Warning::write_capped),
             false => Some(Warning::cut_short()),
         }
     }

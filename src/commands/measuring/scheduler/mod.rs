@@ -129,14 +129,19 @@ impl<'a, W: Workload> Scheduler<'a, W> {
     }
 
     /// Arms stay together where changing between them is slow, or would let a volume save up
-    /// credit: by operation, kind of pages and polling.
+    /// credit: by operation, kind of pages, polling and use of the page cache.
     fn shuffled(&self, arms: &[usize]) -> Vec<usize> {
         let (mut order, mut groups) = (arms.to_vec(), HashMap::new());
         fastrand::shuffle(&mut order);
         order.sort_by_cached_key(|arm| {
             let (point, next) = (self.arms[*arm].step.point, groups.len());
             let op = *groups.entry((point.op, None)).or_insert(next);
-            (op, *groups.entry((point.op, Some((point.pages, point.poll)))).or_insert(next))
+            (
+                op,
+                *groups
+                    .entry((point.op, Some((point.pages, point.poll, point.io))))
+                    .or_insert(next),
+            )
         });
         order
     }

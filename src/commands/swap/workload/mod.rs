@@ -82,7 +82,7 @@ impl<'a> Replay<'a> {
             ..setup.options
         };
         let buffers: Vec<_> = self.handles.iter().map(Handle::bytes).collect();
-        let open = |rank| Worker::open(&setup.storage.targets, rank, size.0, &buffers, point.pages);
+        let open = |rank| Worker::open(&setup, rank, size.0, &buffers, point.pages);
         let workers = (0..self.ranks as usize).map(open).collect::<Result<_, _>>()?;
         Ok(Runner::new(setup, workers, self))
     }

@@ -66,7 +66,7 @@ impl Source for BatchSource {
     }
 
     #[inline]
-    fn completed(&mut self, bytes: u64, _now_ns: u64) {
-        self.completed_bytes = bytes;
+    fn completed(&mut self, [read, written]: [u64; 2], _now_ns: u64) {
+        self.completed_bytes = read + written;
     }
 }

@@ -98,7 +98,7 @@ impl Block {
     fn take_latency(&mut self, unit: &str, rest: &str) {
         let time = |key| Some(Amount::parse(field(rest, key)?, 1e3)?.value * microseconds(unit)?);
         if let Some((traffic, _)) = self.traffic().zip(field(rest, "avg=")) {
-            traffic.latency_max = time("max=");
+            (traffic.latency_mean, traffic.latency_max) = (time("avg="), time("max="));
         }
     }
 

@@ -74,6 +74,9 @@ fn take_direction(
     set(row, direction, Metric::E2eLatency, Some(seconds));
     set(row, direction, Metric::Iops, requests.map(|all| all / seconds));
     set(row, direction, Metric::LatencyMax, longest);
+    let waited: Option<f64> =
+        traffic.iter().map(|job| Some(job.latency_mean? * job.requests?)).sum();
+    set(row, direction, Metric::LatencyMean, waited.zip(requests).map(|(sum, all)| sum / all));
     // The percentiles of several jobs cannot be merged.
     if let [only] = traffic {
         for ((metric, _), latency) in PERCENTILES.into_iter().zip(only.percentiles) {

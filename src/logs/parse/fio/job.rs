@@ -64,13 +64,18 @@ pub struct Traffic {
     pub seconds: f64,
     pub requests: Option<f64>,
     pub latency_min: Option<f64>,
+    pub latency_mean: Option<f64>,
     pub latency_max: Option<f64>,
     /// In the order of [`PERCENTILES`].
-    pub percentiles: [Option<f64>; 3],
+    pub percentiles: [Option<f64>; PERCENTILES.len()],
 }
 
-pub const PERCENTILES: [(Metric, f64); 3] =
-    [(Metric::LatencyP50, 50.0), (Metric::LatencyP99, 99.0), (Metric::LatencyP999, 99.9)];
+pub const PERCENTILES: [(Metric, f64); 4] = [
+    (Metric::LatencyP50, 50.0),
+    (Metric::LatencyP99, 99.0),
+    (Metric::LatencyP999, 99.9),
+    (Metric::LatencyP9999, 99.99),
+];
 
 /// What the kernel counted for a disk during the whole run, by direction.
 #[derive(Clone, Copy)]

@@ -98,6 +98,7 @@ fn traffic(job: Node, direction: Direction, version: &str) -> Result<Option<Traf
         seconds,
         requests: node.get("iops").number().map(|iops| iops * seconds),
         latency_min: latency(node, |times| times.get("min").number()),
+        latency_mean: latency(node, |times| times.get("mean").number()),
         latency_max: latency(node, |times| times.get("max").number()),
         percentiles: PERCENTILES.map(|(_, percent)| latency(node, |of| percentile(of, percent))),
     }))

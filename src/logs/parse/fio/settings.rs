@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use crate::logs::parse::excerpt;
-use crate::model::axis::Axis;
+use crate::model::axis::{Axis, percent};
 use crate::model::engine::Engine;
 use crate::model::fact::Fact;
 use crate::model::op::Direction;
@@ -135,6 +137,14 @@ impl Settings {
         if engine.is_some_and(|engine| !engine.traits().has_queue) {
             *row.fact_mut(Fact::EffectiveDepth) = 1u32.into();
         }
+        let mut percents =
+            self.labels.iter().filter_map(|(key, value)| match (*key, percent(value)) {
+                ("rwmixread", Ok(reads)) => reads,
+                ("rwmixwrite", Ok(writes)) => writes.map(|writes| 100 - writes),
+                _ => None,
+            });
+        let reads = percents.all_equal_value().ok().filter(|_| self.op.is_none());
+        *row.setting_mut(Axis::ReadPercent) = reads.into();
         let labels: Vec<_> = self.labels.iter().collect();
         for same_key in labels.chunk_by(|left, right| left.0 == right.0) {
             row.label(same_key[0].0, &distinct(same_key.iter().map(|(_, value)| &**value)));

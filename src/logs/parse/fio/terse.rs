@@ -82,6 +82,7 @@ fn traffic(fields: &[&str]) -> Option<Option<Traffic>> {
         seconds,
         requests: (iops > 0.0).then_some(iops * seconds),
         latency_min: latency(0),
+        latency_mean: latency(2),
         latency_max: latency(1),
         percentiles: PERCENTILES.map(|(_, percent)| percentile(percent)),
     }))

@@ -128,14 +128,11 @@ function latencyCharts(runs) {
       };
     });
     const caption = every > 1 ? `${op}, one point in ${every}` : op;
-    // Within a narrow range, a logarithmic axis may have no tick at all.
-    const latencies = distinct(own.map((point) => point.latency_p99));
-    const scale = latencies.at(-1) > 10 * latencies[0] ? { type: "log", dtick: "D2" } : {};
     return {
       caption,
       traces: traces.filter((trace) => trace.x.length),
       x: SPEED_AXIS,
-      y: { title: "p99 latency (ms)", tickformat: "~g", ...scale },
+      y: latencyAxis("p99 latency (ms)", distinct(own.map((point) => point.latency_p99))),
       height: 300,
     };
   });

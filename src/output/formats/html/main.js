@@ -1,6 +1,6 @@
 showSummary();
 showTable();
-const drawings = [nodeCharts(), historyCharts(), sweepCharts(), timelineCharts()];
+const drawings = [nodeCharts(), historyCharts(), sweepCharts(), pacedCharts(), timelineCharts()];
 let [drawnWidth, resizing] = [0, undefined];
 
 function drawAll() {

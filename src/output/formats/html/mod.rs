@@ -3,6 +3,7 @@
 mod blocks;
 mod history;
 mod nodes;
+mod paced;
 mod point;
 mod points;
 mod summary;
@@ -21,6 +22,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("summary.js"),
     include_str!("plot.js"),
     include_str!("charts.js"),
+    include_str!("paced.js"),
     include_str!("time.js"),
     include_str!("nodes.js"),
     include_str!("filter.js"),

@@ -121,4 +121,10 @@ function categories(axis, values) {
   };
 }
 
+function latencyAxis(title, sorted) {
+  // Within a narrow range, a logarithmic axis may have no tick at all.
+  const scale = sorted.at(-1) > 10 * sorted[0] ? { type: "log", dtick: "D2" } : {};
+  return { title, tickformat: "~g", ...scale };
+}
+
 const SPEED_AXIS = { title: "speed (GiB/s)", rangemode: "tozero" };

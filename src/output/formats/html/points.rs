@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use serde_json::{Map, Value as Json, json};
 
-use super::history;
 use super::point::{CHARTED, ChartPoint};
+use super::{history, paced};
 use crate::analysis::columns::{Column, Field, Kind};
 use crate::analysis::history::date_of;
 use crate::analysis::line::Line;
@@ -66,6 +66,7 @@ pub fn of(report: &Report, has_verdicts: bool) -> Map<String, Json> {
     join_reads_and_writes(&mut entries);
     Map::from_iter([
         ("points".into(), entries.iter().map(ChartPoint::json).collect()),
+        ("paced".into(), paced::of(&entries)),
         ("timelines".into(), timelines(&entries)),
         ("most_timelines".into(), MOST_TIMELINES.into()),
         ("histories".into(), history::of(&entries, report.selection.rows)),

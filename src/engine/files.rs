@@ -1,0 +1,51 @@
+//! Files that exist already: the user's, which are only read, and scratch files a second time.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::fs::{Advice, Mode, OFlags, SeekFrom};
+use rustix::io::Errno;
+
+/// It keeps the file's access time too, which the kernel allows only to its owner.
+pub fn open_read_only(path: &Path) -> io::Result<File> {
+    match open(path, OFlags::RDONLY | OFlags::NOATIME) {
+        Err(Errno::PERM) => open(path, OFlags::RDONLY),
+        opened => opened,
+    }
+    .map_err(Into::into)
+}
+
+fn open(path: &Path, flags: OFlags) -> Result<File, Errno> {
+    let open = || rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty());
+    rustix::io::retry_on_intr(open).map(File::from)
+}
+
+/// The same file with or without `O_DIRECT`. It is opened anew, since GPFS ignores a later change.
+pub fn reopen(file: &Arc<File>, is_direct: bool) -> io::Result<Arc<File>> {
+    let flags = rustix::fs::fcntl_getfl(file)?;
+    if flags.contains(OFlags::DIRECT) == is_direct {
+        return Ok(Arc::clone(file));
+    }
+    let kept = flags & (OFlags::ACCMODE | OFlags::NOATIME | OFlags::DIRECT);
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(open(path.as_ref(), kept ^ OFlags::DIRECT)?.into())
+}
+
+pub fn is_writable(file: &File) -> bool {
+    rustix::fs::fcntl_getfl(file).is_ok_and(|flags| flags.contains(OFlags::RDWR))
+}
+
+/// Whether some of its first `len` bytes were never written, and so are read without the drive.
+pub fn has_hole(file: &File, len: u64) -> bool {
+    rustix::fs::seek(file, SeekFrom::Hole(0)).is_ok_and(|first| first < len)
+}
+
+/// Drops this file's pages alone, which takes no rights. Those that a process has mapped stay.
+pub fn evict(file: &File) -> io::Result<()> {
+    // Dirty pages would stay too. A read-only file system has none, and may refuse the flush.
+    file.sync_data().or_else(|error| if is_writable(file) { Err(error) } else { Ok(()) })?;
+    Ok(rustix::fs::fadvise(file, 0, None, Advice::DontNeed)?)
+}
