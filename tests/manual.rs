@@ -26,6 +26,8 @@ aiobench() {
         --file-size) flags+=("$1" 2M); shift ;;
         --time | --confirm | --compute-time) flags+=("$1" 10ms); has_time=1; shift ;;
         --min-read | --min-write) flags+=("$1" 1kB/s); shift ;;
+        --promised) flags+=("$1" read=1kB/s --file-size 2M); shift ;;
+        --preset) [[ $* == *--promised* ]] || flags+=(--file-size 2M); flags+=("$1") ;;
         --io_size) flags+=("$1" 1M); shift ;;
         --budget) shift ;;
         # So short a measurement would fail a gate by chance.
@@ -64,7 +66,7 @@ fn workplace() -> Sandbox {
         (Sandbox::ignoring_other_io(), br#"{"h.0.w": {"dtype": "F16", "shape": [4096, 4096]}}"#);
     sandbox.write(
         "llama/model.safetensors",
-        [&(header.len() as u64).to_le_bytes(), &header[..]].concat(),
+        [&(header.len() as u64).to_le_bytes(), &header[..], &vec![1; 2 << 20]].concat(),
     );
     sandbox.write("ds_config.json", "{}");
     let setup = format!(

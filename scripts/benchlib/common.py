@@ -37,14 +37,17 @@ def bench_program(name: str) -> str:
 
 def machine(folder: Path) -> list[str]:
     """Markdown bullets on where the figures come from."""
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    about = dict(re.findall(r"(?m)^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
+    # A hypervisor may give all generations one name.
+    numbers = f", family {about['cpu family']} model {about['model']}" if "model" in about else ""
+    cpu = about.get("model name", "unknown") + numbers
     mount = output_of(["findmnt", "-nro", "FSTYPE,SOURCE", "-T", folder]).split()
     pages = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     mode = re.findall(r"\[(.*)\]", pages.read_text())[0] if pages.exists() else "absent"
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / GIB
     return [
         f"- Date: {datetime.datetime.now(datetime.UTC):%Y-%m-%d}",
-        f"- Machine: {len(os.sched_getaffinity(0))} CPUs ({cpu[1] if cpu else 'unknown'}), "
+        f"- Machine: {len(os.sched_getaffinity(0))} CPUs ({cpu}), "
         f"{memory:.0f} GiB, Linux {platform.release()}, transparent huge pages: {mode}",
         f"- Storage: {mount[0]} on {mount[-1]}",
     ]

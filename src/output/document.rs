@@ -12,8 +12,10 @@ use super::provenance::Provenance;
 use super::records::Records;
 use super::remarks::{fallbacks, remarks};
 use super::report::{OwnedReport, Report};
+use crate::analysis::figure::Figure;
 use crate::analysis::query::{Query, QueryRequest};
 use crate::analysis::{QueryError, order};
+use crate::model::metric::Metric;
 use crate::model::redact::redact;
 use crate::model::row::Row;
 use crate::model::warning::Warning;
@@ -61,7 +63,12 @@ impl Document {
     /// Measured reads and writes together.
     pub fn of_rows(rows: Vec<Row>, format: Format) -> Self {
         let has_answer = rows.iter().any(Row::is_an_answer);
-        let query = default_query(&QueryRequest::default(), &rows, format);
+        let mut request = QueryRequest::default();
+        // The speed of a paced load is the one that was asked for.
+        if format == Format::Summary && rows.iter().any(order::is_paced) {
+            request.figures = [Metric::LatencyP99, Metric::Speed].map(Figure::both).concat();
+        }
+        let query = default_query(&request, &rows, format);
         let document = Self::of_report(query, rows, Vec::new(), format).with_figure(has_answer);
         Self { shows_report: true, is_from_logs: false, ..document }
     }

@@ -128,7 +128,8 @@ impl<'a> Places<'a> {
         let mut varying = settings.varying.iter().collect_vec();
         varying.retain(|column| column.kind != Kind::Axis(Axis::Op) && !column.is_result());
         // `auto` has an engine for each path, which would only make empty cells.
-        let pairs = |line: &Line| [Axis::Io, Axis::Engine].map(|it| line.first().setting(it).clone());
+        let pairs =
+            |line: &Line| [Axis::Io, Axis::Engine].map(|it| line.first().setting(it).clone());
         let engines = BTreeSet::from_iter(points.iter().map(pairs));
         if engines.iter().tuple_windows().all(|(one, next)| one[0] != next[0]) {
             varying.retain(|column| column.kind != Kind::Axis(Axis::Engine));

@@ -15,7 +15,7 @@ use crate::model::prose::{counted, first_few, sentence, two_digits};
 use crate::model::speed::in_megabytes;
 use crate::output::block::{Block, Paragraph};
 use crate::output::settings::Settings;
-use crate::output::{Document, Report};
+use crate::output::{Document, Report, effective};
 
 const MOST_DIRS: usize = 4;
 
@@ -67,12 +67,15 @@ fn answer(ranking: &Ranking, settings: &Settings, asked: &[Figure]) -> Paragraph
         plus_or_minus(estimate.margin),
     );
     let flags = settings.as_flags(&ranking.best.line.side(figure.direction));
-    let clauses = (each_dir(ranking, Line::of(&logs)).into_iter())
-        .chain(other_figures(ranking, Line::of(&logs), asked))
-        .chain(from_cache(Line::of(&logs), figure))
-        .chain(requests(ranking).filter(|_| is_alone))
-        .chain(best::caveats(ranking))
-        .chain(ties(ranking, settings, &flags));
+    let less = effective::notes(&ranking.best.line).join(" and ");
+    let clauses =
+        ((!less.is_empty()).then(|| format!("it could only run with {less}")).into_iter())
+            .chain(each_dir(ranking, Line::of(&logs)))
+            .chain(other_figures(ranking, Line::of(&logs), asked))
+            .chain(from_cache(Line::of(&logs), figure))
+            .chain(requests(ranking).filter(|_| is_alone && figure.metric == Metric::Speed))
+            .chain(best::caveats(ranking))
+            .chain(ties(ranking, settings, &flags));
     let details = [format!("with {}", flags.join(" ")), clauses.map(|it| sentence(&it)).join(" ")];
     Paragraph { lead, details: details.into_iter().filter(|it| !it.is_empty()).collect() }
 }
