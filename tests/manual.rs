@@ -26,8 +26,8 @@ aiobench() {
         --file-size) flags+=("$1" 2M); shift ;;
         --time | --confirm | --compute-time) flags+=("$1" 10ms); has_time=1; shift ;;
         --min-read | --min-write) flags+=("$1" 1kB/s); shift ;;
-        --promised) flags+=("$1" read=1kB/s --file-size 2M); shift ;;
-        --preset) [[ $* == *--promised* ]] || flags+=(--file-size 2M); flags+=("$1") ;;
+        --promised) flags+=("$1" read=1kB/s --time 0.3s); has_time=1; shift ;;
+        --preset) flags+=(--file-size 2M "$1") ;;
         --io_size) flags+=("$1" 1M); shift ;;
         --budget) shift ;;
         # So short a measurement would fail a gate by chance.

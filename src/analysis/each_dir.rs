@@ -20,6 +20,11 @@ pub struct Best {
     pub dir: usize,
 }
 
+pub fn place(nodes: &Nodes, row: &Row, dir: usize) -> String {
+    let path = row.dirs.get(dir).and_then(|it| it.path.as_deref()).unwrap_or_default();
+    format!("{} {path}", nodes.name(row)).trim().to_owned()
+}
+
 /// Among the rows that count, for each folder of logs, the slowest first. A speed with a flaw in
 /// `figure` stands only where there is no other.
 pub fn best(sorted: &[Row], figure: Figure, counts: impl Fn(&Row) -> bool) -> Vec<Best> {
@@ -46,8 +51,7 @@ pub fn best(sorted: &[Row], figure: Figure, counts: impl Fn(&Row) -> bool) -> Ve
                 }
             };
             let Some(speed) = line.median(direction, lasting) else { continue };
-            let path = row.dirs.get(dir).and_then(|it| it.path.as_deref()).unwrap_or_default();
-            let place = format!("{} {path}", nodes.name(row)).trim().to_owned();
+            let place = place(&nodes, row, dir);
             let (key, flaw) = ((place.clone(), row.folder(), dir), line.flaw(figure));
             if all.get(&key).is_none_or(|best| rank(flaw, speed) > rank(best.flaw, best.speed)) {
                 all.insert(key, Best { place, speed, flaw, row: row.clone(), dir });

@@ -219,7 +219,11 @@ impl Totals {
         }
         let start = (start_ns - *self.first_start_ns.get_or_insert(start_ns)) as f64 / 1e9;
         let pass = Pass { start, seconds: self.busy.take_seconds(), bytes: dir_bytes.iter().sum() };
-        if is_whole { self.passes.add(pass) } else { self.passes.add_partial(pass) }
+        if is_whole && pass.bytes > 0 {
+            self.passes.add(pass)
+        } else {
+            self.passes.add_partial(pass)
+        }
     }
 
     /// `latencies` are those of each DIR.

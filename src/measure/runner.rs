@@ -313,7 +313,12 @@ impl<W: Workload> Runner<W> {
         let (ways, moved_bytes) = (point.op.directions(), recorder.moved_bytes.clone());
         let end_ns = recorder.end_ns();
         let timing = recorder.finish(ways, &latencies, queues.has_cpu_counted);
-        let mut timing = timing.ok_or(RunError::Stopped)?;
+        let mut timing = timing.ok_or_else(|| match setup.stop.load(Ordering::Relaxed) {
+            true => RunError::Stopped,
+            false => RunError::Failed(
+                "one direction got no request in this time; raise --time or --rate".into(),
+            ),
+        })?;
         let per_worker = |bytes: u64| bytes as f64 / layout.workers as f64;
         timing.span_seconds = end_ns.saturating_sub(released_ns) as f64 / 1e9;
         timing.warmup_seconds = warm_up.passes().seconds();

@@ -22,6 +22,8 @@ pub enum Refusal {
     Conflict { one: String, other: String, why: &'static str },
     #[error("a tensor of {size} has too few blocks of {block} for {percent}% of them to be reads")]
     TooFewBlocks { size: Size, block: Size, percent: u32 },
+    #[error("at this --rate, a thread sends under {least} reads before the background write ends")]
+    TooFewReads { least: f64 },
     #[error("cannot read {path:?}: {cause}")]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{dir:?} is not a folder")]
@@ -136,6 +138,7 @@ impl Refusal {
                 format!("use --file-size {size} or more, or lower --size")
             }
             Self::Conflict { .. } => "leave out one of the two".into(),
+            Self::TooFewReads { .. } => "raise --rate or --time, or lower --block-size".into(),
             Self::TooFewBlocks { .. } => "raise --size, or lower --block-size".into(),
             Self::Unreadable { cause, .. } if cause.kind() == io::ErrorKind::InvalidInput => {
                 "its file system refuses O_DIRECT, so add --io buffered or --io mmap".into()

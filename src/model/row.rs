@@ -98,6 +98,8 @@ pub struct Dir {
     pub drives: u32,
     /// Their model and firmware, where the origin has those of several folders.
     pub drive: Option<Box<[Option<String>; 2]>>,
+    /// Whether another folder of its log is known to lie on one of them too.
+    pub shares_a_drive: bool,
     /// GiB/s, by direction.
     pub speeds: [Option<f64>; 2],
     /// Percent, by direction.

@@ -4,7 +4,10 @@ use super::Grid;
 use crate::model::engine::Engine;
 use crate::model::point::{IoPath, Point, Poll};
 use crate::model::refusal::Refusal;
-use crate::model::run_options::RunOptions;
+use crate::model::run_options::{PACED_SECONDS, RunLength, RunOptions};
+
+/// The last one of a thread may come after the writer has ended.
+const FEWEST_READS: f64 = 10.0;
 
 /// Refuses a setting that none of the grid's `points` has a use for.
 pub(super) fn of_grid(grid: &Grid, points: &[Point]) -> Result<(), Refusal> {
@@ -36,6 +39,9 @@ pub(super) fn of_point(point: &Point, options: &RunOptions) -> Result<(), Refusa
             let rate = if point.rate.0 > 0 { "--rate" } else { "--write-rate" };
             conflict(rate, flag, "that would interrupt the schedule after each pass")
         }
+        _ if reads_beside_the_writer(point, options).is_some_and(|reads| reads < FEWEST_READS) => {
+            Err(Refusal::TooFewReads { least: FEWEST_READS })
+        }
         _ if is_fresh && point.shares_queues() => {
             conflict("--read-percent", "--fresh-file", "the reads would find an empty file")
         }
@@ -49,6 +55,19 @@ pub(super) fn of_point(point: &Point, options: &RunOptions) -> Result<(), Refusa
         _ if is_fresh => conflict(&io, "--fresh-file", "a mapping cannot make a file longer"),
         _ => Ok(()),
     }
+}
+
+/// Of each thread, where both have a rate.
+fn reads_beside_the_writer(point: &Point, options: &RunOptions) -> Option<f64> {
+    let writing = |passes: u64| passes as f64 * options.size.0 as f64 / point.write_rate.0 as f64;
+    let seconds = match options.length {
+        RunLength::Time(time) => time.as_secs_f64(),
+        RunLength::Loops(loops) => writing(loops.into()),
+        RunLength::Auto => writing(*options.pass_range().end()).min(PACED_SECONDS),
+    };
+    let per_request = point.block_size.0 as f64 * f64::from(point.threads);
+    (point.rate.0 > 0 && point.write_rate.0 > 0)
+        .then(|| seconds * point.rate.0 as f64 / per_request)
 }
 
 fn conflict(one: &str, other: &str, why: &'static str) -> Result<(), Refusal> {

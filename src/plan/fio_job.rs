@@ -191,7 +191,10 @@ fn options(plan: &Plan, point: &Point, op: Op) -> Vec<String> {
     };
     let late = "; fio's latency leaves out the time by which a request was sent late";
     add(rate > 0, &[late, &format!("rate={rates}")]);
+    let has_background = point.write_rate.0 > 0;
+    add(has_background && is_write, &["exitall=1"]);
     options.push(match run.length {
+        _ if has_background && !is_write => "time_based=1\nruntime=24h".into(),
         RunLength::Loops(loops) => {
             format!("loops={}", u64::from(loops).div_ceil(plan.geometry.regions))
         }

@@ -33,7 +33,7 @@ pub struct Request {
     pub options: RunOptions,
     pub max_write: Option<Size>,
     pub timeout: Option<Duration>,
-    /// Whether the points are different loads, which must not take turns.
+    /// Whether the points are different loads, which run one after the other in their order.
     pub keeps_points_apart: bool,
 }
 
@@ -130,7 +130,7 @@ impl Request {
     pub fn steps(&self, random: &mut fastrand::Rng) -> Vec<Step> {
         let mut points = self.points.clone();
         let round = |round| {
-            if self.rounds > 1 {
+            if self.rounds > 1 && !self.keeps_points_apart {
                 random.shuffle(&mut points);
             }
             points.iter().map(|point| Step { point: *point, round }).collect::<Vec<_>>()

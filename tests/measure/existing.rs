@@ -57,6 +57,7 @@ fn what_would_write_or_mislead_is_refused() {
     for (flags, cause, fix) in [
         ("model/a --op write", "never writes", "--op read"),
         ("model/a --read-percent 70", "never writes", "--op read"),
+        ("model/a -o model/link", "would overwrite", "another"),
         ("model/a --verify", "cannot check", "leave out"),
         ("model/a --size 6M", "hold 5M", "lower"),
         ("model/config.json", "whole blocks of 1M", "larger files"),

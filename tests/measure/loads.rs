@@ -133,6 +133,30 @@ fn reads_go_on_for_as_long_as_a_background_write_keeps_its_rate() {
 }
 
 #[test]
+fn the_rare_direction_of_a_paced_mix_is_timed_over_the_whole_run() {
+    let sandbox = Sandbox::ignoring_other_io();
+    let ran = sandbox.run("run --size 50M --read-percent 98 --rate 100M --time 0.6s").exits(0);
+    let figure = |key: &str| ran.log()[key].split(' ').next().unwrap().parse::<f64>().unwrap();
+    let speed = figure("dir.1.write_bytes") / figure("seconds") / f64::from(1 << 30);
+    assert!((figure("write_speed") / speed - 1.0).abs() < 1e-6, "{}", ran.stdout);
+    let one_request = "run --size 8M --read-percent 50 --block-size 64K --rate 1M --time 10ms";
+    sandbox.run(one_request).exits(1).says("got no request");
+}
+
+#[test]
+fn small_random_writes_through_the_page_cache_keep_to_the_cap() {
+    let sandbox = Sandbox::ignoring_other_io();
+    need!(sandbox.is_on_a_disk(), DISK);
+    for io in ["buffered", "mmap"] {
+        let flags = "--size 4M --file-size 32M --block-size 4608 --pattern random --loops 2";
+        let (ran, _, written) =
+            sandbox.run_counted(&format!("run --op write --io {io} {flags} --max-write 44M"));
+        assert!(ran.code == Some(0) || ran.stderr.contains("sector size"), "{ran:?}");
+        assert!(written < 46 * MIB, "{written} with {io}");
+    }
+}
+
+#[test]
 fn what_does_not_go_together_is_refused() {
     let sandbox = Sandbox::new();
     for (flags, cause) in [
@@ -148,5 +172,6 @@ fn what_does_not_go_together_is_refused() {
         sandbox.run(&format!("run {flags}")).refuses(cause, "leave out");
     }
     sandbox.run("run --read-percent 70 --size 2M").refuses("too few blocks", "--size");
+    sandbox.run("run --write-rate 100M --rate 1M").refuses("under 10 reads", "raise --rate");
     sandbox.run("run --read-percent 101").exits(2).says("from 0 to 100");
 }

@@ -84,6 +84,9 @@ fn a_figure_that_proves_nothing_neither_passes_nor_blames_the_drive() {
         ("dir.1.drives = nvme0n1 nvme1n1", "1GB/s", "unproven"),
         ("warning = cpu-bound: a", "9GB/s", "unproven"),
         ("warning = cpu-bound: a", "1GB/s", "pass"),
+        ("seconds = 0.01", "1GB/s", "unproven"),
+        ("effective_depth = 1", "9GB/s", "unproven"),
+        ("error = no", "1GB/s", "unproven"),
         ("warning = hot-drive: a", "9GB/s", "fail"),
         ("read_steady_speed = 1 GiB/s\nread_fall_after = 9 GiB", "2GB/s", "fail"),
     ] {
@@ -121,6 +124,8 @@ fn each_drive_of_a_run_and_each_run_of_a_drive_is_judged_by_itself() {
     let lines = ran.json()["datasheet"].as_array().unwrap().clone();
     let worst = ["drive", "drive_model", "drive_firmware", "verdict"].map(|key| &lines[0][key]);
     assert_eq!(worst, ["node1 /d2 in logs/new", "M2", "F2", "fail"]);
+    logs::write(&sandbox, "logs/third", ("write", 2, 16, "1M"), 6.0, &dir(1, 6.0));
+    sandbox.run("report logs/old logs/third --promised read=1GB/s").exits(3).says("in logs/third");
     assert!(lines.len() == 4 && lines[1..].iter().all(|line| line["verdict"] == "pass"));
 }
 
@@ -130,7 +135,7 @@ fn the_preset_measures_all_six_and_its_logs_give_the_same_verdicts() {
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     let promised = "--promised read=1MB/s,write=1MB/s,read_iops=9,write_iops=9,\
                     read_latency=900ms,write_latency=900ms";
-    let preset = "--preset datasheet --size 4M --file-size 8M --time 0.1s";
+    let preset = "--preset datasheet --size 4M --file-size 8M --time 0.26s";
     let lines = |arguments: String| {
         sandbox.run(&format!("{arguments} {promised} --format json")).exits(0).json()
     };
@@ -142,6 +147,19 @@ fn the_preset_measures_all_six_and_its_logs_give_the_same_verdicts() {
     let ratio = alone["read_latency_mean"].as_f64().unwrap()
         / measured["datasheet"][4]["measured"].as_f64().unwrap();
     assert!((0.9..=1.001).contains(&ratio), "{ratio}");
+
+    let started = |name: &str| {
+        sandbox
+            .read(&format!("logs/write_block_overlap_{name}.txt"))
+            .lines()
+            .nth(2)
+            .unwrap()
+            .to_owned()
+    };
+    assert!(started("t2_p1_d16_bs1M") < started("t1_p1_d1_bs4K_random"));
+    let shared = sandbox
+        .run(&format!("run . logs {preset} --op read --promised read=300GB/s --format table"));
+    assert!(shared.exits(3).stdout.starts_with("Unproven: 2 of the 2"));
 
     let summary = sandbox.run(&format!("run {preset} --op read --format summary")).exits(0).stdout;
     assert!(summary.contains("random 4K read") && !summary.contains("verdict"), "{summary}");

@@ -64,9 +64,7 @@ impl Item {
             && ![Axis::Rate, Axis::Io].into_iter().any(|axis| row.departs_in(axis));
         let is_small_and_random =
             is(Axis::Pattern, Pattern::Random.into()) && is(Axis::BlockSize, SMALL_BLOCK.into());
-        let at_once = [Axis::Threads, Axis::Procs, Axis::QueueDepth]
-            .map(|axis| row.effective(axis).unwrap_or(row.setting(axis)).as_number());
-        let is_alone = at_once[2].is_some() && at_once.iter().flatten().all(|count| *count == 1.0);
+        let is_alone = total_depth(row) == Some(1.0);
         is_plain
             && match self.0 {
                 Load::Sequential => !row.departs_in(Axis::Pattern),
@@ -85,6 +83,13 @@ impl Item {
     pub fn share(self, measured: f64, promised: f64) -> f64 {
         if self.0 == Load::Latency { promised / measured } else { measured / promised }
     }
+}
+
+/// The requests that a folder had in flight.
+pub fn total_depth(row: &Row) -> Option<f64> {
+    let ran = |axis| row.effective(axis).unwrap_or(row.setting(axis)).as_number();
+    let workers = [Axis::Threads, Axis::Procs].map(|axis| ran(axis).unwrap_or(1.0));
+    Some(ran(Axis::QueueDepth)? * workers[0] * workers[1])
 }
 
 /// From such as `read_iops=1000K`, in the item's unit.

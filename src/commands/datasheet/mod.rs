@@ -1,5 +1,6 @@
 //! The acceptance test: measures what a data sheet promises, and holds each drive to that.
 
+mod doubts;
 mod item;
 pub mod preset;
 mod summary;

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::item::total_depth;
 use super::verdict::{Drive, Line, Verdict};
 use crate::model::axis::Axis;
 use crate::model::duration;
@@ -78,11 +79,9 @@ fn table(drive: &Drive, has_promises: bool) -> Table<'static> {
 /// As data sheets write it: the block size, the depth of all threads together, and the time.
 fn method(line: &Line) -> Option<String> {
     let row = line.row.as_ref()?;
-    let ran = |axis| row.effective(axis).unwrap_or(row.setting(axis));
-    let counts = [Axis::Threads, Axis::Procs].map(|axis| ran(axis).as_number().unwrap_or(1.0));
-    let depth = ran(Axis::QueueDepth).as_number()? * counts[0] * counts[1];
+    let block = row.effective(Axis::BlockSize).unwrap_or(row.setting(Axis::BlockSize));
     let time = row.fact(Fact::Seconds).as_number().map(|it| format!(" {}", duration::rounded(it)));
-    Some(format!("{} QD{depth}{}", ran(Axis::BlockSize), time.unwrap_or_default()))
+    Some(format!("{block} QD{}{}", total_depth(row)?, time.unwrap_or_default()))
 }
 
 fn doubts(drive: &Drive) -> Option<Paragraph> {

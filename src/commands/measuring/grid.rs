@@ -22,6 +22,7 @@ use crate::model::axis::Axis;
 use crate::model::op::Op;
 use crate::model::prose::counted;
 use crate::model::row::Row;
+use crate::model::run_options::DEFAULT_SIZE;
 use crate::model::text::shell_word;
 use crate::output::formats::json::of_line;
 use crate::output::{Document, Format, OutputArgs};
@@ -89,7 +90,10 @@ impl GridArgs {
         }
         let options = self.settings.options(defaults, dirs.len())?;
         let is_size_given = options.size.is_some();
-        let options = if self.preset.is_some() { preset::options(options)? } else { options };
+        let mut options = if self.preset.is_some() { preset::options(options)? } else { options };
+        if !found.is_empty() {
+            options.size = options.size.or(options.file_size.map(|file| file.min(DEFAULT_SIZE)));
+        }
         let mut request = Request::resolve(dirs, options, self.logs.labels()?)?;
         if self.preset.is_some() {
             preset::expand(&mut request)?;
@@ -130,8 +134,17 @@ pub fn run(
             ));
         }
         Start::Together(info) => {
-            let (config, force) = (args.settings.config.as_deref(), args.logs.force);
-            return cluster::run(info, request, gate, &args.output, config, force, context);
+            let inputs =
+                Vec::from_iter(args.settings.config.iter().chain(&args.file).map(AsRef::as_ref));
+            return cluster::run(
+                info,
+                request,
+                gate,
+                &args.output,
+                &inputs,
+                args.logs.force,
+                context,
+            );
         }
         Start::Idle => return Ok(Outcome::default()),
     }
@@ -147,10 +160,12 @@ fn run_alone(
 ) -> Result<Outcome, Failure> {
     let format = context.open_output(&args.output)?;
     context.spare("the config", args.settings.config.as_deref())?;
+    context.spare("the --file", args.file.iter().map(AsRef::as_ref))?;
     prepare::begin(&request, context)?;
     let is_a_test = args.preset.is_some() || args.promises.are_given();
-    if !is_a_test {
-        prepare::check_columns(&args.output)?;
+    match is_a_test {
+        true => args.output.check_columns(args.promises.judge(Vec::new(), Format::Csv).0)?,
+        false => prepare::check_columns(&args.output)?,
     }
     let mut plan = prepare::plan_what_fits(request, context)?;
     if args.print_fio {

@@ -24,6 +24,7 @@ const GRID_SHARE: f64 = 0.87;
 /// Measures the scheduler's arms, round after round and one operation after the other: reads
 /// between writes would let the drive's write cache recover.
 pub fn measure(scheduler: &mut Scheduler, plan: &Plan, with_leaders: bool) {
+    scheduler.keeps_order = plan.request.keeps_points_apart;
     // An interrupted run that left only whole logs has had its leaders.
     let is_open = |arm: &Arm| !arm.is_finished || !arm.turns.is_empty();
     let key = |arm: &Arm| (arm.step.round, arm.step.point.op);

@@ -65,8 +65,11 @@ fn tell_drives_apart(dirs: &mut [Dir], log: &str) {
     let get = |key: String| said.get(&*key).copied().filter(|value| *value != UNKNOWN);
     let numbers: HashMap<_, _> =
         (1..).map_while(|number| Some((get(format!("drive.{number}.name"))?, number))).collect();
+    let names_of = |dir| get(format!("dir.{dir}.drives")).unwrap_or_default().split_whitespace();
+    let users = (1..=dirs.len()).flat_map(names_of).counts();
     for (number, dir) in (1..).zip(dirs) {
-        let names = get(format!("dir.{number}.drives")).unwrap_or_default().split(' ');
+        let names = names_of(number);
+        dir.shares_a_drive = names.clone().any(|name| users[name] > 1);
         let own = |key| {
             let each =
                 names.clone().filter_map(|it| get(format!("drive.{}.{key}", numbers.get(it)?)));

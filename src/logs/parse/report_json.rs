@@ -177,8 +177,9 @@ fn count(json: &Json) -> Option<u32> {
 fn dir(json: &Json) -> Dir {
     let both = |name| Direction::BOTH.map(|way| json[format!("{way}_{name}")].as_f64());
     let [path, device, file_system] = ["path", "device", "file_system"].map(|it| text(&json[it]));
-    let (drives, drive) = (count(&json["drives"]).unwrap_or(0), None);
-    Dir { path, device, file_system, drives, drive, speeds: both("speed"), margins: both("margin") }
+    let (drives, speeds, margins) =
+        (count(&json["drives"]).unwrap_or(0), both("speed"), both("margin"));
+    Dir { path, device, file_system, drives, speeds, margins, ..Dir::default() }
 }
 
 /// As a log would spell it.

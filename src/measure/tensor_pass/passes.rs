@@ -68,11 +68,13 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         }
         // Freeing scattered blocks would take a system call for each.
         let frees_blocks = options.fresh_file && point.op.writes();
+        // Around scattered blocks, the page cache would move many times their bytes.
+        let may_scatter = geometry.regions > 1 && !frees_blocks && point.is_direct();
         let map = FileMap {
             geometry,
             threads: point.threads,
             block_size: job.layout.effective.block_size.0 as usize,
-            is_scattered: point.pattern == Pattern::Random && geometry.regions > 1 && !frees_blocks,
+            is_scattered: point.pattern == Pattern::Random && may_scatter,
         };
         let (read_lens, share, has_levelled) = (geometry.read_lens(point), 1.0, false);
         Self { job, files, directions, read_lens, map, renews_whole_tensor, share, has_levelled }

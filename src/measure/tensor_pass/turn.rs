@@ -54,7 +54,8 @@ impl Turn {
             task_volumes.iter().counts().into_iter().map(barrier).collect();
         let is_over = Arc::new(AtomicBool::new(false));
         let is_by_the_clock = tasks.iter().any(|(_, it, _)| it.sampling == Sampling::ByTheClock);
-        let owners: Vec<_> = tasks.iter().map(|(id, ..)| *id).collect();
+        let ways = |slice: &Slice| [slice.read_len > 0, slice.writes()];
+        let owners: Vec<_> = tasks.iter().map(|(id, slice, _)| (*id, ways(slice))).collect();
         let writers = tasks.iter().filter(|(_, slice, _)| slice.writes()).count();
         let writing = Arc::new((AtomicUsize::new(writers), AtomicBool::new(false)));
         let (slices, (sender, samples)) = (&job.layout.slices[0], mpsc::channel());
@@ -117,7 +118,7 @@ impl Turn {
             backlog.record_all(recorder, is_by_the_clock && recorder.passes().count() == 0);
         }
         let (mut stats, mut errors) = (Vec::new(), Vec::new());
-        for (id, (own, outcome)) in owners.iter().zip(results) {
+        for ((id, _), (own, outcome)) in owners.iter().zip(results) {
             stats.push((*id, own));
             errors.extend(
                 outcome.err().map(|it| RunError::of_fault(it, &job.workers[id.worker].path)),
@@ -130,7 +131,8 @@ impl Turn {
 /// For each task, its samples of the passes that some other task has yet to end.
 struct Backlog<'a> {
     queues: Vec<VecDeque<Sample>>,
-    owners: &'a [ThreadId],
+    /// With whether it goes each way. A time in which one way had no request counts for it too.
+    owners: &'a [(ThreadId, [bool; 2])],
 }
 
 impl Backlog<'_> {
@@ -150,8 +152,9 @@ impl Backlog<'_> {
 
     fn intervals<'a>(&self, samples: impl IntoIterator<Item = &'a Sample>) -> Vec<Interval> {
         let intervals = |&Sample { task, start_ns, end_ns, bytes, .. }| {
-            let worker = self.owners[task].worker;
-            let sides = Direction::BOTH.into_iter().zip(bytes).filter(|(_, bytes)| *bytes > 0);
+            let (ThreadId { worker, .. }, ways) = self.owners[task];
+            let sides =
+                Direction::BOTH.into_iter().zip(bytes).filter(move |it| ways[it.0 as usize]);
             sides.map(move |(direction, bytes)| Interval {
                 worker,
                 direction,

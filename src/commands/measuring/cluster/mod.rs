@@ -39,7 +39,7 @@ pub fn run(
     mut request: Request,
     gate: Gate,
     output: &OutputArgs,
-    config: Option<&Path>,
+    inputs: &[&Path],
     replaces_logs: bool,
     context: &dyn Context,
 ) -> Result<Outcome, Failure> {
@@ -52,7 +52,7 @@ pub fn run(
     let open_output = || {
         let format = context.open_output(output)?;
         prepare::check_columns(output)?;
-        context.spare("the config", config).map(|()| format)
+        context.spare("the input", inputs.iter().copied()).map(|()| format)
     };
     let format = (info.rank == 0).then(open_output).transpose();
     let stop = context.signals().stop.clone();

@@ -42,6 +42,8 @@ pub struct Scheduler<'a, W = TensorPass> {
     pub results: SharedResults,
     pub retries: Retries,
     pub journal: Option<Journal>,
+    /// Whether a round has its arms in the order given.
+    pub keeps_order: bool,
     /// How many logs each side is to have, if that is known.
     pub planned_logs: Option<usize>,
     /// The part of the whole command that the next round is, if progress is to be shown.
@@ -77,6 +79,7 @@ impl<'a, W: Workload> Scheduler<'a, W> {
             results: SharedResults::default(),
             retries: Retries::few(),
             journal: None,
+            keeps_order: false,
             planned_logs: None,
             progress: None,
             context,
@@ -132,7 +135,9 @@ impl<'a, W: Workload> Scheduler<'a, W> {
     /// credit: by operation, kind of pages, polling and use of the page cache.
     fn shuffled(&self, arms: &[usize]) -> Vec<usize> {
         let (mut order, mut groups) = (arms.to_vec(), HashMap::new());
-        fastrand::shuffle(&mut order);
+        if !self.keeps_order {
+            fastrand::shuffle(&mut order);
+        }
         order.sort_by_cached_key(|arm| {
             let (point, next) = (self.arms[*arm].step.point, groups.len());
             let op = *groups.entry((point.op, None)).or_insert(next);

@@ -9,7 +9,7 @@ use crate::model::axis::{Axis, percent};
 use crate::model::engine::Engine;
 use crate::model::fact::Fact;
 use crate::model::op::Direction;
-use crate::model::point::Pattern;
+use crate::model::point::{IoPath, Pattern};
 use crate::model::row::Row;
 use crate::model::size::Size;
 use crate::model::value::Value;
@@ -145,6 +145,8 @@ impl Settings {
             });
         let reads = percents.all_equal_value().ok().filter(|_| self.op.is_none());
         *row.setting_mut(Axis::ReadPercent) = reads.into();
+        let path = if self.engine == "mmap".into() { IoPath::Mmap } else { IoPath::Buffered };
+        *row.setting_mut(Axis::Io) = (self.route == Route::Buffered).then_some(path).into();
         let labels: Vec<_> = self.labels.iter().collect();
         for same_key in labels.chunk_by(|left, right| left.0 == right.0) {
             row.label(same_key[0].0, &distinct(same_key.iter().map(|(_, value)| &**value)));
