@@ -112,7 +112,7 @@ class Aiobench:
             *(f"--threads={cell.threads}", f"--queue-depth={cell.depth}"),
             *(f"--size={cell.file_mib}M", f"--rate={cell.rate_mib}M"),
             f"--time={cell.seconds}" if cell.io == "direct" else "--loops=1",
-            *("--warmup=0", "--quiet", "--format=json"),
+            *(f"--warmup={int(cell.io != 'direct')}", "--quiet", "--format=json"),
         ]
 
     def measure(self, bench: Bench, cell: Cell) -> Sample:
@@ -161,6 +161,11 @@ class Fio:
 
     def measure(self, bench: Bench, cell: Cell) -> Sample:
         with bench.new_file(cell):
+            if cell.io != "direct":
+                # A warm-up for both, since a virtual machine's first use of memory is slow.
+                self._jobs(bench, self.command(bench, cell))
+                with bench.file.open("rb") as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             jobs = self._jobs(bench, self.command(bench, cell))
             p99 = self._p99_from_due_times(bench, cell) if cell.rate_mib else 0.0
         gib = sum(job[way]["io_bytes"] for job in jobs for way in cell.ways) / GIB

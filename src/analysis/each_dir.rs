@@ -22,7 +22,10 @@ pub struct Best {
 
 pub fn place(nodes: &Nodes, row: &Row, dir: usize) -> String {
     let path = row.dirs.get(dir).and_then(|it| it.path.as_deref()).unwrap_or_default();
-    format!("{} {path}", nodes.name(row)).trim().to_owned()
+    match nodes.name(row) {
+        name if name.ends_with(&format!(":{path}")) => name,
+        name => format!("{name} {path}").trim().to_owned(),
+    }
 }
 
 /// Among the rows that count, for each folder of logs, the slowest first. A speed with a flaw in

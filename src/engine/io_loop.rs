@@ -95,7 +95,9 @@ pub fn run<Q: Queue, S: Source>(
     state.reset(options.depth, span.len().div_ceil(options.block_size as usize));
     let largest_batch = match (options.submit, options.mode) {
         (Submit::Single, _) => 1,
-        (Submit::Block, Mode::Overlap) => source.largest_batch(),
+        (Submit::Block, Mode::Overlap) => {
+            source.largest_batch().min(queue.largest_batch(options.depth))
+        }
         (Submit::Block, Mode::Sequential) => u32::MAX,
     };
     let thread_at_start = cpu_time(ClockId::ThreadCPUTime);

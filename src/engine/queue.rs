@@ -37,6 +37,11 @@ pub unsafe trait Queue {
 
     /// A completion that was there when `enter` returned: the bytes moved, or a negated errno.
     fn reap(&mut self) -> Option<(Slot, i64)>;
+
+    /// Of a queue that is refilled as it goes. With libaio, DeepSpeed submits all that it has.
+    fn largest_batch(&self, _depth: u32) -> u32 {
+        u32::MAX
+    }
 }
 
 /// What the kernel gave a queue.

@@ -21,6 +21,9 @@ const DEFERRED_TASK_WORK: &str = "deferred-task-work";
 /// The most that the kernel registers as one buffer.
 const LARGEST_BUFFER: usize = 1 << 30;
 
+/// In a smaller one, the system call costs more than the drive gains by starting sooner.
+const SMALLEST_BATCH: u32 = 8;
+
 /// Longer than the gap between two turns, so that the polling thread stays awake for a point.
 const POLLER_IDLE_MS: u32 = 20;
 /// A closed ring returns its locked memory up to 25 ms later.
@@ -31,7 +34,7 @@ type Setup = (&'static [&'static str], fn(&mut Builder) -> &mut Builder);
 /// Best first. They need Linux 6.1, 5.19 and 5.1. A ring with a polling thread takes only the last.
 const SETUPS: [Setup; 3] = [
     (&["single-issuer", DEFERRED_TASK_WORK], |ring| {
-        ring.setup_single_issuer().setup_defer_taskrun()
+        ring.setup_single_issuer().setup_defer_taskrun().setup_taskrun_flag()
     }),
     (&["cooperative-task-work"], |ring| ring.setup_coop_taskrun()),
     (&[], |ring| ring),
@@ -217,10 +220,24 @@ unsafe impl Queue for RingQueue<'_> {
         };
         self.submissions.sync();
         self.completions.sync();
+        // Newer kernels post only 20 deferred completions in a call. A refill after so few would
+        // break the queue up into small batches.
+        let mut posted = 0;
+        while self.submissions.taskrun() && posted < self.completions.len() && wait_for > 0 {
+            posted = self.completions.len();
+            self.submitter.submit()?;
+            self.submissions.sync();
+            self.completions.sync();
+        }
         match entered {
             Err(error) if error.raw_os_error() != Some(libc::ETIME) => Err(error),
             _ => Ok(()),
         }
+    }
+
+    /// The drive works on one half while the other is submitted.
+    fn largest_batch(&self, depth: u32) -> u32 {
+        (depth / 2).max(SMALLEST_BATCH)
     }
 
     #[inline]

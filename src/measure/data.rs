@@ -66,8 +66,10 @@ impl Data {
     /// Stamps one sector in `every` bytes, which were filled before. `check` needs all stamped.
     #[inline]
     pub fn restamp(self, bytes: &mut [u8], every: usize) {
-        for (index, sector) in bytes.chunks_mut(every).enumerate() {
-            self.after(index * every).stamp(sector);
+        // Exactly a page apart, all stamps would compete for one set of the CPU's cache.
+        let step = (every - SECTOR).max(SECTOR);
+        for place in (0..(bytes.len() + step).saturating_sub(every).max(1)).step_by(step) {
+            self.after(place).stamp(&mut bytes[place..]);
         }
     }
 

@@ -89,7 +89,7 @@ fn libaio_submits_singly_and_drains_each_batch_when_asked() {
 fn io_uring_batches_submits_singly_and_drains_as_asked() {
     need!(can_trace() && has_io_uring(), "strace and io_uring");
     let overlapped = enters("--queue-depth 16");
-    assert_eq!(overlapped[0], (16, 1));
+    assert_eq!(overlapped[..2], [(8, 0), (8, 1)]);
     assert_eq!(overlapped.iter().map(|(submitted, _)| submitted).sum::<usize>(), 64);
     assert_eq!(enters("--queue-depth 16 --mode sequential"), [(16, 16); 4]);
     let submits = enters("--submit single")

@@ -17,7 +17,7 @@ fn drive(sandbox: &Sandbox, folder: &str, more: &str) {
                  drive.1.model = Fast <b>9\ndrive.1.firmware = 3B2Q";
     for (point, pattern, speed) in [
         (("read", 2, 16, "1M"), "seq", 6.0),
-        (("read", 1, 8, "128K"), "seq", 3.0),
+        (("read", 1, 32, "128K"), "seq", 3.0),
         (("write", 2, 16, "1M"), "seq", 4.0),
         (("read", 4, 128, "4K"), "random", at_iops(5e5)),
         (("read", 1, 1, "4K"), "random", at_iops(1e4)),
@@ -125,7 +125,7 @@ fn each_drive_of_a_run_and_each_run_of_a_drive_is_judged_by_itself() {
     let worst = ["drive", "drive_model", "drive_firmware", "verdict"].map(|key| &lines[0][key]);
     assert_eq!(worst, ["node1 /d2 in logs/new", "M2", "F2", "fail"]);
     logs::write(&sandbox, "logs/third", ("write", 2, 16, "1M"), 6.0, &dir(1, 6.0));
-    sandbox.run("report logs/old logs/third --promised read=1GB/s").exits(3).says("in logs/third");
+    sandbox.run("report logs/old logs/third --promised read=1GB/s").exits(3).says("by node1:/d1\n");
     assert!(lines.len() == 4 && lines[1..].iter().all(|line| line["verdict"] == "pass"));
 }
 

@@ -51,7 +51,7 @@ fn curves(
         let has_figure = entry.figure(Metric::LatencyP99).is_some() && !entry.is_flawed();
         all.entry((&entry.run, settings)).or_default().extend(has_figure.then_some((place, entry)));
     }
-    all.retain(|_, points| points.iter().any(|(_, it)| it.line.first().departs_in(axis)));
+    all.retain(|_, points| points.len() > 1);
     let varies = |axis: &Axis| !all.keys().map(|key| &key.1[*axis as usize]).all_equal();
     let varying = AXES.into_iter().filter(varies).collect_vec();
     let dot = |(place, entry): &(usize, &ChartPoint)| {
