@@ -17,7 +17,7 @@ from typing import Any
 __all__ = ["Error", "call", "report", "sweep"]
 
 # Their values may hold commas, so the flag is repeated.
-_REPEATED = {"where", "label", "model", "from", "log-dir"}
+_REPEATED = {"where", "label", "model", "from", "log-dir", "file"}
 
 
 class Error(Exception):

@@ -344,7 +344,7 @@ impl<W: Workload> Runner<W> {
             kernel.from_cache_percent = share.map(|share| 100.0 * (1.0 - share).max(0.0));
         }
         kernel.foreign_bytes = kernel.foreign_bytes.filter(|_| !setup.shares_drives);
-        workload.lengthen(rate_limits::count_credit(deltas, point.op, &mut timing));
+        workload.lengthen(rate_limits::count_credit(deltas, point, &mut timing));
         timing.each_side(point.op, |_, side| {
             let is_wanted = |it: &SteadyState| is_by_the_clock || it.fall_after_gib.is_some();
             side.steady_state = Some(SteadyState::of(&side.passes)).filter(is_wanted);

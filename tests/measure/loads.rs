@@ -2,6 +2,8 @@
 
 use serde_json::Value as Json;
 
+use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
+use crate::common::mounts::Mount;
 use crate::common::running::Running;
 use crate::common::{MIB, Sandbox, codes, engines, works};
 
@@ -89,8 +91,6 @@ fn each_pass_through_the_page_cache_reaches_the_drive() {
 
 #[test]
 fn a_write_into_the_page_cache_is_flushed_on_the_clock() {
-    use crate::common::cgroups::{THROTTLING, Throttle, can_throttle};
-    use crate::common::mounts::Mount;
     need!(can_throttle(), THROTTLING);
     let sandbox = Sandbox::ignoring_other_io();
     let mount = Mount::ext4(&sandbox, 512);
@@ -102,6 +102,19 @@ fn a_write_into_the_page_cache_is_flushed_on_the_clock() {
         let row = crate::common::run(throttle.command(&sandbox, &run)).exits(0).row();
         assert!(number(&row, "write_speed") * 1024.0 < 20.0, "{row}");
     }
+}
+
+#[test]
+fn a_limit_on_reads_holds_back_the_writes_of_the_same_queue() {
+    need!(can_throttle(), THROTTLING);
+    let sandbox = Sandbox::ignoring_other_io();
+    let mount = Mount::ext4(&sandbox, 512);
+    let throttle = Throttle::on(&mount);
+    throttle.set("read", Some(16 * MIB));
+    let run = "run m --read-percent 50 --size 4M --block-size 64K --loops 2 --format json";
+    let row = crate::common::run(throttle.command(&sandbox, run)).row();
+    let [reads, writes] = ["read_speed", "write_speed"].map(|name| number(&row, name) * 1024.0);
+    assert!(reads < 17.0 && (writes / reads - 1.0).abs() < 1e-6, "{row}");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use crate::host::block::Device;
 use crate::host::throttle::{Throttle, Unit};
 use crate::model::measurement::Timing;
 use crate::model::op::Op;
+use crate::model::point::Point;
 
 /// The kernel grants a tenth of a second of the rate ahead of time.
 const SLICE: Duration = Duration::from_millis(110);
@@ -68,7 +69,8 @@ pub fn wait_out_debt() {
 /// I/O that ran ahead of a limit has used the credit of a rest: before the turn, between passes or
 /// while it waited for a slower DIR or direction. This puts that time on the clock, and waits out
 /// what has not passed yet. Gives how many times as long each direction became.
-pub fn count_credit(deltas: &CounterDeltas, op: Op, timing: &mut Timing) -> [f64; 2] {
+pub fn count_credit(deltas: &CounterDeltas, point: &Point, timing: &mut Timing) -> [f64; 2] {
+    let op = point.op;
     let ([before, after], mut factors) = (&deltas.throttles, [1.0; 2]);
     let unchanged = before.iter().filter(|throttle| after.contains(throttle));
     let demands = Vec::from_iter(unchanged.filter_map(|it| demand(it, deltas, (op, timing))));
@@ -81,7 +83,8 @@ pub fn count_credit(deltas: &CounterDeltas, op: Op, timing: &mut Timing) -> [f64
             continue;
         }
         timing.each_side(op, |way, side| {
-            if way != throttle.direction {
+            // In one queue, the limited direction holds the other back too.
+            if way != throttle.direction && !point.shares_queues() {
                 return;
             }
             let slowest = dirs.iter().map(|dir| side.dirs[*dir].seconds).fold(0.0, f64::max);

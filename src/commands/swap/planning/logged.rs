@@ -45,7 +45,11 @@ pub fn speeds(
         // In a mixed point, each direction has only a part of the drive.
         let is_alone = |row: &Row| row.op().is_some() || row.fact(Fact::StepSeconds).is_known();
         let points = rows.chunk_by(order::are_repeats).map(Line::of).filter(|line| {
-            line.first().goes(direction) && is_alone(line.first()) && !order::is_paced(line.first())
+            let row = line.first();
+            row.goes(direction)
+                && is_alone(row)
+                && !order::is_paced(row)
+                && !row.departs_in(Axis::Io)
         });
         let of_each = points.into_group_map_by(|line| nodes.name(line.first()));
         let picks = of_each.values().map(|points| pick(points, direction, &own));
