@@ -239,7 +239,7 @@ fn rank_0_refuses_to_write_the_results_over_the_config() {
         sandbox.write("grid.toml", "threads = 1");
         let [root, other] =
             job(&sandbox, |_| format!("{SMALL} --config grid.toml -o grid.toml {more}"));
-        root.exits(1).says("rank 0 on n0: --output would overwrite the config");
+        root.exits(1).says("rank 0 on n0: --output would overwrite the input \"grid.toml\"");
         other.exits(1);
         assert_eq!(sandbox.shell("cat grid.toml").stdout, "threads = 1");
     }
