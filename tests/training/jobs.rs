@@ -52,6 +52,18 @@ pub fn answer(ran: Ran) -> Json {
     answer
 }
 
+/// The answer of a `swap` that must make no file and write no data.
+#[track_caller]
+pub fn answer_without_writes(sandbox: &Sandbox, arguments: &str) -> Json {
+    let files = || sandbox.list(".").into_iter().filter(|name| name != "io").collect::<Vec<_>>();
+    let before = files();
+    let (ran, _, written) = sandbox.run_counted(arguments);
+    // The kernel charges a reader one block for each access time that it updates.
+    assert!(written < 64 << 10, "{written}");
+    assert_eq!(files(), before);
+    answer(ran)
+}
+
 #[track_caller]
 pub fn on_a_large_node(sandbox: &Sandbox, flags: &str) -> Json {
     answer(sandbox.run(&format!("swap --format json {LARGE_NODE} {flags}")))

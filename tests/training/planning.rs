@@ -3,16 +3,14 @@
 use serde_json::Value as Json;
 
 use crate::common::{Sandbox, codes};
-use crate::jobs::{answer, number, problems};
+use crate::jobs::{answer, answer_without_writes, number, problems};
 
 /// Its node reads 160 GB and writes as much, which takes the drive 20 s and 40 s.
 const JOB: &str = "--params 10B --ranks 8 --read-speed 8GB/s --write-speed 4GB/s";
 
 fn planned(flags: &str) -> Json {
     let sandbox = Sandbox::ignoring_other_io();
-    let (ran, _, written) = sandbox.run_counted(&format!("swap {JOB} --format json {flags}"));
-    assert_eq!(written, 0);
-    answer(ran)
+    answer_without_writes(&sandbox, &format!("swap {JOB} --format json {flags}"))
 }
 
 #[track_caller]

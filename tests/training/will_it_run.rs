@@ -4,12 +4,10 @@ use serde_json::{Value as Json, json};
 
 use crate::common::mounts::{MOUNTING, Mount, can_mount};
 use crate::common::{Sandbox, codes};
-use crate::jobs::{LARGE_NODE, answer, config, patched, problems, zero};
+use crate::jobs::{LARGE_NODE, answer, answer_without_writes, config, patched, problems, zero};
 
 fn dry_run(sandbox: &Sandbox, flags: &str) -> Json {
-    let (ran, _, written) = sandbox.run_counted(&format!("swap --dry-run --format json {flags}"));
-    assert_eq!(written, 0);
-    answer(ran)
+    answer_without_writes(sandbox, &format!("swap --dry-run --format json {flags}"))
 }
 
 fn optimizer_in(folder: &str) -> String {
