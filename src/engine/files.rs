@@ -18,8 +18,9 @@ pub fn open_read_only(path: &Path) -> io::Result<File> {
     .map_err(Into::into)
 }
 
-fn open(path: &Path, flags: OFlags) -> Result<File, Errno> {
-    let open = || rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty());
+/// A file that this creates is for its owner alone.
+pub(super) fn open(path: &Path, flags: OFlags) -> Result<File, Errno> {
+    let open = || rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR);
     rustix::io::retry_on_intr(open).map(File::from)
 }
 

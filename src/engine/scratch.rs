@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, StatxFlags};
+use rustix::fs::{AtFlags, FallocateFlags, OFlags, StatxFlags};
 use rustix::io::Errno;
 
 use super::buffer::{Buffer, LARGEST_SECTOR};
@@ -20,9 +20,7 @@ const SMALLEST_SECTOR: u64 = 512;
 pub fn create(folder: &Path) -> io::Result<File> {
     let open = |path: &Path, how: OFlags| {
         // GPFS ignores an `O_DIRECT` that is set later.
-        let flags = how | OFlags::DIRECT | OFlags::EXCL | OFlags::RDWR | OFlags::CLOEXEC;
-        rustix::io::retry_on_intr(|| rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR))
-            .map(File::from)
+        files::open(path, how | OFlags::DIRECT | OFlags::EXCL | OFlags::RDWR)
     };
     let named = |path: &Path| {
         let opened = open(path, OFlags::CREATE);

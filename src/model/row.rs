@@ -247,7 +247,7 @@ impl Row {
 
     /// Whether the drive got larger requests than were sent.
     pub fn is_merged(&self) -> bool {
-        let sent = self.effective(Axis::BlockSize).unwrap_or(self.setting(Axis::BlockSize));
+        let sent = self.as_run(Axis::BlockSize);
         (self.fact(Fact::DriveRequestSize).as_number().zip(sent.as_number()))
             .is_some_and(|(got, sent)| got > MERGED_RATIO * sent)
     }
@@ -257,6 +257,11 @@ impl Row {
         let (axis, fact) = EFFECTIVE.iter().find(|(own, _)| *own == axis).copied()?;
         let ran = self.fact(fact);
         (ran.as_number()? < self.setting(axis).as_number()?).then_some(ran)
+    }
+
+    /// The value of this axis that ran, whether or not that was asked for.
+    pub fn as_run(&self, axis: Axis) -> &Value {
+        self.effective(axis).unwrap_or(self.setting(axis))
     }
 
     pub fn folder(&self) -> Option<&Path> {

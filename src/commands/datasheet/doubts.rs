@@ -34,8 +34,7 @@ pub fn of_a_miss(load: Load, Best { row, dir, .. }: &Best, is_shared: bool) -> O
             let alike = row.dirs.iter().filter(|it| it.device.is_some() && it.device == own.device);
             own.shares_a_drive || alike.count() > 1
         });
-    let (depth, block) =
-        (total_depth(row), row.effective(Axis::BlockSize).unwrap_or(row.setting(Axis::BlockSize)));
+    let (depth, block) = (total_depth(row), row.as_run(Axis::BlockSize));
     let in_flight = depth.zip(block.as_number()).map(|(depth, block)| depth * block);
     let is_on = |fact: &Fact| *row.fact(*fact) == Value::Count(1);
     if is_shared {

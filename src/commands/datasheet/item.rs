@@ -87,7 +87,7 @@ impl Item {
 
 /// The requests that a folder had in flight.
 pub fn total_depth(row: &Row) -> Option<f64> {
-    let ran = |axis| row.effective(axis).unwrap_or(row.setting(axis)).as_number();
+    let ran = |axis| row.as_run(axis).as_number();
     let workers = [Axis::Threads, Axis::Procs].map(|axis| ran(axis).unwrap_or(1.0));
     Some(ran(Axis::QueueDepth)? * workers[0] * workers[1])
 }

@@ -9,7 +9,7 @@ mod verdict;
 use itertools::Itertools;
 
 use self::item::{ITEMS, Item};
-use self::verdict::{Drive, Verdict};
+use self::verdict::Drive;
 use super::compare;
 use super::failure::Failure;
 use crate::analysis::order;
@@ -78,7 +78,7 @@ impl Promises {
 }
 
 fn gate(drives: &[Drive]) -> Result<(), Failure> {
-    let misses = drives.iter().filter(|drive| !drive.has(|it| it != Verdict::Pass).is_empty());
+    let misses = drives.iter().filter(|drive| drive.misses() > 0);
     let named = first_few(misses.map(|drive| &drive.place), MOST_NAMED, ", ");
     if drives.is_empty() {
         let cause = "no log has a load that a data sheet gives a figure for";

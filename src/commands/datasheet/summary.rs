@@ -37,7 +37,7 @@ pub fn document(drives: &[Drive], least: Option<f64>, format: Format) -> Documen
 }
 
 fn headline(drives: &[Drive], least: f64) -> Option<String> {
-    let count = |verdict| drives.iter().map(|it| it.has(|own| own == verdict).len()).sum::<usize>();
+    let count = |verdict| drives.iter().map(|it| it.count(verdict)).sum::<usize>();
     let [passed, failed, unproven] = [Verdict::Pass, Verdict::Fail, Verdict::Unproven].map(count);
     let all = counted(passed + failed + unproven, "promised figure");
     let all = if drives.len() > 1 { format!("{all} of {} drives", drives.len()) } else { all };
@@ -79,7 +79,7 @@ fn table(drive: &Drive, has_promises: bool) -> Table<'static> {
 /// As data sheets write it: the block size, the depth of all threads together, and the time.
 fn method(line: &Line) -> Option<String> {
     let row = line.row.as_ref()?;
-    let block = row.effective(Axis::BlockSize).unwrap_or(row.setting(Axis::BlockSize));
+    let block = row.as_run(Axis::BlockSize);
     let time = row.fact(Fact::Seconds).as_number().map(|it| format!(" {}", duration::rounded(it)));
     Some(format!("{block} QD{}{}", total_depth(row)?, time.unwrap_or_default()))
 }

@@ -54,8 +54,12 @@ impl Verdict {
 }
 
 impl Drive {
-    pub fn has(&self, is_wanted: impl Fn(Verdict) -> bool) -> Vec<&Line> {
-        self.lines.iter().filter(|line| line.verdict.is_some_and(&is_wanted)).collect()
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.lines.iter().filter(|line| line.verdict == Some(verdict)).count()
+    }
+
+    pub fn misses(&self) -> usize {
+        self.count(Verdict::Fail) + self.count(Verdict::Unproven)
     }
 }
 
@@ -100,7 +104,7 @@ pub fn of_each_drive(sorted: &[Row], items: [(Item, Option<f64>); 6], least: f64
             lines: items.into_iter().filter_map(line).collect(),
         }
     };
-    let misses = |drive: &Drive| std::cmp::Reverse(drive.has(|it| it != Verdict::Pass).len());
+    let misses = |drive: &Drive| std::cmp::Reverse(drive.misses());
     found.iter().map(drive).filter(|it| !it.lines.is_empty()).sorted_by_key(misses).collect()
 }
 
