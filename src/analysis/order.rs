@@ -63,6 +63,5 @@ fn series(row: &Row) -> Option<&Path> {
 }
 
 fn identity(row: &Row) -> impl Iterator<Item = &Value> {
-    let facts = FACTS.into_iter().zip(&row.facts);
-    facts.filter(|(fact, _)| fact.is_identity()).map(|(_, value)| value)
+    FACTS.into_iter().filter(Fact::is_identity).map(|fact| row.fact(fact))
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::name::row_of_name;
 use crate::model::axis::{AXES, Axis};
-use crate::model::fact::{FACTS, Fact};
+use crate::model::fact::Fact;
 use crate::model::metric::METRICS;
 use crate::model::op::Direction;
 use crate::model::redact::harmless_origin;
@@ -49,9 +49,9 @@ fn figures(row: &Row) -> impl Iterator<Item = Option<f64>> {
 }
 
 fn detail(row: &Row) -> (usize, usize, usize) {
-    let values = row.settings.iter().chain(&row.facts).filter(|value| value.is_known());
+    let values = row.settings.iter().filter(|value| value.is_known());
     let said = row.origin.iter().flat_map(|origin| origin.iter().map(String::len)).sum();
-    (figures(row).flatten().count(), values.count(), said)
+    (figures(row).flatten().count(), values.count() + row.known_facts().count(), said)
 }
 
 /// Whether `fuller` has all of `row`'s values, and they are too precise to match by chance.
@@ -86,8 +86,8 @@ fn has_its_settings(row: &Row, fuller: &Row) -> bool {
 fn has_its_facts(row: &Row, fuller: &Row) -> bool {
     // The other tools' repeats are numbered here, and tuples do not say whose logs they sum up.
     let says_all = row.origin.is_some();
-    FACTS.into_iter().zip(row.facts.iter().zip(&fuller.facts)).all(|(fact, (own, other))| {
-        is_within(own, other) || (!says_all && matches!(fact, Fact::Round | Fact::Tool))
+    row.known_facts().all(|(fact, own)| {
+        own == fuller.fact(fact) || (!says_all && matches!(fact, Fact::Round | Fact::Tool))
     })
 }
 

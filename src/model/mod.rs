@@ -29,6 +29,7 @@ pub mod run_options;
 pub mod series;
 pub mod setting;
 pub mod size;
+pub mod sparse;
 pub mod speed;
 pub mod stats;
 pub mod steady_state;

@@ -13,6 +13,7 @@ use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
 use super::op::{Direction, Op};
 use super::point::Point;
+use super::sparse::Sparse;
 use super::value::Value;
 use super::warning::Warning;
 
@@ -27,14 +28,14 @@ const EFFECTIVE: [(Axis, Fact); 3] = [
     (Axis::BlockSize, Fact::EffectiveBlockSize),
 ];
 
-/// A report holds every row at once, so a row stays near 1 KiB and leaves out the single passes.
+/// A report holds every row at once, so a row stays small and leaves out the single passes.
 #[derive(Clone, Debug, Default)]
 pub struct Row {
     pub file: Option<PathBuf>,
     /// In the order of [`AXES`]. `engine` and `pages` are the ones really used.
     pub settings: [Value; AXES.len()],
-    /// In the order of [`FACTS`].
-    pub facts: [Value; FACTS.len()],
+    /// See [`Row::fact`]. Another tool's log has few of them.
+    pub facts: Sparse<Value>,
     /// Whether the user gave `--file-size`.
     pub is_file_size_chosen: bool,
     /// Whether it is from the JSON of a report, which lacks serial numbers and some mount options.
@@ -106,23 +107,22 @@ pub struct Dir {
     pub margins: [Option<f64>; 2],
 }
 
-/// Each of [`METRICS`] in each direction. NaN stands for unknown, at half the size of an `Option`.
-#[derive(Clone, Debug)]
-pub struct Figures([[f64; METRICS.len()]; 2]);
+/// Each of [`METRICS`] in each direction.
+#[derive(Clone, Debug, Default)]
+pub struct Figures(Sparse<f64>);
 
-impl Default for Figures {
-    fn default() -> Self {
-        Self([[f64::NAN; METRICS.len()]; 2])
-    }
-}
+const _: () = assert!(FACTS.len() <= 64 && 2 * METRICS.len() <= 64, "too many for `Sparse`");
 
 impl Figures {
     pub fn get(&self, direction: Direction, metric: Metric) -> Option<f64> {
-        Some(self.0[direction as usize][metric as usize]).filter(|figure| figure.is_finite())
+        self.0
+            .get(2 * metric as usize + direction as usize)
+            .copied()
+            .filter(|figure| figure.is_finite())
     }
 
     pub fn set(&mut self, direction: Direction, metric: Metric, figure: f64) {
-        self.0[direction as usize][metric as usize] = figure;
+        *self.0.entry(2 * metric as usize + direction as usize) = figure;
     }
 }
 
@@ -146,11 +146,15 @@ impl Row {
     }
 
     pub fn fact(&self, fact: Fact) -> &Value {
-        &self.facts[fact as usize]
+        self.facts.get(fact as usize).unwrap_or(&Value::Unknown)
     }
 
     pub fn fact_mut(&mut self, fact: Fact) -> &mut Value {
-        &mut self.facts[fact as usize]
+        self.facts.entry(fact as usize)
+    }
+
+    pub fn known_facts(&self) -> impl Iterator<Item = (Fact, &Value)> {
+        FACTS.into_iter().map(|fact| (fact, self.fact(fact))).filter(|(_, it)| it.is_known())
     }
 
     pub fn figure(&self, direction: Direction, metric: Metric) -> Option<f64> {
@@ -169,10 +173,10 @@ impl Row {
 
     /// The same point, with the results of measuring it afresh.
     pub fn afresh(&self) -> Option<Self> {
-        let Self { facts, figures, dirs, warnings, .. } = *self.fresh.clone()?;
+        let Self { figures, dirs, warnings, .. } = *self.fresh.clone()?;
         let mut row = Self { figures, warnings, fresh: None, timeline: None, ..self.clone() };
-        for (fact, value) in FACTS.into_iter().zip(facts).filter(|(_, it)| it.is_known()) {
-            *row.fact_mut(fact) = value;
+        for (fact, value) in self.fresh.as_ref()?.known_facts() {
+            *row.fact_mut(fact) = value.clone();
         }
         for (dir, own) in row.dirs.iter_mut().zip(dirs) {
             (dir.speeds, dir.margins) = (own.speeds, own.margins);
@@ -281,11 +285,7 @@ impl Row {
         self.error = Some(cause.into());
         (self.figures, self.timeline, self.fresh) = Default::default();
         self.dirs.iter_mut().for_each(|dir| (dir.speeds, dir.margins) = Default::default());
-        for (fact, value) in FACTS.into_iter().zip(&mut self.facts) {
-            if fact.role == Role::Outcome {
-                *value = Value::Unknown;
-            }
-        }
+        Fact::with_role(Role::Outcome).for_each(|fact| *self.fact_mut(fact) = Value::Unknown);
     }
 }
 
@@ -300,6 +300,6 @@ mod tests {
 
     #[test]
     fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
-        assert!(size_of::<Row>() <= 1424, "{} bytes", size_of::<Row>());
+        assert!(size_of::<Row>() <= 640, "{} bytes", size_of::<Row>());
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use crate::analysis::columns::spaced;
 use crate::analysis::nodes::Nodes;
 use crate::model::axis::AXES;
-use crate::model::fact::FACTS;
 use crate::model::row::Row;
 use crate::model::text::printable;
 use crate::model::value::Value;
@@ -14,7 +13,7 @@ use crate::model::value::Value;
 pub fn of(row: &Row, nodes: &Nodes) -> BTreeMap<String, String> {
     let axes = (AXES.into_iter().filter(|axis| !axis.is_rare() || row.departs_in(*axis)))
         .map(|axis| (axis.name, row.setting(axis).clone()));
-    let facts = FACTS.into_iter().zip(&row.facts).filter(|(fact, _)| fact.is_identity());
+    let facts = row.known_facts().filter(|(fact, _)| fact.is_identity());
     let dirs = spaced(row.dir_paths());
     let local_rank = nodes.local_rank(row).map(|place| place as u64).into();
     let all = axes

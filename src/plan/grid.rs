@@ -51,7 +51,12 @@ macro_rules! grid {
                     let pairs = points.into_iter().cartesian_product(values);
                     points = pairs.map(|(point, $field)| Point { $field, ..point }).collect();
                 )+
-                let points = points.into_iter().map(Point::normalised).unique();
+                // A plain read is one point, with or without `--read-percent 100`.
+                let load = |point: &Point| {
+                    let read_percent = point.read_percent.filter(|_| point.shares_queues());
+                    Point { read_percent, ..*point }
+                };
+                let points = points.into_iter().map(Point::normalised).unique_by(load);
                 points.sorted_by_key(|point| Value::from(point.op)).collect()
             }
         }
@@ -82,4 +87,19 @@ fn value_name(axis: Axis) -> String {
 
 fn completed<P>(parser: P, words: &[&str]) -> Completed<P> {
     Completed { parser, words: words.iter().map(ToString::to_string).collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_reads_or_none_is_no_second_point_beside_a_plain_read_or_write() {
+        let (op, read_percent) = (vec![Op::Read, Op::Write, Op::Mixed], [0, 50, 100].map(Some));
+        let points = Grid { op, read_percent: read_percent.into(), ..Grid::default() }.points();
+        assert_eq!(
+            points.iter().map(|point| point.op).counts().into_values().collect_vec(),
+            [1; 3]
+        );
+    }
 }

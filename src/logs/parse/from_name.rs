@@ -31,9 +31,9 @@ pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Hint> {
         settings.swap(Axis::Threads as usize, Axis::Procs as usize);
     }
     merge_settings(row, settings);
-    for (value, in_name) in row.facts.iter_mut().zip(&named.facts) {
-        if !value.is_known() {
-            value.clone_from(in_name);
+    for (fact, in_name) in named.known_facts() {
+        if !row.fact(fact).is_known() {
+            *row.fact_mut(fact) = in_name.clone();
         }
     }
     for (word, _) in &named.labels {

@@ -149,7 +149,7 @@ fn every_metric_and_fact_reads_back_exactly() {
             metric.name
         );
     }
-    for (fact, value) in FACTS.into_iter().zip(&row.facts) {
+    for (fact, value) in FACTS.map(|fact| (fact, row.fact(fact))) {
         assert_eq!(value.is_known(), fact != Fact::FromCachePercent, "{}", fact.name);
     }
     let speeds = row.dirs.iter().map(|dir| dir.speeds[point.op.directions()[0] as usize].unwrap());
