@@ -1,0 +1,1 @@
+"""Holds `aiobench kv` against vLLM's file system KV tier, with no GPU."""
