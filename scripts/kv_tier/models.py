@@ -24,6 +24,16 @@ def without(config: Config, *keys: str) -> Config:
     return {key: value for key, value in config.items() if key not in keys}
 
 
+def quantised(method: str) -> Config:
+    """A checkpoint that asks for an fp8 cache by itself."""
+    scheme = {"dynamic": False, "num_bits": 8, "type": "float"}
+    own: Config = {"quant_algo": "FP8", "ignore": []}
+    if method == "compressed-tensors":
+        scheme |= {"strategy": "tensor", "symmetric": True}
+        own = {"format": "dense", "config_groups": {}}
+    return {"quantization_config": {"quant_method": method, "kv_cache_scheme": scheme, **own}}
+
+
 LLAMA_2_7B = shape("LlamaForCausalLM", "llama", 32, 4096, 32, torch_dtype="float16")
 LLAMA_3_8B = shape("LlamaForCausalLM", "llama", 32, 4096, 32, num_key_value_heads=8)
 LLAMA_3_70B = shape("LlamaForCausalLM", "llama", 80, 8192, 64, num_key_value_heads=8)
@@ -51,6 +61,13 @@ GPT_2 = {
 }
 MISTRAL_7B = shape(
     "MistralForCausalLM", "mistral", 32, 4096, 32, num_key_value_heads=8, sliding_window=4096
+)
+PHI_3_MINI = shape("Phi3ForCausalLM", "phi3", 32, 3072, 32, sliding_window=2047)
+STARCODER_2_7B = shape(
+    "Starcoder2ForCausalLM", "starcoder2", 32, 4608, 36, num_key_value_heads=4, sliding_window=4096
+)
+COMMAND_R_7B = shape(
+    "Cohere2ForCausalLM", "cohere2", 32, 4096, 32, num_key_value_heads=8, sliding_window=4096
 )
 GEMMA_2_9B = shape(
     "Gemma2ForCausalLM",

@@ -1,6 +1,7 @@
 """Load times of vLLM's real tier and of aiobench, under the same open-loop load."""
 
 import itertools
+import math
 import os
 import random
 import re
@@ -107,6 +108,10 @@ class RealTier:
             raise SystemExit("a job of vLLM's tier failed")
         return {job.job_id: job.finished_at for job in jobs}
 
+    def arrivals(self) -> list[float]:
+        seconds = self.load.requests / self.load.rate
+        return sorted(random.uniform(0, seconds) for _ in range(self.load.requests))
+
     def plan(self) -> list[Request]:
         """Stores the prefixes, and draws the requests that hit them."""
         count = max(1, WORKING_SET // (len(self.loaded) * self.tier.block_size_bytes))
@@ -115,9 +120,8 @@ class RealTier:
             self.submit_store(prefix, ReqContext("prefix"))
         self.wait_for_jobs()
 
-        seconds = self.load.requests / self.load.rate
         requests = []
-        for arrival in sorted(random.uniform(0, seconds) for _ in range(self.load.requests)):
+        for arrival in self.arrivals():
             loaded, stored = random.choice(prefixes), new_keys(self.stored)
             looked_up = loaded + stored + new_keys(self.unused)
             requests.append(Request(arrival, ReqContext(str(arrival)), looked_up, loaded, stored))
@@ -130,11 +134,13 @@ class RealTier:
     def play(self, requests: list[Request]) -> list[float]:
         """The seconds from each request's planned arrival to the end of its load."""
         coming = deque(requests)
+        stores = deque(zip(self.arrivals(), requests, strict=True))
         asking: deque[Request] = deque()
         arrivals = {}
         start = time.monotonic()
-        while coming or asking:
-            wait = start + coming[0].arrival - time.monotonic() if coming else POLL_SECONDS
+        while coming or asking or stores:
+            wait = start + coming[0].arrival - time.monotonic() if coming else math.inf
+            store_wait = start + stores[0][0] - time.monotonic() if stores else math.inf
             if asking and self.has_answer(asking[0]):
                 request = asking.popleft()
                 arrivals[self.submit_load(request)] = start + request.arrival
@@ -144,10 +150,12 @@ class RealTier:
                 for key in request.looked_up:
                     self.tier.lookup(key, request.context)
                 self.tier.on_schedule_end(None)
-                self.submit_store(request.stored, request.context)
                 asking.append(request)
+            elif store_wait <= 0:
+                _, request = stores.popleft()
+                self.submit_store(request.stored, request.context)
             else:
-                time.sleep(min(wait, POLL_SECONDS) if asking else wait)
+                time.sleep(min(wait, store_wait, POLL_SECONDS if asking else math.inf))
         ends = self.wait_for_jobs()
         return [ends[job] - arrival for job, arrival in arrivals.items()]
 
@@ -235,10 +243,10 @@ def compare(folder: Path, binary: Path | None, rounds: int) -> list[str]:
         "leave out the wait for a scheduler step and the copy to the GPU.",
         "",
         f"Requests arrive at uniformly random times. Each looks up its prompt, loads the first "
-        f"{HIT_RATE:.0%} from {WORKING_SET // MIB} MiB of stored prefixes, and stores the rest on "
-        "arrival, where vLLM would after the prefill. A time runs from the planned arrival to the "
-        "end of the load. Bytes are per request: vLLM's from `/proc/self/io`, aiobench's from its "
-        "report.",
+        f"{HIT_RATE:.0%} from {WORKING_SET // MIB} MiB of stored prefixes, and stores the rest. "
+        "The stores have random times of their own, since they follow a prefill. A time runs from "
+        "the planned arrival to the end of the load. Bytes are per request: vLLM's from "
+        "`/proc/self/io`, aiobench's from its report.",
         "",
         f"Figures are medians of {rounds} rounds, each with the sides in a new random order. "
         f"Bytes must be within {BYTES_TOLERANCE:.0%} of vLLM's and p50 within "

@@ -4,12 +4,14 @@ use clap::Command;
 use itertools::Itertools;
 
 /// The flags that `-h` shows. `--help` has all.
-const COMMON: [(&str, &str); 8] = [
+const COMMON: [(&str, &str); 10] = [
     ("sweep", "op threads queue-depth block-size size max-write dry-run preset output"),
     ("run", "op threads queue-depth block-size size time output"),
     ("report", "metric where sort top pivot columns output"),
     ("tune", "ranks model ds-config update budget max-write"),
     ("swap", "model params ds-config ranks world-size dry-run read-speed write-speed target-step"),
+    ("load", "ranks loader rounds dry-run output"),
+    ("kv", "model ranks prompt-tokens hit-rate arrival-rate prefill-rate dry-run"),
     ("compare", "fail-below metric output"),
     ("ab", "op threads queue-depth block-size fail-below output"),
     ("doctor", "format output"),

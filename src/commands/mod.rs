@@ -12,6 +12,8 @@ mod ds_nvme_tune;
 pub mod failure;
 pub mod help;
 mod input;
+mod kv;
+mod load;
 mod man;
 pub(crate) mod measuring;
 mod outcome;
@@ -37,6 +39,8 @@ pub enum Command {
     Report(report::Args),
     Tune(tune::Args),
     Swap(swap::Args),
+    Load(load::Args),
+    Kv(kv::Args),
     Compare(compare::Args),
     Ab(ab::Args),
     Doctor(doctor::Args),
@@ -54,6 +58,8 @@ impl Command {
             Self::Report(args) => report::run(args, context),
             Self::Tune(args) => tune::run(args, context),
             Self::Swap(args) => swap::run(args, context),
+            Self::Load(args) => load::run(args, context),
+            Self::Kv(args) => kv::run(args, context),
             Self::Compare(args) => compare::run(args, context),
             Self::Ab(args) => ab::run(args, context),
             Self::Doctor(args) => doctor::run(args, context),

@@ -106,6 +106,12 @@ impl Buffer {
 }
 
 impl Span {
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the range lies in the mapping, and this span alone has the right to it. While
+        // the kernel uses it, the loop owns the span.
+        unsafe { std::slice::from_raw_parts_mut(self.memory(), self.len()) }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.range.len()
     }

@@ -1,6 +1,7 @@
 //! What the error of a request means.
 
 use std::io;
+use std::path::PathBuf;
 
 use crate::model::op::Direction;
 
@@ -9,6 +10,8 @@ use crate::model::op::Direction;
 pub enum Fault {
     #[error("{direction} of {len} bytes at offset {offset} failed: {}", explain(.cause))]
     Request { direction: Direction, offset: u64, len: u32, cause: io::Error },
+    #[error("{direction} of {path:?} failed: {}", explain(.cause))]
+    File { direction: Direction, path: PathBuf, cause: io::Error },
     #[error("fsync failed: {}", explain(.0))]
     Flush(io::Error),
     #[error("cannot map the file into memory: {0}")]

@@ -26,13 +26,22 @@ pub(super) fn open(path: &Path, flags: OFlags) -> Result<File, Errno> {
 
 /// The same file with or without `O_DIRECT`. It is opened anew, since GPFS ignores a later change.
 pub fn reopen(file: &Arc<File>, is_direct: bool) -> io::Result<Arc<File>> {
-    let flags = rustix::fs::fcntl_getfl(file)?;
-    if flags.contains(OFlags::DIRECT) == is_direct {
-        return Ok(Arc::clone(file));
+    match rustix::fs::fcntl_getfl(file)?.contains(OFlags::DIRECT) == is_direct {
+        true => Ok(Arc::clone(file)),
+        false => open_again(file, is_direct).map(Arc::new),
     }
-    let kept = flags & (OFlags::ACCMODE | OFlags::NOATIME | OFlags::DIRECT);
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-    Ok(open(path.as_ref(), kept ^ OFlags::DIRECT)?.into())
+}
+
+/// As `reopen`, but always anew, and so with a readahead of its own.
+pub fn open_again(file: &File, is_direct: bool) -> io::Result<File> {
+    let mut flags = rustix::fs::fcntl_getfl(file)? & (OFlags::ACCMODE | OFlags::NOATIME);
+    flags.set(OFlags::DIRECT, is_direct);
+    Ok(open(format!("/proc/self/fd/{}", file.as_raw_fd()).as_ref(), flags)?)
+}
+
+/// Doubles the readahead.
+pub fn advise_sequential(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::fadvise(file, 0, None, Advice::Sequential)?)
 }
 
 pub fn is_writable(file: &File) -> bool {

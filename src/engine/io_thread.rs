@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::buffer::Span;
+use super::calls::Calls;
 use super::errors::Fault;
 use super::io_loop::{QueueOptions, ThreadState, run};
 use super::latency::Latencies;
@@ -113,6 +114,15 @@ impl IoThread {
             std::mem::forget(std::mem::take(&mut self.queues));
         }
         outcome
+    }
+
+    /// As `run`, for work that is made of blocking calls.
+    pub fn run_calls(
+        &mut self,
+        stop: &AtomicBool,
+        work: impl FnOnce(&mut Calls) -> Result<(), Fault>,
+    ) -> (IoStats, Result<(), Fault>) {
+        Calls::count(&mut self.state.latencies, stop, work)
     }
 
     pub fn flush(&self) -> Result<(), Fault> {

@@ -36,7 +36,7 @@ impl RunError {
         match fault {
             Fault::Stopped => Self::Stopped,
             Fault::Stuck(_) => Self::Stuck(describe(fault)),
-            Fault::Request { .. } | Fault::Flush(_) | Fault::Mapping(_) => {
+            Fault::Request { .. } | Fault::File { .. } | Fault::Flush(_) | Fault::Mapping(_) => {
                 Self::Failed(describe(fault))
             }
         }

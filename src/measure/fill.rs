@@ -23,12 +23,13 @@ const MOST_THREADS: usize = 16;
 struct Unfilled {
     dir: PathBuf,
     file: Arc<File>,
+    len: u64,
     data: Data,
 }
 
 struct Work {
     files: Vec<Unfilled>,
-    file_size: u64,
+    longest: u64,
     /// Whole records, on ZFS.
     piece: usize,
     next_piece: AtomicU64,
@@ -44,19 +45,22 @@ pub struct Filling {
 }
 
 impl Filling {
-    /// The workers' files are of one size.
     pub fn start(workers: &[&Worker], setup: &Setup) -> Result<Self, RunError> {
-        let file_size = workers.first().map_or(0, |worker| worker.file_size);
-        let unfilled =
-            |it: &&Worker| Unfilled { dir: it.path.clone(), file: it.file.clone(), data: it.data };
+        let longest = workers.iter().map(|worker| worker.file_size).max().unwrap_or(0);
+        let unfilled = |it: &&Worker| Unfilled {
+            dir: it.path.clone(),
+            file: it.file.clone(),
+            len: it.file_size,
+            data: it.data,
+        };
         let files: Vec<_> = workers.iter().map(unfilled).collect();
         let piece = PIECE.next_multiple_of(setup.geometry.alignment.0 as usize);
-        let pieces = file_size.div_ceil(piece as u64) as usize * files.len();
+        let pieces = longest.div_ceil(piece as u64) as usize * files.len();
         let wanted =
             (2 * rayon::current_num_threads()).clamp(FEWEST_THREADS, MOST_THREADS).min(pieces);
         let work = Arc::new(Work {
             files,
-            file_size,
+            longest,
             piece,
             next_piece: 0.into(),
             has_failed: false.into(),
@@ -100,10 +104,12 @@ impl Work {
                 (self.next_piece.fetch_add(1, Ordering::Relaxed), self.files.len() as u64);
             let (target, offset) =
                 (&self.files[(piece % files) as usize], piece / files * self.piece as u64);
-            if offset >= self.file_size {
+            if offset >= self.longest {
                 break;
+            } else if offset >= target.len {
+                continue;
             }
-            let bytes = &mut buffer.bytes()[..self.piece.min((self.file_size - offset) as usize)];
+            let bytes = &mut buffer.bytes()[..self.piece.min((target.len - offset) as usize)];
             Data { offset, ..target.data }.fill_piece(bytes);
             target.file.write_all_at(bytes, offset).map_err(|cause| {
                 let (len, dir, cause) = (bytes.len(), &target.dir, explain(&cause));

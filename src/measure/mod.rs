@@ -22,6 +22,8 @@ pub mod workload;
 
 pub use self::error::{POLL_INTERVAL, RunError};
 pub use self::examination::{Examination, examine};
+pub use self::failure::refusal;
+pub use self::fill::Filling;
 pub use self::self_check::judge_passes;
 pub use self::setup::Setup;
 pub use self::storage::inspect_storage;

@@ -1,9 +1,12 @@
 //! The I/O threads, which live for the whole command, and the tasks that are handed to them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+
+use itertools::iproduct;
 
 use super::error::{RunError, gather};
 use super::worker::Worker;
@@ -20,6 +23,16 @@ pub struct ThreadId {
     pub worker: usize,
     pub stream: usize,
     pub thread: usize,
+}
+
+impl ThreadId {
+    /// One for each slice of each worker's streams, in sorted order.
+    pub(super) fn all(workers: usize, slices: &[Vec<Range<usize>>]) -> Vec<Self> {
+        let of_stream = |(worker, (stream, slices)): (usize, (usize, &Vec<_>))| {
+            (0..slices.len()).map(move |thread| Self { worker, stream, thread })
+        };
+        iproduct!(0..workers, slices.iter().enumerate()).flat_map(of_stream).collect()
+    }
 }
 
 pub struct Pool {

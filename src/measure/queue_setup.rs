@@ -3,8 +3,6 @@
 use std::io;
 use std::ops::Range;
 
-use itertools::iproduct;
-
 use super::error::RunError;
 use super::pool::{Pool, ThreadId};
 use super::worker::Worker;
@@ -55,11 +53,7 @@ impl QueueSetup {
     /// The buffers must have been touched.
     pub fn new(shape: Shape, workers: &mut [Worker], pool: &mut Pool) -> Result<Self, RunError> {
         let Shape { engine, depth, poll, pages, .. } = shape;
-        let of_stream = |(worker, (stream, slices)): (usize, (usize, &Vec<_>))| {
-            (0..slices.len()).map(move |thread| ThreadId { worker, stream, thread })
-        };
-        let streams = iproduct!(0..workers.len(), shape.slices.iter().enumerate());
-        let threads: Vec<_> = streams.flat_map(of_stream).collect();
+        let threads = ThreadId::all(workers.len(), &shape.slices);
         threads.iter().try_for_each(|id| pool.spawn(*id, &workers[id.worker]))?;
         let files =
             workers.iter_mut().map(|it| it.files(shape.is_direct)).collect::<io::Result<Vec<_>>>();

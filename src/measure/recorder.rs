@@ -70,8 +70,12 @@ impl Busy {
 }
 
 impl<'a> Recorder<'a> {
-    pub(super) fn new(workers: &[Worker], monitor: Option<Monitor<'a>>) -> Self {
-        Self { monitor, ..Self::of_dirs(workers.iter().map(|worker| worker.dir).collect()) }
+    pub(super) fn new(workers: &[Worker], monitor: Monitor<'a>) -> Self {
+        Self { monitor: Some(monitor), ..Self::untimed(workers) }
+    }
+
+    pub fn untimed(workers: &[Worker]) -> Self {
+        Self::of_dirs(workers.iter().map(|worker| worker.dir).collect())
     }
 
     fn of_dirs(dirs: Vec<usize>) -> Self {

@@ -122,7 +122,7 @@ impl<W: Workload> Runner<W> {
             Err(RunError::Failed(cause)) => Err(cause),
             Err(error) => return Err(error),
         };
-        measurement.facts = self.workload.facts();
+        measurement.facts = self.workload.facts(point);
         judge_passes(&mut measurement);
         Ok(measurement)
     }
@@ -286,7 +286,7 @@ impl<W: Workload> Runner<W> {
         let mut job = Job { setup, point, layout, limit, has_known_limit, workers, pool };
         setup.continued.store(false, Ordering::Relaxed);
 
-        let mut warm_up = Recorder::new(job.workers, None);
+        let mut warm_up = Recorder::untimed(job.workers);
         workload.warm_up(&mut job, f64::from(extent.warmup) + lead_in, &mut warm_up)?;
         if has_known_limit && extent.warmup > 0 {
             rate_limits::wait_out_debt();
@@ -297,7 +297,7 @@ impl<W: Workload> Runner<W> {
         let released_ns = now_ns();
         let is_by_the_clock = matches!(length, RunLength::Time(_));
         monitor.begin(is_by_the_clock && limit.is_none());
-        let mut recorder = Recorder::new(job.workers, Some(monitor));
+        let mut recorder = Recorder::new(job.workers, monitor);
         warnings.extend(match workload.run(&mut job, length, &mut recorder) {
             Err(RunError::Stopped) if workload.keeps_stopped_run(length, recorder.passes()) => {
                 Some(Warning::cut_short())
@@ -351,7 +351,8 @@ impl<W: Workload> Runner<W> {
         });
         let (cpus, workers, threads) = (self.machine.cpus.len(), layout.workers, threads.len());
         let measured = Measured { deltas, setup, point, cpus, workers, threads, timing: &timing };
-        warnings.extend(measured.warnings());
+        let applies = |warning: &Warning| Some(&*warning.code) != workload.waived_warning(point);
+        warnings.extend(measured.warnings().into_iter().filter(applies));
         Ok(timing)
     }
 }

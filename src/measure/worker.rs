@@ -15,6 +15,7 @@ use crate::model::placement::Place;
 use crate::model::point::Pages;
 use crate::model::refusal::Refusal;
 use crate::model::size::Size;
+use crate::model::target::Target;
 
 /// One CPU would take too long for all of a large buffer, in which scattered pages count for less.
 const SERIAL_TOUCH: usize = 256 << 20;
@@ -64,7 +65,6 @@ impl Worker {
     ) -> Result<Self, Refusal> {
         let targets = &setup.storage.targets;
         let dir = number % targets.len();
-        let (path, place) = (targets[dir].path.clone(), targets[dir].place.clone());
         let (opened, extents): (Files, _) = match &setup.options.existing {
             Some(existing) => {
                 let base = (number / targets.len()) as u64 * file_size;
@@ -73,10 +73,24 @@ impl Worker {
                 (opened.collect::<Result<_, _>>()?, Some(extents.into()))
             }
             None => {
-                let file = scratch::open(&path, file_size);
-                ([file.map_err(|cause| failure::refusal(&path, cause))?.into()].into(), None)
+                let path = &targets[dir].path;
+                let file = scratch::open(path, file_size);
+                ([file.map_err(|cause| failure::refusal(path, cause))?.into()].into(), None)
             }
         };
+        Ok(Self { extents, file_size, ..Self::of_files(setup, number, opened, buffers, pages)? })
+    }
+
+    /// With files that are open already, and that it does not fill.
+    pub fn of_files(
+        setup: &Setup,
+        number: usize,
+        opened: Files,
+        buffers: &[Size],
+        pages: Pages,
+    ) -> Result<Self, Refusal> {
+        let (dir, extents, file_size) = (number % setup.storage.targets.len(), None, 0);
+        let Target { path, place, .. } = setup.storage.targets[dir].clone();
         let (file, reopened, is_filled) = (Arc::clone(&opened[0]), [None, None], false);
         let stream = |&size: &Size| {
             Stream::new(size.0 as usize, pages).map_err(|cause| Refusal::NoMemory { size, cause })
@@ -154,7 +168,7 @@ impl Worker {
     }
 }
 
-pub(super) fn open_existing(path: &Path) -> Result<Arc<File>, Refusal> {
+pub fn open_existing(path: &Path) -> Result<Arc<File>, Refusal> {
     let file = files::open_read_only(path);
     Ok(file.map_err(|cause| Refusal::Unreadable { path: path.into(), cause })?.into())
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::error::RunError;
-use super::pool::Pool;
+use super::pool::{Pool, ThreadId};
 use super::recorder::Recorder;
 use super::setup::Setup;
 use super::worker::Worker;
@@ -45,11 +45,16 @@ pub trait Workload {
     /// How much of what this worker moved last is in the page cache.
     fn cached_share(&self, setup: &Setup, worker: &Worker) -> Option<f64>;
 
+    /// The code of a warning of the self-check that does not apply to this point.
+    fn waived_warning(&self, _point: &Point) -> Option<&'static str> {
+        None
+    }
+
     /// Hears that a rate limit made each direction of its latest run so many times as long.
     fn lengthen(&mut self, _factors: [f64; 2]) {}
 
     /// What it adds to the log of its latest run.
-    fn facts(&self) -> Vec<(Fact, Value)> {
+    fn facts(&self, _point: &Point) -> Vec<(Fact, Value)> {
         Vec::new()
     }
 }
@@ -92,6 +97,13 @@ pub struct Layout {
     pub effective: Effective,
     /// Whether each write makes its file longer.
     pub appends: bool,
+}
+
+impl Layout {
+    /// In sorted order.
+    pub fn threads(&self) -> Vec<ThreadId> {
+        ThreadId::all(self.workers, &self.slices)
+    }
 }
 
 /// A point that is ready to run.

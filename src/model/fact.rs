@@ -32,6 +32,8 @@ declare!(Fact: FactSpec in FACTS {
     Time => fact("time", Role::Workload, real),
     /// Unknown for the tensor pass on scratch files.
     Workload => fact("workload", Role::Workload, text),
+    /// The loader that `load` imitated.
+    Loader => fact("loader", Role::Workload, text),
     Host => fact("host", Role::Origin, text),
     /// The program that measured: aiobench, deepspeed or fio.
     Tool => fact("tool", Role::Origin, text),

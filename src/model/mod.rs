@@ -38,7 +38,7 @@ pub mod target;
 pub mod text;
 pub mod value;
 pub mod warning;
-mod words;
+pub mod words;
 
 /// The same cases on every run, so that a failure can be repeated.
 #[cfg(test)]

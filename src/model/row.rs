@@ -224,6 +224,12 @@ impl Row {
         self.directions().contains(&direction) || self.speed(direction).is_some()
     }
 
+    /// Whether `load` or `kv` measured it, whose settings are those of another program.
+    pub fn is_of_inference(&self) -> bool {
+        let name = self.fact(Fact::Workload).as_text().and_then(|it| it.split(' ').next());
+        matches!(name, Some("load" | "kv"))
+    }
+
     pub fn is_failed(&self) -> bool {
         self.error.is_some()
     }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 /// The code of a figure that is not a drive's speed.
 pub const NOT_DEVICE: &str = "not-device";
+pub const BEHIND_RATE: &str = "behind-rate";
+pub const CPU_BOUND: &str = "cpu-bound";
 /// The code of a point that has only some of its passes or turns.
 pub const CUT_SHORT: &str = "cut-short";
 pub const LIMIT_CREDIT: &str = "limit-credit";

@@ -55,10 +55,14 @@ fn shares(Plan { request, geometry, .. }: &Plan) -> Result<(), Refusal> {
 }
 
 fn memory(plan: &Plan) -> Result<(), Refusal> {
+    enough_memory(plan, plan.cost.memory, plan.cost.disk_per_dir)
+}
+
+pub(super) fn enough_memory(plan: &Plan, memory: Size, per_dir: Size) -> Result<(), Refusal> {
     let in_memory =
         plan.storage.targets.iter().filter(|target| target.file_system.as_deref() == Some("tmpfs"));
-    let files = plan.cost.disk_per_dir.0.saturating_mul(in_memory.count() as u64);
-    let needed = Size(plan.cost.memory.0.saturating_add(files).saturating_add(OWN_MEMORY));
+    let files = per_dir.0.saturating_mul(in_memory.count() as u64);
+    let needed = Size(memory.0.saturating_add(files).saturating_add(OWN_MEMORY));
     match memory::available() {
         Some((available, limiter)) if needed > available => {
             Err(Refusal::MemoryTooSmall { needed, available, limiter })
@@ -72,12 +76,16 @@ fn disk(plan: &Plan) -> Result<(), Refusal> {
     if let Some(limit) = limits::file_size().filter(|limit| file_size > *limit) {
         return Err(Refusal::FileSizeLimit { needed: file_size, limit });
     }
+    enough_space(plan, plan.cost.disk_per_dir, plan.cost.write_steps > 0)
+}
+
+pub(super) fn enough_space(plan: &Plan, per_dir: Size, overwrites: bool) -> Result<(), Refusal> {
     let mut needs = HashMap::<_, Size>::new();
     for target in &plan.storage.targets {
         let dir = &target.path;
-        let copies = if target.copies_on_write() && plan.cost.write_steps > 0 { 3 } else { 1 };
+        let copies = if target.copies_on_write() && overwrites { 3 } else { 1 };
         let needed = needs.entry(mount::file_system_id(dir)).or_default();
-        needed.0 = needed.0.saturating_add(plan.cost.disk_per_dir.0.saturating_mul(copies));
+        needed.0 = needed.0.saturating_add(per_dir.0.saturating_mul(copies));
         if let Some(free) = mount::free_space(dir).filter(|free| *needed > *free) {
             return Err(Refusal::DiskTooSmall { dir: dir.clone(), needed: *needed, free });
         }

@@ -19,6 +19,7 @@ pub use self::options::{Options, ProcessOptions, count_or_zero};
 pub use self::request::{Request, Step};
 use crate::model::geometry::Geometry;
 use crate::model::refusal::Refusal;
+use crate::model::size::Size;
 use crate::model::storage::StorageInfo;
 
 pub struct Plan {
@@ -36,5 +37,11 @@ impl Plan {
         let plan = Self { request, storage, geometry, cost };
         check::against_host(&plan)?;
         Ok(plan)
+    }
+
+    /// For a workload whose memory and files are not those of tensors.
+    pub fn check_room(&self, memory: Size, disk_per_dir: Size) -> Result<(), Refusal> {
+        check::enough_memory(self, memory, disk_per_dir)?;
+        check::enough_space(self, disk_per_dir, false)
     }
 }

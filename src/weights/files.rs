@@ -1,29 +1,20 @@
 //! Makes one model of the files and folders that a user names.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use serde_json::Value as Json;
 
-use super::safetensors::{self, LARGEST_HEADER, Stored};
-use super::{Tensor, Unreadable, Weights, architecture, hub_cache};
-use crate::model::text::read_text;
+use super::locate::{
+    self, Found, about, folder_of, is_named_a_copy, json_of, open_regular, place_in_set,
+};
+use super::safetensors::{self, Stored};
+use super::{Tensor, Unreadable, Weights, architecture};
 use crate::model::warning::Warning;
 
 /// Sorts the embedding first, the head last, and `layers.2` before `layers.10`.
 type Name = (u8, Vec<(Option<u64>, String)>);
 type Tensors = BTreeMap<Name, Stored>;
-
-/// What the paths lead to.
-#[derive(Default)]
-struct Found {
-    shards: BTreeSet<PathBuf>,
-    /// Those that stand in for their weights.
-    configs: BTreeSet<PathBuf>,
-    indexes: Vec<PathBuf>,
-}
 
 impl Weights {
     /// Each path is a safetensors file, their index, a `config.json`, a folder or a model id.
@@ -36,7 +27,7 @@ impl Weights {
             (parts, adapter) = found.read()?;
         }
         let mut whole = parts.into_iter().reduce(Self::followed_by).unwrap_or_default();
-        whole.sources.extend(found.shards.into_iter().chain(found.configs).chain(found.indexes));
+        whole.sources.extend(found.sources().cloned());
         if !adapter.is_empty() {
             whole = whole.with_adapters(|at, _| if at == 0 { adapter.clone() } else { Vec::new() });
         }
@@ -52,44 +43,6 @@ impl Weights {
 }
 
 impl Found {
-    fn add(&mut self, path: &Path) -> Result<(), Unreadable> {
-        if path.symlink_metadata().is_err() {
-            return self.add_folder(&hub_cache::snapshot(path).map_err(about(path))?);
-        } else if path.is_dir() {
-            return self.add_folder(path);
-        } else if !ends(path, ".json") {
-            self.shards.insert(path.into());
-        } else if let Some(shards) = shards_in(path)? {
-            self.shards.extend(shards);
-            self.indexes.push(path.into());
-        } else {
-            self.configs.insert(path.into());
-        }
-        Ok(())
-    }
-
-    fn add_folder(&mut self, folder: &Path) -> Result<(), Unreadable> {
-        let entries = folder.read_dir().map_err(about(folder))?.flatten();
-        let visible = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
-        let files = visible.map(|entry| entry.path()).sorted().collect_vec();
-        let (adapters, shards): (Vec<_>, Vec<_>) = (files.iter())
-            .filter(|file| ends(file, ".safetensors"))
-            .cloned()
-            .partition(|file| ends(file, "adapter_model.safetensors"));
-        let index = files.iter().rfind(|file| ends(file, ".safetensors.index.json"));
-        let config = files.iter().find(|file| ends(file, "/config.json"));
-        match (shards.is_empty(), index, config) {
-            (true, _, Some(config)) => _ = self.configs.insert(config.clone()),
-            (_, Some(index), _) => self.add(index)?,
-            (true, ..) if adapters.is_empty() => {
-                return Err(about(folder)("it holds no .safetensors file and no config.json"));
-            }
-            _ => self.shards.extend(shards),
-        }
-        self.shards.extend(adapters);
-        Ok(())
-    }
-
     /// The model of each folder, and the sizes of a LoRA adapter's tensors. A name stands for one
     /// tensor only within its folder, since two encoders share theirs.
     fn read(&self) -> Result<(Vec<Weights>, Vec<u64>), Unreadable> {
@@ -125,14 +78,7 @@ impl Found {
 }
 
 fn read_set(shards: &[&Path]) -> Result<Tensors, Unreadable> {
-    let places = shards.iter().filter_map(|shard| place_in_set(shard).1).collect_vec();
-    // Some exporters count from 0, and then the last number is one lower or not.
-    let first = if places.iter().any(|(number, _)| *number == 0) { 0 } else { 1 };
-    if let Some((_, count)) = places.first()
-        && let Some(gap) = (first..first + count).find(|it| !places.contains(&(*it, *count)))
-    {
-        return Err(about(shards[0])(format!("shard {gap} of {count} is missing")));
-    }
+    locate::check_whole(shards)?;
     let mut tensors = Tensors::new();
     for shard in shards {
         let header = open_regular(shard).and_then(safetensors::header).map_err(about(shard))?;
@@ -153,8 +99,6 @@ fn merge(all: &mut Tensors, more: impl IntoIterator<Item = (Name, Stored)>) -> R
 }
 
 fn in_one_folder(folder: &Path, mut sets: Vec<(&str, Tensors)>) -> Result<Weights, Unreadable> {
-    // Mistral publishes its models twice, and calls the copy with its own names that.
-    let is_named_a_copy = |name: &str| name.starts_with("consolidated");
     sets.sort_by_key(|(name, _)| is_named_a_copy(name));
     let (mut all, mut layouts, mut warnings) = (Tensors::new(), Vec::new(), Vec::new());
     for (name, tensors) in &sets {
@@ -162,8 +106,7 @@ fn in_one_folder(folder: &Path, mut sets: Vec<(&str, Tensors)>) -> Result<Weight
         let is_copy = (is_named_a_copy(name) && !is_named_a_copy(sets[0].0))
             || (layouts.contains(&layout) && layout.iter().any(|(layer, _)| *layer > Some(0)));
         if is_copy {
-            let message = format!("{name} is left out, as a second copy of the weights");
-            warnings.push(Warning::new("second-copy", message));
+            warnings.push(locate::second_copy(name));
         } else {
             merge(&mut all, tensors.clone()).map_err(about(&folder.join(name)))?;
             layouts.push(layout);
@@ -201,56 +144,10 @@ fn sort_key(name: &str) -> Name {
     (place, words)
 }
 
-/// Its name without the numbers of `-00002-of-00003`, and those numbers.
-fn place_in_set(shard: &Path) -> (String, Option<(u32, u32)>) {
-    let name = shard.file_name().unwrap_or_default().to_string_lossy();
-    let numbered = || {
-        let (before, after) = name.rsplit_once("-of-")?;
-        let ((stem, number), (count, end)) = (before.rsplit_once('-')?, after.split_once('.')?);
-        let place = (number.parse().ok()?, count.parse::<u16>().ok()?.into());
-        Some((format!("{stem}-*-of-{count}.{end}"), Some(place)))
-    };
-    numbered().unwrap_or((name.to_string(), None))
-}
-
-/// `None` if it is no index.
-fn shards_in(index: &Path) -> Result<Option<BTreeSet<PathBuf>>, Unreadable> {
-    let json = json_of(index)?;
-    let names = json["weight_map"].as_object().map(|map| map.values().filter_map(Json::as_str));
-    Ok(names.map(|names| names.unique().map(|name| index.with_file_name(name)).collect()))
-}
-
 /// The model that an adapter was trained on.
 fn base_of(shards: &BTreeSet<PathBuf>) -> Result<PathBuf, Unreadable> {
     let adapter = shards.first().expect("an adapter was read");
     let config = json_of(&adapter.with_file_name("adapter_config.json")).ok();
     (config.and_then(|json| Some(json["base_model_name_or_path"].as_str()?.into())))
         .ok_or_else(|| about(adapter)("it is only a LoRA adapter; name its base model too"))
-}
-
-fn json_of(path: &Path) -> Result<Json, Unreadable> {
-    let text = open_regular(path).and_then(|file| read_text(file, LARGEST_HEADER));
-    let parse = |text: String| serde_json::from_str(&text).map_err(|it| format!("bad JSON: {it}"));
-    text.and_then(parse).map_err(about(path))
-}
-
-/// Opening a named pipe would wait for a writer.
-fn open_regular(path: &Path) -> Result<File, String> {
-    match path.metadata() {
-        Ok(metadata) if !metadata.is_file() => Err("it is not a regular file".into()),
-        _ => File::open(path).map_err(|error| error.to_string()),
-    }
-}
-
-fn folder_of(file: &Path) -> PathBuf {
-    let folder = std::path::absolute(file).ok().and_then(|it| it.parent()?.canonicalize().ok());
-    folder.unwrap_or_default()
-}
-
-fn ends(file: &Path, end: &str) -> bool {
-    file.as_os_str().as_encoded_bytes().to_ascii_lowercase().ends_with(end.as_bytes())
-}
-
-fn about<C: ToString>(path: &Path) -> impl Fn(C) -> Unreadable {
-    move |cause| Unreadable { path: path.into(), cause: cause.to_string() }
 }

@@ -1,14 +1,21 @@
-//! The sizes of a model's tensors: read from its files or its `config.json`, or guessed.
+//! A model's tensors and its KV cache: read from its files or its `config.json`, or guessed.
 
 pub mod architecture;
+pub mod checkpoint;
 mod files;
+pub mod gguf;
 mod guess;
 mod hub_cache;
+mod keys;
+pub mod kv_cache;
+mod locate;
 pub mod safetensors;
+pub mod shard;
 
 use std::path::PathBuf;
 
 pub use self::guess::{Parameters, count};
+pub use self::locate::config;
 use crate::model::warning::Warning;
 
 const MOST_PARAMETERS: u64 = 100_000_000_000_000;
@@ -39,6 +46,8 @@ pub struct Tensor {
     pub is_in_block: bool,
     /// The inputs and outputs of a linear layer, which LoRA can adapt.
     sides: Option<[u64; 2]>,
+    /// Whether tensor parallelism divides those inputs among the ranks, and not the outputs.
+    splits_inputs: bool,
 }
 
 /// Why a model cannot be read.
@@ -50,7 +59,14 @@ pub struct Unreadable {
 
 impl Tensor {
     pub fn of(elements: u64) -> Self {
-        Self { elements, is_frozen: false, layer: None, is_in_block: false, sides: None }
+        Self {
+            elements,
+            is_frozen: false,
+            layer: None,
+            is_in_block: false,
+            sides: None,
+            splits_inputs: false,
+        }
     }
 
     fn linear(inputs: u64, outputs: u64) -> Self {

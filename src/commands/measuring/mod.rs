@@ -1,7 +1,7 @@
 //! What the commands that measure have in common.
 
 pub mod cluster;
-mod existing;
+pub mod existing;
 pub mod flags;
 pub mod flaws;
 pub mod gate;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cluster;
+use crate::cluster::{self, Role};
 use crate::commands::failure::Failure;
 use crate::commands::{Context, threads};
 use crate::host::{cpus, limits};
@@ -21,6 +21,21 @@ pub fn begin(request: &Request, context: &dyn Context) -> Result<(), Failure> {
     }
     context.watch(request.timeout)?;
     threads::start_helpers()
+}
+
+/// Each of a launcher's ranks would measure the others' I/O as the drive's slowness.
+pub fn refuse_launcher(command: &str, flags: &str) -> Result<(), Failure> {
+    match cluster::role().map(|found| found.role) {
+        Ok(Role::Alone) => Ok(()),
+        Ok(Role::Member(member)) if member.size == Some(1) => Ok(()),
+        _ => Err(Failure::refused(
+            format!(
+                "a launcher started this as one of several ranks, but {command} does the I/O of \
+                 all of a node's ranks in one process"
+            ),
+            format!("start it once, with {flags}"),
+        )),
+    }
 }
 
 /// Refuses a misspelt column of the rows that are to be measured. It needs the thread pool.

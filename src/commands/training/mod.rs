@@ -16,7 +16,7 @@ pub use self::config_file::read_config;
 pub use self::folders::{check_same_disk, folder_warnings};
 pub use self::update::{check_update, update};
 use super::failure::Failure;
-use crate::cluster::{self, Role};
+use super::measuring::prepare;
 use crate::deepspeed::config::{BATCH, Config, ConfigFile, Device};
 use crate::deepspeed::needs::{Needs, Node, batch_problem, no_batch_size};
 use crate::deepspeed::swapper::{Activity, Swapper};
@@ -131,19 +131,11 @@ impl Training {
     }
 }
 
-/// Each of a launcher's ranks would measure the others' I/O as the drive's slowness.
 pub fn refuse_launcher(command: &str, or_else: &str) -> Result<(), Failure> {
-    match cluster::role().map(|found| found.role) {
-        Ok(Role::Alone) => Ok(()),
-        Ok(Role::Member(member)) if member.size == Some(1) => Ok(()),
-        _ => Err(Failure::refused(
-            format!(
-                "a launcher started this as one of several ranks, but {command} does the I/O of \
-                 all of a node's ranks in one process"
-            ),
-            format!("start it once, with --ranks and --world-size for the job's GPUs{or_else}"),
-        )),
-    }
+    prepare::refuse_launcher(
+        command,
+        &format!("--ranks and --world-size for the job's GPUs{or_else}"),
+    )
 }
 
 fn weights(args: &Args) -> Result<Weights, Failure> {

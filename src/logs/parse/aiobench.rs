@@ -171,6 +171,9 @@ impl Reader {
         let is_larger = row.fact(Fact::FileSize).as_number() > row.fact(Fact::Size).as_number();
         row.is_file_size_chosen = self.is_file_size_chosen.unwrap_or(is_larger);
         row.dirs.shrink_to_fit();
+        if row.fact(Fact::Loader).is_known() {
+            scale_to_one_load(&mut row);
+        }
         let is_file_size_chosen = row.is_file_size_chosen;
         row.fresh = self.fresh.map(|fresh| Box::new(Row { is_file_size_chosen, ..fresh.row }));
         let has_speed = !row.directions().is_empty()
@@ -183,6 +186,18 @@ impl Reader {
             None => {}
         }
         row
+    }
+}
+
+/// Each pass of `load` is the whole model, and its users ask how long one takes.
+fn scale_to_one_load(row: &mut Row) {
+    let Value::Count(loads @ 1..) = *row.fact(Fact::Passes) else { return };
+    for fact in [Fact::Bytes, Fact::Seconds, Fact::CpuSeconds] {
+        match row.fact_mut(fact) {
+            Value::Count(total) => *total /= loads,
+            Value::Real(total) => *total /= loads as f64,
+            _ => {}
+        }
     }
 }
 

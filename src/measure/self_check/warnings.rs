@@ -14,7 +14,7 @@ use crate::model::point::{Point, Poll};
 use crate::model::size::{GIB, KIB, MIB, Size};
 use crate::model::storage::StorageInfo;
 use crate::model::target::Target;
-use crate::model::warning::{NOT_DEVICE, Warning};
+use crate::model::warning::{BEHIND_RATE, CPU_BOUND, NOT_DEVICE, Warning};
 
 /// The bounds are listed in `docs/warnings.md`.
 const LEAST_COUNTED: f64 = 0.9;
@@ -54,8 +54,8 @@ impl Measured<'_> {
             ("throttled", self.throttled()),
             ("foreign-io", self.foreign_io()),
             ("raid-busy", self.raid_busy()),
-            ("behind-rate", self.behind_rate()),
-            ("cpu-bound", self.cpu_bound()),
+            (BEHIND_RATE, self.behind_rate()),
+            (CPU_BOUND, self.cpu_bound()),
             ("pinned", self.pinned()),
             ("hot-drive", self.hot_drive()),
         ]

@@ -143,7 +143,7 @@ impl Workload for TensorPass {
         matches!(length, RunLength::Time(_)) && passes.seconds() >= SECONDS_WORTH_KEEPING
     }
 
-    fn facts(&self) -> Vec<(Fact, Value)> {
+    fn facts(&self, _point: &Point) -> Vec<(Fact, Value)> {
         Vec::from_iter(self.reads_existing.then(|| (Fact::Workload, "existing-files".into())))
     }
 

@@ -100,7 +100,7 @@ fn shape(row: &Row) -> Vec<Value> {
     axes.map(|(axis, value)| {
         if !value.is_known() && is_assumed(axis) { axis.default_value() } else { value.clone() }
     })
-    .chain([row.fact(Fact::Workload).clone()])
+    .chain([Fact::Workload, Fact::Loader].map(|fact| row.fact(fact).clone()))
     .collect()
 }
 

@@ -48,6 +48,7 @@ pub fn speeds(
             let row = line.first();
             row.goes(direction)
                 && is_alone(row)
+                && !row.is_of_inference()
                 && !order::is_paced(row)
                 && !row.departs_in(Axis::Io)
         });

@@ -206,7 +206,7 @@ impl Workload for Replay<'_> {
         resident_share(&worker.file, 0, worker.file_size as usize)
     }
 
-    fn facts(&self) -> Vec<(Fact, Value)> {
+    fn facts(&self, _point: &Point) -> Vec<(Fact, Value)> {
         let steps: Moments = self.times.iter().map(|time| time.seconds).collect();
         let seconds = (steps.count() > 0).then(|| steps.mean());
         vec![(Fact::Workload, self.name.clone().into()), (Fact::StepSeconds, seconds.into())]
