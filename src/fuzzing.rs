@@ -13,7 +13,11 @@ use crate::logs::name::row_of_name;
 use crate::logs::parse::{report_json, rows_of_bytes};
 use crate::model::op::Direction;
 use crate::model::size::{GIB, Size};
+use crate::weights::kv_cache::{CacheType, KvCache};
+use crate::weights::shard::Shard;
 use crate::weights::{self, Weights};
+
+const CLAIMED_BYTES: u64 = 1 << 40;
 
 /// Every row has a speed or an error, and never both.
 pub fn log_contents(bytes: &[u8]) {
@@ -66,14 +70,35 @@ pub fn deepspeed_config(bytes: &[u8]) {
 pub fn safetensors(bytes: &[u8]) {
     for file in [&[&(bytes.len() as u64).to_le_bytes(), bytes].concat(), bytes] {
         assert!(weights::safetensors::header(file).err().is_none_or(|cause| !cause.is_empty()));
+        check_shard(weights::safetensors::shard(file, CLAIMED_BYTES));
     }
 }
 
-/// A model that is read has parameters, and its embedding is one of its tensors.
+/// The bytes are the start of a longer file, and then all of it.
+pub fn gguf(bytes: &[u8]) {
+    for len in [CLAIMED_BYTES, bytes.len() as u64] {
+        check_shard(weights::gguf::shard(bytes, len));
+    }
+}
+
+/// What a rank takes lies in the file's data.
+fn check_shard(shard: Result<Shard, String>) {
+    let Ok(Shard { data_start, len, tensors }) = shard else { return };
+    let mut slices = tensors.iter().flat_map(|tensor| tensor.slice(2, 3).take(9));
+    assert!(slices.all(|it| data_start <= it.start && it.start < it.end && it.end <= len));
+}
+
+/// A model that is read has parameters, its embedding is one of its tensors, and a hit loads files.
 pub fn model_config(bytes: &[u8]) {
     let config = serde_json::from_slice(bytes).unwrap_or_default();
     if let Ok(model) = weights::architecture::weights(&config) {
         assert!(model.parameters() > 0 && model.tied < Some(model.tensors.len()));
+    }
+    weights::checkpoint::described(&config).into_iter().flat_map(|it| it.0).map(Ok).for_each(check_shard);
+    for (ranks, kind) in [(1, CacheType::Auto), (8, CacheType::Fp8)] {
+        if let Ok(cache) = KvCache::of(&config, ranks, kind) {
+            assert!(cache.bytes_per_token() > 0 && cache.files(64, 4096, 0.5).loaded_bytes() > 0);
+        }
     }
 }
 

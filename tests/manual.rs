@@ -7,7 +7,7 @@ mod common;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use common::{BINARY, Sandbox};
+use common::{BINARY, Sandbox, models};
 use itertools::Itertools;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -40,6 +40,7 @@ aiobench() {
     case ${flags[0]} in
     run | sweep) flags+=(--size 1M); [ "$has_time" ] || flags+=(--loops 1) ;;
     ab) flags+=(--size 1M --loops 3) ;;
+    kv) flags+=(--working-set 1M --requests 2 --max-write 60M) ;;
     tune) flags+=(--size 1M --budget 0.2s) ;;
     swap) [[ ${flags[*]} =~ --(read-speed|from|ram) ]] || flags+=(--sample 16M --steps 1) ;;
     esac
@@ -69,6 +70,9 @@ fn workplace() -> Sandbox {
         [&(header.len() as u64).to_le_bytes(), &header[..], &vec![1; 2 << 20]].concat(),
     );
     sandbox.write("ds_config.json", "{}");
+    sandbox.write("models/qwen/model.safetensors", models::safetensors(&[("w", 1000, 1000)]));
+    sandbox.write("models/qwen/config.json", models::config().to_string());
+    sandbox.write("models/qwen.gguf", models::gguf(&[("w", 50_000)]));
     let setup = format!(
         "mkdir nvme nvme0 nvme1 aiobench-logs && \"$AIOBENCH\" sweep --size 1M --loops 2 \
          --threads 1,4 --log-dir logs &&
@@ -144,9 +148,7 @@ fn the_docs_crontab_is_silent_on_a_good_night_and_speaks_on_a_bad_one() {
 #[test]
 fn every_command_has_examples_that_run() {
     let sandbox = workplace();
-    for command in
-        ["sweep", "run", "report", "tune", "swap", "compare", "doctor", "ds_io", "ds_nvme_tune"]
-    {
+    for command in "sweep run report tune swap load kv compare doctor ds_io ds_nvme_tune".split(' ') {
         let help = sandbox.run(&format!("{command} --help")).exits(0).stdout;
         assert!(run_each(&sandbox, help.split_once("Examples:").unwrap().1) > 0);
     }
@@ -198,7 +200,7 @@ fn bash_completes_a_flag_and_each_command_has_a_man_page() {
     sandbox.run("man pages").exits(0);
     assert!(
         sandbox.read("pages/aiobench-tune.1").contains("budget")
-            && sandbox.list("pages").len() == 13
+            && sandbox.list("pages").len() == 15
     );
     sandbox.run("man pages").exits(0);
     sandbox.write("pages/aiobench.1", "my own notes");

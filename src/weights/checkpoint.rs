@@ -86,7 +86,7 @@ fn shard(path: &Path) -> Result<(FileFormat, Shard), String> {
 }
 
 /// The files that Transformers would save.
-fn described(config: &Json) -> Result<(Vec<Shard>, Vec<Warning>), String> {
+pub fn described(config: &Json) -> Result<(Vec<Shard>, Vec<Warning>), String> {
     if config["quantization_config"].is_object() {
         return Err("it is quantised, so only its own files tell the sizes of its tensors".into());
     }

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 pub mod cgroups;
+pub mod models;
 pub mod mounts;
 pub mod running;
 

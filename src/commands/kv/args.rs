@@ -19,9 +19,9 @@ const RATES: RangeInclusive<f64> = 0.001..=1e9;
 
 const EXAMPLES: &str = "\
 Examples:
-  aiobench kv /nvme --model llama/config.json --prefill-rate 9000
-  aiobench kv /nvme --model llama/ --ranks 8 --prompt-tokens 16384 --hit-rate 0.6 --arrival-rate 5
-  aiobench kv --model Qwen/Qwen2.5-7B --kv-cache-dtype fp8 --dry-run";
+  aiobench kv /nvme --model /models/qwen --prefill-rate 9000
+  aiobench kv /nvme --model /models/qwen --ranks 4 --prompt-tokens 8192 --hit-rate 0.6
+  aiobench kv --model /models/qwen/config.json --kv-cache-dtype fp8 --dry-run";
 
 /// Does this disk beat recomputing a KV cache, and up to what load?
 ///

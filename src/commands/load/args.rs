@@ -12,10 +12,9 @@ const MOST_RANKS: u32 = 64;
 
 const EXAMPLES: &str = "\
 Examples:
-  aiobench load /models/llama-70b --ranks 8
-  aiobench load Qwen/Qwen2.5-7B --loader safetensors,runai
-  aiobench load model.gguf
-  aiobench load config.json /nvme";
+  aiobench load /models/qwen --ranks 4
+  aiobench load /models/qwen.gguf --loader llama-mmap,llama-dio
+  aiobench load /models/qwen/config.json /nvme";
 
 /// How long does my model take to load, and with which loader?
 ///

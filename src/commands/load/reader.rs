@@ -1,6 +1,7 @@
 //! What one thread of a loader does with blocking calls and page faults.
 
 use std::fs::File;
+use std::hint::black_box;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -176,8 +177,9 @@ impl Reader {
             for start in (0..shard.len).step_by(PIECE) {
                 let pages = start..shard.len.min(start + PIECE as u64);
                 let mut pages = pages.step_by(rustix::param::page_size());
-                calls
-                    .read(path, || pages.try_fold(0, |_, page| mapping.read_at(&mut [0], page)))?;
+                // The compiler would leave out a read whose byte nobody looks at.
+                let touch = |_, page| mapping.read_at(black_box(&mut [0]), page);
+                calls.read(path, || pages.try_fold(0, touch))?;
             }
             kept.push(mapping);
         }
