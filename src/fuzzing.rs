@@ -94,7 +94,11 @@ pub fn model_config(bytes: &[u8]) {
     if let Ok(model) = weights::architecture::weights(&config) {
         assert!(model.parameters() > 0 && model.tied < Some(model.tensors.len()));
     }
-    weights::checkpoint::described(&config).into_iter().flat_map(|it| it.0).map(Ok).for_each(check_shard);
+    weights::checkpoint::described(&config)
+        .into_iter()
+        .flat_map(|it| it.0)
+        .map(Ok)
+        .for_each(check_shard);
     for (ranks, kind) in [(1, CacheType::Auto), (8, CacheType::Fp8)] {
         if let Ok(cache) = KvCache::of(&config, ranks, kind) {
             assert!(cache.bytes_per_token() > 0 && cache.files(64, 4096, 0.5).loaded_bytes() > 0);

@@ -148,7 +148,8 @@ fn the_docs_crontab_is_silent_on_a_good_night_and_speaks_on_a_bad_one() {
 #[test]
 fn every_command_has_examples_that_run() {
     let sandbox = workplace();
-    for command in "sweep run report tune swap load kv compare doctor ds_io ds_nvme_tune".split(' ') {
+    for command in "sweep run report tune swap load kv compare doctor ds_io ds_nvme_tune".split(' ')
+    {
         let help = sandbox.run(&format!("{command} --help")).exits(0).stdout;
         assert!(run_each(&sandbox, help.split_once("Examples:").unwrap().1) > 0);
     }

@@ -128,6 +128,8 @@ class RealTier:
         return requests
 
     def has_answer(self, request: Request) -> bool:
+        # The tier takes up its answers once in each step of the scheduler.
+        self.tier.on_schedule_end(None)
         # A request's lookups come back together, and its last key is one that no other shares.
         return self.tier.lookup(request.looked_up[-1], request.context) is not LookupResult.RETRY
 

@@ -30,6 +30,8 @@ use crate::model::warning::Warning;
 
 /// Rate limits save up about a tenth of a second. A longer burst shows as a fall.
 const MOST_SAVED_SECONDS: f64 = 0.15;
+/// One CPU would take too long for all of a large buffer, in which scattered pages count for less.
+const SERIAL_TOUCH: usize = 256 << 20;
 
 /// Is called after the warm-up with the mean length of its passes, and returns when the timed I/O
 /// is to start. It may give that another length.
@@ -360,7 +362,7 @@ impl<W: Workload> Runner<W> {
 /// Both at once: the one waits for the drive, the other for memory. Says whether it wrote.
 fn fill_and_touch(workers: &mut [Worker], setup: &mut Setup) -> Result<bool, RunError> {
     // Before the filling, since the pages that it frees would be the next to be given out.
-    Worker::touch_after(workers, std::mem::take(&mut setup.earlier_memory));
+    Worker::touch_after(workers, std::mem::take(&mut setup.earlier_memory), SERIAL_TOUCH);
     let unfilled: Vec<_> =
         workers.iter().filter(|it| setup.needs_filling && !it.is_filled).collect();
     let bytes = unfilled.iter().map(|it| it.file_size).sum();

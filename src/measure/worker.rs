@@ -17,9 +17,6 @@ use crate::model::refusal::Refusal;
 use crate::model::size::Size;
 use crate::model::target::Target;
 
-/// One CPU would take too long for all of a large buffer, in which scattered pages count for less.
-const SERIAL_TOUCH: usize = 256 << 20;
-
 pub struct Worker {
     pub number: usize,
     /// Its place among the DIRs.
@@ -137,10 +134,10 @@ impl Worker {
         scratch::reallocate(&self.file, self.file_size).is_ok()
     }
 
-    /// Touches the start of each buffer after `earlier_memory`, if there is any. The kernel gives
-    /// out its most scattered pages first, and requests on those can be several times slower. A
-    /// training job has used them up before it makes its buffers.
-    pub fn touch_after(workers: &mut [Self], earlier_memory: Size) {
+    /// Touches up to `most` bytes of each buffer after `earlier_memory`, if there is any. The
+    /// kernel gives out its most scattered pages first, and requests on those can be several times
+    /// slower. A job or a server has used them up before it makes its buffers.
+    pub fn touch_after(workers: &mut [Self], earlier_memory: Size, most: usize) {
         let share = earlier_memory.0 as usize / workers.len().max(1);
         let take = |worker: &Self| {
             let mut buffer = Buffer::new(share, Pages::Normal).ok()?;
@@ -151,7 +148,7 @@ impl Worker {
             let _held = Vec::from_iter(workers.iter().filter_map(take));
             for Self { streams, place, .. } in workers {
                 for Stream { buffer, keeps_pages, .. } in streams {
-                    data::touch_on_one_cpu(buffer, SERIAL_TOUCH, place);
+                    data::touch_on_one_cpu(buffer, most, place);
                     *keeps_pages = true;
                 }
             }

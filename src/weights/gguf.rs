@@ -16,6 +16,17 @@ const MOST_DIMENSIONS: u64 = 4;
 const LONGEST_NAME: u64 = 65_535;
 const STRING: u64 = 8;
 const ARRAY: u64 = 9;
+const LAYER: [&str; 9] = [
+    "attn_norm",
+    "attn_q",
+    "attn_k",
+    "attn_v",
+    "attn_output",
+    "ffn_norm",
+    "ffn_gate",
+    "ffn_down",
+    "ffn_up",
+];
 
 /// For each kind of tensor by its number, the elements and the bytes of a block. Others are newer,
 /// or were never released.
@@ -51,7 +62,15 @@ pub fn shard(file: impl Read, len: u64) -> Result<Shard, String> {
         let next = starts.get(starts.partition_point(|start| *start <= bytes.start));
         bytes.end = next.copied().unwrap_or(len).max(bytes.start);
     }
+    tensors.sort_by_cached_key(|tensor| place_in_model(&tensor.name));
     Shard::new(start, len, tensors)
+}
+
+/// llama.cpp loads layer by layer, whatever the order in the file.
+fn place_in_model(name: &str) -> (Option<u64>, usize) {
+    let layer = name.split('.').find_map(|word| word.parse().ok());
+    let part = LAYER.iter().position(|part| name.split('.').any(|word| word == *part));
+    (layer, part.unwrap_or(LAYER.len()))
 }
 
 impl<R: Read> Reader<R> {

@@ -18,7 +18,8 @@ fn the_kernel_moves_the_bytes_that_it_reports_and_report_reads_its_logs() {
     let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     sandbox.shell("mkdir a b").exits(0);
-    let (ran, read, written) = sandbox.run_counted(&format!("kv a b {SMALL} {QUICK} --log-dir logs"));
+    let (ran, read, written) =
+        sandbox.run_counted(&format!("kv a b {SMALL} {QUICK} --log-dir logs"));
     let (rows, kv) = (ran.rows(), ran.exits(0).json()["kv"].take());
     let stated = rows.iter().find(|row| row["rate"] == 30 * MIB).unwrap();
     assert_eq!((&stated["bytes"], &kv["requests"]), (&json!(2 * 8 * MIB), &json!(8)));

@@ -31,7 +31,8 @@ fn each_model_has_the_files_that_vllm_makes() {
             case["kv_cache_dtype"].as_str().unwrap()
         );
         let [miss, hit] = [0, 75].map(|it| sizes(&sandbox, &format!("{flags} --hit-rate {it}%")));
-        let bytes = |files: &str| case[files].as_u64().unwrap() * hit["file_bytes"].as_u64().unwrap();
+        let bytes =
+            |files: &str| case[files].as_u64().unwrap() * hit["file_bytes"].as_u64().unwrap();
         let ours = json!([
             hit["bytes_per_token"],
             hit["file_bytes"],
@@ -40,7 +41,8 @@ fn each_model_has_the_files_that_vllm_makes() {
             hit["stored_bytes_per_request"],
         ]);
         let files = ["stored_files", "loaded_files", "stored_files_after_hit"].map(bytes);
-        let real = json!([case["bytes_per_token"], case["file_bytes"], files[0], files[1], files[2]]);
+        let real =
+            json!([case["bytes_per_token"], case["file_bytes"], files[0], files[1], files[2]]);
         assert_eq!(ours, real, "{}", case["name"]);
     }
 }
@@ -49,7 +51,8 @@ fn each_model_has_the_files_that_vllm_makes() {
 fn a_dry_run_needs_no_folder_and_gives_the_wear_and_the_settings() {
     let sandbox = Sandbox::new();
     let flags = "no'where --bytes-per-token 1M --prompt-tokens 1280 --hit-rate 0.5 --dry-run";
-    let ran = sandbox.run(&format!("kv {flags} --arrival-rate 10 --prefill-rate 320 --format json"));
+    let ran =
+        sandbox.run(&format!("kv {flags} --arrival-rate 10 --prefill-rate 320 --format json"));
     let kv = &ran.exits(0).json()["kv"];
     assert_eq!((&kv["recompute_seconds"], &kv["load_p50_seconds"]), (&json!(2.0), &Json::Null));
     assert_eq!(kv["tb_written_per_day"].as_f64().unwrap().round(), 580.0);

@@ -29,11 +29,14 @@ fn loaders(rows: &[Json]) -> Vec<&str> {
 fn each_loader_gets_the_whole_model_from_the_disk_in_each_load() {
     let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
-    let (bytes, gguf) = (write_shards(&sandbox, "m"), models::gguf(&[("a", 99_999), ("b", 77_777)]));
+    let (bytes, gguf) =
+        (write_shards(&sandbox, "m"), models::gguf(&[("a", 99_999), ("b", 77_777)]));
     sandbox.write("blob", &gguf);
     let of_vllm = VLLM.into_iter().cartesian_product(["m", "m --ranks 3"]).map(|it| (it, bytes));
     let of_llama = ["llama-mmap", "llama-read", "llama-dio", "ceiling"];
-    for ((loader, model), bytes) in of_vllm.chain(of_llama.map(|it| ((it, "blob"), gguf.len() as u64))) {
+    for ((loader, model), bytes) in
+        of_vllm.chain(of_llama.map(|it| ((it, "blob"), gguf.len() as u64)))
+    {
         let flags = format!("load {model} --loader {loader} --rounds 2 --format json");
         let (ran, read, _) = sandbox.run_counted(&flags);
         let row = ran.exits(0).row();
@@ -58,7 +61,8 @@ fn it_advises_a_real_loader_and_its_logs_give_the_same_rows() {
     assert!(answer["flags"].as_str().unwrap().starts_with("--tensor-parallel-size 2 --"));
 
     let times = |rows: Vec<Json>| {
-        let each = rows.iter().map(|it| format!("{} {} {}", it["loader"], it["seconds"], it["bytes"]));
+        let each =
+            rows.iter().map(|it| format!("{} {} {}", it["loader"], it["seconds"], it["bytes"]));
         each.sorted().collect_vec()
     };
     sandbox.write("saved.json", &ran.stdout);
@@ -75,8 +79,12 @@ fn the_model_is_only_opened_to_be_read() {
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");
     write_shards(&sandbox, "m");
     let trace = "strace -ff -y -e openat -o trace \"$AIOBENCH\" load m --rounds 1 >/dev/null";
-    let opens = sandbox.shell(&format!("{trace} && grep -h 'safetensors>$' trace.*")).exits(0).stdout;
-    assert!(opens.lines().count() > 20 && opens.lines().all(|it| it.contains("O_RDONLY")), "{opens}");
+    let opens =
+        sandbox.shell(&format!("{trace} && grep -h 'safetensors>$' trace.*")).exits(0).stdout;
+    assert!(
+        opens.lines().count() > 20 && opens.lines().all(|it| it.contains("O_RDONLY")),
+        "{opens}"
+    );
     sandbox.run("load m -o m/model-00001-of-00003.safetensors").refuses("overwrite", "another");
 }
 

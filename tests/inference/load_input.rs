@@ -13,9 +13,13 @@ fn a_model_is_found_by_its_files_folder_and_id_and_a_set_by_its_first_gguf() {
     (1..=2).for_each(|part| sandbox.write(&format!("g/q8-0000{part}-of-00002.gguf"), &gguf));
     let files = (1..=3).map(|it| format!("m/model-0000{it}-of-00003.safetensors "));
     let (files, twice) = (files.collect::<String>(), 2 * gguf.len() as u64);
-    for (model, bytes) in
-        [("m", bytes), ("a/b", bytes), (&files, bytes), ("g", twice), ("g/q8-00001-of-00002.gguf", twice)]
-    {
+    for (model, bytes) in [
+        ("m", bytes),
+        ("a/b", bytes),
+        (&files, bytes),
+        ("g", twice),
+        ("g/q8-00001-of-00002.gguf", twice),
+    ] {
         let mut command = sandbox.command(&format!("load {model} --dry-run --format json"));
         command.env_clear().env("HF_HOME", "hf");
         assert_eq!(run(command).exits(0).json()["plan"]["bytes"], bytes, "{model}");
@@ -26,7 +30,8 @@ fn a_model_is_found_by_its_files_folder_and_id_and_a_set_by_its_first_gguf() {
 fn a_damaged_file_is_named_with_the_place_and_the_cause() {
     let sandbox = Sandbox::ignoring_other_io();
     let (tensors, gguf) = (models::safetensors(&[("w", 50, 10)]), models::gguf(&[("w", 9)]));
-    let with = |bytes: &[u8], at: usize, byte: u8| [&bytes[..at], &[byte], &bytes[at + 1..]].concat();
+    let with =
+        |bytes: &[u8], at: usize, byte: u8| [&bytes[..at], &[byte], &bytes[at + 1..]].concat();
     for (name, bytes, cause) in [
         ("a.safetensors", &tensors[..900], "cut off at byte 900, and \"w\" ends at"),
         ("a.safetensors", &tensors[..20], "its header is cut off"),
@@ -52,7 +57,8 @@ fn what_would_give_a_wrong_time_is_refused() {
     sandbox.run("load a.gguf --loader runai").refuses("this model's format", "llama-mmap");
     let first = "m/model-00001-of-00003.safetensors";
     sandbox.run(&format!("load {first}")).refuses("shard 2 of 3 is missing", "");
-    let holes = format!("size=$(stat -c %s {first}); truncate -s 4K {first}; truncate -s $size {first}");
+    let holes =
+        format!("size=$(stat -c %s {first}); truncate -s 4K {first}; truncate -s $size {first}");
     sandbox.shell(&holes).exits(0);
     sandbox.run("load m").refuses("never written", "download");
 }

@@ -19,6 +19,7 @@ use super::failure::Failure;
 use super::measuring::scheduler::Scheduler;
 use super::measuring::{flaws, log_dir, prepare, preview};
 use super::{Context, Outcome};
+use crate::host::memory::available;
 use crate::measure::worker::Worker;
 use crate::measure::{self, Runner};
 use crate::model::duration;
@@ -26,9 +27,12 @@ use crate::model::point::Pages;
 use crate::model::refusal::Refusal;
 use crate::model::row::Row;
 use crate::model::run_options::RunOptions;
-use crate::model::size::{MIB, Size};
+use crate::model::size::{GIB, MIB, Size};
 use crate::output::Format;
 use crate::plan::{Options, Plan, Request};
+
+/// A server has taken at least this much before its RAM tier.
+const EARLIER_MEMORY: u64 = GIB;
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     context.set_quiet(args.logs.quiet);
@@ -109,7 +113,9 @@ fn open(server: &Server, plan: &Plan, context: &dyn Context) -> Result<Runner<Ti
 
     let (memory, sector) = ([Size(server.memory())], setup.storage.sector().0);
     let worker = |number| Worker::open(&setup, number, sector, &memory, Pages::Normal);
-    let workers: Vec<_> = (0..dirs).map(worker).collect::<Result<_, _>>()?;
+    let mut workers: Vec<_> = (0..dirs).map(worker).collect::<Result<_, _>>()?;
+    let spare = available().map_or(0, |(free, _)| free.0.saturating_sub(memory[0].0 * dirs as u64));
+    Worker::touch_after(&mut workers, Size(EARLIER_MEMORY.min(spare / 4)), usize::MAX);
     let folder = |Worker { path, .. }: &Worker| {
         TierFolder::create(path).map_err(|cause| measure::refusal(path, cause))
     };

@@ -45,7 +45,9 @@ struct State {
 
 impl Shared {
     /// `blocks` are each as large as a file, and at least as many as the threads.
-    pub fn new(names: Names, blocks: Vec<Span>) -> Self {
+    pub fn new(names: Names, mut blocks: Vec<Span>) -> Self {
+        // Or each pass would begin with the same memory, and find it in the CPU's cache.
+        fastrand::shuffle(&mut blocks);
         Self {
             names,
             state: Mutex::default(),

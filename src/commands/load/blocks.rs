@@ -72,7 +72,7 @@ impl Source for BlockSource {
 
     fn completed(&mut self, [read, _]: [u64; 2], _now_ns: u64) {
         let new = read - std::mem::replace(&mut self.completed, read);
-        self.arrivals.iter().for_each(|copiers| _ = copiers.send(new));
+        self.arrivals.iter().for_each(|copier| _ = copier.send(new));
     }
 }
 

@@ -23,8 +23,6 @@ words!(Loader {
 
 /// Of the ranks together.
 const RUNAI_DEPTH: u32 = 64;
-/// They stand for the transfer to the GPU, and are enough not to hold the reads back.
-const RUNAI_COPIERS: usize = 4;
 const PREFETCHERS: u32 = 8;
 const MOST_CEILING_THREADS: u32 = 8;
 /// llama.cpp keeps the whole model. That may not fit here, since the GPU would have its part.
@@ -76,16 +74,15 @@ impl Loader {
         }
     }
 
-    /// For each thread of a rank, the bytes of the buffer that it reads into again and again.
-    pub fn staging(self, point: &Point) -> Vec<usize> {
-        let (block, least) = (point.block_size.0 as usize, 128 * KIB as usize);
+    /// The threads of a rank, and the buffer that each has beforehand. A real loader allocates its
+    /// own on the clock, and gets whatever scattered pages the kernel has then.
+    pub fn threads_and_buffer(self, point: &Point) -> (usize, usize) {
+        let (threads, unused) = (point.threads as usize, 4 * KIB as usize);
         match self {
-            Self::Prefetch => vec![block; point.threads as usize],
-            Self::Runai => vec![least; 1 + RUNAI_COPIERS],
-            // With room to round a block out to whole sectors.
-            Self::Fastsafetensors => vec![block + least; point.threads as usize],
-            Self::Ceiling => vec![block * point.queue_depth as usize; point.threads as usize],
-            _ => vec![least],
+            // The second one copies.
+            Self::Runai => (2, unused),
+            Self::Ceiling => (threads, point.bytes_in_flight() as usize / threads),
+            _ => (threads, unused),
         }
     }
 
@@ -96,7 +93,9 @@ impl Loader {
         let tensor = tensors.map(|it| it.bytes.end - it.bytes.start).max().unwrap_or(0);
         let each = match self {
             Self::Eager => largest.saturating_mul(if model.shards.len() > 1 { 3 } else { 2 }),
-            Self::Runai => point.bytes_in_flight().min(model.bytes()),
+            Self::Prefetch | Self::Runai | Self::Fastsafetensors => {
+                point.bytes_in_flight().min(model.bytes())
+            }
             Self::LlamaRead | Self::LlamaDio => model.bytes().min(KEPT_AT_ONCE) + 2 * tensor,
             _ => 0,
         };

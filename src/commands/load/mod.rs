@@ -135,7 +135,7 @@ fn open(
     let opened: Files = own.iter().map(|it| Arc::clone(&it.file)).collect();
     let pages = selection.loaders[0].1.pages;
     let worker = |(rank, size)| Worker::of_files(&setup, rank, Arc::clone(&opened), &[size], pages);
-    let workers: Vec<_> = selection.staging().into_iter().enumerate().map(worker).try_collect()?;
+    let workers: Vec<_> = selection.buffers().into_iter().enumerate().map(worker).try_collect()?;
     let loading = Loading::new(own, selection.loaders.clone(), &workers)?;
     Ok(Runner::new(setup, workers, loading))
 }

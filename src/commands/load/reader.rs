@@ -18,6 +18,9 @@ use crate::weights::shard::StoredTensor;
 
 /// A stop is seen between two such pieces.
 const PIECE: usize = 64 << 20;
+/// `memcpy` reads the end of its source first. That fault would throw the readahead off, where
+/// torch copies from front to back.
+const COPIED_AT_ONCE: usize = 16 << 10;
 
 pub struct Reader {
     pub model: Arc<[ModelFile]>,
@@ -25,7 +28,8 @@ pub struct Reader {
     pub rank: (u32, u32),
     /// What direct reads are a multiple of.
     pub sector: u64,
-    pub staging: Span,
+    /// What a loader with blocks reads at once.
+    pub block: u64,
     pub device: Device,
 }
 
@@ -48,7 +52,8 @@ impl Device {
     ) -> io::Result<usize> {
         let (memory, mut offset) = (self.memory.bytes(), bytes.start);
         while offset < bytes.end {
-            let len = (memory.len() - self.used).min((bytes.end - offset) as usize);
+            let len =
+                (memory.len() - self.used).min((bytes.end - offset) as usize).min(COPIED_AT_ONCE);
             at_least(len, copy(&mut memory[self.used..][..len], offset)?)?;
             (self.used, offset) = ((self.used + len) % memory.len(), offset + len as u64);
         }
@@ -121,15 +126,14 @@ impl Reader {
         loading: &AtomicUsize,
         calls: &mut Calls,
     ) -> Result<(), Fault> {
-        let (rank, ranks, buffer) =
-            (self.rank.0 as usize, self.rank.1 as usize, self.staging.bytes());
+        let (rank, ranks) = (self.rank.0 as usize, self.rank.1 as usize);
         while let Some(own) = self.model.get(rank + ranks * next.fetch_add(1, Ordering::Relaxed)) {
-            let file = open(own, false)?;
-            for offset in (0..own.shard.len).step_by(buffer.len()) {
+            let (file, mut buffer) = (open(own, false)?, allocate(own, self.block)?);
+            for offset in (0..own.shard.len).step_by(buffer.capacity()) {
                 if loading.load(Ordering::Relaxed) == 0 {
                     return Ok(());
                 }
-                calls.read(&own.path, || file.read_at(buffer, offset))?;
+                calls.read(&own.path, || file.read_at(buffer.bytes(), offset))?;
             }
         }
         Ok(())
@@ -143,14 +147,14 @@ impl Reader {
         opened: &[Arc<File>],
         calls: &mut Calls,
     ) -> Result<(), Fault> {
+        let mut buffer = allocate(&self.model[0], self.block + self.sector)?;
         while let Some((number, bytes)) = blocks.take() {
             let own = &self.model[number];
             if bytes.start == own.shard.data_start {
                 header(own, calls)?;
             }
             calls.read(&own.path, || {
-                let read = read_sectors(&opened[number], bytes, self.sector, self.staging.bytes());
-                self.device.copy(read?)
+                self.device.copy(read_sectors(&opened[number], bytes, self.sector, buffer.bytes())?)
             })?;
         }
         Ok(())
@@ -159,11 +163,10 @@ impl Reader {
     /// What a queue of whole sectors leaves of each file.
     pub fn read_ends(&mut self, opened: &[Arc<File>], calls: &mut Calls) -> Result<(), Fault> {
         let own = self.model.iter().zip(opened).skip(self.rank.0 as usize);
+        let mut buffer = allocate(&self.model[0], self.sector)?;
         for (ModelFile { path, shard, .. }, file) in own.step_by(self.rank.1 as usize) {
             let end = shard.len - shard.len % self.sector..shard.len;
-            calls.read(path, || {
-                Ok(read_sectors(file, end, self.sector, self.staging.bytes())?.len())
-            })?;
+            calls.read(path, || Ok(read_sectors(file, end, self.sector, buffer.bytes())?.len()))?;
         }
         Ok(())
     }

@@ -79,20 +79,20 @@ impl Selection {
     }
 
     /// For each rank that some loader has, the buffer that its threads share.
-    pub fn staging(&self) -> Vec<Size> {
+    pub fn buffers(&self) -> Vec<Size> {
         let of_rank = |rank| {
             let own = self.loaders.iter().filter(|(_, point)| rank < point.procs);
-            own.map(|(loader, point)| Size(loader.staging(point).iter().sum::<usize>() as u64))
-                .max()
+            let each = own.map(|(loader, point)| loader.threads_and_buffer(point));
+            each.map(|(threads, len)| Size((threads * len) as u64)).max()
         };
         (0..).map_while(of_rank).collect()
     }
 
     /// Besides the page cache.
     pub fn memory(&self, model: &Checkpoint) -> Size {
-        let staging = self.staging();
-        let device = Loading::device_bytes(model.bytes(), staging.len() as u32);
+        let buffers = self.buffers();
+        let device = Loading::device_bytes(model.bytes(), buffers.len() as u32);
         let fresh = self.loaders.iter().map(|(loader, point)| loader.fresh_memory(point, model));
-        Size(staging.iter().map(|own| own.0 + device.0).sum::<u64>() + fresh.max().unwrap_or(0))
+        Size(buffers.iter().map(|own| own.0 + device.0).sum::<u64>() + fresh.max().unwrap_or(0))
     }
 }

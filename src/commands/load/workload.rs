@@ -10,7 +10,7 @@ use super::files::ModelFile;
 use super::loader::Loader;
 use super::reader::{Device, Reader, header};
 use crate::engine::queue::Files;
-use crate::engine::{Buffer, Calls, Fault, IoStats, IoThread, QueueOptions, files, now_ns};
+use crate::engine::{Buffer, Calls, Fault, IoStats, IoThread, QueueOptions, Span, files, now_ns};
 use crate::measure::recorder::{Interval, Recorder};
 use crate::measure::worker::Worker;
 use crate::measure::workload::{Job, Layout, Workload};
@@ -113,19 +113,19 @@ impl Loading {
                 stop: Arc::clone(&job.setup.stop),
             });
             let (device, mut sender) = (&mut self.devices[number], Some(sender));
-            // Only the first thread of a prefetch copies.
-            let len = match loader {
-                Loader::Prefetch => device.capacity(),
-                _ => device.capacity() / slices.len(),
+            // The threads that copy share it.
+            let cut = |thread: usize| match loader {
+                Loader::Fastsafetensors => thread * device.capacity() / slices.len(),
+                _ => usize::from(thread > usize::from(loader == Loader::Runai)) * device.capacity(),
             };
-            let cuts = (0..=slices.len()).map(|part| device.capacity().min(part * len));
-            let parts = cuts.tuple_windows().map(|(start, end)| start..end).collect_vec();
-            let staging = job.workers[number].streams[0].buffer.lend(slices);
-            for (staging, memory) in staging.into_iter().zip(device.lend(&parts)) {
+            let parts = (0..slices.len()).map(|thread| cut(thread)..cut(thread + 1)).collect_vec();
+            let spans = job.workers[number].streams[0].buffer.lend(slices);
+            for (span, memory) in spans.into_iter().zip(device.lend(&parts)) {
                 let (model, device) = (Arc::clone(&self.model), Device::new(memory));
-                let reader = Reader { model, rank: place, sector, staging, device };
+                let reader =
+                    Reader { model, rank: place, sector, block: job.point.block_size.0, device };
                 let (rank, sender) = (Arc::clone(&rank), sender.take());
-                tasks.push(move |thread: &mut IoThread| rank.run(thread, reader, sender));
+                tasks.push(move |thread: &mut IoThread| rank.run(thread, span, reader, sender));
             }
         }
         let (ids, start_ns) = (job.layout.threads(), now_ns());
@@ -150,17 +150,18 @@ impl Loading {
 }
 
 impl Rank {
-    /// Only its first thread has `copiers`.
+    /// Only its first thread has `copier`.
     fn run(
         &self,
         thread: &mut IoThread,
+        span: Span,
         mut reader: Reader,
-        copiers: Option<mpsc::Sender<u64>>,
+        copier: Option<mpsc::Sender<u64>>,
     ) -> Outcome {
-        let is_first = copiers.is_some();
+        let is_first = copier.is_some();
         match (self.loader, is_first) {
-            (Loader::Runai, true) => return self.queue(thread, reader, copiers, true),
-            (Loader::Ceiling, _) => return self.queue(thread, reader, None, is_first),
+            (Loader::Runai, true) => return self.queue(thread, span, reader, copier, true),
+            (Loader::Ceiling, _) => return self.queue(thread, span, reader, None, is_first),
             _ => {}
         }
         let outcome = thread.run_calls(&self.stop, |calls| match self.loader {
@@ -180,24 +181,23 @@ impl Rank {
     fn queue(
         &self,
         thread: &mut IoThread,
+        mut span: Span,
         mut reader: Reader,
-        copiers: Option<mpsc::Sender<u64>>,
+        copier: Option<mpsc::Sender<u64>>,
         is_first: bool,
     ) -> Outcome {
-        let (is_runai, mut fresh) = (self.loader == Loader::Runai, None);
         let buffers = self.blocks.left().clamp(1, self.options.depth.into()) as u32;
         let (mut stats, begun) = thread.run_calls(&self.stop, |calls| {
-            if is_runai {
+            if self.loader == Loader::Runai {
                 reader.model.iter().try_for_each(|own| header(own, calls))?;
-                // It allocates its staging buffers for each load.
+                // NumPy asks for huge pages.
                 let len = buffers as usize * self.options.block_size as usize;
-                fresh = Some(Buffer::new(len, Pages::Huge).map_err(Fault::Mapping)?.lend_whole());
+                span = Buffer::new(len, Pages::Huge).map_err(Fault::Mapping)?.lend_whole();
             }
             if is_first { reader.read_ends(&self.opened, calls) } else { Ok(()) }
         });
-        let mut source = BlockSource::new(Arc::clone(&self.blocks), buffers, copiers);
+        let mut source = BlockSource::new(Arc::clone(&self.blocks), buffers, copier);
         let ended = begun.and_then(|()| {
-            let span = fresh.unwrap_or(reader.staging);
             let (queued, ended) = thread.run(span, &mut source, self.options, &self.stop);
             stats.add(&queued);
             ended
@@ -214,15 +214,12 @@ impl Rank {
 
 impl Workload for Loading {
     fn layout(&self, _setup: &Setup, point: &Point, engine: Engine) -> Layout {
-        let ends = self.loader(point).staging(point).into_iter().scan(0, |end, len| {
-            *end += len;
-            Some(*end - len..*end)
-        });
+        let (count, len) = self.loader(point).threads_and_buffer(point);
         let Point { threads, block_size, .. } = *point;
         let depth = engine.reachable_depth(point.queue_depth);
         Layout {
             workers: point.procs as usize,
-            slices: vec![ends.collect()],
+            slices: vec![(0..count).map(|thread| thread * len..(thread + 1) * len).collect()],
             effective: Effective { threads, depth, block_size },
             appends: false,
         }
