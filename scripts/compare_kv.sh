@@ -2,7 +2,7 @@
 # Holds `aiobench kv` against vLLM's file system tier, on the CPU, and writes results/kv.md and
 # fixtures/kv/.
 #
-#   scripts/compare_kv.sh DIR [sizes] [times] [--binary PATH] [--rounds N] [--only-real]
+#   scripts/compare_kv.sh DIR [sizes] [families] [times] [--binary PATH] [--rounds N] [--only-real]
 #
 # DIR is on the disk and has 1.2 GiB free; /dev/shm has 1 GiB. The first run installs vLLM, several
 # GiB with its CUDA libraries, into VLLM_ENV.

@@ -16,7 +16,7 @@ from kv_tier.engine import Engine, running
 
 PROMPT_TOKENS = 8192
 # Room for any case's prompt. Nothing touches it, so it takes no memory.
-CPU_BYTES = 8 * GIB
+CPU_BYTES = 10 * GIB
 
 
 @dataclass

@@ -114,7 +114,7 @@ impl Watchdog {
             std::thread::sleep(GRACE / 20);
             let (phase, since) = &mut *self.lock_phase();
             let grace = if matches!(phase, Phase::Printing) { PRINTING_GRACE } else { GRACE };
-            if stopped.max(*since).elapsed() > grace {
+            if stopped.max(*since).elapsed() > grace && !self.signals.is_excused() {
                 return self.take_over(std::mem::replace(phase, Phase::Done));
             }
         }

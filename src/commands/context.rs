@@ -2,13 +2,16 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::failure::{Failure, Status};
 use crate::model::warning::Warning;
 use crate::output::{Document, Format, OutputArgs};
+
+const LONGEST_STEP: Duration = Duration::from_secs(10);
+const UNTIL_NEXT_STEP: Duration = Duration::from_millis(500);
 
 /// A message for the user, apart from the results.
 pub enum Event<'a> {
@@ -108,9 +111,25 @@ pub struct Signals {
     pub continued: Arc<AtomicBool>,
     /// The signal that set `stop`; 0 if it was the timeout.
     pub number: Arc<AtomicUsize>,
+    /// Until when a stopped command is not taken to hang.
+    excused_until: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Signals {
+    /// Runs a step that a stop must not cut off, such as the removal of a file.
+    pub fn let_finish<T>(&self, step: impl FnOnce() -> T) -> T {
+        let excuse =
+            |time| self.excused_until.lock().map(|mut it| *it = Some(Instant::now() + time));
+        let _ = excuse(LONGEST_STEP);
+        let result = step();
+        let _ = excuse(UNTIL_NEXT_STEP);
+        result
+    }
+
+    pub fn is_excused(&self) -> bool {
+        self.excused_until.lock().is_ok_and(|until| *until > Some(Instant::now()))
+    }
+
     /// The exit status of a command that was stopped.
     pub fn status(&self) -> Status {
         match self.number.load(Ordering::SeqCst) as u8 {

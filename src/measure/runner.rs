@@ -353,8 +353,7 @@ impl<W: Workload> Runner<W> {
         });
         let (cpus, workers, threads) = (self.machine.cpus.len(), layout.workers, threads.len());
         let measured = Measured { deltas, setup, point, cpus, workers, threads, timing: &timing };
-        let applies = |warning: &Warning| Some(&*warning.code) != workload.waived_warning(point);
-        warnings.extend(measured.warnings().into_iter().filter(applies));
+        warnings.extend(measured.warnings().into_iter().filter_map(|it| workload.adapt(point, it)));
         Ok(timing)
     }
 }

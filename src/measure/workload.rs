@@ -45,8 +45,13 @@ pub trait Workload {
     /// How much of what this worker moved last is in the page cache.
     fn cached_share(&self, setup: &Setup, worker: &Worker) -> Option<f64>;
 
-    /// The code of a warning of the self-check that does not apply to this point.
-    fn waived_warning(&self, _point: &Point) -> Option<&'static str> {
+    /// A warning of the self-check as it applies to this point, if it does.
+    fn adapt(&self, _point: &Point, warning: Warning) -> Option<Warning> {
+        Some(warning)
+    }
+
+    /// For people, where the name of its log would tell them nothing.
+    fn name(&self, _point: &Point) -> Option<String> {
         None
     }
 

@@ -52,7 +52,9 @@ fn brief(report: &Report) -> Result<Vec<Column>, QueryError> {
     columns.extend(varying.filter(|column| column.kind != Kind::Fact(Fact::Regime)));
     let asked = query.figures.iter().map(|figure| figure.metric.name);
     let error = rows.iter().any(|row| row.is_failed()).then_some("error");
-    let rest = BRIEF_FIGURES.into_iter().chain(asked).chain([MARK, "warnings"]).chain(error);
+    let has_loader = rows.iter().any(|row| row.fact(Fact::Loader).is_known());
+    let own = ["loader", "seconds"].into_iter().filter(|_| has_loader);
+    let rest = own.chain(BRIEF_FIGURES).chain(asked).chain([MARK, "warnings"]).chain(error);
     columns.extend(all(&rest.collect_vec())?);
     Ok(columns)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use super::locate::{self, Found, about, ends, json_of, open_regular, place_in_set};
+use super::locate::{self, Found, about, ends, open_regular, place_in_set};
 use super::shard::{Shard, Split, StoredTensor};
 use super::{Unreadable, architecture, gguf, safetensors};
 use crate::model::warning::Warning;
@@ -41,7 +41,8 @@ impl Checkpoint {
         paths.iter().try_for_each(|path| found.add(path))?;
         let sources = found.sources().cloned().collect();
         if let Some(config) = found.configs.first().filter(|_| found.shards.is_empty()) {
-            let (shards, warnings) = described(&json_of(config)?).map_err(about(config))?;
+            let (shards, warnings) =
+                described(&locate::config(config)?.1).map_err(about(config))?;
             let (format, paths) = (FileFormat::Safetensors, Vec::new());
             return Ok(Self { format, shards, paths, sources, warnings });
         }

@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 
 use super::architecture::{FAMILIES, KEY_HEADS};
 use super::keys::Keys;
+use super::kv_families;
 use crate::model::warning::Warning;
 use crate::model::words::words;
 
@@ -12,27 +13,6 @@ words!(CacheType { Auto = "auto", Fp8 = "fp8", Fp8DsMla = "fp8_ds_mla" });
 
 const MOST_LAYERS: u64 = 10_000;
 const PADDING: u64 = 4096;
-/// Each with a layer whose cache has another shape than these formulas know.
-const UNKNOWN_LAYERS: [&str; 18] = [
-    "mamba_d_state",
-    "ssm_cfg",
-    "state_size",
-    "hybrid_override_pattern",
-    "layers_block_type",
-    "block_types",
-    "block_configs",
-    "attn_type_list",
-    "full_attention_interval",
-    "linear_attn_config",
-    "conv_L_cache",
-    "num_kv_shared_layers",
-    "cross_attention_layers",
-    "is_encoder_decoder",
-    "compress_ratios",
-    "global_head_dim",
-    "swa_head_dim",
-    "per_layer_config",
-];
 /// Without `layer_types`, every so many layers of these have no window. 0 is none of them.
 const FULL_EVERY: [(&str, u64); 9] = [
     ("mistral", 0),
@@ -81,17 +61,14 @@ impl KvCache {
         let config = config.unwrap_or(whole);
         let family = config["model_type"].as_str().or(whole["model_type"].as_str()).unwrap_or("");
         let defaults = FAMILIES.iter().find(|it| it.0 == family).map_or(&[][..], |it| it.1);
-        let is_set = |value: &Json| !(value.is_null() || *value == false || *value == 0);
-        if let Some(key) = UNKNOWN_LAYERS.iter().find(|key| is_set(&config[key])) {
-            return Err(format!("it has {key}, and the cache of such layers is not known"));
-        }
+        let mut warnings = Vec::from_iter(kv_families::check(family, config)?);
         let keys = Keys { config, defaults };
         let count = keys.needed_size(&["num_hidden_layers", "n_layer", "num_layers"])?;
         if count > MOST_LAYERS {
             return Err(format!("it has {count} layers, over the limit of {MOST_LAYERS}"));
         }
         let kind = if kind == CacheType::Auto { type_of_checkpoint(whole)? } else { kind };
-        let (layer_bytes, mut warnings) = (layer_bytes(keys, ranks.into(), kind)?, Vec::new());
+        let layer_bytes = layer_bytes(keys, ranks.into(), kind)?;
         Ok(Self { layer_bytes, layers: layers(keys, family, count, &mut warnings)?, warnings })
     }
 
@@ -100,9 +77,9 @@ impl KvCache {
         self.layer_bytes.saturating_mul(self.layers.len() as u64)
     }
 
-    /// Whether some layers need only the latest tokens.
-    pub fn has_window(&self) -> bool {
-        self.layers.iter().any(|layer| *layer != Attention::Full)
+    /// Whether some layers keep only the end of such a prompt.
+    pub fn has_window_within(&self, prompt: u64) -> bool {
+        self.layers.iter().any(|it| matches!(it, Attention::Sliding(tokens) if *tokens < prompt))
     }
 
     /// `hit_rate` is the share of the prompt that is stored already. Each file has `block` tokens
@@ -121,8 +98,9 @@ impl KvCache {
                 Attention::Chunked(tokens) => (hit.min(tokens.div_ceil(block)), new),
                 // It keeps what the next turn needs, and what the same prompt would again.
                 Attention::Sliding(tokens) => {
-                    let (window, again) = (tokens.div_ceil(block), prompt.is_multiple_of(block));
-                    (hit.min(window), new.min(window + u64::from(again)))
+                    let kept =
+                        (tokens - 1).div_ceil(block) + u64::from(prompt.is_multiple_of(block));
+                    (hit.min(tokens.div_ceil(block)), new.min(kept))
                 }
             };
             loaded += loads * count.div_ceil(group) as u64;
@@ -177,7 +155,8 @@ fn layer_bytes(keys: Keys, ranks: u64, kind: CacheType) -> Result<u64, String> {
         (None, None) => {}
     }
     let has_one = keys.is_on("multi_query")? && !keys.is_on("new_decoder_architecture")?;
-    let names = [KEY_HEADS, "num_kv_heads", "n_head_kv", "multi_query_group_num"];
+    let names =
+        [KEY_HEADS, "num_kv_heads", "n_head_kv", "multi_query_group_num", "num_attention_groups"];
     let key_heads = if has_one { 1 } else { keys.size(&names)?.map_or_else(heads, Ok)? };
     let head = match keys.size(&["head_dim"])? {
         Some(head) => head,
@@ -200,7 +179,9 @@ fn layers(
     let is_qwen = family.starts_with("qwen");
     let is_used = keys.optional("use_sliding_window")?.map_or(!is_qwen, |is_on| is_on > 0);
     let window = keys.optional("sliding_window")?.filter(|tokens| is_used && *tokens > 0);
-    let sliding = window.map_or(Attention::Full, Attention::Sliding);
+    // vLLM does not count the token itself in Cohere's window.
+    let own = u64::from(family.starts_with("cohere2"));
+    let sliding = window.map_or(Attention::Full, |tokens| Attention::Sliding(tokens + own));
     let chunk = keys.size(&["attention_chunk_size"])?;
     let chunked = chunk.map_or(Attention::Full, Attention::Chunked);
     if let Some(types) = keys.config["layer_types"].as_array() {

@@ -85,12 +85,16 @@ pub fn config(path: &Path) -> Result<(PathBuf, Json), Unreadable> {
     let file = match path.symlink_metadata() {
         Err(_) => hub_cache::snapshot(path).map_err(about(path))?.join("config.json"),
         Ok(_) if path.is_dir() => path.join("config.json"),
-        Ok(_) if ends(path, ".safetensors") || ends(path, ".gguf") => {
-            path.with_file_name("config.json")
-        }
+        Ok(_) if ends(path, ".safetensors") => path.with_file_name("config.json"),
+        Ok(_) if ends(path, ".gguf") => return Err(about(path)("it is no config.json")),
         Ok(_) => path.into(),
     };
-    json_of(&file).map(|json| (file, json))
+    let (mut json, beside) = (json_of(&file)?, file.with_file_name("hf_quant_config.json"));
+    // Older versions of NVIDIA's ModelOpt write that.
+    if json.is_object() && json["quantization_config"].is_null() && beside.exists() {
+        json["quantization_config"] = json_of(&beside)?;
+    }
+    Ok((file, json))
 }
 
 /// Sorted, and without the hidden ones.

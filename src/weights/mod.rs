@@ -8,6 +8,7 @@ mod guess;
 mod hub_cache;
 mod keys;
 pub mod kv_cache;
+mod kv_families;
 mod locate;
 pub mod safetensors;
 pub mod shard;

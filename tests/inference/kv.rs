@@ -49,6 +49,15 @@ fn a_slow_prefill_loses_and_a_fast_one_wins() {
 }
 
 #[test]
+fn a_search_that_the_write_cap_prevents_claims_no_limit() {
+    let sandbox = Sandbox::ignoring_other_io();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
+    let flags = "--arrival-rate 1 --requests 1 --max-write 4M --prefill-rate 0.01";
+    let text = sandbox.run(&format!("kv {SMALL} {flags}")).exits(0).stdout;
+    assert!(text.contains("at 1 requests/s.") && text.contains("anywhere in between"), "{text}");
+}
+
+#[test]
 fn more_requests_than_the_disk_can_take_give_no_break_even_rate() {
     let sandbox = Sandbox::ignoring_other_io();
     need!(sandbox.is_on_a_disk(), "a build folder on a disk");

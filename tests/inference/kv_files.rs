@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use rustix::process::Signal;
 use walkdir::WalkDir;
 
-use crate::common::Sandbox;
 use crate::common::running::{Running, eventually};
+use crate::common::{Sandbox, works};
 use crate::kv::SMALL;
 
 fn files(sandbox: &Sandbox) -> Vec<PathBuf> {
@@ -39,6 +39,18 @@ fn a_stopped_run_leaves_nothing_and_another_run_leaves_it_alone() {
     assert!(files(&sandbox).len() > 12);
     running.signal(Signal::TERM);
     assert!(running.finish().exits(143).stdout.contains("s alone"));
+    assert_eq!(sandbox.list("."), [""; 0]);
+}
+
+#[test]
+fn a_stop_waits_for_a_slow_removal() {
+    need!(works("strace -o /dev/null true"), "strace");
+    let sandbox = Sandbox::ignoring_other_io();
+    need!(sandbox.is_on_a_disk(), "a build folder on a disk");
+    let slowly = "strace -f -o /dev/null -e /^unlink -e inject=/^unlink:delay_enter=200ms";
+    let flags = "--arrival-rate 0.1 --requests 60 --max-write 19M --timeout 3s";
+    let ran = sandbox.shell(&format!("{slowly} \"$AIOBENCH\" kv {SMALL} {flags}")).exits(1);
+    assert!(!ran.stderr.contains("dmesg") && ran.stdout.contains("a token"), "{ran:?}");
     assert_eq!(sandbox.list("."), [""; 0]);
 }
 

@@ -76,6 +76,8 @@ fn a_config_that_is_damaged_or_not_understood_is_refused_with_its_place() {
         (changed(json!({"mamba_d_state": 16})), "", "it has mamba_d_state"),
         (changed(json!({"layer_types": vec!["linear_attention"; 4]})), "", "layer 0 is \"linear"),
         (changed(json!({"layer_types": ["full_attention"]})), "", "1 of its 4 layers"),
+        (changed(json!({"model_type": "minicpm3"})), "", "a \"minicpm3\" model is not known"),
+        (changed(json!({"indexer_types": ["full", "shared"]})), "", "shared indexer_types"),
         (changed(json!({})), "--ranks 3", "3 ranks cannot share"),
         (changed(json!({})), "--kv-cache-dtype fp8_ds_mla", "sparse latent attention"),
     ] {
@@ -86,10 +88,19 @@ fn a_config_that_is_damaged_or_not_understood_is_refused_with_its_place() {
 }
 
 #[test]
+fn a_checkpoint_can_ask_for_fp8_in_a_file_beside_its_config() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.json", models::config().to_string());
+    sandbox.write("hf_quant_config.json", r#"{"quantization": {"kv_cache_quant_algo": "FP8"}}"#);
+    assert_eq!(sizes(&sandbox, "")["bytes_per_token"], 2048);
+    sandbox.run("load config.json --dry-run").refuses("it is quantised", "");
+}
+
+#[test]
 fn a_window_of_an_unknown_family_is_left_out_with_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.write("config.json", changed(json!({"model_type": "new", "sliding_window": 128})));
     let json = sandbox.run("kv --model . --hit-rate 0.5 --dry-run --format json").exits(0).json();
-    assert_eq!(codes(&json["warnings"]), ["not-modelled"]);
+    assert_eq!(codes(&json["warnings"]), ["unchecked-family", "not-modelled"]);
     assert_eq!(json["kv"]["loaded_bytes_per_request"], 2048 * 4096);
 }

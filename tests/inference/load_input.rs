@@ -44,7 +44,7 @@ fn a_damaged_file_is_named_with_the_place_and_the_cause() {
         ("a.gguf", &with(&gguf, 15, 1), "tensors, over the limit"),
     ] {
         sandbox.write(name, bytes);
-        sandbox.run(&format!("load {name}")).says(&format!("{name:?}")).refuses(cause, "again");
+        sandbox.run(&format!("load {name}")).says(&format!("{name:?}")).refuses(cause, "whole");
     }
 }
 

@@ -68,7 +68,7 @@ pub struct Args {
 
     #[command(flatten, next_help_heading = "The measurement")]
     pub process: ProcessOptions,
-    /// The requests at --arrival-rate [default: those of 15 s, or as many as the writes allow]
+    /// The requests at each rate [default: those of 15 s, or as many as the writes allow]
     #[arg(long, value_name = "N", value_parser = count)]
     pub requests: Option<u32>,
     /// The stored prefixes in each DIR; there is at least one [default: 1G]

@@ -11,14 +11,12 @@ use crate::logs::folder::LogFolder;
 use crate::logs::name::log_name;
 use crate::measure::Runner;
 use crate::measure::workload::Extent;
-use crate::model::measurement::Measurement;
+use crate::model::measurement::{Measurement, Timing};
 use crate::model::prose::two_digits;
 use crate::model::warning::BEHIND_RATE;
 use crate::plan::Step;
 
-pub const SEARCH_STEPS: u64 = 3;
-/// No step of the search is begun that would end later than this, besides the stated load's time
-/// where the user has chosen that.
+/// Without `--requests`, no step of the search is begun that would end later than this.
 const SEARCH_END_SECONDS: f64 = 50.0;
 
 /// Rates are in requests per second. Of several DIRs, each figure is that of the slowest.
@@ -26,6 +24,7 @@ const SEARCH_END_SECONDS: f64 = 50.0;
 pub struct Findings {
     /// The requests that saturate the disk.
     pub capacity: Option<f64>,
+    pub saturated_seconds: f64,
     pub alone: Option<LoadTimes>,
     pub stated: Option<LoadTimes>,
     /// The highest rate at which it was seen to win, and the lowest above at which it does not.
@@ -74,16 +73,15 @@ impl Trials<'_, '_> {
             [server.saturating(), server.alone(), server.stated()].map(|load| self.add(load));
         self.scheduler.promise(stated, Extent::of(1, None));
 
-        let dirs = self.play(saturating)?.outcome.ok()?.dirs;
+        let Timing { dirs, passes, .. } = self.play(saturating)?.outcome.ok()?;
+        found.saturated_seconds = passes.seconds();
         let request = (server.files.loaded_bytes() + server.files.stored_bytes()) as f64;
         let each = dirs.iter().map(|dir| dir.bytes as f64 / request / dir.seconds);
         let capacity = *found.capacity.insert(each.reduce(f64::min)?);
         self.scheduler.runners[0].workload.capacity = Some(capacity);
-        self.context.progress(format_args!("[saturated] {} requests/s", two_digits(capacity)));
-        let alone = *found.alone.insert(self.times(alone, "alone")?);
-        let (rate, before) = (server.args.arrival_rate, began.elapsed());
-        let times = *found.stated.insert(self.times(stated, &format!("{rate} requests/s"))?);
-        let began = if server.args.requests.is_some() { Instant::now() - before } else { began };
+        self.context.progress(format_args!("[saturation] {} requests/s", two_digits(capacity)));
+        let alone = *found.alone.insert(self.times(alone)?);
+        let (rate, times) = (server.args.arrival_rate, *found.stated.insert(self.times(stated)?));
 
         let recompute = server.recompute_seconds()?;
         let bracket = found.bracket.insert(match times.beats(recompute) {
@@ -91,17 +89,18 @@ impl Trials<'_, '_> {
             false if alone.p50 >= recompute => [0.0, 0.0],
             false => [0.0, capacity.min(rate)],
         });
-        for _ in 0..SEARCH_STEPS {
+        for _ in 0..server.search_steps() {
             let rate: f64 = two_digits((bracket[0] + bracket[1]) / 2.0).parse().ok()?;
             let load = server.step(rate);
             let end = began.elapsed().as_secs_f64() + load.seconds() + alone.p50;
-            if rate <= bracket[0] || rate >= bracket[1] || end > SEARCH_END_SECONDS {
+            let is_late = end > SEARCH_END_SECONDS && server.args.requests.is_none();
+            if rate <= bracket[0] || rate >= bracket[1] || is_late {
                 break;
             }
             let Runner { setup, .. } = &self.scheduler.runners[0];
             setup.has_room_for(load.written(&server.files, server.dirs.len())).then_some(())?;
             let arm = self.add(load);
-            let wins = self.times(arm, &format!("{rate} requests/s"))?.beats(recompute);
+            let wins = self.times(arm)?.beats(recompute);
             bracket[usize::from(!wins)] = rate;
         }
         Some(())
@@ -118,9 +117,10 @@ impl Trials<'_, '_> {
         self.scheduler.arms[arm].measurement()
     }
 
-    fn times(&mut self, arm: usize, label: &str) -> Option<LoadTimes> {
+    fn times(&mut self, arm: usize) -> Option<LoadTimes> {
         let times = LoadTimes::of(&self.play(arm)?)?;
         let [p50, p99] = [times.p50, times.p99].map(two_digits);
+        let label = self.scheduler.name(arm);
         self.context.progress(format_args!("[{label}] a load takes {p50} s, p99 {p99} s"));
         Some(times)
     }

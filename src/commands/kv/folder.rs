@@ -8,10 +8,13 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use twox_hash::XxHash64;
 use walkdir::WalkDir;
+
+use crate::commands::Signals;
 
 const PREFIX: &str = ".aiobench-kv-";
 const CHECKSUM_DIGITS: usize = 16;
@@ -21,6 +24,8 @@ const MOST_TRIES: usize = 8;
 pub struct TierFolder {
     pub names: Names,
     lock: Option<File>,
+    /// A file system that discards what is freed can take seconds to remove all files.
+    signals: Signals,
 }
 
 /// Threads have only this, so that one that hangs does not keep the files.
@@ -45,12 +50,13 @@ impl Names {
 }
 
 impl TierFolder {
-    pub fn create(dir: &Path) -> io::Result<Self> {
+    pub fn create(dir: &Path, signals: &Signals) -> io::Result<Self> {
         for _ in 0..MOST_TRIES {
             let seed = fastrand::u64(..);
             let path = dir.join(format!("{PREFIX}{}", signed(&format!("{seed:016x}"), 0)));
             DirBuilder::new().mode(0o700).create(&path)?;
-            let mut folder = Self { names: Names { path, seed }, lock: None };
+            let mut folder =
+                Self { names: Names { path, seed }, lock: None, signals: signals.clone() };
             let lock = match folder.open_lock() {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 opened => opened?,
@@ -66,14 +72,18 @@ impl TierFolder {
     }
 
     /// Removes what this user's killed runs have left in `dir`. Gives each such folder that stays.
-    pub fn clear_abandoned(dir: &Path) -> Vec<PathBuf> {
+    pub fn clear_abandoned(dir: &Path, signals: &Signals) -> Vec<PathBuf> {
         let entries = dir.read_dir().into_iter().flatten().flatten();
         let kept = entries.filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             let seed = u64::from_str_radix(verified(name.strip_prefix(PREFIX)?, 0)?, 16).ok()?;
             let own = rustix::process::geteuid().as_raw();
             entry.metadata().ok().filter(|it| it.is_dir() && it.uid() == own)?;
-            let mut folder = Self { names: Names { path: entry.path(), seed }, lock: None };
+            let mut folder = Self {
+                names: Names { path: entry.path(), seed },
+                lock: None,
+                signals: signals.clone(),
+            };
             match folder.open_lock().map(|lock| (lock.try_lock(), lock)) {
                 Ok((Err(TryLockError::WouldBlock), _)) => return None,
                 Ok((Ok(()), lock)) => folder.lock = Some(lock),
@@ -85,12 +95,14 @@ impl TierFolder {
         kept.collect()
     }
 
-    /// Removes those that exist, and has the file system finish what that leaves it to do.
+    /// Removes those that exist, until a stop, and has the file system finish that.
     pub fn remove(&self, files: Range<u64>) -> io::Result<()> {
-        files.for_each(|number| _ = fs::remove_file(self.names.file(number)));
+        let files = files.take_while(|_| !self.signals.stop.load(Ordering::Relaxed));
+        files.for_each(|it| _ = self.signals.let_finish(|| fs::remove_file(self.names.file(it))));
         // The flush of an unchanged file would not commit the journal.
         let lock = self.lock.as_ref().expect("a new folder has it");
-        lock.set_modified(SystemTime::now()).and_then(|()| lock.sync_all())
+        lock.set_modified(SystemTime::now())
+            .and_then(|()| self.signals.let_finish(|| lock.sync_all()))
     }
 
     fn lock_path(&self) -> PathBuf {
@@ -113,9 +125,9 @@ impl TierFolder {
             let stem = name.strip_suffix(".bin").or(name.strip_suffix(".tmp"));
             let is_group = name.strip_suffix("_g0").is_some_and(|start| is_hex(start, 2));
             if kind.is_file() && stem.and_then(|stem| verified(stem, self.names.seed)).is_some() {
-                let _ = fs::remove_file(entry.path());
+                let _ = self.signals.let_finish(|| fs::remove_file(entry.path()));
             } else if kind.is_dir() && (is_hex(&name, 3) || is_group) {
-                let _ = fs::remove_dir(entry.path());
+                let _ = self.signals.let_finish(|| fs::remove_dir(entry.path()));
             }
         }
     }

@@ -11,7 +11,7 @@ mod workload;
 use std::rc::Rc;
 
 pub use self::args::Args;
-use self::findings::{Findings, SEARCH_STEPS, Trials};
+use self::findings::{Findings, Trials};
 use self::folder::TierFolder;
 use self::server::Server;
 use self::workload::Tier;
@@ -24,6 +24,7 @@ use crate::measure::worker::Worker;
 use crate::measure::{self, Runner};
 use crate::model::duration;
 use crate::model::point::Pages;
+use crate::model::prose::counted;
 use crate::model::refusal::Refusal;
 use crate::model::row::Row;
 use crate::model::run_options::RunOptions;
@@ -57,7 +58,11 @@ fn measure(server: &Server, format: Format, context: &dyn Context) -> Result<Out
 
     let mut found = Findings::default();
     Trials { scheduler: &mut scheduler, server, logs, context }.run(&mut found);
+    let folders = std::mem::take(&mut scheduler.runners[0].workload.folders);
     let (results, mut outcome) = scheduler.conclude();
+    outcome.stopped_after = outcome.stopped_after.map(|_| counted(results.rows.len(), "load"));
+    // They go after the results are printed, unless the process is to exit right then.
+    let folders = Some(folders).filter(|_| !outcome.is_stuck);
     if let Some(flaw) = results.rows.iter().filter_map(Row::flaw).min() {
         let failure = flaws::not_of_a_drive(flaw);
         outcome.failures.push(Failure { fix: in_own_words(&failure.fix), ..failure });
@@ -65,7 +70,7 @@ fn measure(server: &Server, format: Format, context: &dyn Context) -> Result<Out
     }
     outcome.document = (summary::document(server, &found).with_figure(found.stated.is_some()))
         .attach_rows(results.rows, format);
-    Ok(outcome)
+    Ok(outcome.keep(folders))
 }
 
 fn plan(server: &Server, context: &dyn Context) -> Result<Plan, Failure> {
@@ -79,7 +84,9 @@ fn plan(server: &Server, context: &dyn Context) -> Result<Plan, Failure> {
     let request = Request::resolve(server.dirs.clone(), options, server.args.logs.labels()?)?;
     prepare::begin(&request, context)?;
     prepare::check_columns(&server.args.output)?;
-    for kept in server.dirs.iter().flat_map(|dir| TierFolder::clear_abandoned(dir)) {
+    for kept in
+        server.dirs.iter().flat_map(|dir| TierFolder::clear_abandoned(dir, context.signals()))
+    {
         context.note(format_args!(
             "{kept:?} is left from an earlier run, and holds something that aiobench did not make \
              or cannot remove"
@@ -117,7 +124,7 @@ fn open(server: &Server, plan: &Plan, context: &dyn Context) -> Result<Runner<Ti
     let spare = available().map_or(0, |(free, _)| free.0.saturating_sub(memory[0].0 * dirs as u64));
     Worker::touch_after(&mut workers, Size(EARLIER_MEMORY.min(spare / 4)), usize::MAX);
     let folder = |Worker { path, .. }: &Worker| {
-        TierFolder::create(path).map_err(|cause| measure::refusal(path, cause))
+        TierFolder::create(path, context.signals()).map_err(|cause| measure::refusal(path, cause))
     };
     let folders = workers.iter().map(folder).collect::<Result<_, _>>()?;
     Ok(Runner::new(
@@ -131,16 +138,14 @@ fn announce(server: &Server, plan: &Plan, context: &dyn Context) {
     preview::storage(plan).iter().for_each(|line| context.progress(line));
     let (stated, rate) = (server.stated(), server.args.arrival_rate);
     let (requests, time) = (stated.requests, duration::rounded(stated.seconds()));
-    let steps = server.args.prefill_rate.map_or(0, |_| SEARCH_STEPS);
-    let search = if steps > 0 { ", and other rates" } else { "" };
+    let search = if server.search_steps() > 0 { ", and other rates" } else { "" };
     context.progress(format_args!(
         "plan:    saturation, one request alone, {requests} at {rate}/s ({time}){search}"
     ));
-    let [memory, disk, written] =
-        [server.memory(), server.disk_space(), server.planned_writes(steps)]
-            .map(|bytes| Size(bytes.saturating_mul(server.dirs.len() as u64)).rounded());
+    let [memory, disk, written] = [server.memory(), server.disk_space(), server.planned_writes()]
+        .map(|bytes| Size(bytes.saturating_mul(server.dirs.len() as u64)).rounded());
     context.progress(format_args!("needs:   {memory} of memory, {disk} of disk space"));
-    context.progress(format_args!("writes:  about {written} (--max-write caps this)"));
+    context.progress(format_args!("writes:  up to {written} (--max-write caps this)"));
 }
 
 /// Advice on a cache that cannot be seen names the flags of `sweep`.

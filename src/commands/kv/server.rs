@@ -18,6 +18,7 @@ const STORES: u64 = 6 * GIB;
 const STATED_SHARE: f64 = 0.32;
 const OTHER_SHARE: f64 = 0.17;
 const STATED_SECONDS: f64 = 15.0;
+const SEARCH_STEPS: u64 = 3;
 const SEARCH_SECONDS: f64 = 6.0;
 const FEWEST_REQUESTS: u64 = 5;
 /// Their times are all drawn beforehand.
@@ -65,7 +66,9 @@ impl<'a> Server<'a> {
         let least = server.least_stores().saturating_add(files.stored_bytes().saturating_mul(3));
         server.stores = match args.max_write {
             Some(cap) => (cap.0 / server.dirs.len() as u64).saturating_sub(server.working_set()),
-            None if args.requests.is_some() => least.saturating_add(STORES),
+            None if args.requests.is_some() => {
+                least.saturating_mul(1 + server.search_steps()).saturating_add(STORES)
+            }
             None => least.max(STORES),
         };
         Ok(server)
@@ -119,11 +122,15 @@ impl<'a> Server<'a> {
     }
 
     /// Without measuring anything again.
-    pub fn planned_writes(&self, search_steps: u64) -> u64 {
-        let others = (1 + search_steps).saturating_mul(self.requests_within(OTHER_SHARE));
-        let requests = self.stated_requests().saturating_add(others);
+    pub fn planned_writes(&self) -> u64 {
+        let steps = self.search_steps() * self.step(f64::from(u32::MAX)).requests;
+        let requests = self.stated_requests() + self.saturating().requests + steps;
         let stores = requests.saturating_mul(self.files.stored_bytes()).min(self.stores);
         stores.saturating_add(self.working_set())
+    }
+
+    pub fn search_steps(&self) -> u64 {
+        self.args.prefill_rate.map_or(0, |_| SEARCH_STEPS)
     }
 
     /// Of the tokens that a request loads.
@@ -156,8 +163,8 @@ impl<'a> Server<'a> {
 
     /// A step of the search for the rate at which the disk stops winning.
     pub fn step(&self, rate: f64) -> Load {
-        let requests = ((rate * SEARCH_SECONDS) as u64).min(self.requests_within(OTHER_SHARE));
-        self.paced(rate, requests.max(FEWEST_REQUESTS))
+        let fitting = ((rate * SEARCH_SECONDS) as u64).min(self.requests_within(OTHER_SHARE));
+        self.paced(rate, self.args.requests.map_or(fitting, u64::from).max(FEWEST_REQUESTS))
     }
 
     pub fn point(&self) -> Point {
@@ -192,7 +199,9 @@ impl<'a> Server<'a> {
 
     /// How many requests this share of the stores' bytes is enough for.
     fn requests_within(&self, share: f64) -> u64 {
-        let bytes = (self.stores as f64 * share) as u64;
+        // What is allowed for a chosen number of requests is for those alone.
+        let is_for_chosen = self.args.requests.is_some() && self.args.max_write.is_none();
+        let bytes = (if is_for_chosen { STORES } else { self.stores } as f64 * share) as u64;
         bytes.checked_div(self.files.stored_bytes()).unwrap_or(u64::MAX).clamp(1, MOST_TRANSFERS)
     }
 }

@@ -18,6 +18,8 @@ const LARGE_FILE: u64 = 32 * MIB;
 /// The RAM tier must hold the files of the requests in flight.
 const PROMPTS_IN_RAM: u64 = 8;
 const LEAST_RAM: u64 = 4 * GIB;
+const WIDE_BRACKET: f64 = 1.5;
+const SURE_SECONDS: f64 = 0.25;
 
 #[derive(Serialize)]
 struct Section {
@@ -45,9 +47,15 @@ struct Section {
     kv_transfer_config: Json,
 }
 
+impl Section {
+    fn is_bracket_wide(&self) -> bool {
+        self.losing_arrival_rate > self.winning_arrival_rate.map(|rate| WIDE_BRACKET * rate)
+    }
+}
+
 pub fn document(server: &Server, found: &Findings) -> Document {
     let section = section(server, found);
-    let facts = [times(server, found), recompute(&section), limit(server, &section)];
+    let facts = [times(server, found), recompute(&section), limit(server, found, &section)];
     let has_settings = server.args.dry_run || found.stated.is_some();
     let document = Document::default()
         .text(headline(server, &section))
@@ -93,20 +101,21 @@ fn section(server: &Server, found: &Findings) -> Section {
 
 fn headline(server: &Server, kv: &Section) -> Option<String> {
     let rate = format!("{} requests/s", kv.arrival_rate);
-    Some(match (kv.keeps_up, kv.wins, kv.winning_arrival_rate.map(two_digits)) {
+    Some(match (kv.keeps_up, kv.wins) {
         (None, ..) if server.args.dry_run => {
             format!("One token takes {} bytes. Nothing was measured.", kv.bytes_per_token)
         }
         (None, ..) => return None,
-        (_, Some(true), most) => format!(
+        (_, Some(true)) if kv.is_bracket_wide() => format!("The disk beats recomputing at {rate}."),
+        (_, Some(true)) => format!(
             "The disk beats recomputing at {rate}, and up to about {}.",
-            most.unwrap_or(rate.clone())
+            two_digits(kv.winning_arrival_rate?)
         ),
         _ if kv.losing_arrival_rate == Some(0.0) => {
             "Recomputing beats this disk, even for one request alone.".into()
         }
         (Some(false), ..) => format!("The disk cannot keep up with {rate}."),
-        (_, Some(false), _) => format!("Recomputing beats this disk at {rate}."),
+        (_, Some(false)) => format!("Recomputing beats this disk at {rate}."),
         _ => format!(
             "At {rate}, the disk beats a prefill of less than {} tokens/s.",
             two_digits(kv.break_even_prefill_rate?)
@@ -138,7 +147,7 @@ fn recompute(kv: &Section) -> Option<Labelled> {
     Some(Labelled::new("recompute", text))
 }
 
-fn limit(server: &Server, kv: &Section) -> Option<Labelled> {
+fn limit(server: &Server, found: &Findings, kv: &Section) -> Option<Labelled> {
     let most = kv.saturating_arrival_rate?;
     let saturated = format!("is saturated at {} requests/s", two_digits(most));
     let bracket = kv.winning_arrival_rate.zip(kv.losing_arrival_rate);
@@ -153,10 +162,19 @@ fn limit(server: &Server, kv: &Section) -> Option<Labelled> {
     let larger =
         (kv.wins == Some(false) && kv.keeps_up == Some(true) && kv.file_bytes < LARGE_FILE)
             .then(|| "one thread loads a request's files, so try a larger --block-tokens".into());
-    let cache = (server.files.stored > 0).then(|| {
-        "a drive can be slower once its write cache is full, which takes more writes".into()
+    let more = if server.args.max_write.is_some() { "--max-write" } else { "--requests" };
+    let wide = (kv.wins == Some(true) && kv.is_bracket_wide())
+        .then(|| format!("it may stop winning anywhere in between; raise {more} to find out"));
+    let brief = (found.saturated_seconds < SURE_SECONDS).then(|| {
+        let seconds = two_digits(found.saturated_seconds);
+        format!("it was saturated for only {seconds} s; raise --max-write to be sure")
     });
-    Some(Labelled::new("limit", text).with_details(larger.into_iter().chain(cache)))
+    let cache = (server.files.stored > 0)
+        .then(|| "it can be slower once more writes have filled its cache".into());
+    Some(
+        Labelled::new("limit", text)
+            .with_details([wide, larger, brief, cache].into_iter().flatten()),
+    )
 }
 
 fn sizes(server: &Server, kv: &Section) -> [Labelled; 3] {
@@ -167,7 +185,7 @@ fn sizes(server: &Server, kv: &Section) -> [Labelled; 3] {
         kv.stored_bytes_per_request,
     ]
     .map(|bytes| Size(bytes).rounded());
-    let window = (server.cache.has_window())
+    let window = (server.cache.has_window_within(kv.prompt_tokens.into()))
         .then(|| "with this model's window, a hit must end where an earlier prompt did".into());
     let each = if server.dirs.len() > 1 { " to each DIR" } else { "" };
     let wear = format!(

@@ -26,13 +26,13 @@ use crate::model::prose::two_digits;
 use crate::model::run_options::RunLength;
 use crate::model::size::KIB;
 use crate::model::value::Value;
-use crate::model::warning::{BEHIND_RATE, Warning};
+use crate::model::warning::{BEHIND_RATE, CPU_BOUND, Warning};
 use crate::weights::kv_cache::RequestFiles;
 
 /// Half of them prefer loads, and half stores.
 pub const THREADS: u32 = 32;
 const ALONE_SECONDS: f64 = 2.0;
-const MOST_ALONE: u64 = 20;
+const MOST_ALONE: u32 = 20;
 const SATURATED_NS: u64 = 4_000_000_000;
 /// How long loads may take after the last arrival, unless one alone takes a third of that.
 const DRAIN_SECONDS: f64 = 5.0;
@@ -74,7 +74,7 @@ impl Load {
 
 pub struct Tier {
     /// For each worker.
-    folders: Vec<TierFolder>,
+    pub folders: Vec<TierFolder>,
     files: RequestFiles,
     prefixes: u64,
     name: String,
@@ -205,7 +205,8 @@ impl Tier {
             let bytes = [0, sum.bytes[Write as usize] / self.files.file_bytes * METADATA_PER_FILE];
             recorder.add_untimed(&[(id, IoStats { bytes, ..IoStats::NONE })]);
         }
-        recorder.add_pass(&mut intervals, true);
+        // The requests of a load are one pass, since their spread shows in the latencies.
+        recorder.add_pass(&mut intervals, recorder.passes().count() == 0);
         recorder.add_stats(stats);
     }
 }
@@ -254,11 +255,12 @@ impl Workload for Tier {
         let Load { arrivals, requests, .. } = self.loads[job.point];
         match arrivals {
             Arrivals::OneByOne => {
-                let is_due = |it: &Passes| it.count() < MOST_ALONE && it.seconds() < ALONE_SECONDS;
-                while is_due(recorder.passes()) {
+                let mut count = 0;
+                while count < MOST_ALONE && recorder.passes().seconds() < ALONE_SECONDS {
+                    count += 1;
                     self.play(job, self.to_each(vec![self.load()]), u64::MAX, recorder)?;
                 }
-                self.lone_seconds = recorder.passes().lengths().mean();
+                self.lone_seconds = recorder.passes().seconds() / f64::from(count);
                 Ok(None)
             }
             Arrivals::AllAtOnce => {
@@ -289,9 +291,22 @@ impl Workload for Tier {
         resident_share(&file, 0, self.files.file_bytes as usize)
     }
 
-    /// Random arrivals miss their mean rate by chance.
-    fn waived_warning(&self, _point: &Point) -> Option<&'static str> {
-        Some(BEHIND_RATE)
+    fn adapt(&self, _point: &Point, warning: Warning) -> Option<Warning> {
+        let cause = warning.message.split("; ").next().unwrap_or_default();
+        match &*warning.code {
+            // Random arrivals miss their mean rate by chance.
+            BEHIND_RATE => None,
+            CPU_BOUND => Some(Warning::new(CPU_BOUND, format!("{cause}; raise --block-tokens"))),
+            _ => Some(warning),
+        }
+    }
+
+    fn name(&self, point: &Point) -> Option<String> {
+        Some(match self.loads[point].arrivals {
+            Arrivals::OneByOne => "one request alone".into(),
+            Arrivals::AllAtOnce => "saturation".into(),
+            Arrivals::Random { per_second } => format!("{per_second} requests/s"),
+        })
     }
 
     fn facts(&self, _point: &Point) -> Vec<(Fact, Value)> {

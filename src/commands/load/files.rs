@@ -49,9 +49,7 @@ pub fn open(model: &Checkpoint) -> Result<(Vec<ModelFile>, PathBuf), Failure> {
         let stored = file.metadata().map_or(shard.len, |status| status.blocks() * 512);
         if (stored as f64) < LEAST_WRITTEN * shard.len as f64 && files::has_hole(&file, shard.len) {
             return Err(Failure::refused(
-                format!(
-                    "{path:?} has parts that were never written, and those are read without the drive"
-                ),
+                format!("{path:?} has parts that were never written, which no drive has to read"),
                 "let its download finish, or give a DIR after it to read scratch files like it",
             ));
         }

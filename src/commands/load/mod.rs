@@ -88,11 +88,13 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         Scheduler::with_runners(vec![open(setup, own, &selection)?], &[&plan], context);
     let add = |step: &Step| scheduler.add(*step, 0, claimed.as_ref().map(|it| it.file(step)));
     let arms = steps.iter().map(add).collect_vec();
+    scheduler.planned_logs = Some(arms.len());
     take_rounds(&mut scheduler, &arms, args.rounds);
+    let loads = scheduler.arms.iter().map(|arm| arm.turns.len()).sum();
     let (results, mut outcome) = scheduler.conclude();
+    outcome.stopped_after = outcome.stopped_after.map(|_| counted(loads, "load"));
     outcome.failures.extend(flaws::no_drive(&results.rows));
-    outcome.document =
-        summary::document(&model, (args.ranks, selection.default), results.rows, format);
+    outcome.document = summary::document(&model, (args.ranks, &selection), results.rows, format);
     Ok(outcome.keep(claimed))
 }
 
@@ -189,7 +191,8 @@ fn plan_lines(
 fn unreadable(Unreadable { path, cause }: Unreadable) -> Failure {
     Failure::refused(
         format!("cannot read the model {path:?}: {cause}"),
-        "name its .safetensors or .gguf files or their folder, and download a damaged file again",
+        "name whole .safetensors or .gguf files that you may read, or their folder; a DIR after \
+         them must exist",
     )
 }
 

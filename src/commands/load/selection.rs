@@ -12,6 +12,7 @@ use crate::commands::failure::Failure;
 use crate::host::{caches, cpus, memory, mount};
 use crate::model::point::Point;
 use crate::model::size::Size;
+use crate::weights;
 use crate::weights::checkpoint::{Checkpoint, FileFormat};
 
 /// Of the free memory, since a load must not drive other programs out.
@@ -40,6 +41,12 @@ impl Selection {
         } else if model.format == FileFormat::Gguf && args.ranks > 1 {
             let cause = "llama.cpp loads a GGUF file in one process, however many GPUs it uses";
             return Err(Failure::refused(cause, "leave out --ranks"));
+        }
+        let config = weights::config(&args.paths[0]).map(|(_, json)| json).unwrap_or_default();
+        let heads = config.get("text_config").unwrap_or(&config)["num_attention_heads"].as_u64();
+        if let Some(heads) = heads.filter(|heads| !heads.is_multiple_of(args.ranks.into())) {
+            let cause = format!("{} ranks cannot share the model's {heads} heads", args.ranks);
+            return Err(Failure::refused(cause, "give --ranks that divide them"));
         }
         let file_system = mount::file_system(place).unwrap_or_default();
         let is_remote = caches::is_remote(&file_system) && !file_system.starts_with("fuse");

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::loader::Loader;
+use super::selection::Selection;
 use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction::Read;
@@ -43,20 +44,19 @@ impl<'a> Load<'a> {
     }
 }
 
-/// `default` is the loader that the program takes without a flag.
 pub fn document(
     model: &Checkpoint,
-    (ranks, default): (u32, Loader),
+    (ranks, selection): (u32, &Selection),
     rows: Vec<Row>,
     format: Format,
 ) -> Document {
-    let loads = rows.iter().filter_map(Load::of);
+    let (loads, default) = (rows.iter().filter_map(Load::of), selection.default);
     let loads = loads.sorted_by(|a, b| a.time().total_cmp(&b.time())).collect_vec();
     let real = loads.iter().filter(|it| it.loader != Loader::Ceiling && it.row.is_an_answer());
     let (fastest, usual) = (real.clone().next(), real.clone().find(|it| it.loader == default));
     // A flag is not worth a gain that may be chance.
     let advised = usual.filter(|it| !fastest.is_some_and(|best| it.is_beyond_noise_of(best)));
-    let advised = advised.or(fastest);
+    let advised = advised.or(fastest).filter(|_| loads.len() == selection.loaders.len());
     let program = if model.format == FileFormat::Gguf { "llama.cpp b9222" } else { "vLLM 0.36.0" };
     let flags = advised.and_then(|it| it.loader.flags(ranks)).map(|own| match ranks {
         1 => own.to_owned(),

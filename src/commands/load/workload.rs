@@ -252,8 +252,12 @@ impl Workload for Loading {
     }
 
     /// The time that a loader spends on the CPU is part of the answer.
-    fn waived_warning(&self, point: &Point) -> Option<&'static str> {
-        (self.loader(point) != Loader::Ceiling).then_some(CPU_BOUND)
+    fn adapt(&self, point: &Point, warning: Warning) -> Option<Warning> {
+        Some(warning).filter(|it| it.code != CPU_BOUND || self.loader(point) == Loader::Ceiling)
+    }
+
+    fn name(&self, point: &Point) -> Option<String> {
+        Some(self.loader(point).to_string())
     }
 
     fn facts(&self, point: &Point) -> Vec<(Fact, Value)> {

@@ -150,7 +150,8 @@ fn every_metric_and_fact_reads_back_exactly() {
         );
     }
     for (fact, value) in FACTS.map(|fact| (fact, row.fact(fact))) {
-        assert_eq!(value.is_known(), fact != Fact::FromCachePercent, "{}", fact.name);
+        let is_absent = [Fact::FromCachePercent, Fact::Loader].contains(&fact);
+        assert_eq!(value.is_known(), !is_absent, "{}", fact.name);
     }
     let speeds = row.dirs.iter().map(|dir| dir.speeds[point.op.directions()[0] as usize].unwrap());
     assert!(speeds.eq(timing().dirs.iter().map(DirTiming::speed)));

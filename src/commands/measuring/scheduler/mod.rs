@@ -196,7 +196,7 @@ impl<'a, W: Workload> Scheduler<'a, W> {
             };
             let reason = self.retries.reason(&measurement.warnings, tries);
             let Some(reason) = reason.filter(|_| self.has_room(arm, extent)) else { break };
-            let (name, code) = (name_of(&step), &reason.code);
+            let (name, code) = (self.name(arm), &reason.code);
             self.context.progress(format_args!(
                 "note: measuring {name} again [{code}], since something else slowed it \
                  down"
@@ -230,8 +230,14 @@ impl<'a, W: Workload> Scheduler<'a, W> {
             sides.map(|(_, side)| format!("{:.2}", side.speed())).join(" and ") + " GiB/s"
         });
         let (share, latest) =
-            (start + (end - start) * done, format!("{}: {result}", name_of(step)));
+            (start + (end - start) * done, format!("{}: {result}", self.name(arm)));
         self.context.emit(Event::Advanced { share, latest: &latest });
+    }
+
+    pub fn name(&self, arm: usize) -> String {
+        let Arm { step, side, .. } = &self.arms[arm];
+        let of_log = || log_name(&step.point, step.round).trim_end_matches(".txt").to_owned();
+        self.runners[*side].workload.name(&step.point).unwrap_or_else(of_log)
     }
 
     /// Each is noted once.
@@ -266,8 +272,4 @@ impl<'a, W: Workload> Scheduler<'a, W> {
         let resources = self.runners.into_iter().map(Runner::into_resources);
         (results, resources.fold(outcome, Outcome::keep))
     }
-}
-
-fn name_of(step: &Step) -> String {
-    log_name(&step.point, step.round).trim_end_matches(".txt").to_owned()
 }
