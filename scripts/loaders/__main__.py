@@ -41,7 +41,7 @@ class Case:
 CASES = {
     "t5": Case("flan-t5-base", models.t5, 1, VLLM),
     "shards": Case("SmolLM2-135M in float32", models.llama_shards, 1, VLLM, ON_CPU),
-    "ranks": Case("SmolLM2-135M in float32", models.llama_shards, 2, VLLM, ON_CPU),
+    "ranks": Case("SmolLM2-135M in float32", models.llama_shards, 3, VLLM, ON_CPU),
     "gguf": Case("SmolLM2-135M as a float32 GGUF", models.llama_gguf, 1, LLAMA_CPP),
 }
 

@@ -75,7 +75,7 @@ impl Loader {
     }
 
     /// The threads of a rank, and the buffer that each has beforehand. A real loader allocates its
-    /// own on the clock, and gets whatever scattered pages the kernel has then.
+    /// own on the clock.
     pub fn threads_and_buffer(self, point: &Point) -> (usize, usize) {
         let (threads, unused) = (point.threads as usize, 4 * KIB as usize);
         match self {

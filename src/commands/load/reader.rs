@@ -147,7 +147,10 @@ impl Reader {
         opened: &[Arc<File>],
         calls: &mut Calls,
     ) -> Result<(), Fault> {
-        let mut buffer = allocate(&self.model[0], self.block + self.sector)?;
+        // On ordinary pages, a virtual disk's speed would depend on how scattered they happen to
+        // be, and those that the last load has freed are the worst.
+        let buffer = Buffer::new((self.block + self.sector) as usize, Pages::Huge);
+        let mut buffer = buffer.map_err(|cause| fault(&self.model[0], cause))?;
         while let Some((number, bytes)) = blocks.take() {
             let own = &self.model[number];
             if bytes.start == own.shard.data_start {
