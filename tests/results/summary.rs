@@ -243,7 +243,7 @@ fn no_arguments_give_the_questions_and_short_help_the_common_flags() {
     let sandbox = Sandbox::new();
     let overview = sandbox.run("").exits(2).stderr;
     assert_fits(&overview);
-    for command in ["sweep", "run", "report", "tune", "swap", "compare", "ab", "doctor"] {
+    for command in "sweep run report tune swap load kv compare ab doctor".split(' ') {
         let line = overview.lines().find(|line| line.starts_with(&format!("  aiobench {command}")));
         assert!(line.unwrap().ends_with('?'));
         let [short, long] =

@@ -23,7 +23,7 @@ Examples:
   aiobench kv /nvme --model /models/qwen --ranks 4 --prompt-tokens 8192 --hit-rate 0.6
   aiobench kv --model /models/qwen/config.json --kv-cache-dtype fp8 --dry-run";
 
-/// Does this disk beat recomputing a KV cache, and up to what load?
+/// Up to what load does this disk beat recomputing a KV cache?
 ///
 /// It imitates the file system tier of vLLM 0.36.0, and needs no GPU.
 #[derive(clap::Args)]
