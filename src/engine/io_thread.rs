@@ -8,22 +8,31 @@ use std::sync::atomic::AtomicBool;
 use super::buffer::Span;
 use super::calls::Calls;
 use super::errors::Fault;
+use super::gpu::slice::GpuSlice;
+use super::gpu::staged::Staged;
 use super::io_loop::{QueueOptions, ThreadState, run};
 use super::latency::Latencies;
 use super::libaio::AioQueue;
-use super::queue::{Features, Files};
+use super::queue::{Features, Files, Queue, Request};
 use super::source::Source;
 use super::stats::IoStats;
-use super::sync::SyncQueue;
+use super::sync::{self, SyncQueue};
 use super::uring::Ring;
 use crate::model::engine::Engine;
-use crate::model::point::Poll;
+use crate::model::point::{Memory, Poll};
+use crate::sys::cuda::Stream;
+use crate::sys::cufile::RegisteredFile;
 
 pub struct IoThread {
     files: Files,
     /// One for each engine that has been used. The selected one comes last.
     queues: Vec<(Engine, OpenQueue)>,
     state: ThreadState,
+    memory: Memory,
+    /// Made when it is first needed.
+    stream: Option<Stream>,
+    /// Its files as cuFile knows them, which `Memory::Gds` needs.
+    pub gds_files: Vec<Arc<RegisteredFile>>,
 }
 
 /// Matched once per run, so that each source and engine get a loop of their own.
@@ -36,7 +45,17 @@ enum OpenQueue {
 impl IoThread {
     /// All the files lie in one DIR, for which this thread's requests are counted.
     pub fn new(files: &[Arc<File>]) -> Self {
-        Self { files: files.into(), queues: Vec::new(), state: ThreadState::default() }
+        let (queues, state, stream, gds_files) = Default::default();
+        Self { files: files.into(), queues, state, memory: Memory::Cpu, stream, gds_files }
+    }
+
+    /// Says where the requests end for spans that are paired with a GPU, which is always the same.
+    pub fn route(&mut self, memory: Memory, span: &Span) -> io::Result<()> {
+        if let (Some(gpu), None) = (span.gpu().filter(|_| memory != Memory::Cpu), &self.stream) {
+            self.stream = Some(Stream::new(gpu.memory.context)?);
+        }
+        self.memory = memory;
+        Ok(())
     }
 
     /// Other files close its queues.
@@ -98,13 +117,16 @@ impl IoThread {
         options: QueueOptions,
         stop: &AtomicBool,
     ) -> (IoStats, Result<(), Fault>) {
-        let state = &mut self.state;
+        let (state, files) = (&mut self.state, &self.files);
         let outcome = match selected(&mut self.queues) {
+            _ if self.memory != Memory::Cpu && span.gpu().is_some() => {
+                self.run_on_gpu(span, source, options, stop)
+            }
             OpenQueue::Uring(ring) => {
                 run(&mut ring.queue(&span), span, source, options, state, stop)
             }
             OpenQueue::Libaio(queue) => run(queue, span, source, options, state, stop),
-            OpenQueue::Sync => match SyncQueue::new(&self.files, options.is_mapped) {
+            OpenQueue::Sync => match sync::on_files(files, options.is_mapped) {
                 Ok(mut queue) => run(&mut queue, span, source, options, state, stop),
                 Err(cause) => (IoStats::NONE, Err(Fault::Mapping(cause))),
             },
@@ -123,6 +145,34 @@ impl IoThread {
         work: impl FnOnce(&mut Calls) -> Result<(), Fault>,
     ) -> (IoStats, Result<(), Fault>) {
         Calls::count(&mut self.state.latencies, stop, work)
+    }
+
+    fn run_on_gpu(
+        &mut self,
+        span: Span,
+        source: &mut impl Source,
+        options: QueueOptions,
+        stop: &AtomicBool,
+    ) -> (IoStats, Result<(), Fault>) {
+        let (tensor, stream) = (span.gpu().cloned().zip(self.stream.as_ref()))
+            .expect("a thread is routed to a GPU only with a span that has one");
+        let mut slice = GpuSlice::new(stream, &tensor.memory, &span, source.restamps_gpu_after());
+        if self.memory == Memory::Gds {
+            let files = &self.gds_files;
+            let call = |request: Request| slice.transfer(&files[request.file as usize], request);
+            return run(&mut SyncQueue::new(call), span, source, options, &mut self.state, stop);
+        }
+        let disk: &mut dyn Queue = match selected(&mut self.queues) {
+            OpenQueue::Uring(ring) => &mut ring.queue(&span),
+            OpenQueue::Libaio(queue) => queue,
+            OpenQueue::Sync => &mut match sync::on_files(&self.files, options.is_mapped) {
+                Ok(queue) => queue,
+                Err(cause) => return (IoStats::NONE, Err(Fault::Mapping(cause))),
+            },
+        };
+        let largest_batch = options.largest_batch(source, disk);
+        let (mut queue, options) = Staged::new(disk, slice, options, largest_batch);
+        run(&mut queue, span, source, options, &mut self.state, stop)
     }
 
     pub fn flush(&self) -> Result<(), Fault> {

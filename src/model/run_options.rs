@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use super::existing::ExistingFile;
 use super::placement::{Numa, NumberSet};
-use super::size::{MIB, Size};
+use super::size::{GIB, MIB, Size};
 
 /// Of the tensor, as in DeepSpeed's own tuner.
 pub const DEFAULT_SIZE: Size = Size(400 * MIB);
 /// With its warm-up, this makes the default sweep a minute long at 2 GiB/s.
 const AUTO_SECONDS: f64 = 0.6;
+/// One system call moves less than 2 GiB.
+pub const LARGEST_BLOCK: Size = Size(GIB);
 /// For a point with a rate. The latency of its last request is then a small part of its time.
 pub const PACED_SECONDS: f64 = 2.0;
 /// Fewer passes give no usable spread.
@@ -51,6 +53,11 @@ pub struct RunOptions {
     pub steady: bool,
     pub cpus: Option<NumberSet>,
     pub numa: Numa,
+    /// For each DIR, the GPU that the user gave it. Those at the end may be left out.
+    pub gpus: Vec<Option<u32>>,
+    /// Whether cuFile gets each tensor in one call from one thread, whatever a point's threads and
+    /// block size. That is what DeepSpeed does.
+    pub gives_gds_whole_tensors: bool,
     pub labels: Vec<(String, String)>,
     /// What `--file` reads in place of scratch files.
     pub existing: Option<Arc<ExistingFiles>>,
@@ -137,6 +144,8 @@ impl RunOptions {
             steady: false,
             cpus: None,
             numa: Numa::Auto,
+            gpus: vec![],
+            gives_gds_whole_tensors: false,
             labels: vec![],
             existing: None,
         }

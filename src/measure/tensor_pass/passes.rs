@@ -16,7 +16,7 @@ use crate::measure::setup::Setup;
 use crate::measure::workload::{Job, Limit};
 use crate::model::op::Direction;
 use crate::model::passes::Passes;
-use crate::model::point::{Mode, Pattern};
+use crate::model::point::{Memory, Mode, Pattern};
 use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::size::MIB;
 use crate::model::steady_state::has_levelled;
@@ -51,19 +51,21 @@ pub struct PointPasses<'a, 'b> {
 
 impl<'a, 'b> PointPasses<'a, 'b> {
     /// Of a point that goes both ways in separate queues, the first half of the workers read.
-    pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Self {
+    pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Result<Self, RunError> {
         let (geometry, options, point) = (job.setup.geometry, &job.setup.options, job.point);
         let ways = if point.shares_queues() { &[Direction::Write] } else { point.op.directions() };
         let workers = job.workers.len();
         let directions: Vec<_> = (0..workers).map(|at| ways[at * ways.len() / workers]).collect();
         let is_small = geometry.tensor.0 < SMALLEST_REPEATING_TENSOR && geometry.regions > 1;
-        let renews_whole_tensor = options.verify || is_small;
+        // A paced thread has no pause in which data could be made for a GPU.
+        let renews_whole_tensor =
+            options.verify || (is_small && !(point.is_on_gpu() && point.is_paced()));
         for ((worker, file), way) in job.workers.iter_mut().zip(&mut *files).zip(&directions) {
             if file.data != worker.data {
                 *file = FileContents::new(worker.data);
             }
             if *way == Direction::Write && !renews_whole_tensor {
-                worker.streams[0].fill_once();
+                worker.streams[0].fill_once()?;
             }
         }
         // Freeing scattered blocks would take a system call for each.
@@ -77,7 +79,16 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             is_scattered: point.pattern == Pattern::Random && may_scatter,
         };
         let (read_lens, share, has_levelled) = (geometry.read_lens(point), 1.0, false);
-        Self { job, files, directions, read_lens, map, renews_whole_tensor, share, has_levelled }
+        Ok(Self {
+            job,
+            files,
+            directions,
+            read_lens,
+            map,
+            renews_whole_tensor,
+            share,
+            has_levelled,
+        })
     }
 
     /// Whether the threads have to stop before or after each pass.
@@ -180,6 +191,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let (slices, follows_writers) = (&layout.slices[0], is_paced && point.write_rate.0 > 0);
         // With so much of two passes in flight at once, chance would decide where one ends.
         let in_flight = layout.effective.block_size.0 * u64::from(layout.effective.depth);
+        let in_flight = in_flight * if point.memory == Memory::Gpu { 2 } else { 1 };
         let is_blurred = in_flight > slices[0].len() as u64 / MOST_OVERLAP_DIVISOR;
         let next_pass = match point.mode {
             _ if is_paced => NextPass::AtOnce,
@@ -196,6 +208,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let task = |(id, slice): (ThreadId, Slice)| {
             let (data, len) = (self.files[id.worker].data, slice.range.len() as u64);
             let renewal = match (self.renews_whole_tensor, is_paced) {
+                (false, _) if point.is_on_gpu() => Renewal::OnGpu,
                 (false, _) => Renewal::Stamps(data),
                 (true, false) => Renewal::None,
                 (true, true) => Renewal::Whole(data),
@@ -279,9 +292,9 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
             let is_write = self.directions[worker.number] == Direction::Write;
             if is_write && self.renews_whole_tensor {
-                file.fill(worker.streams[0].buffer.bytes(), &self.map);
+                worker.streams[0].put(|tensor| file.fill(tensor, &self.map))?;
             } else if options.verify {
-                worker.streams[0].spoil();
+                worker.streams[0].spoil()?;
             }
             if is_write && options.fresh_file {
                 let offset = self.map.offset(0, file.passes(Direction::Write) % geometry.regions);
@@ -316,7 +329,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let writes = self.slices().filter(|(id, _)| self.directions[id.worker] == Direction::Write);
         let tasks: Vec<_> = writes.map(read_back).collect();
         for (id, ..) in tasks.iter().filter(|(id, ..)| id.thread == 0) {
-            self.job.workers[id.worker].streams[0].spoil();
+            self.job.workers[id.worker].streams[0].spoil()?;
         }
         let options = QueueOptions::untimed(block_size as u32, self.job.layout.effective.depth);
         let turn = Turn {
@@ -335,7 +348,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
 
     fn check(&mut self) -> Result<(), RunError> {
         for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
-            let tensor = worker.streams[0].buffer.bytes();
+            let tensor = worker.streams[0].get()?;
             file.check(tensor, &self.map, self.directions[worker.number])
                 .map_err(|mismatch| RunError::of_mismatch(mismatch, &worker.path))?;
         }

@@ -7,8 +7,8 @@ use std::sync::mpsc::Sender;
 use super::barrier::{Admission, PassBarrier};
 use super::file_map::FileMap;
 use super::order::Order;
-use crate::engine::{Io, Next, Source};
-use crate::measure::data::{DEDUPLICATION_UNIT, Data};
+use crate::engine::{DEDUPLICATION_UNIT, Io, Next, Source};
+use crate::measure::data::Data;
 use crate::model::existing::Extents;
 use crate::model::op::Direction;
 
@@ -44,6 +44,8 @@ pub enum Renewal {
     None,
     Stamps(Data),
     Whole(Data),
+    /// Stamps, which the GPU makes.
+    OnGpu,
 }
 
 /// When a thread begins its next pass.
@@ -218,10 +220,14 @@ impl Source for SliceSource {
         let generation = self.slice.earlier_passes + self.begun_passes;
         let here = |data| Data { offset: io.offset, generation, ..data };
         match self.slice.renewal {
-            Renewal::None => {}
+            Renewal::None | Renewal::OnGpu => {}
             Renewal::Stamps(data) => here(data).restamp(bytes, DEDUPLICATION_UNIT),
             Renewal::Whole(data) => here(data).fill_piece(bytes),
         }
+    }
+
+    fn restamps_gpu_after(&self) -> Option<usize> {
+        matches!(self.slice.renewal, Renewal::OnGpu).then(|| self.pass_bytes()[1] as usize)
     }
 
     #[inline]
