@@ -132,12 +132,15 @@ def stand_in_speed(aiobench: Path, folder: Path, op: str, flags: str) -> float:
 
 def beside_deepspeed(aiobench: Path, folder: Path, rounds: int) -> list[str]:
     lines = []
+    # An engine that is dropped leaves its tensor registered, and cuFile then refuses the next.
+    kept = []
     for flags in ("--gpu", "--gpu --use_gds", "--gpu --use_gds --io_parallel=8"):
         for op in OPS:
             programs: list[Callable[[], float]] = [
                 deepspeed_speed(folder, op, flags),
                 partial(stand_in_speed, aiobench, folder, op, flags),
             ]
+            kept.append(programs)
             speeds: list[list[float]] = [[], []]
             for _ in range(rounds):
                 for index in random.sample(range(2), 2):
