@@ -49,8 +49,8 @@ pub(super) fn assign(
     Ok(())
 }
 
-/// Tries one read, of a scratch file unless there is an `existing` one. The compatibility mode makes
-/// it with `pread`, which the kernel counts for the process, and nvidia-fs with an `ioctl`.
+/// Tries one read, of a scratch file unless there is an `existing` one. The kernel counts the
+/// compatibility mode's `pread` for the process, but not the `ioctl` of nvidia-fs.
 pub fn gds_path(dir: &Path, existing: Option<&Arc<File>>, gpu: &Gpu) -> Result<GdsPath, Obstacle> {
     let drivers = engine::gds_drivers()?;
     let was_counted = trial_read(dir, existing, gpu).map_err(|cause| Obstacle {

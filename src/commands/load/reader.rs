@@ -197,7 +197,7 @@ pub fn header(own: &ModelFile, calls: &mut Calls) -> Result<(), Fault> {
     calls.read(&own.path, || file.read_exact_at(&mut header, 0).map(|()| header.len()))
 }
 
-/// Copies a rank's slice of a tensor. torch makes one piece of a scattered slice before it sends it.
+/// Copies a rank's slice of a tensor. torch gathers a scattered slice before it sends it.
 fn take(
     tensor: &StoredTensor,
     (rank, ranks): (u32, u32),
