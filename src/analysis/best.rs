@@ -60,7 +60,9 @@ impl<'a> Ranking<'a> {
             let fresh = fresh.and_then(|row| Estimate::of(&Line::of_log(row), figure));
             Some(Candidate { line: *line, listed: Estimate::of(line, figure)?, fresh })
         };
-        let mut all: Vec<_> = points.par_iter().filter_map(candidate).collect();
+        // Another program's settings are nothing that a user could choose.
+        let own = points.par_iter().filter(|line| !line.first().is_of_inference());
+        let mut all: Vec<_> = own.filter_map(candidate).collect();
         let mildest = all.iter().map(|point| point.estimate().flaw.map(Reverse)).min()?;
         let mut left_out = BTreeMap::new();
         for point in all.extract_if(.., |point| point.estimate().flaw.map(Reverse) != mildest) {

@@ -96,6 +96,8 @@ fn what_cannot_be_measured_is_refused() {
     ] {
         sandbox.run(&format!("kv {flags}")).refuses(cause, fix);
     }
+    let dry = sandbox.run("kv --bytes-per-token 4K --max-write 1M --dry-run").exits(0);
+    dry.says("a real run would be refused").says("--max-write is 1M");
     assert!(sandbox.list(".").is_empty());
 }
 

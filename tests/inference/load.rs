@@ -53,6 +53,10 @@ fn it_advises_a_real_loader_and_its_logs_give_the_same_rows() {
             rows.iter().map(|it| format!("{} {} {}", it["loader"], it["seconds"], it["bytes"]));
         each.sorted().collect_vec()
     };
+    for format in ["summary", "table"] {
+        let shown = sandbox.run(&format!("report logs --format {format}")).exits(0).stdout;
+        assert!(shown.contains("runai") && !shown.contains("best"), "{shown}");
+    }
     sandbox.run("compare logs logs --fail-below 0.5").exits(0);
     sandbox.write("saved.json", &ran.stdout);
     for source in ["logs", "saved.json"] {

@@ -40,7 +40,12 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let (format, server) = (context.open_output(&args.output)?, Server::new(&args)?);
     context.spare("the model's config", server.config.as_deref())?;
     match args.dry_run {
-        true => Ok(summary::document(&server, &Findings::default()).as_plan().into()),
+        true => {
+            if let Err(Failure { cause, fix, .. }) = server.check() {
+                context.note(format_args!("a real run would be refused, since {cause}; {fix}"));
+            }
+            Ok(summary::document(&server, &Findings::default()).as_plan().into())
+        }
         false => measure(&server, format, context),
     }
 }

@@ -13,6 +13,7 @@ use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
 use crate::model::prose::{counted, first_few, sentence, two_digits};
+use crate::model::row::Row;
 use crate::model::speed::in_megabytes;
 use crate::output::block::{Block, Paragraph};
 use crate::output::settings::Settings;
@@ -23,7 +24,8 @@ const MOST_DIRS: usize = 4;
 /// `most_rows` are those of its heat map.
 pub fn summary_blocks(document: &Document, most_rows: usize) -> Vec<Block<'_>> {
     let report = document.report().filter(|_| document.shows_report);
-    let Some(report) = report.filter(|_| document.columns.is_empty()) else {
+    let has_no_best = |report: &Report| report.selection.rows.iter().all(Row::is_of_inference);
+    let Some(report) = report.filter(|it| document.columns.is_empty() && !has_no_best(it)) else {
         return super::blocks(document);
     };
     let (answers, map) = match report.query.sums_nodes {
