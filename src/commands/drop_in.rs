@@ -51,7 +51,7 @@ pub(super) fn open<'a>(
     spelling: Spelling,
     context: &'a dyn Context,
 ) -> Result<(Plan, Scheduler<'a>), Failure> {
-    request.options.gives_gds_whole_tensors = true;
+    request.options.moves_whole_tensors = true;
     if request.points.iter().any(|point| point.memory == Memory::Gds) {
         context.note("as in DeepSpeed, cuFile gets each tensor in one call from one thread");
     }

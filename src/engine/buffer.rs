@@ -30,7 +30,7 @@ pub struct Buffer {
 /// In the order in which they must be dropped.
 struct Mapping {
     pinned: Option<Pinned>,
-    /// As long as the buffer, and with the same bytes at the same places.
+    /// With the same bytes at the same places.
     gpu: Option<Arc<GpuTensor>>,
     host: MmapRaw,
 }
@@ -70,7 +70,7 @@ impl Buffer {
         self.mapping.gpu.as_ref()
     }
 
-    /// Requests that are routed to a GPU then end in that tensor, which must be as long.
+    /// Requests that are routed to a GPU then end in that tensor, which must be at least as long.
     pub fn pair_with(&mut self, gpu: Option<Arc<GpuTensor>>) {
         self.unlent().gpu = gpu;
     }
@@ -185,6 +185,11 @@ impl Span {
 
     pub(super) fn memory(&self) -> *mut u8 {
         self.mapping.host.as_mut_ptr().wrapping_add(self.start + self.range.start)
+    }
+
+    /// Keeps the right to its memory for the time after a loop has given `self` up.
+    pub(super) fn successor(&self) -> Self {
+        Self { mapping: Arc::clone(&self.mapping), range: self.range.clone(), ..*self }
     }
 
     /// Where it starts in its buffer.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -9,7 +10,7 @@ use super::buffer::Span;
 use super::calls::Calls;
 use super::errors::Fault;
 use super::gpu::slice::GpuSlice;
-use super::gpu::staged::Staged;
+use super::gpu::staged::{Copier, Staged};
 use super::io_loop::{QueueOptions, ThreadState, run};
 use super::latency::Latencies;
 use super::libaio::AioQueue;
@@ -19,9 +20,12 @@ use super::stats::IoStats;
 use super::sync::{self, SyncQueue};
 use super::uring::Ring;
 use crate::model::engine::Engine;
+use crate::model::op::Direction;
 use crate::model::point::{Memory, Poll};
 use crate::sys::cuda::Stream;
 use crate::sys::cufile::RegisteredFile;
+
+const ROUTED: &str = "a thread is routed to a GPU only with a span that has one";
 
 pub struct IoThread {
     files: Files,
@@ -117,11 +121,54 @@ impl IoThread {
         options: QueueOptions,
         stop: &AtomicBool,
     ) -> (IoStats, Result<(), Fault>) {
+        let is_on_gpu = self.memory != Memory::Cpu && span.gpu().is_some();
+        self.run_routed(is_on_gpu, span, source, options, stop)
+    }
+
+    /// As `run` for one pass, with one copy of the whole span before its writes or after its reads.
+    pub fn run_with_one_copy(
+        &mut self,
+        way: Direction,
+        span: Span,
+        source: &mut impl Source,
+        options: QueueOptions,
+        stop: &AtomicBool,
+    ) -> (IoStats, Result<(), Fault>) {
+        // A stuck GPU or queue leaks it.
+        let (mut stats, whole) = (IoStats::from_now(), ManuallyDrop::new(span.successor()));
+        let copy = |own: &Self, when| match way == when {
+            true => own.copy(&whole, way).map_err(Fault::Stuck),
+            false => Ok(()),
+        };
+        let outcome = copy(self, Direction::Write).and_then(|()| {
+            let (own, outcome) = self.run_routed(false, span, source, options, stop);
+            stats.add(&own);
+            outcome.and_then(|()| copy(self, Direction::Read))
+        });
+        if !matches!(outcome, Err(Fault::Stuck(_))) {
+            drop(ManuallyDrop::into_inner(whole));
+        }
+        (stats.until_now(), outcome)
+    }
+
+    fn copy(&self, span: &Span, way: Direction) -> io::Result<()> {
+        let (tensor, stream) = span.gpu().zip(self.stream.as_ref()).expect(ROUTED);
+        let mut slice = GpuSlice::new(stream, &tensor.memory, span, None);
+        // SAFETY: no request has the span, and the caller keeps it unless this succeeds.
+        unsafe { slice.start(way, span.memory(), span.len()) }.and_then(|()| slice.finish())
+    }
+
+    fn run_routed(
+        &mut self,
+        is_on_gpu: bool,
+        span: Span,
+        source: &mut impl Source,
+        options: QueueOptions,
+        stop: &AtomicBool,
+    ) -> (IoStats, Result<(), Fault>) {
         let (state, files) = (&mut self.state, &self.files);
         let outcome = match selected(&mut self.queues) {
-            _ if self.memory != Memory::Cpu && span.gpu().is_some() => {
-                self.run_on_gpu(span, source, options, stop)
-            }
+            _ if is_on_gpu => self.run_on_gpu(span, source, options, stop),
             OpenQueue::Uring(ring) => {
                 run(&mut ring.queue(&span), span, source, options, state, stop)
             }
@@ -154,8 +201,7 @@ impl IoThread {
         options: QueueOptions,
         stop: &AtomicBool,
     ) -> (IoStats, Result<(), Fault>) {
-        let (tensor, stream) = (span.gpu().cloned().zip(self.stream.as_ref()))
-            .expect("a thread is routed to a GPU only with a span that has one");
+        let (tensor, stream) = span.gpu().cloned().zip(self.stream.as_ref()).expect(ROUTED);
         let mut slice = GpuSlice::new(stream, &tensor.memory, &span, source.restamps_gpu_after());
         if self.memory == Memory::Gds {
             let files = &self.gds_files;
@@ -195,7 +241,6 @@ mod tests {
 
     use super::*;
     use crate::engine::{Buffer, Io};
-    use crate::model::op::Direction;
     use crate::model::point::Pages;
 
     fn kernel_offers(engine: Engine) -> bool {

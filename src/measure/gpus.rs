@@ -19,16 +19,17 @@ use crate::model::target::Gpu;
 /// Far more than anything else that the process reads meanwhile.
 const TRIAL_READ: usize = 1 << 20;
 
-/// Workers take the GPUs in turn, as a job's ranks do, unless their DIR was given one.
+/// A node's workers take the GPUs in turn, unless their DIR was given one. The writer of a mixed
+/// point has its reader's.
 pub(super) fn assign(
     storage: &mut StorageInfo,
     files: &[Arc<File>],
     points: &[Point],
     options: &RunOptions,
 ) -> Result<(), Refusal> {
-    let Some(workers) = points.iter().filter(|it| it.is_on_gpu()).map(Point::workers).max() else {
-        return Ok(());
-    };
+    let on_gpu = points.iter().filter(|it| it.is_on_gpu());
+    let Some(workers) = on_gpu.clone().map(Point::workers).max() else { return Ok(()) };
+    let procs = on_gpu.map(|point| point.procs as usize).max().unwrap_or(1);
     let all = engine::gpus().map_err(|obstacle| Refusal::NoGpu { obstacle })?;
     let dirs = storage.targets.len();
     for (dir, target) in storage.targets.iter_mut().enumerate() {
@@ -37,7 +38,8 @@ pub(super) fn assign(
             let usable = NumberSet(all.iter().map(|gpu| gpu.number).collect());
             return Err(Refusal::NoSuchGpu { asked, dir: target.path.clone(), usable });
         }
-        let number = |own| given.map_or((own * dirs + dir) % all.len(), |number| number as usize);
+        let turn = |own| (options.local_rank as usize * procs + own % procs) * dirs + dir;
+        let number = |own| given.map_or(turn(own) % all.len(), |number| number as usize);
         target.gpus = (0..workers as usize).map(|own| all[number(own)].clone()).collect();
         if points.iter().any(|point| point.memory == Memory::Gds) {
             let existing = options.existing.as_ref().map(|_| &files[dir]);
@@ -53,7 +55,15 @@ pub(super) fn assign(
 /// compatibility mode's `pread` for the process, but not the `ioctl` of nvidia-fs.
 pub fn gds_path(dir: &Path, existing: Option<&Arc<File>>, gpu: &Gpu) -> Result<GdsPath, Obstacle> {
     let drivers = engine::gds_drivers()?;
-    let was_counted = trial_read(dir, existing, gpu).map_err(|cause| Obstacle {
+    let whole_units = |file: &Arc<File>| {
+        file.metadata().map_or(0, |it| it.len() / gds::ALIGNMENT.0 * gds::ALIGNMENT.0) as usize
+    };
+    let len = existing.map_or(TRIAL_READ, whole_units).min(TRIAL_READ);
+    let tensor = GpuTensor::new(gpu, len.max(1)).map_err(|cause| Obstacle {
+        cause: format!("GPU {} gives no memory: {cause}", gpu.number),
+        remedy: Some("see in nvidia-smi what is using it"),
+    })?;
+    let was_counted = trial_read(dir, existing, &tensor, len).map_err(|cause| Obstacle {
         cause: format!("cuFile cannot read a file in {dir:?}: {}", explain(&cause)),
         remedy: Some("use a folder on ext4 or XFS, and give a container -v /run/udev:/run/udev:ro"),
     })?;
@@ -70,21 +80,23 @@ pub fn gds_path(dir: &Path, existing: Option<&Arc<File>>, gpu: &Gpu) -> Result<G
 }
 
 /// `None` where the kernel keeps no count.
-fn trial_read(dir: &Path, existing: Option<&Arc<File>>, gpu: &Gpu) -> io::Result<Option<bool>> {
-    let (file, len) = match existing {
-        Some(file) => {
-            let whole = file.metadata()?.len() / gds::ALIGNMENT.0 * gds::ALIGNMENT.0;
-            (RegisteredFile::new(&*files::reopen(file, true)?)?, TRIAL_READ.min(whole as usize))
-        }
+fn trial_read(
+    dir: &Path,
+    existing: Option<&Arc<File>>,
+    tensor: &GpuTensor,
+    len: usize,
+) -> io::Result<Option<bool>> {
+    let file = match existing {
+        Some(_) if len == 0 => return Ok(None),
+        Some(file) => RegisteredFile::new(&*files::reopen(file, true)?)?,
         None => {
             let (file, registered) = scratch::create_for_gds(dir)?;
             let mut data = Buffer::new(TRIAL_READ, Pages::Normal)?;
             fastrand::fill(data.bytes());
             file.write_all_at(data.bytes(), 0)?;
-            (registered, TRIAL_READ)
+            registered
         }
     };
-    let tensor = GpuTensor::new(gpu, len)?;
     tensor.register()?;
     let before = counters::read_by_calls();
     tensor.read_from(&file)?;

@@ -255,8 +255,9 @@ impl<W: Workload> Runner<W> {
         let mut streams = Vec::from_iter(workers.iter_mut().flat_map(|it| &mut it.streams));
         streams.iter_mut().try_for_each(|stream| stream.use_memory(point.memory))?;
         if point.memory == Memory::Gpu {
-            let own = &mut streams[..layout.workers_each_way(point)];
-            for way in point.op.directions() {
+            let (all, each_way) = (streams.len(), layout.workers_each_way(point));
+            for (way, first) in point.op.directions().iter().zip([0, all - each_way]) {
+                let own = &mut streams[first..][..each_way];
                 if let Entry::Vacant(unknown) = self.copy_speeds.entry((own.len(), *way)) {
                     unknown.insert(Stream::copy_speed(own, *way)?);
                 }

@@ -9,7 +9,7 @@ use crate::engine::{Buffer, GpuTensor};
 use crate::model::op::Direction;
 use crate::model::placement::Place;
 use crate::model::point::{Memory, Pages};
-use crate::model::size::GIB;
+use crate::model::size::{GIB, Size};
 
 /// The first copy is slow, and the median leaves it out.
 const TIMED_COPIES: usize = 5;
@@ -61,7 +61,8 @@ impl Stream {
                 (gpu.map_or(Ok(()), GpuTensor::register), "register the tensor with cuFile")
             }
         };
-        readied.map_err(|cause| RunError::Failed(format!("cannot {what}: {cause}; lower --size")))
+        let size = Size(self.buffer.capacity() as u64).rounded();
+        readied.map_err(|cause| RunError::Failed(format!("cannot {what} ({size}): {cause}")))
     }
 
     /// Takes the page faults now, off the clock.

@@ -64,7 +64,7 @@ pub struct Row {
 pub type Origin = [String; ORIGIN_KEYS.len()];
 
 /// Each as the log has it after `dir.N.` or `drive.N.`, and its name for people.
-pub const ORIGIN_KEYS: [(&str, &str); 13] = [
+pub const ORIGIN_KEYS: [(&str, &str); 14] = [
     ("version", "aiobench version"),
     ("kernel", "kernel"),
     ("cpus", "CPUs"),
@@ -74,13 +74,14 @@ pub const ORIGIN_KEYS: [(&str, &str); 13] = [
     ("serial", "drive serial"),
     ("firmware", "firmware"),
     ("gpu_model", "GPU"),
+    ("gpus", "GPU address"),
     ("loops", "loops"),
     ("warmup", "warmup"),
     ("steady", "steady"),
     ("command", "command"),
 ];
 /// How many of those are about the machine.
-pub const MACHINE_KEYS: usize = 9;
+pub const MACHINE_KEYS: usize = 10;
 
 /// Seconds since the first timed pass, and the figure then.
 #[derive(Clone, Debug, Default)]

@@ -55,9 +55,11 @@ pub struct RunOptions {
     pub numa: Numa,
     /// For each DIR, the GPU that the user gave it. Those at the end may be left out.
     pub gpus: Vec<Option<u32>>,
-    /// Whether cuFile gets each tensor in one call from one thread, whatever a point's threads and
-    /// block size. That is what DeepSpeed does.
-    pub gives_gds_whole_tensors: bool,
+    /// This process's place among the ranks of its node, whose GPUs come before its own.
+    pub local_rank: u32,
+    /// Whether a GPU's tensor is copied in one piece before or after its I/O, or goes to cuFile in
+    /// one call from one thread. That is what DeepSpeed does.
+    pub moves_whole_tensors: bool,
     pub labels: Vec<(String, String)>,
     /// What `--file` reads in place of scratch files.
     pub existing: Option<Arc<ExistingFiles>>,
@@ -145,7 +147,8 @@ impl RunOptions {
             cpus: None,
             numa: Numa::Auto,
             gpus: vec![],
-            gives_gds_whole_tensors: false,
+            local_rank: 0,
+            moves_whole_tensors: false,
             labels: vec![],
             existing: None,
         }

@@ -81,7 +81,8 @@ impl Request {
             cpus: options.process.cpus,
             numa,
             gpus,
-            gives_gds_whole_tensors: false,
+            local_rank: 0,
+            moves_whole_tensors: false,
             labels,
             existing: None,
         };

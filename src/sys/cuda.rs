@@ -38,8 +38,8 @@ fn load() -> Result<Vec<Gpu>, Obstacle> {
         ));
     }
     if std::env::var_os(CUFILE_LOG).is_none() {
-        // SAFETY: our threads read the environment only through `std`, which locks it, and the
-        // driver has started none of its own yet.
+        // SAFETY: our threads read the environment only through `std`, which locks it, and neither
+        // the driver nor PMIx has started threads of its own yet.
         unsafe { std::env::set_var(CUFILE_LOG, "/dev/null") };
     }
     let count = result::init().and_then(|()| result::device::get_count()).map_err(explained);

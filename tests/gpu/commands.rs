@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::common::codes;
+use crate::common::running::Running;
 use crate::node::Node;
 
 on_both!(
@@ -117,6 +118,49 @@ fn workers_take_the_gpus_in_turn_unless_their_folder_has_one() {
     node.run(&format!("ab a:1 b:2 --op read {SMALL} --log-dir logs")).exits(0);
     for (side, gpu) in [("a", "0000:a1"), ("b", "0000:a2")] {
         node.sandbox.shell(&format!("grep -q 'gpus = {gpu}' logs/{side}/*.txt")).exits(0);
+    }
+}
+
+#[test]
+fn the_ranks_of_a_node_take_different_gpus_and_a_mixed_pair_takes_one() {
+    let node = Node::simulated("GPUS=8");
+    let ran = node.run(&format!("run --gpu --op mixed {SMALL}")).exits(0);
+    assert_eq!(ran.log()["dir.1.gpus"], "0000:a0:00.0");
+    let start = |(rank, local_rank)| {
+        let mut command = node.command(&format!("run --gpu --procs 2 {SMALL} --log-dir logs"));
+        command.envs([("WORLD_SIZE", "2"), ("RANK", rank), ("LOCAL_RANK", local_rank)]);
+        Running::start(command)
+    };
+    for rank in [("0", "3"), ("1", "1")].map(start) {
+        rank.finish().exits(0);
+    }
+    let found = node.sandbox.shell("grep -rh 'dir.1.gpus' logs | sort | tr -cd 'a1-7'").stdout;
+    assert_eq!(found, "1a2a31a6a7");
+}
+
+#[test]
+fn a_data_sheet_is_not_judged_by_the_way_to_a_gpu() {
+    let node = Node::simulated("");
+    node.run("sweep .:0 --preset datasheet").refuses("without a GPU", "without :ID");
+    node.run(&format!("run --gpu {SMALL} --log-dir logs")).exits(0);
+    let judged = node.run("report logs --promised read=1MB/s");
+    assert!(judged.code != Some(0) && !judged.stdout.contains("pass"), "{}", judged.stdout);
+}
+
+#[test]
+fn deepspeeds_stand_ins_copy_each_tensor_in_one_piece() {
+    let node = Node::simulated("UPLOADS=uploads");
+    for command in [
+        "ds_io --io_size 16M --folder . --gpu --read",
+        "tune --gpu --objective read --budget 1s --size 16M",
+    ] {
+        node.sandbox.write("uploads", "");
+        node.run(command).exits(0);
+        let lengths = node.sandbox.read("uploads");
+        // Each of at most 16 threads has its slice.
+        let least = if command.starts_with("tune") { 1 << 20 } else { 16 << 20 };
+        assert!(lengths.lines().all(|it| it.parse::<u64>().unwrap() >= least), "{command}");
+        assert!(lengths.lines().count() > 6);
     }
 }
 

@@ -60,6 +60,9 @@ impl Loader {
 
     /// No two loaders of a format have the same, so that their logs have different names.
     pub fn point(self, Node { ranks, cpus, shuns_direct }: Node, memory: Memory) -> Point {
+        // One GPU's link could be slower than the drive.
+        let procs = if self == Self::Ceiling && memory == Memory::Cpu { 1 } else { ranks };
+        let shared = |threads: u32| threads.div_ceil(procs);
         let (io, threads, queue_depth, block) = match self {
             Self::Safetensors | Self::LlamaMmap => (IoPath::Mmap, 1, 1, 8 * MIB),
             Self::Eager | Self::LlamaRead => (IoPath::Buffered, 1, 1, GIB),
@@ -68,8 +71,8 @@ impl Loader {
             Self::Fastsafetensors if shuns_direct => (IoPath::Buffered, 16, 1, 512 * KIB),
             Self::Fastsafetensors => (IoPath::Direct, 16, 1, 512 * KIB),
             Self::LlamaDio => (IoPath::Direct, 1, 1, GIB),
-            Self::Ceiling if memory == Memory::Gds => (IoPath::Direct, 16, 1, 8 * MIB),
-            Self::Ceiling => (IoPath::Direct, cpus.min(MOST_CEILING_THREADS), 32, MIB),
+            Self::Ceiling if memory == Memory::Gds => (IoPath::Direct, shared(16), 1, 8 * MIB),
+            Self::Ceiling => (IoPath::Direct, shared(cpus.min(MOST_CEILING_THREADS)), 32, MIB),
         };
         let has_queue = matches!(self, Self::Runai | Self::Ceiling);
         Point {
@@ -78,7 +81,7 @@ impl Loader {
             threads,
             queue_depth,
             block_size: Size(block),
-            procs: if self == Self::Ceiling { 1 } else { ranks },
+            procs,
             engine: if has_queue { Engine::Auto } else { Engine::Sync },
             pages: if self == Self::Ceiling { Pages::Huge } else { Pages::Normal },
             ..Point::default()

@@ -31,6 +31,7 @@ use crate::measure::worker::{Worker, register_existing};
 use crate::measure::workload::Extent;
 use crate::measure::{Runner, Setup};
 use crate::model::placement::MappedDir;
+use crate::model::point::Memory;
 use crate::model::prose::counted;
 use crate::model::refusal::Refusal;
 use crate::model::run_options::RunOptions;
@@ -69,6 +70,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
             "files": model.shards.len(),
             "loaders": loaders,
             "memory_bytes": selection.memory(&model).0,
+            "gpu_memory_bytes": selection.gpu_memory(&model).0,
             "written_bytes": scratch.0,
         });
         return Ok(preview::of_lines(&lines, &plan).warn(&model.warnings).into());
@@ -95,8 +97,11 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         Err(error) => return Ok(Outcome::default().halted(&error, "no load".into())),
     };
 
-    let mut scheduler =
-        Scheduler::with_runners(vec![open(setup, own, &model, &selection)?], &[&plan], context);
+    let mut scheduler = Scheduler::with_runners(
+        vec![open(setup, own, &model, &selection).map_err(no_room)?],
+        &[&plan],
+        context,
+    );
     let add = |step: &Step| scheduler.add(*step, 0, claimed.as_ref().map(|it| it.file(step)));
     let arms = steps.iter().map(add).collect_vec();
     scheduler.planned_logs = Some(arms.len());
@@ -155,7 +160,8 @@ fn open(
         let register = |it: &ModelFile| {
             it.registered.clone().map_or_else(|| register_existing(&it.path, &it.file), Ok)
         };
-        workers[0].gds_files = own.iter().map(register).try_collect()?;
+        let registered: Vec<_> = own.iter().map(register).try_collect()?;
+        workers.iter_mut().for_each(|worker| worker.gds_files = registered.clone());
     }
     let loading = Loading::new(own, selection.loaders.clone(), &workers)?;
     Ok(Runner::new(setup, workers, loading))
@@ -199,6 +205,10 @@ fn plan_lines(
         0 => "nothing".into(),
         _ => format!("{}, for scratch files of the model's shapes", scratch.rounded()),
     };
+    let memories = match &args.memories()[..] {
+        [Memory::Cpu] => String::new(),
+        all => format!(", with --memory {}", all.iter().join(",")),
+    };
     let on_gpus = match selection.gpu_memory(model) {
         Size(0) => String::new(),
         size => format!(", and {} of GPU memory", size.rounded()),
@@ -206,7 +216,7 @@ fn plan_lines(
     let memory = selection.memory(model).rounded();
     vec![
         format!("model:   {size} in {files}, with {tensors}"),
-        format!("plan:    {rounds} of {loaders}"),
+        format!("plan:    {rounds} of {loaders}{memories}"),
         format!("needs:   {memory} of memory, besides the page cache{on_gpus}"),
         format!("writes:  {writes}"),
     ]
@@ -231,6 +241,10 @@ fn no_files(model: &Checkpoint) -> Failure {
 fn no_room(refusal: Refusal) -> Failure {
     let fix = match refusal {
         Refusal::MemoryTooSmall { .. } => "free some memory, or name fewer loaders with --loader",
+        Refusal::NoGpuMemory { .. } => {
+            "see in nvidia-smi what takes its memory, or use another GPU"
+        }
+        Refusal::NoMemory { .. } | Refusal::Unreadable { .. } => return refusal.into(),
         _ => "free some space there, or give another DIR",
     };
     Failure { fix: fix.into(), ..refusal.into() }

@@ -107,7 +107,7 @@ impl Selection {
     pub fn gpu_memory(&self, model: &Checkpoint) -> Size {
         let on_gpu = || self.loaders.iter().filter(|(_, point)| point.is_on_gpu());
         let ranks = on_gpu().map(|(_, point)| point.procs as usize).max().unwrap_or(0);
-        let staged = on_gpu().filter(|it| matches!(it.0, Loader::Runai | Loader::Fastsafetensors));
+        let staged = on_gpu().filter(|it| it.0 == Loader::Runai);
         let fresh = staged.map(|(loader, point)| loader.fresh_memory(point, model)).max();
         Size(self.buffers(model)[..ranks].iter().map(|own| own.0).sum::<u64>() + fresh.unwrap_or(0))
     }

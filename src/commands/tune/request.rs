@@ -188,7 +188,7 @@ impl TuneRequest {
         };
         let mut base =
             Request::resolve(dirs.iter().cloned().map(Into::into), options, args.logs.labels()?)?;
-        (base.options.gpus, base.options.gives_gds_whole_tensors) = (gpus, true);
+        (base.options.gpus, base.options.moves_whole_tensors) = (gpus, true);
         if update.is_some() {
             training::check_same_disk(&base.dirs, &training::read_config(update.as_deref())?)?;
         }

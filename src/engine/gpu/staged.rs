@@ -34,8 +34,8 @@ pub unsafe trait Copier {
 struct Block {
     slot: Slot,
     request: Request,
-    /// When a write's copy had ended.
-    copied_ns: u64,
+    /// Since when it has waited for room at the disk.
+    ready_ns: Option<u64>,
 }
 
 pub struct Staged<'a, C> {
@@ -114,11 +114,11 @@ impl<'a, C: Copier> Staged<'a, C> {
 
     fn finish_copies(&mut self) -> io::Result<()> {
         self.copier.finish()?;
-        let copied_ns = now_ns();
+        let ready_ns = Some(now_ns());
         for block in self.copying.drain(..) {
             match block.request.direction {
                 Direction::Read => self.done.push_back((block.slot, block.request.len.into())),
-                Direction::Write => self.unsent.push_back(Block { copied_ns, ..block }),
+                Direction::Write => self.unsent.push_back(Block { ready_ns, ..block }),
             }
         }
         Ok(())
@@ -132,14 +132,15 @@ impl<'a, C: Copier> Staged<'a, C> {
             }
             let taken = self.unsent.pop_front().zip(self.free_disk_slots.pop());
             let (block, disk_slot) = taken.expect("neither was empty");
-            if block.request.direction == Direction::Write {
-                self.held_ns[block.slot as usize] = now_ns - block.copied_ns;
-            }
+            self.held_ns[block.slot as usize] = now_ns - block.ready_ns.unwrap_or(now_ns);
             // SAFETY: as in `start_copies`; the slot is reaped only after the disk has yielded it.
             unsafe { self.disk.push(disk_slot, block.request) };
             self.at_disk[disk_slot as usize] = Some(block);
             self.unsubmitted += 1;
         }
+        // Reads that came last, and found the disk's queue full of writes.
+        let unmarked = self.unsent.iter_mut().filter(|block| block.ready_ns.is_none());
+        unmarked.for_each(|block| block.ready_ns = Some(now_ns));
         Ok(())
     }
 
@@ -166,9 +167,8 @@ impl<'a, C: Copier> Staged<'a, C> {
 unsafe impl<C: Copier> Queue for Staged<'_, C> {
     unsafe fn push(&mut self, slot: Slot, request: Request) {
         let (block, is_read) =
-            (Block { slot, request, copied_ns: 0 }, request.direction == Direction::Read);
+            (Block { slot, request, ready_ns: None }, request.direction == Direction::Read);
         self.reads += usize::from(is_read);
-        self.held_ns[slot as usize] = 0;
         if is_read { &mut self.unsent } else { &mut self.uncopied }.push_back(block);
     }
 
@@ -186,7 +186,8 @@ unsafe impl<C: Copier> Queue for Staged<'_, C> {
         if wait_for > 0 && !self.copying.is_empty() {
             self.finish_copies()?;
         }
-        Ok(())
+        // They run while the loop makes its next requests.
+        self.start_copies()
     }
 
     fn reap(&mut self) -> Option<(Slot, i64)> {

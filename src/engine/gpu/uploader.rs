@@ -24,10 +24,13 @@ impl Uploader {
         Ok(Self { stream: Stream::new(tensor.memory.context)?, tensor, used: 0 })
     }
 
-    /// New memory on huge pages, pinned, and paired with as much new memory on this GPU.
+    /// New memory on huge pages, pinned. It is paired with this tensor if that is long enough.
     pub fn staging_buffer(&self, len: usize) -> io::Result<Buffer> {
-        let mut buffer = Buffer::new(len, Pages::Huge)?;
-        buffer.pair_with(Some(GpuTensor::in_context(self.tensor.memory.context, len)?.into()));
+        let (mut buffer, own) = (Buffer::new(len, Pages::Huge)?, &self.tensor.memory);
+        buffer.pair_with(Some(match len <= own.len() {
+            true => Arc::clone(&self.tensor),
+            false => GpuTensor::in_context(own.context, len)?.into(),
+        }));
         buffer.pin().map(|()| buffer)
     }
 
@@ -56,8 +59,9 @@ impl Uploader {
             let piece = (len - sent).min(memory.len() - self.used);
             // SAFETY: the copy only reads them, and is waited for. After an error, the driver
             // does no more work for this process.
-            unsafe { self.stream.upload(memory.at(self.used, piece), host.add(sent), piece) }?;
-            self.stream.finish()?;
+            unsafe { self.stream.upload(memory.at(self.used, piece), host.add(sent), piece) }
+                .and_then(|()| self.stream.finish())
+                .map_err(|cause| io::Error::other(format!("its copy to the GPU met {cause}")))?;
             (self.used, sent) = ((self.used + piece) % memory.len(), sent + piece);
         }
         Ok(())

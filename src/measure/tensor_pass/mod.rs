@@ -74,7 +74,7 @@ impl Runner<TensorPass> {
 impl Workload for TensorPass {
     fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout {
         let Setup { storage, geometry, options, .. } = setup;
-        let point = &match point.memory == Memory::Gds && options.gives_gds_whole_tensors {
+        let point = &match point.memory == Memory::Gds && options.moves_whole_tensors {
             true => Point { threads: 1, block_size: LARGEST_BLOCK, ..*point },
             false => *point,
         };

@@ -95,7 +95,14 @@ impl<'a, 'b> PointPasses<'a, 'b> {
     fn has_untimed_work(&self) -> bool {
         let RunOptions { verify, fsync, fresh_file, .. } = self.job.setup.options;
         let between_writes = fsync || fresh_file || self.renews_whole_tensor;
-        verify || !self.job.point.is_direct() || (self.job.point.op.writes() && between_writes)
+        verify
+            || self.copies_whole()
+            || !self.job.point.is_direct()
+            || (self.job.point.op.writes() && between_writes)
+    }
+
+    fn copies_whole(&self) -> bool {
+        self.job.point.memory == Memory::Gpu && self.job.setup.options.moves_whole_tensors
     }
 
     /// So that the next pass starts cold, and a direct one finds nothing in the cache.
@@ -200,7 +207,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         };
         // At a low rate a tensor would take minutes.
         let sampling = match limit.seconds {
-            _ if flushes => Sampling::AtTheEnd,
+            _ if flushes || self.copies_whole() => Sampling::AtTheEnd,
             _ if follows_writers => Sampling::ByTheClock,
             Some(_) if is_paced => Sampling::ByTheClock,
             _ => Sampling::EachPass,
@@ -208,7 +215,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let task = |(id, slice): (ThreadId, Slice)| {
             let (data, len) = (self.files[id.worker].data, slice.range.len() as u64);
             let renewal = match (self.renews_whole_tensor, is_paced) {
-                (false, _) if point.is_on_gpu() => Renewal::OnGpu,
+                (false, _) if point.is_on_gpu() && !self.copies_whole() => Renewal::OnGpu,
                 (false, _) => Renewal::Stamps(data),
                 (true, false) => Renewal::None,
                 (true, true) => Renewal::Whole(data),
@@ -234,6 +241,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             most_passes: limit.passes,
             length_ns: limit.seconds.map_or(u64::MAX, |seconds| (seconds * 1e9).ceil() as u64),
             flushes,
+            copies_whole: self.copies_whole(),
             follows_writers,
         };
         let is_steady = steady_test(self.job);
@@ -339,6 +347,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             most_passes: 1,
             length_ns: u64::MAX,
             flushes: false,
+            copies_whole: false,
             follows_writers: false,
         };
         let (stats, outcome) = turn.run(self.job, None, |_| false)?;

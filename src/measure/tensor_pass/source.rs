@@ -131,6 +131,11 @@ impl SliceSource {
         }
     }
 
+    /// Its only pass began this early.
+    pub fn count_from(&mut self, start_ns: u64) {
+        self.starts_ns[0] = start_ns;
+    }
+
     /// Reports what no sample has had yet.
     pub fn finish(&mut self, end_ns: u64) {
         // A pass's sample can be a few requests ahead of one direction, and behind the other.
