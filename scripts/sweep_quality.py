@@ -159,12 +159,15 @@ def main() -> None:
         [name, *(f"{statistics.median(it[key] for it in own):.1f}" for own in answers.values())]
         for name, key in (("seconds", "took"), ("GiB written", "wrote"))
     )
+    with_peer = (
+        " with each build, interleaved. The peer is a build that measures each point in one block"
+        " of passes and names the highest figure"
+    )
     lines = [
         "# How well the default sweep repeats\n",
         *machine(arguments.dir),
-        "- Method: `scripts/sweep_quality.py DIR --peer BINARY`\n",
-        f"{arguments.sweeps} default sweeps ran with each build, interleaved. The peer is a build"
-        " that measures each point in one block of passes and names the highest figure. Two figures"
+        f"- Method: `scripts/sweep_quality.py DIR{' --peer BINARY' if arguments.peer else ''}`\n",
+        f"{arguments.sweeps} default sweeps ran{with_peer if arguments.peer else ''}. Two figures"
         " agree if their 95% intervals overlap. Half of the other sweeps name the true best, and"
         " the other half judge the pick against it. The best speed and the loss are"
         " means, the first with its standard error.\n",
