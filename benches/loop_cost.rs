@@ -37,11 +37,10 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use batch::{BatchSource, Ring};
-use engine::DEDUPLICATION_UNIT;
 use engine::io_loop::{ThreadState, run};
 use engine::queue::{Queue, Request, Slot};
 use engine::{Buffer, Fault, IoStats, IoThread, QueueOptions, Source};
-use measure::data::Data;
+use measure::data::{DEDUPLICATION_UNIT, Data};
 use measure::paced::{Paced, Schedule};
 use measure::tensor_pass::barrier::PassBarrier;
 use measure::tensor_pass::file_map::FileMap;

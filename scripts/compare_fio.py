@@ -28,9 +28,9 @@ def current_fio() -> str:
     return str(home / "bin" / "fio") if home.exists() else "fio"
 
 
-def prepare(folder: Path, binary: Path, fio: Path) -> Bench:
+def prepare(folder: Path, fio: Path) -> Bench:
     """Everything goes where a user without root can reach it."""
-    aiobench = Path(shutil.copy(binary, folder))
+    aiobench = Path(shutil.copy(release_binary(), folder))
     bench = Bench(aiobench, fio, folder / "huge_malloc.so", folder)
     source = ROOT / "scripts" / "huge_malloc.c"
     output_of(["cc", "-O2", "-shared", "-fPIC", "-o", bench.huge_malloc, source])
@@ -57,25 +57,20 @@ def main() -> None:
     parser.add_argument("--fio", help="default: conda-forge's with micromamba, else the path's")
     parser.add_argument("--t-io-uring", type=Path, help="fio's t/io_uring, to race that too")
     parser.add_argument("--rounds", type=int, default=5, choices=range(1, 100), metavar="N")
-    parser.add_argument("--binary", type=Path, help="aiobench [default: a release build]")
-    parser.add_argument("--short", action="store_true", help="only depth 32: a minute a round")
     arguments = parser.parse_args()
     fio = shutil.which(arguments.fio or current_fio()) or parser.error("install fio, or give --fio")
-    races = bandwidth.races(arguments.t_io_uring)[: 1 if arguments.short else None]
+    loop_program, races = bench_program("loop_cost"), bandwidth.races(arguments.t_io_uring)
     with tempfile.TemporaryDirectory(dir=arguments.dir.resolve()) as folder:
-        bench = prepare(Path(folder), arguments.binary or release_binary(), Path(fio))
+        bench = prepare(Path(folder), Path(fio))
         check_that_fio_gets_huge_pages(bench)
-        loop_costs = []
-        if not arguments.short:
-            loop_costs = loop_cost.report(bench_program("loop_cost"), bench.fio, arguments.rounds)
+        loop_costs = loop_cost.report(loop_program, bench.fio, arguments.rounds)
         samples = bandwidth.measure(bench, races, arguments.rounds)
         versions = [output_of([program, "--version"]) for program in (bench.aiobench, fio)]
     lines = [
         "# aiobench beside fio\n",
         *machine(arguments.dir),
         f"- Programs: {' and '.join(versions)}, {'as' if os.geteuid() == 0 else 'without'} root",
-        f"- Method: `scripts/compare_fio.py DIR{' --short' * arguments.short}`."
-        f" {arguments.rounds} rounds; in each, the programs"
+        f"- Method: `scripts/compare_fio.py DIR`. {arguments.rounds} rounds; in each, the programs"
         f" run each cell one after another in random order, for {bandwidth.SHORT} s unless said"
         " otherwise. Every run gets a newly filled file of 400M, or in the 4K cells of 64M, or 8M"
         " at depth 1. aiobench keeps its latency histogram and renews its data; fio is spared both,"

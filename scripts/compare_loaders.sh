@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Holds load against the real loaders of vLLM and llama.cpp, on the CPU, and writes
-# results/loaders.md. With --gpu it does so on an NVIDIA GPU, for results/loaders-gpu.md.
+# results/loaders.md.
 #
 #   scripts/compare_loaders.sh DIR [--case t5|shards|ranks|gguf] [--rounds N] [--only-real]
-#                                  [--binary PATH] [--gpu]
+#                                  [--binary PATH]
 #
 # DIR is on the disk and has 3 GiB free, for the models. It needs micromamba and Python 3.11 to
 # 3.14. The first run installs vLLM into LOADERS_ENV and llama.cpp into LLAMA_CPP_ENV.

@@ -81,7 +81,6 @@ fn workplace() -> Sandbox {
         cat logs/*.txt | gzip >run.txt.gz && cp '{ROOT}/fixtures/logs/fio/version-2.json' fio.json"
     );
     sandbox.shell(&setup).exits(0);
-    sandbox.simulate_gpus();
     sandbox
 }
 
@@ -101,7 +100,7 @@ fn run_each(sandbox: &Sandbox, text: &str) -> usize {
     let commands: Vec<_> =
         lines.filter(|line| !line.is_empty() && !is_of_the_tests(line)).collect();
     for command in &commands {
-        let ran = sandbox.shell(&format!("export LD_LIBRARY_PATH=$PWD; {SHRINK}{command}"));
+        let ran = sandbox.shell(&format!("{SHRINK}{command}"));
         assert_eq!(ran.code, Some(0), "{command}\n{}", ran.stderr);
     }
     commands.len()

@@ -107,8 +107,6 @@ def summary(samples: Samples) -> list[str]:
         def median(cell: Cell, peer: Peer) -> float:
             return statistics.median(map(figure, samples[cell, peer]))
 
-        if any((cell, peer) not in samples for cell in cells for peer in (ours, *rivals)):
-            return []
         best = min if figure is _cpu else max
         leads = {it: median(it, ours) / best(median(it, peer) for peer in rivals) for it in cells}
         ends = (pick(leads, key=leads.__getitem__) for pick in (min, max))
@@ -138,13 +136,13 @@ def summary(samples: Samples) -> list[str]:
         row("through the page cache: CPU per GiB", CACHED_LOADS, OURS, [FIO_SYNC], _cpu),
         row("paced loads: CPU per GiB", PACED, OURS, [FIO_HUGE], _cpu),
         row("paced loads: p99 from due time to end", PACED, OURS, [FIO_HUGE], lambda s: s.p99_us),
-        row("the timed seconds", DEEP, OURS, [FIO_HUGE], lambda it: it.seconds),
+        row("the timed seconds", DEEP + SHALLOW, OURS, [FIO_HUGE], lambda it: it.seconds),
     ]
     return [
         "## Summary\n",
         "aiobench's median over fio's, at depth 32 unless said otherwise. Where there are several"
         " kinds of fio, the best is chosen cell by cell.",
-        *table(["ratio", "geometric mean", "least cell", "greatest cell"], filter(None, rows)),
+        *table(["ratio", "geometric mean", "least cell", "greatest cell"], rows),
     ]
 
 

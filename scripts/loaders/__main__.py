@@ -36,7 +36,6 @@ class Case:
     loaders: tuple[str, ...]
     # Real loaders that aiobench does not imitate.
     beside: tuple[str, ...] = ()
-    memory: str = "cpu"
 
 
 CASES = {
@@ -45,7 +44,6 @@ CASES = {
     "ranks": Case("SmolLM2-135M in float32", models.llama_shards, 3, VLLM, ON_CPU),
     "gguf": Case("SmolLM2-135M as a float32 GGUF", models.llama_gguf, 1, LLAMA_CPP),
 }
-ON_GPU = Case("Llama 3.2 1B's shapes in bfloat16", models.llama_shapes, 1, VLLM, memory="gpu")
 
 METHOD = """\
 - Each round loads once with every loader of both sides, in a new random order. A first round is
@@ -55,12 +53,6 @@ METHOD = """\
   from storage, by `read_bytes` in `/proc/self/io`.
 - Each real rank is a process that outlives the load, with torch on one thread and its heap
   trimmed between loads. A load runs from the first rank's start to the last one's end.
-"""
-GPU_METHOD = """\
-- The real loaders are vLLM's own iterators, unchanged. Each tensor is copied into a parameter that
-  is already on the GPU, and the load ends when the GPU has finished.
-"""
-CPU_METHOD = """\
 - No GPU takes part. Memory that is already touched stands for it, and one copy into that memory
   for the transfer.
 - `safetensors`, `eager` and `prefetch` are vLLM's own iterator. Each rank copies its slice.
@@ -75,20 +67,19 @@ CPU_METHOD = """\
 """
 
 
-def imitate(binary: Path, model: Path, case: Case, loader: str) -> float:
-    options = [f"--ranks={case.ranks}", f"--memory={case.memory}", f"--loader={loader}"]
-    options += ["--rounds=1", "--quiet", "--format=json"]
+def imitate(binary: Path, model: Path, ranks: int, loader: str) -> float:
+    options = [f"--ranks={ranks}", f"--loader={loader}", "--rounds=1", "--quiet", "--format=json"]
     rows = json.loads(output_of([binary, "load", model, *options]))["rows"]
     return float(next(row["seconds"] for row in rows if row["loader"] == loader))
 
 
 def measure(case: Case, model: Path, binary: Path | None, rounds: int) -> Times:
-    with real_loaders(model, case.ranks, case.memory) as load:
+    with real_loaders(model, case.ranks) as load:
         arms = {("real", name): partial(load, name) for name in case.loaders + case.beside}
         arms["again", case.loaders[0]] = partial(load, case.loaders[0])
         if binary:
             for name in (*case.loaders, "ceiling"):
-                arms["aiobench", name] = partial(imitate, binary, model, case, name)
+                arms["aiobench", name] = partial(imitate, binary, model, case.ranks, name)
         times: Times = {arm: [] for arm in arms}
         for _ in range(1 + rounds):
             for arm in random.sample(list(arms), len(arms)):
@@ -157,36 +148,32 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--case", action="append", choices=CASES, help="[default: all]")
     parser.add_argument("--only-real", action="store_true", help="leave aiobench out")
-    parser.add_argument("--gpu", action="store_true", help="on a GPU, for loaders-gpu.md")
     args = parser.parse_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
     args.dir.mkdir(parents=True, exist_ok=True)
     binary = None if args.only_real else args.binary or release_binary()
-    cases = {"gpu": ON_GPU} if args.gpu else {name: CASES[name] for name in args.case or CASES}
+    names = args.case or list(CASES)
     versions = [f"{package} {version(package)}" for package in PACKAGES]
-    if "gguf" in cases:
+    if "gguf" in names:
         versions.append(f"llama.cpp {llama_cpp_build()}")
     if binary:
         versions.append(output_of([binary, "--version"]))
-    if args.gpu:
-        query = ["nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-        versions.append(output_of(query).replace(", ", " with driver "))
     lines = [
-        f"# `load` against the real loaders{' on a GPU' * args.gpu}",
+        "# `load` against the real loaders",
         "",
-        f"Written by `scripts/compare_loaders.sh DIR{' --gpu' * args.gpu} --rounds {args.rounds}`.",
+        f"Written by `scripts/compare_loaders.sh DIR --rounds {args.rounds}`.",
         "",
         *machine(args.dir),
         f"- Versions: {', '.join(versions)}",
         "",
     ]
-    for name, case in cases.items():
+    for name in names:
         print(f"timing {name}", file=sys.stderr)
+        case = CASES[name]
         model = case.model(args.dir)
         lines += section(case, model, measure(case, model, binary, args.rounds))
-    name, method = ("loaders-gpu.md", GPU_METHOD) if args.gpu else ("loaders.md", CPU_METHOD)
-    publish(name, [*lines, "## Method", "", METHOD + method])
+    publish("loaders.md", [*lines, "## Method", "", METHOD])
 
 
 if __name__ == "__main__":

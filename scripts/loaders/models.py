@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import gguf
 from huggingface_hub import hf_hub_download
 
 T5 = "google/flan-t5-base"
@@ -43,28 +44,11 @@ def llama_shards(folder: Path) -> Path:
     return model
 
 
-def llama_shapes(folder: Path) -> Path:
-    """Random weights in the shapes of Llama 3.2 1B, since GPU nodes often have no network."""
-    model = folder / "llama-shapes"
-    if not (model / "model.safetensors.index.json").exists():
-        import torch
-        from transformers import AutoModelForCausalLM, LlamaConfig
-
-        sizes = {"vocab_size": 128256, "hidden_size": 2048, "intermediate_size": 8192}
-        counts = {"num_hidden_layers": 16, "num_attention_heads": 32, "num_key_value_heads": 8}
-        config = LlamaConfig(**sizes, **counts, tie_word_embeddings=True)
-        with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
-            weights = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-        weights.save_pretrained(model, max_shard_size="700MB")
-    return model
-
-
 def llama_gguf(folder: Path) -> Path:
     """For loading only. It has no vocabulary, whose parsing is not storage's time."""
     model = folder / "llama.gguf"
     if model.exists():
         return model
-    import gguf
     from safetensors.torch import load_file
 
     config = json.loads(download(folder, LLAMA, "config.json").read_text())

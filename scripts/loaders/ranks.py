@@ -49,7 +49,7 @@ def serve(load: Callable[[str], float]) -> None:
 
 
 @contextmanager
-def real_loaders(model: Path, count: int, memory: str) -> Iterator[Callable[[str], float]]:
+def real_loaders(model: Path, count: int) -> Iterator[Callable[[str], float]]:
     """Gives a function from a loader's name to the seconds of one cold load by all ranks."""
     module = f"{__package__}.{'vllm_rank' if model.is_dir() else 'llama_rank'}"
     size = sum(path.stat().st_size for path in weight_files(model))
@@ -58,7 +58,7 @@ def real_loaders(model: Path, count: int, memory: str) -> Iterator[Callable[[str
         log = stack.enter_context((scratch / "log").open("a"))
         ranks = []
         for index in range(count):
-            command = [sys.executable, "-m", module, model, index, count, scratch / "group", memory]
+            command = [sys.executable, "-m", module, model, index, count, scratch / "group"]
             pipe = subprocess.PIPE
             process = subprocess.Popen(
                 list(map(str, command)), stdin=pipe, stdout=pipe, stderr=log, text=True, bufsize=1

@@ -1,4 +1,4 @@
-"""One tensor-parallel rank of vLLM's loaders, on a GPU or with touched memory in its place."""
+"""One tensor-parallel rank of vLLM's loaders, with touched memory in place of its GPU."""
 
 import os
 import sys
@@ -30,11 +30,11 @@ Weights = Iterable[tuple[str, torch.Tensor]]
 
 
 class Rank:
-    def __init__(self, model: Path, index: int, count: int, device: str) -> None:
+    def __init__(self, model: Path, index: int, count: int) -> None:
         self.files = list(map(str, weight_files(model)))
-        self.index, self.count, self.device = index, count, device
+        self.index, self.count = index, count
         self.parameters = {
-            name: torch.zeros(self.slice(name, tensor).shape, dtype=tensor.dtype, device=device)
+            name: torch.zeros(self.slice(name, tensor).shape, dtype=tensor.dtype)
             for name, tensor in weight_utils.safetensors_weights_iterator(self.files, False)
         }
         # Where Run:ai and fastsafetensors would put whole files on the GPU.
@@ -95,13 +95,10 @@ class Rank:
                 pass
             loader.close()
 
-    def runai_unchanged(self) -> None:
+    def runai_on_cpu(self) -> None:
         self.take(
             weight_utils.runai_safetensors_weights_iterator(self.files, False, self.count > 1)
         )
-
-    def fastsafetensors_on_gpu(self) -> None:
-        self.take(weight_utils.fastsafetensors_weights_iterator(self.files, False))
 
     def fastsafetensors_on_cpu(self) -> None:
         """vLLM's own iterator insists on CUDA."""
@@ -117,18 +114,11 @@ class Rank:
             "prefetch": lambda: self.strategy("prefetch"),
             "runai": self.runai,
             "fastsafetensors": self.fastsafetensors,
-            "runai-on-cpu": self.runai_unchanged,
+            "runai-on-cpu": self.runai_on_cpu,
             "fastsafetensors-on-cpu": self.fastsafetensors_on_cpu,
         }
-        if self.device == "cuda":
-            ways |= {"runai": self.runai_unchanged, "fastsafetensors": self.fastsafetensors_on_gpu}
         ways[loader]()
-        if self.device == "cuda":
-            torch.cuda.synchronize()
         end = time.monotonic()
-        if self.device == "cuda":
-            # A server loads once, so it finds no memory that an earlier load has left to torch.
-            torch.cuda.empty_cache()
         # vLLM does not wait for its prefetch, which would warm the next load.
         for thread in threading.enumerate():
             if "prefetch" in thread.name:
@@ -158,11 +148,7 @@ def main() -> None:
         # All that the prefetch asks of an engine's groups, to divide the files.
         weight_utils.get_world_group = lambda: SimpleNamespace(world_size=count, local_rank=index)
         weight_utils.get_node_count = lambda: 1
-    is_on_gpu = sys.argv[5] == "gpu"
-    # Run:ai's iterator asks the engine whether it may stream straight to the GPU.
-    weight_utils.model_parallel_is_initialized = lambda: is_on_gpu
-    weight_utils.get_tensor_model_parallel_world_size = lambda: count
-    serve(Rank(model, index, count, "cuda" if is_on_gpu else "cpu").load)
+    serve(Rank(model, index, count).load)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,6 @@ pub enum Field {
     Rank,
     DriveModel,
     DriveFirmware,
-    GpuModel,
     Kernel,
     Folder,
     Files,
@@ -73,7 +72,6 @@ impl Field {
             Self::Rank => "rank",
             Self::DriveModel => "drive_model",
             Self::DriveFirmware => "drive_firmware",
-            Self::GpuModel => "gpu_model",
             Self::Kernel => "kernel",
             Self::Folder => "folder",
             Self::Files => "files",
@@ -97,7 +95,6 @@ impl Field {
             Self::DriveFirmware => {
                 common(|row| row.origin_of("firmware").map(str::to_owned).into())
             }
-            Self::GpuModel => common(|row| row.origin_of("gpu_model").map(str::to_owned).into()),
             Self::Kernel => common(|row| row.origin_of("kernel").map(str::to_owned).into()),
             Self::Folder => Cell::One(path_text(line.first().folder())),
             Self::Files => {
@@ -153,12 +150,7 @@ pub fn all() -> Vec<Column> {
     (AXES.map(Column::of_axis).into_iter())
         .chain(Figure::all().map(Column::of_figure))
         .chain(FACTS.map(Column::of_fact))
-        .chain(
-            fields
-                .into_iter()
-                .chain([DriveModel, DriveFirmware, Kernel, GpuModel])
-                .map(Column::of_field),
-        )
+        .chain(fields.into_iter().chain([DriveModel, DriveFirmware, Kernel]).map(Column::of_field))
         .collect()
 }
 

@@ -8,8 +8,8 @@ use crate::commands::Context;
 use crate::commands::failure::Failure;
 use crate::commands::measuring::prepare;
 use crate::commands::measuring::scheduler::Scheduler;
-use crate::deepspeed::aio_block;
-use crate::model::point::{Memory, Point};
+use crate::model::engine::Engine;
+use crate::model::point::{Pages, Point};
 use crate::model::row::Row;
 use crate::model::setting::Spelling;
 use crate::output::{Document, OutputArgs};
@@ -17,6 +17,8 @@ use crate::plan::{Plan, Request};
 
 /// The binary also answers when it is linked under these names.
 pub const NAMES: [&str; 2] = ["ds_io", "ds_nvme_tune"];
+
+pub(super) const NO_GPU: &str = "aiobench moves tensors to and from host memory only";
 
 // Standard output keeps DeepSpeed's lines, and more flags would make short forms ambiguous.
 #[derive(clap::Args)]
@@ -42,19 +44,26 @@ impl FileArgs {
 }
 
 /// DeepSpeed's way of doing I/O.
-pub(super) fn default_point(memory: Memory) -> Point {
-    aio_block::in_memory(memory, Point::default())
+pub(super) fn default_point() -> Point {
+    Point { engine: Engine::Libaio, pages: Pages::Normal, ..Point::default() }
+}
+
+/// Each entry is a flag, whether it is given, and why it cannot be honoured.
+pub(super) fn refuse_unsupported(flags: &[(&str, bool, &str)]) -> Result<(), Failure> {
+    match flags.iter().find(|(_, is_given, _)| *is_given) {
+        Some((flag, _, why)) => Err(Failure::refused(
+            format!("--{flag} cannot be honoured: {why}"),
+            "leave it out to measure the storage alone",
+        )),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn open<'a>(
-    mut request: Request,
+    request: Request,
     spelling: Spelling,
     context: &'a dyn Context,
 ) -> Result<(Plan, Scheduler<'a>), Failure> {
-    request.options.moves_whole_tensors = true;
-    if request.points.iter().any(|point| point.memory == Memory::Gds) {
-        context.note("as in DeepSpeed, cuFile gets each tensor in one call from one thread");
-    }
     prepare::begin(&request, context)?;
     let spelled = |refusal| Failure::spelled(&refusal, spelling);
     let plan = prepare::plan_what_fits(request, context).map_err(spelled)?;

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use crate::model::axis::Axis;
 use crate::model::engine::Engine;
-use crate::model::point::{Memory, Mode, Pages, Point, Submit};
+use crate::model::point::{Mode, Pages, Point, Submit};
 
 /// The axes that the block sets, then those that DeepSpeed leaves no choice in.
 pub const TUNED_AXES: [Axis; 7] = [
@@ -21,7 +21,7 @@ pub const TUNED_AXES: [Axis; 7] = [
 
 /// With real booleans: the runtime takes the string `"false"` for true.
 pub fn of(point: &Point) -> Json {
-    let mut block = json!({
+    json!({
         "single_submit": point.submit == Submit::Single,
         "overlap_events": point.mode == Mode::Overlap,
         // DeepSpeed reads the first since 0.16.4 and the second before, and ignores the other.
@@ -29,23 +29,12 @@ pub fn of(point: &Point) -> Json {
         "thread_count": point.threads,
         "queue_depth": point.queue_depth,
         "block_size": point.block_size.0,
-    });
-    // A point in host memory says nothing about the way to a GPU.
-    if point.is_on_gpu() {
-        block["use_gds"] = (point.memory == Memory::Gds).into();
-    }
-    block
+    })
 }
 
 /// What the runtime does without an `aio` block, and how it does all its I/O.
 pub fn defaults() -> Point {
-    in_memory(Memory::Cpu, Point { queue_depth: 8, ..Point::default() })
-}
-
-/// `point` with the engine and the pages that DeepSpeed has for a tensor there.
-pub fn in_memory(memory: Memory, point: Point) -> Point {
-    let engine = if memory == Memory::Gds { Engine::Sync } else { Engine::Libaio };
-    Point { engine, pages: Pages::Normal, memory, ..point }
+    Point { queue_depth: 8, engine: Engine::Libaio, pages: Pages::Normal, ..Point::default() }
 }
 
 pub struct Edit {

@@ -1,46 +1,30 @@
 //! Aligned memory that is either ours or lent to the kernel, never both.
 
 use std::io;
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
-use super::gpu::tensor::GpuTensor;
-use crate::model::op::Direction;
 use crate::model::point::Pages;
 use crate::model::size::Size;
-use crate::sys::cuda::{Pinned, Stream};
 use crate::sys::{huge_pages, numa};
 
 pub(super) const LARGEST_SECTOR: u64 = 64 << 10;
 
 pub struct Buffer {
     /// Shared with every span, so the memory outlives them all.
-    mapping: Arc<Mapping>,
+    mapping: Arc<MmapRaw>,
     start: usize,
     len: usize,
     pages: Pages,
     id: u64,
 }
 
-/// In the order in which they must be dropped.
-struct Mapping {
-    pinned: Option<Pinned>,
-    /// With the same bytes at the same places.
-    gpu: Option<Arc<GpuTensor>>,
-    host: MmapRaw,
-}
-
 /// The sole right to a range of a buffer. Leaking it keeps the memory mapped and out of use.
 pub struct Span {
-    mapping: Arc<Mapping>,
-    /// Where the buffer starts in the mapping.
-    start: usize,
-    /// Of the buffer.
+    mapping: Arc<MmapRaw>,
     range: Range<usize>,
     buffer_id: u64,
 }
@@ -62,57 +46,7 @@ impl Buffer {
             let _ = mapping.advise_range(Advice::HugePage, start, mapped);
         }
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let mapping = Arc::new(Mapping { pinned: None, gpu: None, host: mapping });
-        Ok(Self { mapping, start, len, pages, id })
-    }
-
-    pub fn gpu(&self) -> Option<&Arc<GpuTensor>> {
-        self.mapping.gpu.as_ref()
-    }
-
-    /// Requests that are routed to a GPU then end in that tensor, which must be at least as long.
-    pub fn pair_with(&mut self, gpu: Option<Arc<GpuTensor>>) {
-        self.unlent().gpu = gpu;
-    }
-
-    /// Lets its GPU copy to and from it by DMA. It should have been touched.
-    pub fn pin(&mut self) -> io::Result<()> {
-        let (memory, len, mapping) = (self.bytes().as_mut_ptr(), self.len, self.unlent());
-        if let (None, Some(gpu)) = (&mapping.pinned, &mapping.gpu) {
-            // SAFETY: the mapping drops this before it unmaps the memory.
-            mapping.pinned = Some(unsafe { Pinned::new(gpu.memory.context, memory, len) }?);
-        }
-        Ok(())
-    }
-
-    /// Copies all of each buffer at once: to its GPU as after a read, or from it as before a write.
-    /// Gives the seconds that this took.
-    pub fn copy_all(buffers: &mut [&mut Self], direction: Direction) -> io::Result<f64> {
-        // An early return leaks them, so that nothing frees what a GPU may still use.
-        let spans = ManuallyDrop::new(Vec::from_iter(buffers.iter_mut().map(|it| it.lend_whole())));
-        let paired = spans.iter().filter_map(|span| Some((span, &span.gpu()?.memory)));
-        let streams = paired.map(|(span, gpu)| Ok((span, gpu, Stream::new(gpu.context)?)));
-        let (streams, start) = (streams.collect::<io::Result<Vec<_>>>()?, Instant::now());
-        for (span, gpu, stream) in &streams {
-            gpu.context.bind()?;
-            let (gpu, host, len) = (gpu.at(0, span.len()), span.memory(), span.len());
-            // SAFETY: the span is kept until the stream has finished.
-            unsafe {
-                match direction {
-                    Direction::Read => stream.upload(gpu, host, len),
-                    Direction::Write => stream.download(gpu, host, len),
-                }
-            }?;
-        }
-        streams.iter().try_for_each(|(.., stream)| stream.finish())?;
-        let seconds = start.elapsed().as_secs_f64();
-        drop(streams);
-        drop(ManuallyDrop::into_inner(spans));
-        Ok(seconds)
-    }
-
-    fn unlent(&mut self) -> &mut Mapping {
-        Arc::get_mut(&mut self.mapping).expect("the buffer is still lent out")
+        Ok(Self { mapping: Arc::new(mapping), start, len, pages, id })
     }
 
     /// The memory that one of this length takes once it is touched.
@@ -140,16 +74,16 @@ impl Buffer {
     }
 
     pub fn address(&self) -> usize {
-        self.mapping.host.as_ptr().addr() + self.start
+        self.mapping.as_ptr().addr() + self.start
     }
 
     /// # Panics
     /// If a span is still out.
     pub fn bytes(&mut self) -> &mut [u8] {
-        let memory = self.unlent().host.as_mut_ptr();
+        let mapping = Arc::get_mut(&mut self.mapping).expect("the buffer is still lent out");
         // SAFETY: the range lies in the mapping, which starts zeroed. No span exists, so neither
         // another thread nor the kernel uses it, and `&mut self` prevents a new loan.
-        unsafe { std::slice::from_raw_parts_mut(memory.add(self.start), self.len) }
+        unsafe { std::slice::from_raw_parts_mut(mapping.as_mut_ptr().add(self.start), self.len) }
     }
 
     /// # Panics
@@ -160,8 +94,7 @@ impl Buffer {
         assert!(bounds.chain([len]).is_sorted(), "spans must not overlap or leave the buffer");
         let span = |range: &Range<usize>| Span {
             mapping: Arc::clone(&self.mapping),
-            start: self.start,
-            range: range.clone(),
+            range: self.start + range.start..self.start + range.end,
             buffer_id: self.id,
         };
         ranges.iter().map(span).collect()
@@ -184,21 +117,7 @@ impl Span {
     }
 
     pub(super) fn memory(&self) -> *mut u8 {
-        self.mapping.host.as_mut_ptr().wrapping_add(self.start + self.range.start)
-    }
-
-    /// Keeps the right to its memory for the time after a loop has given `self` up.
-    pub(super) fn successor(&self) -> Self {
-        Self { mapping: Arc::clone(&self.mapping), range: self.range.clone(), ..*self }
-    }
-
-    /// Where it starts in its buffer.
-    pub(super) fn place(&self) -> usize {
-        self.range.start
-    }
-
-    pub(super) fn gpu(&self) -> Option<&Arc<GpuTensor>> {
-        self.mapping.gpu.as_ref()
+        self.mapping.as_mut_ptr().wrapping_add(self.range.start)
     }
 
     /// An address would not do: a new buffer can take that of an old one.

@@ -4,7 +4,6 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::model::op::Direction;
-use crate::sys::cufile;
 
 /// Why a thread's work ended early.
 #[derive(Debug, thiserror::Error)]
@@ -17,12 +16,10 @@ pub enum Fault {
     Flush(io::Error),
     #[error("cannot map the file into memory: {0}")]
     Mapping(io::Error),
-    #[error("cannot get a staging buffer: {0}")]
-    Staging(io::Error),
     #[error("interrupted")]
     Stopped,
     /// The span is leaked, and the queue must not be used again.
-    #[error("the kernel or the GPU stopped answering with requests in flight: {0}")]
+    #[error("the kernel stopped answering with requests in flight: {0}")]
     Stuck(io::Error),
 }
 
@@ -51,7 +48,7 @@ fn status_of(error: &io::Error) -> Option<(i32, &'static str)> {
 pub fn explain(error: &io::Error) -> String {
     match status_of(error) {
         Some((errno, meaning)) => format!("{meaning} (os error {errno})"),
-        None => error.raw_os_error().and_then(cufile::explain).unwrap_or_else(|| error.to_string()),
+        None => error.to_string(),
     }
 }
 

@@ -40,17 +40,6 @@ impl QueueOptions {
         let (submit, mode) = (Submit::Block, Mode::Overlap);
         Self { block_size, depth, submit, mode, is_mapped: false, is_timed: false }
     }
-
-    /// The most requests that go to the kernel in one call.
-    pub(super) fn largest_batch(&self, source: &impl Source, queue: &(impl Queue + ?Sized)) -> u32 {
-        match (self.submit, self.mode) {
-            (Submit::Single, _) => 1,
-            (Submit::Block, Mode::Overlap) => {
-                source.largest_batch().min(queue.largest_batch(self.depth))
-            }
-            (Submit::Block, Mode::Sequential) => u32::MAX,
-        }
-    }
 }
 
 /// What a thread keeps from run to run, so that all of it is allocated before the clock starts.
@@ -75,14 +64,13 @@ struct Transfer {
     since_ns: u64,
     buffer: u32,
     retries: u16,
-    is_paced: bool,
 }
 
 impl ThreadState {
     fn reset(&mut self, depth: u32, blocks: usize) {
         let memory = std::ptr::null_mut();
         let request = Request { file: 0, direction: Direction::Read, offset: 0, memory, len: 0 };
-        let unused = Transfer { request, since_ns: 0, buffer: 0, retries: 0, is_paced: false };
+        let unused = Transfer { request, since_ns: 0, buffer: 0, retries: 0 };
         self.transfers.resize(depth as usize, unused);
         self.free.clear();
         self.free.extend((0..depth).rev());
@@ -105,7 +93,13 @@ pub fn run<Q: Queue, S: Source>(
     // A panic or a stuck queue leaks it, so that nothing frees what the kernel may still use.
     let span = ManuallyDrop::new(span);
     state.reset(options.depth, span.len().div_ceil(options.block_size as usize));
-    let largest_batch = options.largest_batch(source, queue);
+    let largest_batch = match (options.submit, options.mode) {
+        (Submit::Single, _) => 1,
+        (Submit::Block, Mode::Overlap) => {
+            source.largest_batch().min(queue.largest_batch(options.depth))
+        }
+        (Submit::Block, Mode::Sequential) => u32::MAX,
+    };
     let thread_at_start = cpu_time(ClockId::ThreadCPUTime);
     let mut io_loop = IoLoop {
         queue,
@@ -199,7 +193,7 @@ impl<Q: Queue, S: Source> IoLoop<'_, Q, S> {
         {
             return Ok(awaited);
         }
-        while !self.state.free.is_empty() && self.queue.has_room() {
+        while !self.state.free.is_empty() {
             let awaited = match self.source.next(self.now_ns) {
                 Next::Io(io) => self.start_or_hold(io)?,
                 Next::Wait => Some(Awaited::Source),
@@ -234,9 +228,8 @@ impl<Q: Queue, S: Source> IoLoop<'_, Q, S> {
         }
         let slot = self.state.free.pop().expect("the caller saw a free slot");
         let request = Request { file, direction, offset, memory, len };
-        let (since_ns, is_paced) = (due_ns.unwrap_or(self.now_ns), due_ns.is_some());
-        self.state.transfers[slot as usize] =
-            Transfer { request, since_ns, buffer, retries: 0, is_paced };
+        let since_ns = due_ns.unwrap_or(self.now_ns);
+        self.state.transfers[slot as usize] = Transfer { request, since_ns, buffer, retries: 0 };
         self.send(slot, request);
         Ok(None)
     }
@@ -282,10 +275,7 @@ impl<Q: Queue, S: Source> IoLoop<'_, Q, S> {
         let (mut group, mut requests, mut bytes) = ((0, Direction::Read), 0, 0);
         while let Some((slot, result)) = self.queue.reap() {
             self.in_flight -= 1;
-            let Transfer { request, since_ns, buffer, is_paced, .. } =
-                self.state.transfers[slot as usize];
-            // For a request that was due, any wait is part of its latency.
-            let since_ns = since_ns + if is_paced { 0 } else { self.queue.held_ns(slot) };
+            let Transfer { request, since_ns, buffer, .. } = self.state.transfers[slot as usize];
             if result != i64::from(request.len) {
                 self.continue_or_fail(slot, result);
                 continue;

@@ -2,41 +2,28 @@
 
 use std::fs::File;
 use std::io;
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::buffer::Span;
 use super::calls::Calls;
 use super::errors::Fault;
-use super::gpu::slice::GpuSlice;
-use super::gpu::staged::{Copier, Staged};
 use super::io_loop::{QueueOptions, ThreadState, run};
 use super::latency::Latencies;
 use super::libaio::AioQueue;
-use super::queue::{Features, Files, Queue, Request};
+use super::queue::{Features, Files};
 use super::source::Source;
 use super::stats::IoStats;
-use super::sync::{self, SyncQueue};
+use super::sync::SyncQueue;
 use super::uring::Ring;
 use crate::model::engine::Engine;
-use crate::model::op::Direction;
-use crate::model::point::{Memory, Poll};
-use crate::sys::cuda::Stream;
-use crate::sys::cufile::RegisteredFile;
-
-const ROUTED: &str = "a thread is routed to a GPU only with a span that has one";
+use crate::model::point::Poll;
 
 pub struct IoThread {
     files: Files,
     /// One for each engine that has been used. The selected one comes last.
     queues: Vec<(Engine, OpenQueue)>,
     state: ThreadState,
-    memory: Memory,
-    /// Made when it is first needed.
-    stream: Option<Stream>,
-    /// Its files as cuFile knows them, which `Memory::Gds` needs.
-    pub gds_files: Vec<Arc<RegisteredFile>>,
 }
 
 /// Matched once per run, so that each source and engine get a loop of their own.
@@ -49,17 +36,7 @@ enum OpenQueue {
 impl IoThread {
     /// All the files lie in one DIR, for which this thread's requests are counted.
     pub fn new(files: &[Arc<File>]) -> Self {
-        let (queues, state, stream, gds_files) = Default::default();
-        Self { files: files.into(), queues, state, memory: Memory::Cpu, stream, gds_files }
-    }
-
-    /// Says where the requests end for spans that are paired with a GPU, which is always the same.
-    pub fn route(&mut self, memory: Memory, span: &Span) -> io::Result<()> {
-        if let (Some(gpu), None) = (span.gpu().filter(|_| memory != Memory::Cpu), &self.stream) {
-            self.stream = Some(Stream::new(gpu.memory.context)?);
-        }
-        self.memory = memory;
-        Ok(())
+        Self { files: files.into(), queues: Vec::new(), state: ThreadState::default() }
     }
 
     /// Other files close its queues.
@@ -121,59 +98,13 @@ impl IoThread {
         options: QueueOptions,
         stop: &AtomicBool,
     ) -> (IoStats, Result<(), Fault>) {
-        let is_on_gpu = self.memory != Memory::Cpu && span.gpu().is_some();
-        self.run_routed(is_on_gpu, span, source, options, stop)
-    }
-
-    /// As `run` for one pass, with one copy of the whole span before its writes or after its reads.
-    pub fn run_with_one_copy(
-        &mut self,
-        way: Direction,
-        span: Span,
-        source: &mut impl Source,
-        options: QueueOptions,
-        stop: &AtomicBool,
-    ) -> (IoStats, Result<(), Fault>) {
-        // A stuck GPU or queue leaks it.
-        let (mut stats, whole) = (IoStats::from_now(), ManuallyDrop::new(span.successor()));
-        let copy = |own: &Self, when| match way == when {
-            true => own.copy(&whole, way).map_err(Fault::Stuck),
-            false => Ok(()),
-        };
-        let outcome = copy(self, Direction::Write).and_then(|()| {
-            let (own, outcome) = self.run_routed(false, span, source, options, stop);
-            stats.add(&own);
-            outcome.and_then(|()| copy(self, Direction::Read))
-        });
-        if !matches!(outcome, Err(Fault::Stuck(_))) {
-            drop(ManuallyDrop::into_inner(whole));
-        }
-        (stats.until_now(), outcome)
-    }
-
-    fn copy(&self, span: &Span, way: Direction) -> io::Result<()> {
-        let (tensor, stream) = span.gpu().zip(self.stream.as_ref()).expect(ROUTED);
-        let mut slice = GpuSlice::new(stream, &tensor.memory, span, None);
-        // SAFETY: no request has the span, and the caller keeps it unless this succeeds.
-        unsafe { slice.start(way, span.memory(), span.len()) }.and_then(|()| slice.finish())
-    }
-
-    fn run_routed(
-        &mut self,
-        is_on_gpu: bool,
-        span: Span,
-        source: &mut impl Source,
-        options: QueueOptions,
-        stop: &AtomicBool,
-    ) -> (IoStats, Result<(), Fault>) {
-        let (state, files) = (&mut self.state, &self.files);
+        let state = &mut self.state;
         let outcome = match selected(&mut self.queues) {
-            _ if is_on_gpu => self.run_on_gpu(span, source, options, stop),
             OpenQueue::Uring(ring) => {
                 run(&mut ring.queue(&span), span, source, options, state, stop)
             }
             OpenQueue::Libaio(queue) => run(queue, span, source, options, state, stop),
-            OpenQueue::Sync => match sync::on_files(files, options.is_mapped) {
+            OpenQueue::Sync => match SyncQueue::new(&self.files, options.is_mapped) {
                 Ok(mut queue) => run(&mut queue, span, source, options, state, stop),
                 Err(cause) => (IoStats::NONE, Err(Fault::Mapping(cause))),
             },
@@ -192,33 +123,6 @@ impl IoThread {
         work: impl FnOnce(&mut Calls) -> Result<(), Fault>,
     ) -> (IoStats, Result<(), Fault>) {
         Calls::count(&mut self.state.latencies, stop, work)
-    }
-
-    fn run_on_gpu(
-        &mut self,
-        span: Span,
-        source: &mut impl Source,
-        options: QueueOptions,
-        stop: &AtomicBool,
-    ) -> (IoStats, Result<(), Fault>) {
-        let (tensor, stream) = span.gpu().cloned().zip(self.stream.as_ref()).expect(ROUTED);
-        let mut slice = GpuSlice::new(stream, &tensor.memory, &span, source.restamps_gpu_after());
-        if self.memory == Memory::Gds {
-            let files = &self.gds_files;
-            let call = |request: Request| slice.transfer(&files[request.file as usize], request);
-            return run(&mut SyncQueue::new(call), span, source, options, &mut self.state, stop);
-        }
-        let disk: &mut dyn Queue = match selected(&mut self.queues) {
-            OpenQueue::Uring(ring) => &mut ring.queue(&span),
-            OpenQueue::Libaio(queue) => queue,
-            OpenQueue::Sync => &mut match sync::on_files(&self.files, options.is_mapped) {
-                Ok(queue) => queue,
-                Err(cause) => return (IoStats::NONE, Err(Fault::Mapping(cause))),
-            },
-        };
-        let largest_batch = options.largest_batch(source, disk);
-        let (mut queue, options) = Staged::new(disk, slice, options, largest_batch);
-        run(&mut queue, span, source, options, &mut self.state, stop)
     }
 
     pub fn flush(&self) -> Result<(), Fault> {
@@ -241,6 +145,7 @@ mod tests {
 
     use super::*;
     use crate::engine::{Buffer, Io};
+    use crate::model::op::Direction;
     use crate::model::point::Pages;
 
     fn kernel_offers(engine: Engine) -> bool {

@@ -42,16 +42,6 @@ pub unsafe trait Queue {
     fn largest_batch(&self, _depth: u32) -> u32 {
         u32::MAX
     }
-
-    /// Whether it wants another request, where the loop has a free slot. An empty one always does.
-    fn has_room(&self) -> bool {
-        true
-    }
-
-    /// How long a reaped request only waited for its turn, since it was taken on ahead of time.
-    fn held_ns(&self, _slot: Slot) -> u64 {
-        0
-    }
 }
 
 /// What the kernel gave a queue.

@@ -7,12 +7,10 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, FallocateFlags, OFlags, StatxFlags};
 use rustix::io::Errno;
-use tempfile::NamedTempFile;
 
 use super::buffer::{Buffer, LARGEST_SECTOR};
 use super::files;
 use crate::model::point::Pages;
-use crate::sys::cufile::RegisteredFile;
 
 const SMALLEST_SECTOR: u64 = 512;
 
@@ -20,38 +18,34 @@ const SMALLEST_SECTOR: u64 = 512;
 ///
 /// Uses `O_TMPFILE`. Where that is missing, a new random name is unlinked before any data exists.
 pub fn create(folder: &Path) -> io::Result<File> {
-    match open(folder, OFlags::TMPFILE) {
-        Err(Errno::OPNOTSUPP | Errno::ISDIR | Errno::NOENT) => Ok(named(folder)?.into_file()),
-        opened => Ok(opened?),
-    }
-}
-
-/// As `create`. cuFile refuses `O_TMPFILE`, and opens the file again by its name, so it has one
-/// until cuFile has done that.
-pub fn create_for_gds(folder: &Path) -> io::Result<(File, RegisteredFile)> {
-    let file = named(folder)?;
-    let registered = RegisteredFile::new(file.as_file())?;
-    Ok((file.into_file(), registered))
-}
-
-fn open(path: &Path, how: OFlags) -> Result<File, Errno> {
-    // GPFS ignores an `O_DIRECT` that is set later.
-    files::open(path, how | OFlags::DIRECT | OFlags::EXCL | OFlags::RDWR)
-}
-
-fn named(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().make_in(folder, |path| {
+    let open = |path: &Path, how: OFlags| {
+        // GPFS ignores an `O_DIRECT` that is set later.
+        files::open(path, how | OFlags::DIRECT | OFlags::EXCL | OFlags::RDWR)
+    };
+    let named = |path: &Path| {
         let opened = open(path, OFlags::CREATE);
         // The kernel makes the file first, and only then refuses `O_DIRECT`.
         if let Err(Errno::INVAL) = opened {
             let _ = std::fs::remove_file(path);
         }
         Ok(opened?)
-    })
+    };
+    match open(folder, OFlags::TMPFILE) {
+        Err(Errno::OPNOTSUPP | Errno::ISDIR | Errno::NOENT) => {
+            Ok(tempfile::Builder::new().make_in(folder, named)?.into_file())
+        }
+        opened => Ok(opened?),
+    }
+}
+
+/// One that has its space.
+pub fn open(folder: &Path, len: u64) -> io::Result<File> {
+    let file = create(folder)?;
+    reserve(&file, len).map(|()| file)
 }
 
 /// Takes the space now, so that a full disk or quota shows before any work.
-pub fn reserve(file: &File, len: u64) -> io::Result<()> {
+fn reserve(file: &File, len: u64) -> io::Result<()> {
     match rustix::io::retry_on_intr(|| rustix::fs::fallocate(file, FallocateFlags::empty(), 0, len))
     {
         Err(Errno::OPNOTSUPP | Errno::NOSYS | Errno::INVAL) => file.set_len(len),

@@ -2,9 +2,6 @@
 
 use crate::model::op::Direction;
 
-/// Storage finds duplicates in runs of this many bytes or more, so a write renews each such run.
-pub const DEDUPLICATION_UNIT: usize = 4096;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Io {
     /// Its place among the thread's files.
@@ -34,11 +31,6 @@ pub trait Source {
 
     /// Gets a write's memory just before it is sent.
     fn fill(&mut self, _io: &Io, _bytes: &mut [u8]) {}
-
-    /// In place of `fill`, a tensor on a GPU gets new stamps each time so many bytes were written.
-    fn restamps_gpu_after(&self) -> Option<usize> {
-        None
-    }
 
     /// Gets the bytes that have completed so far in each direction, after each wait for them.
     fn completed(&mut self, _bytes: [u64; 2], _now_ns: u64) {}

@@ -27,11 +27,6 @@ pub fn of_process() -> Option<[u64; 2]> {
     Some([io.read_bytes, io.write_bytes])
 }
 
-/// The bytes that `read` and its kin have given this process, from whatever file.
-pub fn read_by_calls() -> Option<u64> {
-    Some(procfs::process::Process::myself().ok()?.io().ok()?.rchar)
-}
-
 impl Device {
     pub fn counters(&self) -> Option<Counters> {
         if self.kind == Kind::Multipath {

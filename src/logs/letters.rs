@@ -21,7 +21,7 @@ pub fn hint_in_name(named: &Row) -> Option<Hint> {
     // Only the first sweep put the size in a name, and only the later ones the kind of memory.
     if named.fact(Fact::Size).is_known() {
         Some(Hint::TIsProcs)
-    } else if named.setting(Axis::Memory).is_known() {
+    } else if named.labels.iter().any(|(word, _)| super::name::MEMORIES.contains(&&**word)) {
         Some(Hint::TIsThreads)
     } else {
         (named.setting(Axis::Threads) != named.setting(Axis::Procs)).then_some(Hint::Assumed)

@@ -12,6 +12,9 @@ use crate::model::row::Row;
 use crate::model::size::Size;
 use crate::model::value::Value;
 
+/// DeepSpeed's words for where the tensor lies.
+pub(super) const MEMORIES: [&str; 3] = ["cpu", "gpu", "gds"];
+
 /// Such as `read_block_overlap_t4_p1_d32_bs1M_libaio_r2.txt`.
 pub fn log_name(point: &Point, round: u32) -> String {
     let axis_words = AXES.into_iter().filter_map(|axis| word_for(axis, point));
@@ -41,11 +44,9 @@ pub(super) fn row_of_words<'a>(words: impl Iterator<Item = &'a str>) -> Option<R
         if let Some(count) = count_after("ftd", word) {
             folders = Some(count);
         } else if !take_setting(&mut row, word) && !take_fact(&mut row, word) {
-            row.label(word, "");
+            let memory = MEMORIES.into_iter().find(|known| known.eq_ignore_ascii_case(word));
+            row.label(memory.unwrap_or(word), "");
         }
-    }
-    if let Some(memory) = row.setting(Axis::Memory).as_text().map(str::to_owned) {
-        row.label(&memory, "");
     }
     if let Some(folders) = folders {
         // `ds_nvme_tune` starts one process per folder, and its `p` is `io_parallel`.

@@ -105,12 +105,6 @@ impl Lines {
                 "cpus",
                 target.place.cpus.as_ref().unwrap_or(&measurement.machine.cpus).to_string().into(),
             );
-            let gpus = target.gpus.iter().filter(|_| measurement.point.is_on_gpu());
-            let gpus = gpus.take(measurement.point.workers() as usize).unique().collect_vec();
-            if !gpus.is_empty() {
-                put("gpus", gpus.iter().map(|gpu| &gpu.pci_address).join(" ").into());
-                put("gpu_model", gpus.iter().map(|gpu| &gpu.model).unique().join(", ").into());
-            }
         }
     }
 

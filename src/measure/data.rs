@@ -14,6 +14,8 @@ use crate::host::cpus;
 use crate::model::placement::{NumberSet, Place};
 
 pub const SECTOR: usize = 512;
+/// Storage finds duplicates in runs of this many bytes or more.
+pub const DEDUPLICATION_UNIT: usize = 4096;
 const KEY: usize = 8;
 const STAMP: Range<usize> = KEY..KEY + 24;
 /// What a thread takes on at a time.
@@ -214,7 +216,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::engine::DEDUPLICATION_UNIT;
 
     const DATA: Data = Data { seed: 7, file: 1, offset: 5 << 30, generation: 3 };
 

@@ -36,11 +36,9 @@ impl RunError {
         match fault {
             Fault::Stopped => Self::Stopped,
             Fault::Stuck(_) => Self::Stuck(describe(fault)),
-            Fault::Request { .. }
-            | Fault::File { .. }
-            | Fault::Flush(_)
-            | Fault::Mapping(_)
-            | Fault::Staging(_) => Self::Failed(describe(fault)),
+            Fault::Request { .. } | Fault::File { .. } | Fault::Flush(_) | Fault::Mapping(_) => {
+                Self::Failed(describe(fault))
+            }
         }
     }
 

@@ -76,10 +76,6 @@ impl<S: Source> Source for Paced<'_, S> {
         self.source.wait();
     }
 
-    fn restamps_gpu_after(&self) -> Option<usize> {
-        self.source.restamps_gpu_after()
-    }
-
     fn largest_batch(&self) -> u32 {
         self.source.largest_batch()
     }

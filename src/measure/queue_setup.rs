@@ -6,10 +6,10 @@ use std::ops::Range;
 use super::error::RunError;
 use super::pool::{Pool, ThreadId};
 use super::worker::Worker;
-use crate::engine::{Buffer, IoThread, REGISTERED_BUFFERS, Span, huge_page_size};
+use crate::engine::{Buffer, IoThread, REGISTERED_BUFFERS, huge_page_size};
 use crate::host::{limits, memory};
 use crate::model::engine::Engine;
-use crate::model::point::{Memory, Pages, Poll};
+use crate::model::point::{Pages, Poll};
 use crate::model::size::Size;
 use crate::model::warning::Warning;
 
@@ -18,8 +18,6 @@ const ENOUGH_HUGE_PAGES: f64 = 0.9;
 
 /// The feature of a tensor that got them without asking, so that `compare` names the difference.
 const TRANSPARENT_HUGE_PAGES: &str = "transparent-huge-pages";
-
-const CUFILE: &str = "cufile";
 
 /// Points that agree in this share their queues.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +31,6 @@ pub struct Shape {
     pub poll: Poll,
     pub pages: Pages,
     pub is_direct: bool,
-    pub memory: Memory,
     /// Whether the drives would get more commands if each page were a segment.
     pub is_short_of_segments: bool,
 }
@@ -55,7 +52,7 @@ pub struct QueueSetup {
 impl QueueSetup {
     /// The buffers must have been touched.
     pub fn new(shape: Shape, workers: &mut [Worker], pool: &mut Pool) -> Result<Self, RunError> {
-        let Shape { engine, depth, poll, pages, memory, .. } = shape;
+        let Shape { engine, depth, poll, pages, .. } = shape;
         let threads = ThreadId::all(workers.len(), &shape.slices);
         threads.iter().try_for_each(|id| pool.spawn(*id, &workers[id.worker]))?;
         let files =
@@ -64,11 +61,9 @@ impl QueueSetup {
             RunError::Failed(format!("cannot open the files for this --io: {cause}"))
         })?;
         let open = |id: &ThreadId| {
-            let (files, gds_files) =
-                (files[id.worker].clone(), workers[id.worker].gds_files.clone());
+            let files = files[id.worker].clone();
             (*id, move |thread: &mut IoThread| {
                 thread.use_files(files);
-                thread.gds_files = gds_files;
                 thread.select(engine, depth, poll)
             })
         };
@@ -91,14 +86,6 @@ impl QueueSetup {
             has_timeouts: true,
             kernel_workers: None,
         };
-        setup.with_spans(workers, pool, move |thread, span| thread.route(memory, span))?.map_err(
-            |cause| RunError::Failed(format!("cannot ready an I/O thread for the GPU: {cause}")),
-        )?;
-        // Its requests never meet the host's pages, and the engine's queue stays unused.
-        if memory == Memory::Gds {
-            setup.features = vec![CUFILE];
-            return Ok(setup);
-        }
         setup.look_at_pages(workers);
         if !setup.would_registering_split(pool)? {
             setup.register(workers, pool)?;
@@ -152,24 +139,15 @@ impl QueueSetup {
         Ok(!features.registers_huge_pages_whole || self.huge_share < Some(1.0))
     }
 
-    /// Runs `task` on each thread, with that thread's slice.
-    fn with_spans(
-        &self,
-        workers: &mut [Worker],
-        pool: &Pool,
-        task: impl FnOnce(&mut IoThread, &Span) -> io::Result<()> + Send + Copy + 'static,
-    ) -> Result<io::Result<()>, RunError> {
+    /// All threads or none, so that a point has one method.
+    fn register(&mut self, workers: &mut [Worker], pool: &Pool) -> Result<(), RunError> {
         let streams =
             workers.iter_mut().flat_map(|it| it.streams.iter_mut().zip(&self.shape.slices));
         let spans = streams.flat_map(|(stream, slices)| stream.buffer.lend(slices));
-        let tasks = spans.map(|span| move |thread: &mut IoThread| task(thread, &span));
+        let tasks = spans.map(|span| move |thread: &mut IoThread| thread.register(&span));
         let pending = pool.start(self.threads.iter().copied().zip(tasks));
-        Ok(pool.wait(pending, || ())?.into_iter().collect())
-    }
-
-    /// All threads or none, so that a point has one method.
-    fn register(&mut self, workers: &mut [Worker], pool: &Pool) -> Result<(), RunError> {
-        let Err(cause) = self.with_spans(workers, pool, IoThread::register)? else { return Ok(()) };
+        let registered: io::Result<()> = pool.wait(pending, || ())?.into_iter().collect();
+        let Err(cause) = registered else { return Ok(()) };
         pool.each(&self.threads, IoThread::unregister)?;
         let why = match (cause.kind(), limits::locked_memory()) {
             (io::ErrorKind::OutOfMemory, Some(limit)) => {

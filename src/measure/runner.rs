@@ -1,7 +1,6 @@
 //! Owns the files, buffers and threads for a whole command, and measures a workload with them.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -15,15 +14,14 @@ use super::recorder::Recorder;
 use super::self_check::{Measured, SelfCheck, counts_storage_io, judge_passes, rate_limits};
 use super::serial_io::SerialIo;
 use super::setup::Setup;
-use super::stream::Stream;
 use super::worker::Worker;
 use super::workload::{Extent, Job, Layout, Workload};
 use crate::engine::{IoThread, now_ns};
 use crate::host::{self, cpus};
 use crate::model::engine::Engine;
 use crate::model::measurement::{Measurement, Method, Timing};
-use crate::model::op::{Direction, Op};
-use crate::model::point::{Memory, Point};
+use crate::model::op::Op;
+use crate::model::point::Point;
 use crate::model::run_options::RunLength;
 use crate::model::size::Size;
 use crate::model::steady_state::SteadyState;
@@ -53,8 +51,6 @@ pub struct Runner<W> {
     serial_io: SerialIo,
     /// When each operation last had I/O, and the bytes per second that each worker moved then.
     latest: HashMap<Op, (u64, f64)>,
-    /// In GiB/s, for so many workers in one direction.
-    copy_speeds: HashMap<(usize, Direction), f64>,
 }
 
 impl<W: Workload> Runner<W> {
@@ -70,7 +66,6 @@ impl<W: Workload> Runner<W> {
             commands: CommandLimits::of(&setup.storage.targets),
             serial_io: SerialIo::default(),
             latest: HashMap::new(),
-            copy_speeds: HashMap::new(),
             setup,
         }
     }
@@ -146,9 +141,6 @@ impl<W: Workload> Runner<W> {
 
     /// All that is known about a point before its I/O.
     pub fn blank(&self, point: &Point, round: u32) -> Measurement {
-        let storage = &self.setup.storage;
-        let mut gds_targets = storage.targets.iter().filter(|_| point.memory == Memory::Gds);
-        let of_gds = gds_targets.find_map(|target| target.gds?.warning(&target.path));
         Measurement {
             point: *point,
             round,
@@ -160,7 +152,7 @@ impl<W: Workload> Runner<W> {
             targets: self.setup.storage.targets.clone(),
             facts: Vec::new(),
             method: self.method(point, &self.layout(point).1),
-            warnings: storage.warnings.iter().cloned().chain(of_gds).collect(),
+            warnings: self.setup.storage.warnings.clone(),
             outcome: Err("it was not measured".into()),
             fresh: None,
         }
@@ -191,7 +183,7 @@ impl<W: Workload> Runner<W> {
     fn method(&self, point: &Point, layout: &Layout) -> Method {
         let Setup { storage, geometry, options, .. } = &self.setup;
         let engine = storage.resolve(point);
-        let is_chosen = point.asked_engine() == Engine::Auto && point.is_direct();
+        let is_chosen = point.engine == Engine::Auto && point.is_direct();
         let passed_over = storage.obstacles.iter().filter(|_| is_chosen);
         let mut fallbacks: Vec<_> = passed_over
             .map(|(failed, obstacle)| {
@@ -238,7 +230,6 @@ impl<W: Workload> Runner<W> {
             poll: point.poll,
             pages: point.pages,
             is_direct: point.is_direct(),
-            memory: point.memory,
             is_short_of_segments: self.commands.run_out_of_segments(layout.effective.block_size),
         };
         if let Some(unfit) = self.queues.take_if(|queues| queues.shape != shape) {
@@ -251,17 +242,6 @@ impl<W: Workload> Runner<W> {
         })?;
         if fill_and_touch(workers, &mut self.setup)? && self.self_check.has_rate_limit() {
             rate_limits::wait_out_debt();
-        }
-        let mut streams = Vec::from_iter(workers.iter_mut().flat_map(|it| &mut it.streams));
-        streams.iter_mut().try_for_each(|stream| stream.use_memory(point.memory))?;
-        if point.memory == Memory::Gpu {
-            let (all, each_way) = (streams.len(), layout.workers_each_way(point));
-            for (way, first) in point.op.directions().iter().zip([0, all - each_way]) {
-                let own = &mut streams[first..][..each_way];
-                if let Entry::Vacant(unknown) = self.copy_speeds.entry((own.len(), *way)) {
-                    unknown.insert(Stream::copy_speed(own, *way)?);
-                }
-            }
         }
         let queues = match self.queues.take() {
             Some(fitting) => fitting,
@@ -367,9 +347,7 @@ impl<W: Workload> Runner<W> {
         }
         kernel.foreign_bytes = kernel.foreign_bytes.filter(|_| !setup.shares_drives);
         workload.lengthen(rate_limits::count_credit(deltas, point, &mut timing));
-        timing.each_side(point.op, |way, side| {
-            let copy_speed = self.copy_speeds.get(&(layout.workers_each_way(point), way));
-            side.copy_speed = copy_speed.copied().filter(|_| point.memory == Memory::Gpu);
+        timing.each_side(point.op, |_, side| {
             let is_wanted = |it: &SteadyState| is_by_the_clock || it.fall_after_gib.is_some();
             side.steady_state = Some(SteadyState::of(&side.passes)).filter(is_wanted);
         });

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::command_limits::{CommandLimits, polling_can_hang};
+use super::failure;
 use super::probe::Probe;
 use super::worker::open_existing;
-use super::{failure, gpus};
 use crate::engine::{files, scratch};
 use crate::host::block::{Device, distinct};
 use crate::host::sysfs::Sysfs;
@@ -53,7 +53,6 @@ pub fn inspect_storage(
         storage.targets.push(target);
         files.push(file);
     }
-    gpus::assign(&mut storage, &files, points, options)?;
     let geometry = Geometry::new(options, storage.alignment());
     let depth = geometry.deepest(points);
     let streams = points.iter().map(Point::workers).max().unwrap_or(1) as usize;
@@ -151,8 +150,6 @@ fn describe(path: PathBuf, file: Arc<File>, is_direct: bool) -> io::Result<Opene
         drives: drives.into_iter().map(Device::identity).collect(),
         alignment,
         place: Place::default(),
-        gpus: Vec::new(),
-        gds: None,
     };
     Ok(Opened { target, file, caches, block, has_records })
 }

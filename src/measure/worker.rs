@@ -8,9 +8,8 @@ use std::sync::Arc;
 use super::data::{self, Data};
 use super::failure;
 use super::setup::Setup;
-use super::stream::Stream;
 use crate::engine::queue::Files;
-use crate::engine::{Buffer, GpuTensor, RegisteredFile, files, scratch};
+use crate::engine::{Buffer, files, scratch};
 use crate::model::existing::Extents;
 use crate::model::placement::Place;
 use crate::model::point::Pages;
@@ -31,8 +30,6 @@ pub struct Worker {
     reopened: [Option<Files>; 2],
     /// Where its offsets lie among the user's files.
     pub extents: Option<Arc<Extents>>,
-    /// The same files as cuFile knows them, if some point needs that.
-    pub gds_files: Vec<Arc<RegisteredFile>>,
     pub file_size: u64,
     /// What the file holds once it has been filled. Later writes have higher generations.
     pub data: Data,
@@ -40,9 +37,22 @@ pub struct Worker {
     pub streams: Vec<Stream>,
 }
 
+/// A buffer that some threads share, each with a slice of it.
+pub struct Stream {
+    pub buffer: Buffer,
+    /// How much of the buffers is on huge pages, once somebody has looked.
+    pub huge_share: Option<f64>,
+    is_touched: bool,
+    /// Whether it holds sectors that only need new stamps to be written.
+    has_data: bool,
+    /// Whether [`Worker::touch_after`] chose its pages, which a new buffer would not get again.
+    keeps_pages: bool,
+    /// Such a stream, while other pages are in use.
+    set_aside: Option<Box<Self>>,
+}
+
 impl Worker {
-    /// Workers take turns among the DIRs. Takes the disk space, address space for the buffers,
-    /// and their memory on its GPU.
+    /// Workers take turns among the DIRs. Takes the disk space, and address space for the buffers.
     pub fn open(
         setup: &Setup,
         number: usize,
@@ -52,30 +62,20 @@ impl Worker {
     ) -> Result<Self, Refusal> {
         let targets = &setup.storage.targets;
         let dir = number % targets.len();
-        let Target { path, gds, .. } = &targets[dir];
-        let (opened, gds_files, extents): (Files, _, _) = match &setup.options.existing {
+        let (opened, extents): (Files, _) = match &setup.options.existing {
             Some(existing) => {
                 let base = (number / targets.len()) as u64 * file_size;
                 let (own, extents) = Extents::of(&existing.by_dir[dir], base, file_size);
                 let opened = own.iter().map(|file| open_existing(&file.path));
-                let opened: Files = opened.collect::<Result<_, _>>()?;
-                let for_gds = own.iter().zip(&*opened).filter(|_| gds.is_some());
-                let registered = for_gds.map(|(own, file)| register_existing(&own.path, file));
-                let registered = registered.collect::<Result<_, _>>()?;
-                (opened, registered, Some(extents.into()))
+                (opened.collect::<Result<_, _>>()?, Some(extents.into()))
             }
             None => {
-                let made = match gds {
-                    Some(_) => scratch::create_for_gds(path).map(|it| (it.0, vec![it.1.into()])),
-                    None => scratch::create(path).map(|file| (file, Vec::new())),
-                };
-                let reserved = made.and_then(|it| scratch::reserve(&it.0, file_size).map(|()| it));
-                let (file, registered) = reserved.map_err(|cause| failure::refusal(path, cause))?;
-                ([file.into()].into(), registered, None)
+                let path = &targets[dir].path;
+                let file = scratch::open(path, file_size);
+                ([file.map_err(|cause| failure::refusal(path, cause))?.into()].into(), None)
             }
         };
-        let worker = Self::of_files(setup, number, opened, buffers, pages)?;
-        Ok(Self { gds_files, extents, file_size, ..worker })
+        Ok(Self { extents, file_size, ..Self::of_files(setup, number, opened, buffers, pages)? })
     }
 
     /// With files that are open already, and that it does not fill.
@@ -86,21 +86,13 @@ impl Worker {
         buffers: &[Size],
         pages: Pages,
     ) -> Result<Self, Refusal> {
-        let targets = &setup.storage.targets;
-        let (dir, extents, file_size) = (number % targets.len(), None, 0);
-        let Target { path, place, .. } = targets[dir].clone();
+        let (dir, extents, file_size) = (number % setup.storage.targets.len(), None, 0);
+        let Target { path, place, .. } = setup.storage.targets[dir].clone();
         let (file, reopened, is_filled) = (Arc::clone(&opened[0]), [None, None], false);
         let stream = |&size: &Size| {
-            let mut stream = Stream::new(size.0 as usize, pages)
-                .map_err(|cause| Refusal::NoMemory { size, cause })?;
-            if let Some(gpu) = targets[dir].gpus.get(number / targets.len()) {
-                let tensor = GpuTensor::new(gpu, size.0 as usize)
-                    .map_err(|cause| Refusal::NoGpuMemory { gpu: gpu.number, size, cause })?;
-                stream.buffer.pair_with(Some(tensor.into()));
-            }
-            Ok(stream)
+            Stream::new(size.0 as usize, pages).map_err(|cause| Refusal::NoMemory { size, cause })
         };
-        let streams = buffers.iter().map(stream).collect::<Result<_, Refusal>>()?;
+        let streams = buffers.iter().map(stream).collect::<Result<_, _>>()?;
         let data = Data { seed: fastrand::u64(..), file: number as u16, offset: 0, generation: 0 };
         Ok(Self {
             number,
@@ -111,7 +103,6 @@ impl Worker {
             opened,
             reopened,
             extents,
-            gds_files: Vec::new(),
             file_size,
             data,
             is_filled,
@@ -134,7 +125,7 @@ impl Worker {
     /// After a failure, nobody knows what the file and the buffers hold.
     pub fn mark_damaged(&mut self) {
         (self.data.seed, self.is_filled) = (fastrand::u64(..), false);
-        self.streams.iter_mut().for_each(Stream::forget_data);
+        self.streams.iter_mut().for_each(|stream| stream.has_data = false);
     }
 
     /// Says whether that worked.
@@ -156,14 +147,21 @@ impl Worker {
         if share > 0 {
             let _held = Vec::from_iter(workers.iter().filter_map(take));
             for Self { streams, place, .. } in workers {
-                streams.iter_mut().for_each(|stream| stream.touch_on_one_cpu(most, place));
+                for Stream { buffer, keeps_pages, .. } in streams {
+                    data::touch_on_one_cpu(buffer, most, place);
+                    *keeps_pages = true;
+                }
             }
         }
     }
 
     /// Takes the page faults now, off the clock.
     pub fn touch(&mut self) {
-        self.streams.iter_mut().for_each(|stream| stream.touch(&self.place));
+        for Stream { buffer, is_touched, .. } in &mut self.streams {
+            if !std::mem::replace(is_touched, true) {
+                data::touch(buffer, &self.place);
+            }
+        }
     }
 }
 
@@ -172,7 +170,55 @@ pub fn open_existing(path: &Path) -> Result<Arc<File>, Refusal> {
     Ok(file.map_err(|cause| Refusal::Unreadable { path: path.into(), cause })?.into())
 }
 
-pub fn register_existing(path: &Path, file: &Arc<File>) -> Result<Arc<RegisteredFile>, Refusal> {
-    let registered = files::reopen(file, true).and_then(|file| RegisteredFile::new(&file));
-    Ok(registered.map_err(|cause| Refusal::Unreadable { path: path.into(), cause })?.into())
+impl Stream {
+    fn new(len: usize, pages: Pages) -> io::Result<Self> {
+        let buffer = Buffer::new(len, pages)?;
+        let (huge_share, is_touched, has_data, keeps_pages, set_aside) = Default::default();
+        Ok(Self { buffer, huge_share, is_touched, has_data, keeps_pages, set_aside })
+    }
+
+    /// Unless it keeps its pages, only one buffer has memory at a time.
+    pub fn use_pages(&mut self, pages: Pages) -> io::Result<()> {
+        if self.buffer.pages() != pages {
+            let next = match self.set_aside.take() {
+                Some(kept) => Self { has_data: false, ..*kept },
+                None => Self::new(self.buffer.capacity(), pages)?,
+            };
+            let last = std::mem::replace(self, next);
+            self.set_aside = last.keeps_pages.then(|| Box::new(last));
+        }
+        Ok(())
+    }
+
+    /// Must come before writes that only stamp the sectors. Reads of written data keep them valid.
+    pub fn fill_once(&mut self) {
+        if !std::mem::replace(&mut self.has_data, true) {
+            let data = Data { seed: fastrand::u64(..), file: 0, offset: 0, generation: 0 };
+            data.fill(self.buffer.bytes());
+        }
+    }
+
+    /// Before a checked read, so that a read that does nothing cannot pass.
+    pub fn spoil(&mut self) {
+        self.has_data = false;
+        data::spoil(self.buffer.bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_chosen_pages_outlast_a_turn_on_other_pages() {
+        for keeps_pages in [true, false] {
+            let mut stream = Stream { keeps_pages, ..Stream::new(4096, Pages::Normal).unwrap() };
+            stream.buffer.bytes()[0] = 7;
+            for pages in [Pages::Huge, Pages::Normal, Pages::Huge, Pages::Normal] {
+                stream.use_pages(pages).unwrap();
+                assert_eq!(stream.buffer.pages(), pages);
+                assert_eq!(stream.buffer.bytes()[0] == 7, keeps_pages && pages == Pages::Normal);
+            }
+        }
+    }
 }

@@ -109,10 +109,6 @@ impl Layout {
     pub fn threads(&self) -> Vec<ThreadId> {
         ThreadId::all(self.workers, &self.slices)
     }
-
-    pub(super) fn workers_each_way(&self, point: &Point) -> usize {
-        self.workers / if point.shares_queues() { 1 } else { point.op.directions().len() }
-    }
 }
 
 /// A point that is ready to run.

@@ -9,7 +9,7 @@ use super::declare::declare;
 use super::engine::Engine;
 use super::number::refuse_ambiguous;
 use super::op::Op;
-use super::point::{IoPath, Memory, Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
+use super::point::{IoPath, Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
 use super::size::{Size, TIB};
 use super::value::Value;
 
@@ -53,7 +53,7 @@ pub struct AxisSpec {
 pub enum Role {
     /// What requests the drive gets.
     Shape,
-    /// How they reach the kernel and the tensor. It may differ between two runs of one point.
+    /// How they reach the kernel. It may fall back, and so differ between two runs of one point.
     Method,
 }
 

@@ -94,8 +94,6 @@ pub struct Timing {
     pub dirs: Vec<DirTiming>,
     pub cpu_seconds: Option<f64>,
     pub latency: Latency,
-    /// Of copying its tensors to or from their GPUs, and nothing else.
-    pub copy_speed: Option<f64>,
     /// Only for a point that ran by the clock, or in a run whose speed fell.
     pub steady_state: Option<SteadyState>,
     pub kernel_stats: KernelStats,

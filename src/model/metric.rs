@@ -87,8 +87,6 @@ declare!(Metric: MetricSpec in METRICS {
         combine: Combine::Median,
         of: |timing| timing.steady_state?.fall_after_gib,
     },
-    /// Between pinned host memory and the GPUs, with no disk in the way.
-    CopySpeed => speed("copy_speed", |timing| timing.copy_speed),
 });
 
 const fn speed(name: &'static str, of: fn(&Timing) -> Option<f64>) -> MetricSpec {

@@ -10,7 +10,6 @@ pub mod existing;
 pub mod fact;
 pub mod finding;
 pub mod flaw;
-pub mod gds;
 pub mod geometry;
 pub mod kernel_stats;
 pub mod latency;

@@ -1,8 +1,7 @@
-//! Which CPUs, memory nodes and GPUs workers run on.
+//! Which CPUs and memory nodes workers run on.
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use itertools::Itertools;
@@ -89,49 +88,9 @@ pub struct Place {
     pub cpus: Option<NumberSet>,
 }
 
-/// A folder to measure, and the GPU that the user gave it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct MappedDir {
-    pub path: PathBuf,
-    pub gpu: Option<u32>,
-}
-
-impl MappedDir {
-    /// From `DIR` or `DIR:ID`. A folder that is really named so is never taken for the second.
-    pub fn of(given: &Path) -> Self {
-        let parts = given.to_str().filter(|_| !given.exists()).and_then(|it| it.rsplit_once(':'));
-        let mapped = parts
-            .filter(|(path, _)| Path::new(path).is_dir())
-            .and_then(|(path, gpu)| Some(Self { path: path.into(), gpu: Some(gpu.parse().ok()?) }));
-        mapped.unwrap_or_else(|| given.to_owned().into())
-    }
-}
-
-impl From<PathBuf> for MappedDir {
-    fn from(path: PathBuf) -> Self {
-        Self { path, gpu: None }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_number_after_a_colon_is_a_gpu_unless_a_folder_has_that_name() {
-        let root = tempfile::tempdir().unwrap();
-        ["a", "a:1"].iter().for_each(|it| std::fs::create_dir(root.path().join(it)).unwrap());
-        for (given, path, gpu) in [
-            ("a:0", "a", Some(0)),
-            ("a:1", "a:1", None),
-            ("a:1:2", "a:1", Some(2)),
-            ("a:x", "a:x", None),
-            ("b:0", "b:0", None),
-        ] {
-            let path = root.path().join(path);
-            assert_eq!(MappedDir::of(&root.path().join(given)), MappedDir { path, gpu });
-        }
-    }
 
     #[test]
     fn lists_read_and_print_as_the_kernel_spells_them() {

@@ -15,11 +15,6 @@ words!(
 words!(Pattern { Seq = "seq", Random = "random" });
 
 words!(
-    /// Where the tensor lies: on the host, or on a GPU that is reached through the host or by GDS.
-    Memory { Cpu = "cpu", Gpu = "gpu", Gds = "gds" }
-);
-
-words!(
     /// io_uring's polling: of its submission ring by a kernel thread, of the device, or of both.
     Poll { None = "none", Submissions = "sqpoll", Device = "iopoll", Both = "sqiopoll" }
 );
@@ -30,17 +25,6 @@ impl Pages {
     pub fn whole_huge_pages(self, buffer: Size, huge_page: Size) -> Option<Size> {
         let is_worth_one = huge_page.0 <= buffer.0.saturating_mul(4).max(2 * MIB);
         (self == Self::Huge && is_worth_one).then(|| buffer.round_up(huge_page))
-    }
-}
-
-impl Memory {
-    /// From DeepSpeed's two flags, which it takes together for GDS.
-    pub fn of_switches(gpu: bool, gds: bool) -> Self {
-        match (gpu, gds) {
-            (_, true) => Self::Gds,
-            (true, false) => Self::Gpu,
-            (false, false) => Self::Cpu,
-        }
     }
 }
 
@@ -108,9 +92,6 @@ macro_rules! with_axes {
             /// Bypass the page cache (direct), or go through it, starting each pass cold
             Io(io: IoPath) = IoPath::Direct, sweep [],
                 parse str::parse::<IoPath>, words IoPath::WORDS, Shape, UnlessDefault("");
-            /// Where the tensor is: host memory, a GPU's, or a GPU's with GPUDirect Storage
-            Memory(memory: Memory) = Memory::Cpu, sweep [],
-                parse str::parse::<Memory>, words Memory::WORDS, Method, UnlessDefault("");
         }
     };
 }
@@ -142,15 +123,6 @@ impl Point {
     /// For one tensor, if that is large enough.
     pub fn bytes_in_flight(&self) -> u64 {
         self.block_size.0.saturating_mul(u64::from(self.threads) * u64::from(self.queue_depth))
-    }
-
-    pub fn is_on_gpu(&self) -> bool {
-        self.memory != Memory::Cpu
-    }
-
-    /// The engine that it asks for. cuFile makes one blocking call at a time.
-    pub fn asked_engine(&self) -> Engine {
-        if self.memory == Memory::Gds { Engine::Sync } else { self.engine }
     }
 
     /// The tensors, each with its own file and threads, in one folder.

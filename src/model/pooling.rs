@@ -75,7 +75,6 @@ fn timing(turns: &Turns, is_by_the_clock: bool) -> Timing {
     };
     Timing {
         cpu_seconds: turns.iter().map(|(_, turn)| turn.cpu_seconds).sum(),
-        copy_speed: first.copy_speed,
         steady_state: is_by_the_clock.then(|| SteadyState::without_fall(&all.passes)),
         kernel_stats: kernel_stats(turns),
         sides: (0..first.sides.len()).map(side).collect(),

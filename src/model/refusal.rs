@@ -4,7 +4,6 @@ use std::io;
 use std::path::PathBuf;
 
 use super::engine::Engine;
-use super::placement::NumberSet;
 use super::point::Poll;
 use super::setting::{Name, Setting, Spelling};
 use super::size::Size;
@@ -68,14 +67,6 @@ pub enum Refusal {
     PolledSplit { poll: Poll, block: Size, drive: String, fitting: Size },
     #[error("{poll} does not work here: {}", .obstacle.cause)]
     NoPolling { poll: Poll, obstacle: Obstacle },
-    #[error("the tensor cannot be on a GPU here: {}", .obstacle.cause)]
-    NoGpu { obstacle: Obstacle },
-    #[error("there is no GPU {asked} for {dir:?}: this process may use only {usable}")]
-    NoSuchGpu { asked: u32, dir: PathBuf, usable: NumberSet },
-    #[error("GPU {gpu} cannot take a tensor of {size}: {cause}")]
-    NoGpuMemory { gpu: u32, size: Size, cause: io::Error },
-    #[error("GPUDirect Storage does not work here: {}", .obstacle.cause)]
-    NoGds { obstacle: Obstacle },
     #[error("{flag} asks for {asked}, but this process may use only {allowed}")]
     Unavailable { flag: &'static str, asked: String, allowed: String },
     #[error(
@@ -110,12 +101,6 @@ pub enum Refusal {
 pub struct Obstacle {
     pub cause: String,
     pub remedy: Option<&'static str>,
-}
-
-impl Obstacle {
-    fn fix_or(&self, other: &str) -> String {
-        self.remedy.map_or(other.into(), |remedy| format!("{remedy}; or else {other}"))
-    }
 }
 
 impl Refusal {
@@ -216,15 +201,6 @@ impl Refusal {
                 Some(remedy) => format!("leave out {poll}, or {remedy}"),
                 None => format!("leave out {poll}"),
             },
-            Self::NoGpu { obstacle } => obstacle.fix_or("measure with the tensor in host memory"),
-            Self::NoSuchGpu { .. } => {
-                "give one of those; CUDA_VISIBLE_DEVICES numbers its GPUs from 0".into()
-            }
-            Self::NoGpuMemory { .. } => format!(
-                "{}, or use another GPU; nvidia-smi shows what takes their memory",
-                lower(&[Setting::Size, Procs])
-            ),
-            Self::NoGds { obstacle } => obstacle.fix_or("reach the GPU without GDS"),
             Self::Unavailable { flag, .. } => {
                 format!("choose {flag} among those, or ask the launcher or container for more")
             }

@@ -12,7 +12,7 @@ use super::flaw::{Flaw, disturbance};
 use super::measurement::Membership;
 use super::metric::{METRICS, Metric};
 use super::op::{Direction, Op};
-use super::point::{Memory, Point};
+use super::point::Point;
 use super::sparse::Sparse;
 use super::value::Value;
 use super::warning::Warning;
@@ -64,7 +64,7 @@ pub struct Row {
 pub type Origin = [String; ORIGIN_KEYS.len()];
 
 /// Each as the log has it after `dir.N.` or `drive.N.`, and its name for people.
-pub const ORIGIN_KEYS: [(&str, &str); 14] = [
+pub const ORIGIN_KEYS: [(&str, &str); 12] = [
     ("version", "aiobench version"),
     ("kernel", "kernel"),
     ("cpus", "CPUs"),
@@ -73,15 +73,13 @@ pub const ORIGIN_KEYS: [(&str, &str); 14] = [
     ("model", "drive model"),
     ("serial", "drive serial"),
     ("firmware", "firmware"),
-    ("gpu_model", "GPU"),
-    ("gpus", "GPU address"),
     ("loops", "loops"),
     ("warmup", "warmup"),
     ("steady", "steady"),
     ("command", "command"),
 ];
 /// How many of those are about the machine.
-pub const MACHINE_KEYS: usize = 10;
+pub const MACHINE_KEYS: usize = 8;
 
 /// Seconds since the first timed pass, and the figure then.
 #[derive(Clone, Debug, Default)]
@@ -232,10 +230,6 @@ impl Row {
         matches!(name, Some("load" | "kv"))
     }
 
-    pub fn is_on_gpu(&self) -> bool {
-        self.setting(Axis::Memory).as_text().is_some_and(|word| word != Memory::Cpu.word())
-    }
-
     pub fn is_failed(&self) -> bool {
         self.error.is_some()
     }
@@ -312,6 +306,6 @@ mod tests {
 
     #[test]
     fn a_row_is_small_enough_to_hold_a_hundred_thousand() {
-        assert!(size_of::<Row>() <= 664, "{} bytes", size_of::<Row>());
+        assert!(size_of::<Row>() <= 640, "{} bytes", size_of::<Row>());
     }
 }

@@ -6,14 +6,12 @@ use std::time::Duration;
 
 use super::existing::ExistingFile;
 use super::placement::{Numa, NumberSet};
-use super::size::{GIB, MIB, Size};
+use super::size::{MIB, Size};
 
 /// Of the tensor, as in DeepSpeed's own tuner.
 pub const DEFAULT_SIZE: Size = Size(400 * MIB);
 /// With its warm-up, this makes the default sweep a minute long at 2 GiB/s.
 const AUTO_SECONDS: f64 = 0.6;
-/// One system call moves less than 2 GiB.
-pub const LARGEST_BLOCK: Size = Size(GIB);
 /// For a point with a rate. The latency of its last request is then a small part of its time.
 pub const PACED_SECONDS: f64 = 2.0;
 /// Fewer passes give no usable spread.
@@ -53,13 +51,6 @@ pub struct RunOptions {
     pub steady: bool,
     pub cpus: Option<NumberSet>,
     pub numa: Numa,
-    /// For each DIR, the GPU that the user gave it. Those at the end may be left out.
-    pub gpus: Vec<Option<u32>>,
-    /// This process's place among the ranks of its node, whose GPUs come before its own.
-    pub local_rank: u32,
-    /// Whether a GPU's tensor is copied in one piece before or after its I/O, or goes to cuFile in
-    /// one call from one thread. That is what DeepSpeed does.
-    pub moves_whole_tensors: bool,
     pub labels: Vec<(String, String)>,
     /// What `--file` reads in place of scratch files.
     pub existing: Option<Arc<ExistingFiles>>,
@@ -146,9 +137,6 @@ impl RunOptions {
             steady: false,
             cpus: None,
             numa: Numa::Auto,
-            gpus: vec![],
-            local_rank: 0,
-            moves_whole_tensors: false,
             labels: vec![],
             existing: None,
         }

@@ -43,7 +43,7 @@ impl StorageInfo {
 
     /// The engine that really runs a point.
     pub fn resolve(&self, point: &Point) -> Engine {
-        match point.asked_engine() {
+        match point.engine {
             // As ordinary programs do.
             Engine::Auto if !point.is_direct() => Engine::Sync,
             Engine::Auto => Engine::best_first()

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::gds::GdsPath;
 use super::placement::{NumberSet, Place};
 use super::size::Size;
 
@@ -26,19 +25,6 @@ pub struct Target {
     pub alignment: Size,
     /// Where its workers and tensors are.
     pub place: Place,
-    /// The GPU of each of its workers; none where every tensor is in host memory.
-    pub gpus: Vec<Gpu>,
-    /// `None` unless some point uses cuFile.
-    pub gds: Option<GdsPath>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Gpu {
-    /// CUDA's, among those that this process may use.
-    pub number: u32,
-    pub model: String,
-    pub pci_address: String,
-    pub memory: Size,
 }
 
 impl Target {

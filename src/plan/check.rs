@@ -116,8 +116,7 @@ fn descriptors(plan: &Plan) -> Result<(), Refusal> {
     // Such a file is opened both with O_DIRECT and without.
     let is_twice = plan.request.options.existing.is_some()
         || !plan.request.points.iter().all(Point::is_direct);
-    let for_cufile = if plan.storage.targets[0].gds.is_some() { 2 } else { 0 };
-    let needed = OWN_DESCRIPTORS + files * (1 + u64::from(is_twice) + for_cufile) + rings;
+    let needed = OWN_DESCRIPTORS + files * (1 + u64::from(is_twice)) + rings;
     match limits::descriptors() {
         Some(limit) if needed > limit => Err(Refusal::Descriptors { needed, limit }),
         _ => Ok(()),

@@ -2,7 +2,7 @@
 
 use super::Grid;
 use crate::model::engine::Engine;
-use crate::model::point::{IoPath, Memory, Point, Poll};
+use crate::model::point::{IoPath, Point, Poll};
 use crate::model::refusal::Refusal;
 use crate::model::run_options::{PACED_SECONDS, RunLength, RunOptions};
 
@@ -45,7 +45,6 @@ pub(super) fn of_point(point: &Point, options: &RunOptions) -> Result<(), Refusa
         _ if is_fresh && point.shares_queues() => {
             conflict("--read-percent", "--fresh-file", "the reads would find an empty file")
         }
-        _ if point.memory == Memory::Gds => of_gds(point),
         _ if point.is_direct() => Ok(()),
         _ if point.poll != Poll::None => conflict(&io, "--poll", "polling is for direct I/O"),
         _ if point.engine == Engine::Libaio => {
@@ -56,16 +55,6 @@ pub(super) fn of_point(point: &Point, options: &RunOptions) -> Result<(), Refusa
         _ if is_fresh => conflict(&io, "--fresh-file", "a mapping cannot make a file longer"),
         _ => Ok(()),
     }
-}
-
-fn of_gds(point: &Point) -> Result<(), Refusal> {
-    let other = match *point {
-        Point { io, .. } if io != IoPath::Direct => format!("--io {io}"),
-        Point { poll, .. } if poll != Poll::None => format!("--poll {poll}"),
-        Point { engine: Engine::Auto | Engine::Sync, .. } => return Ok(()),
-        Point { engine, .. } => format!("--engine {engine}"),
-    };
-    conflict("--memory gds", &other, "cuFile makes direct requests of its own")
 }
 
 /// Of each thread, where both have a rate.

@@ -43,7 +43,6 @@ pub fn left_out(plan: &Plan) -> Vec<&'static str> {
         (request.rounds > 1, "--rounds"),
         (request.options.verify, "--verify"),
         (request.options.steady, "--steady"),
-        (request.points.iter().any(Point::is_on_gpu), "--memory"),
     ];
     flags.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag)).collect()
 }

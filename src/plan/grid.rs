@@ -6,7 +6,7 @@ use crate::model::axis::{Axis, count, percent, positive_size, size};
 use crate::model::completed::Completed;
 use crate::model::engine::Engine;
 use crate::model::op::Op;
-use crate::model::point::{IoPath, Memory, Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
+use crate::model::point::{IoPath, Mode, Pages, Pattern, Point, Poll, Submit, with_axes};
 use crate::model::size::Size;
 use crate::model::value::Value;
 

@@ -24,7 +24,6 @@ impl Plan {
             vec![format!("host {}", host::machine().host), format!("--numa {}", options.numa)];
         for target in &self.storage.targets {
             own.extend([format!("DIR {}", target.path.display()), storage(target)]);
-            own.extend(target.gpus.iter().unique().map(|it| format!("GPU {}", it.pci_address)));
         }
         let files = options.existing.iter().flat_map(|files| files.by_dir.iter().flatten());
         own.extend(files.map(|file| format!("--file {} of {}", file.path.display(), file.len)));

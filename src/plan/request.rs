@@ -7,12 +7,12 @@ use std::time::Duration;
 use super::conflicts;
 use super::options::Options;
 use crate::model::op::Op;
-use crate::model::placement::{MappedDir, Numa};
-use crate::model::point::{Memory, Point};
+use crate::model::placement::Numa;
+use crate::model::point::Point;
 use crate::model::refusal::Refusal;
-use crate::model::run_options::{DEFAULT_SIZE, LARGEST_BLOCK, RunLength, RunOptions};
+use crate::model::run_options::{DEFAULT_SIZE, RunLength, RunOptions};
 use crate::model::setting::Setting;
-use crate::model::size::{Size, TIB};
+use crate::model::size::{GIB, Size, TIB};
 use crate::model::steady_state::SUSTAINED_SECONDS;
 
 const LONGEST_WAIT_FOR_STEADY: Duration = Duration::from_secs(600);
@@ -20,6 +20,8 @@ const MOST_POINTS: u64 = 100_000;
 const MOST_THREADS: u64 = 4096;
 /// The deepest ring that the kernel makes.
 const MOST_DEPTH: u32 = 32_768;
+/// One system call moves less than 2 GiB.
+const LARGEST_BLOCK: Size = Size(GIB);
 const LARGEST_FILE: Size = Size(1024 * TIB);
 
 #[derive(Clone, Debug)]
@@ -45,14 +47,10 @@ pub struct Step {
 impl Request {
     /// Gives each setting that `options` lack its default.
     pub fn resolve(
-        dirs: impl IntoIterator<Item = MappedDir>,
-        mut options: Options,
+        dirs: Vec<PathBuf>,
+        options: Options,
         labels: Vec<(String, String)>,
     ) -> Result<Self, Refusal> {
-        let (dirs, gpus): (Vec<_>, Vec<_>) = dirs.into_iter().map(|it| (it.path, it.gpu)).unzip();
-        if options.grid.memory.is_empty() && gpus.iter().any(Option::is_some) {
-            options.grid.memory.push(Memory::Gpu);
-        }
         options.check(dirs.len(), |name| format!("--{name}"))?;
         let (rounds, size) = (options.rounds.unwrap_or(1), options.size.unwrap_or(DEFAULT_SIZE));
         let steps = options.grid.count().saturating_mul(rounds.into());
@@ -80,9 +78,6 @@ impl Request {
             steady: options.steady,
             cpus: options.process.cpus,
             numa,
-            gpus,
-            local_rank: 0,
-            moves_whole_tensors: false,
             labels,
             existing: None,
         };
@@ -179,7 +174,7 @@ impl Request {
     pub fn of(pairs: &[(&str, &str)]) -> Result<Self, Refusal> {
         let flags = pairs.iter().filter_map(|(key, it)| super::config::as_flag(key, it).unwrap());
         let options = clap::Parser::parse_from(["aiobench".into()].into_iter().chain(flags));
-        Self::resolve([PathBuf::from(".").into()], options, Vec::new())
+        Self::resolve(vec![".".into()], options, Vec::new())
     }
 }
 

@@ -49,8 +49,8 @@ impl Mapping {
         self.guarded(offset, bytes.len(), |own, len| unsafe { own.copy_from(bytes.as_ptr(), len) })
     }
 
-    /// Gives `copy` those bytes. As a system call does, it stops at the file's end.
-    pub fn guarded(
+    /// As a system call does, it stops at the file's end.
+    fn guarded(
         &self,
         offset: u64,
         len: usize,

@@ -1,12 +1,9 @@
-//! Wrappers over the system calls and libraries that no crate covers safely.
+//! Wrappers over the system calls that no crate covers.
 
 pub mod aio;
 pub mod atomic_file;
-pub mod cuda;
-pub mod cufile;
 pub mod huge_pages;
 pub mod inherited;
-mod library;
 pub mod mapping;
 pub mod numa;
 pub mod page_cache;

@@ -3,8 +3,6 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::{io, ptr};
 
-use super::library::symbol;
-
 const GLOBAL: u8 = 3;
 const BOOL: u16 = 1;
 const BYTE_OBJECT: u16 = 27;
@@ -132,6 +130,13 @@ impl Pmix {
         // SAFETY: it reads no directive.
         unsafe { (self.finalize)(ptr::null(), 0) };
     }
+}
+
+/// # Safety
+/// `T` is the type of that symbol.
+unsafe fn symbol<T: Copy>(library: &libloading::Library, name: &str) -> io::Result<T> {
+    // SAFETY: the caller vouches for the type.
+    unsafe { library.get::<T>(name.as_bytes()) }.map(|function| *function).map_err(io::Error::other)
 }
 
 fn checked(call: &str, status: c_int) -> io::Result<()> {

@@ -132,13 +132,6 @@ impl Sandbox {
         command
     }
 
-    /// Puts a simulated CUDA driver and cuFile here, for `LD_LIBRARY_PATH` to name.
-    pub fn simulate_gpus(&self) {
-        self.write("driver.c", include_str!("../gpu/simulated_driver.c"));
-        let build = "cc -O1 -shared -fPIC -o libcuda.so driver.c && ln libcuda.so libcufile.so.0";
-        self.shell(build).exits(0);
-    }
-
     /// Whether its files lie on a block device that the kernel counts requests to.
     pub fn is_on_a_disk(&self) -> bool {
         let kind = self.shell("stat -f -c %T .").stdout;

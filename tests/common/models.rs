@@ -2,8 +2,6 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Sandbox;
-
 /// Its KV cache has 4 KiB a token, and its tensors 11 MiB.
 pub fn config() -> Json {
     json!({
@@ -46,17 +44,4 @@ pub fn gguf(tensors: &[(&str, u64)]) -> Vec<u8> {
     let mut header = parts.concat();
     header.resize(header.len().next_multiple_of(32), 0);
     [header, noise(end)].concat()
-}
-
-/// Gives its bytes. No size is a whole number of sectors.
-pub fn write_shards(sandbox: &Sandbox, folder: &str) -> u64 {
-    let shards = [
-        safetensors(&[("embed", 2001, 1001), ("layers.0.o_proj.weight", 1001, 2003)]),
-        safetensors(&[("layers.1.q_proj.weight", 3001, 1001), ("empty", 0, 7)]),
-        safetensors(&[("norm", 1, 7)]),
-    ];
-    for (number, bytes) in (1..).zip(&shards) {
-        sandbox.write(&format!("{folder}/model-0000{number}-of-00003.safetensors"), bytes);
-    }
-    shards.iter().map(|bytes| bytes.len() as u64).sum()
 }

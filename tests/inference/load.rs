@@ -3,11 +3,23 @@
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use crate::common::models::write_shards;
 use crate::common::mounts::{MOUNTING, Mount, can_mount};
 use crate::common::{Sandbox, codes, models, works};
 
 const VLLM: [&str; 6] = ["safetensors", "eager", "prefetch", "runai", "fastsafetensors", "ceiling"];
+
+/// Gives its bytes. No size is a whole number of sectors.
+pub fn write_shards(sandbox: &Sandbox, folder: &str) -> u64 {
+    let shards = [
+        models::safetensors(&[("embed", 2001, 1001), ("layers.0.o_proj.weight", 1001, 2003)]),
+        models::safetensors(&[("layers.1.q_proj.weight", 3001, 1001), ("empty", 0, 7)]),
+        models::safetensors(&[("norm", 1, 7)]),
+    ];
+    for (number, bytes) in (1..).zip(&shards) {
+        sandbox.write(&format!("{folder}/model-0000{number}-of-00003.safetensors"), bytes);
+    }
+    shards.iter().map(|bytes| bytes.len() as u64).sum()
+}
 
 fn loaders(rows: &[Json]) -> Vec<&str> {
     rows.iter().map(|row| row["loader"].as_str().unwrap()).sorted().collect()

@@ -1,7 +1,7 @@
 //! The models that `load` finds, and those that it refuses.
 
-use crate::common::models::write_shards;
 use crate::common::{Sandbox, models, run};
+use crate::load::write_shards;
 
 #[test]
 fn a_model_is_found_by_its_files_folder_and_id_and_a_set_by_its_first_gguf() {

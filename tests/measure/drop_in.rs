@@ -55,8 +55,8 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     let sandbox = Sandbox::ignoring_other_io();
     sandbox.write("uring.json", r#"{"engine": ["uring"]}"#);
     for (arguments, cause, fix) in [
-        ("ds_io --folder . --io_size 1M --gpu --slow_bounce", "--slow_bounce", "leave it out"),
-        ("ds_io --folder . --io_size 1M --use_accel", "only with --gpu", "leave it out"),
+        ("ds_io --folder . --io_size 1M --gpu", "--gpu cannot", "leave it out"),
+        ("ds_io --folder . --io_size 1M --use_gds", "--use_gds cannot", "leave it out"),
         (
             "ds_io --folder . --io_size 1M --engine torch_io",
             "--engine torch_io cannot",
@@ -69,6 +69,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         ("ds_io --io_size 1M", "no folder", "--folder"),
         ("ds_io --folder .", "--io_size is missing", "400M"),
         ("ds_io --io_size 1M --folder_to_device_mapping .:0 .:0", "given twice", "correct"),
+        ("ds_nvme_tune --nvme_dir . --gds", "--gds cannot", "leave it out"),
         ("ds_nvme_tune --nvme_dir . --no_read --no_write", "nothing to measure", "leave out"),
         ("ds_nvme_tune --nvme_dir . --sweep_config uring.json", "engine in", "sweep --config"),
     ] {

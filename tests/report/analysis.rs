@@ -36,13 +36,13 @@ fn reads_and_writes_of_one_point_share_a_row_and_no_others_do() {
         scene.deepspeed(&format!("{name}.txt"), speed);
     }
     let rows = scene.rows(&words(". --metric speed"));
-    assert_eq!(field(&rows, "read_speed"), json!([3.0, null, null, 4.0]));
-    assert_eq!(field(&rows, "write_speed"), json!([2.0, 1.0, 5.0, null]));
-    assert_eq!(field(&rows, "failed_logs"), json!([0, 0, 0, 1]));
+    assert_eq!(field(&rows, "read_speed"), json!([3.0, null, 4.0, null]));
+    assert_eq!(field(&rows, "write_speed"), json!([2.0, 1.0, null, 5.0]));
+    assert_eq!(field(&rows, "failed_logs"), json!([0, 0, 1, 0]));
     assert_eq!(rows.iter().map(|row| row["files"].as_array().unwrap().len()).sum::<usize>(), 6);
     assert_eq!(scene.rows(&["."]).len(), 6);
     let table = scene.report(&words("a --metric read_speed --metric write_speed")).table();
-    assert_eq!([&table[0], &table[2]], ["1 - - 3.00 2.00", "2 - - 4.00 failed best read 1 failed"]);
+    assert_eq!(table[..2], ["1 - 3.00 2.00", "2 - 4.00 failed best read 1 failed"]);
 }
 
 #[test]
@@ -115,13 +115,13 @@ fn a_pivot_has_a_grid_for_all_else_that_varies() {
     let (scene, pivot) = (grid(), ". --pivot block_size,queue_depth --format");
     let ran = |format| scene.report(&words(&format!("{pivot} {format}")));
     assert_eq!(ran("table").table(), ["128K 1.00 2.00", "1M 4.00 best failed"]);
-    ran("table").prints("read_speed (GiB/s) by queue_depth, threads=2, memory=gpu, label_gpu=yes");
+    ran("table").prints("read_speed (GiB/s) by queue_depth, threads=2, label_gpu=yes");
     ran("markdown").prints("| 1M | 4.00 | best | failed |");
     assert_eq!(
         ran("csv").out,
-        "threads,memory,label_gpu,metric,block_size,queue_depth=8,queue_depth=32,failed_logs,\
-         warnings\n1,,,read_speed,131072,1,2,0,\n1,,,read_speed,1048576,4,,1,\n\
-         2,gpu,yes,read_speed,1048576,3,,0,\n"
+        "threads,label_gpu,metric,block_size,queue_depth=8,queue_depth=32,failed_logs,warnings\n\
+         1,,read_speed,131072,1,2,0,\n1,,read_speed,1048576,4,,1,\n\
+         2,yes,read_speed,1048576,3,,0,\n"
     );
     let document: serde_json::Value = serde_json::from_str(&ran("json").out).unwrap();
     assert_eq!(document["grids"][0]["cells"], json!([[1.0, 2.0], [4.0, null]]));

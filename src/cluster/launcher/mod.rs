@@ -18,20 +18,6 @@ pub enum Launcher {
     Kubernetes,
 }
 
-impl Launcher {
-    /// This process's place among the ranks of its node, if the launcher says.
-    pub fn local_rank(self) -> Option<u32> {
-        let names: &[_] = match self {
-            Self::Torchrun => &["LOCAL_RANK"],
-            Self::OpenMpi => &["OMPI_COMM_WORLD_LOCAL_RANK"],
-            Self::Pmi => &["MPI_LOCALRANKID", "SLURM_LOCALID"],
-            Self::Srun => &["SLURM_LOCALID"],
-            Self::TensorFlow | Self::Kubernetes => &[],
-        };
-        names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
     pub launcher: Launcher,

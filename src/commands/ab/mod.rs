@@ -19,7 +19,6 @@ use super::{Context, Outcome};
 use crate::analysis::figure::Figure;
 use crate::measure::workload::Extent;
 use crate::model::op::Op;
-use crate::model::placement::MappedDir;
 use crate::model::point::Point;
 use crate::model::row::Row;
 use crate::model::size::Size;
@@ -72,11 +71,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let (options, figures) = (args.settings.options(default_grid(), 2)?, args.judge.figures());
     let size = options.size.or(Some(options.file_size.map_or(SIZE, |file| file.min(SIZE))));
     let options = Options { size, ..options };
-    let request = Request::resolve(
-        [args.a, args.b].map(|dir| MappedDir::of(&dir)),
-        options,
-        args.logs.labels()?,
-    )?;
+    let request = Request::resolve(vec![args.a, args.b], options, args.logs.labels()?)?;
     let goes = |(point, it): &(&Point, &Figure)| point.op.directions().contains(&it.direction);
     let judged = iproduct!(&request.points, figures).filter(goes).count();
     if judged == 0 {

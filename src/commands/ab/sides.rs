@@ -36,8 +36,6 @@ impl Sides {
             let mut own = request.clone();
             (own.dirs, own.max_write) =
                 (vec![own.dirs.remove(side)], own.max_write.map(|it| Size(it.0 / 2)));
-            // Without a word from the user, both sides have the same GPUs.
-            own.options.gpus = vec![own.options.gpus[side]];
             if let Numa::Nodes(nodes) = &mut own.options.numa {
                 *nodes = vec![nodes[side]];
             }

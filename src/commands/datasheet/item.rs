@@ -61,7 +61,7 @@ impl Item {
     pub fn is_shown_by(self, row: &Row) -> bool {
         let is = |axis, value: Value| *row.setting(axis) == value;
         let is_plain = row.op() == Some(self.1)
-            && ![Axis::Rate, Axis::Io, Axis::Memory].into_iter().any(|axis| row.departs_in(axis));
+            && ![Axis::Rate, Axis::Io].into_iter().any(|axis| row.departs_in(axis));
         let is_small_and_random =
             is(Axis::Pattern, Pattern::Random.into()) && is(Axis::BlockSize, SMALL_BLOCK.into());
         let is_alone = total_depth(row) == Some(1.0);

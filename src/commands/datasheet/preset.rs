@@ -49,10 +49,6 @@ pub fn options(options: Options) -> Result<Options, Failure> {
 
 /// Puts the three loads in the place of each of the request's points.
 pub fn expand(request: &mut Request) -> Result<(), Failure> {
-    if request.points.iter().any(Point::is_on_gpu) {
-        let cause = "--preset datasheet judges the drive alone, without a GPU";
-        return Err(Failure::refused(cause, "give each DIR without :ID"));
-    }
     let cpus = request.options.cpus.as_ref().map_or(host::machine().cpus.len(), |it| it.len());
     let threads = (cpus / request.dirs.len()).clamp(1, MOST_THREADS) as u32;
     let loads = |point: &Point| {

@@ -5,7 +5,6 @@ use crate::model::redact::harmless_options;
 use crate::model::value::Value;
 
 pub const SERIAL: &str = "serial";
-pub const GDS: &str = "gds";
 pub const MOUNT_OPTIONS: &str = "mount_options";
 
 /// Each name is a JSON key, and with spaces a label in the table.
@@ -13,12 +12,11 @@ pub type Facts = Vec<(&'static str, Value)>;
 
 pub struct Inspection {
     pub machine: Facts,
-    pub gpus: Vec<Layer>,
     pub dirs: Vec<Layer>,
     pub findings: Vec<Finding>,
 }
 
-/// A GPU, a folder or a device, and the devices that it lies on.
+/// A folder or a device, and the devices that it lies on.
 #[derive(Default)]
 pub struct Layer {
     pub name: String,
@@ -27,10 +25,6 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub fn fact(&self, name: &str) -> Option<&str> {
-        self.facts.iter().find(|(own, _)| *own == name)?.1.as_text()
-    }
-
     /// Hides serial numbers, and the mount options that may name a server or a user.
     pub fn redact(&mut self) {
         for (name, value) in &mut self.facts {

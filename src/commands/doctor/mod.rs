@@ -4,7 +4,6 @@ mod device;
 mod device_findings;
 mod engines;
 mod folder;
-mod gpus;
 mod inspection;
 mod machine;
 mod summary;
@@ -15,8 +14,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use self::gpus::Gpus;
-use self::inspection::{GDS, Inspection, Layer};
+use self::inspection::{Inspection, Layer};
 use crate::commands::failure::Failure;
 use crate::commands::{Context, Outcome};
 use crate::host::{limits, mount};
@@ -27,9 +25,6 @@ use crate::output::OutputArgs;
 
 /// People run this on drives that hang, so every probe has a deadline.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
-/// Without persistence mode, NVIDIA's driver takes seconds to start each GPU, and cuFile may
-/// take a minute to give up.
-const GPU_TIMEOUT: Duration = Duration::from_secs(90);
 const NO_ANSWER: &str = "no-answer";
 
 const EXAMPLES: &str = "\
@@ -66,12 +61,10 @@ fn inspect(dirs: &[PathBuf]) -> Result<Inspection, Failure> {
     let left = || deadline.saturating_duration_since(Instant::now());
     let mut probes = Vec::new();
     for dir in dirs {
-        let (one, other) = (dir.clone(), dir.clone());
-        let described = spawn_probe(move || describe(&one))?;
-        probes.push((dir, described, spawn_probe(move || measure::examine(&other))?));
+        probes.push((dir, spawn_probe(dir, describe)?, spawn_probe(dir, measure::examine)?));
     }
-    let (mut findings, mut layers, mut measurable) = (Vec::new(), Vec::new(), Vec::new());
-    let mut machine = machine::examine(&mut findings);
+    let (mut findings, mut layers) = (Vec::new(), Vec::new());
+    let machine = machine::examine(&mut findings);
     for (dir, described, probed) in probes {
         let described = described.recv_timeout(left()).ok().transpose()?;
         let probed = probed.recv_timeout(left()).ok();
@@ -82,35 +75,23 @@ fn inspect(dirs: &[PathBuf]) -> Result<Inspection, Failure> {
                 "look for drive errors in dmesg, and for a program that floods the drive",
             ));
         }
-        measurable.extend(matches!(probed, Some(Ok(_))).then(|| dir.clone()));
         let blank = Layer { name: dir.display().to_string(), ..Layer::default() };
         let (mut layer, own) = described.unwrap_or((blank, Vec::new()));
         findings.extend(own);
         layer.facts.extend(engines::facts(probed, &mut findings));
         layers.push(layer);
     }
-    let answer = spawn_probe(move || gpus::examine(measurable))?.recv_timeout(GPU_TIMEOUT);
-    let Gpus { each: gpus, obstacle, gds } = answer.unwrap_or_else(|_| {
-        let message = format!("NVIDIA's driver did not answer within {GPU_TIMEOUT:?}");
-        findings.push(Finding::new(NO_ANSWER, message, "look for Xid errors in dmesg"));
-        Gpus::default()
-    });
-    machine.extend(obstacle.map(|cause| ("no_gpu", cause.into())));
-    for (dir, layer) in dirs.iter().zip(&mut layers) {
-        let own = gds.iter().find(|(tried, _)| tried == dir);
-        layer.facts.extend(own.map(|(_, answer)| (GDS, answer.clone().into())));
-    }
     // Folders may share a drive.
-    let findings = findings.into_iter().unique().collect();
-    Ok(Inspection { machine, gpus, dirs: layers, findings })
+    Ok(Inspection { machine, dirs: layers, findings: findings.into_iter().unique().collect() })
 }
 
 /// On a thread of its own, since even a look at a folder or a sensor can hang.
 fn spawn_probe<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
+    dir: &Path,
+    work: fn(&Path) -> T,
 ) -> Result<Receiver<T>, Failure> {
-    let (answer, answers) = mpsc::channel();
-    let started = std::thread::Builder::new().spawn(move || drop(answer.send(work())));
+    let ((answer, answers), dir) = (mpsc::channel(), dir.to_owned());
+    let started = std::thread::Builder::new().spawn(move || drop(answer.send(work(&dir))));
     started.map(|_| answers).map_err(Failure::no_thread)
 }
 

@@ -1,10 +1,9 @@
 //! The document of `doctor`: a tree of facts, then each finding with its fix.
 
-use itertools::Itertools;
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
-use super::inspection::{Facts, GDS, Inspection, Layer};
+use super::inspection::{Facts, Inspection, Layer};
 use crate::model::prose::{counted, first_few};
 use crate::model::size::{GIB, Size};
 use crate::model::value::Value;
@@ -15,15 +14,14 @@ use crate::output::{Document, Format};
 const FINDINGS_ON_A_SCREEN: usize = 4;
 
 pub fn document(inspection: &Inspection, format: Format) -> Document {
-    let Inspection { machine, gpus, dirs, findings } = inspection;
+    let Inspection { machine, dirs, findings } = inspection;
     (if format == Format::Summary { on_one_screen(inspection) } else { whole(inspection) })
         .section("machine", &Object(machine))
-        .section("gpus", &Vec::from_iter(gpus.iter().map(|gpu| Named("name", gpu))))
         .section("dirs", &Vec::from_iter(dirs.iter().map(|dir| Named("path", dir))))
         .section("findings", findings)
 }
 
-fn on_one_screen(Inspection { gpus, dirs, findings, .. }: &Inspection) -> Document {
+fn on_one_screen(Inspection { dirs, findings, .. }: &Inspection) -> Document {
     let folders = first_few(dirs.iter().map(|dir| &dir.name), 3, ", ");
     let answer = match findings.len() {
         0 => format!("Nothing was found that limits {folders}, or would make a measurement wrong."),
@@ -39,26 +37,14 @@ fn on_one_screen(Inspection { gpus, dirs, findings, .. }: &Inspection) -> Docume
     Document::default()
         .text([answer])
         .facts(shown.map(|finding| Labelled::of_finding("finding", finding)))
-        .text(of_gpus(gpus, dirs))
         .text([format!("--format table shows {rest}. aiobench sweep measures them.")])
 }
 
-fn of_gpus(gpus: &[Layer], dirs: &[Layer]) -> Option<String> {
-    let models = gpus.iter().filter_map(|gpu| gpu.fact("model")).unique().join(", ");
-    let gds = match dirs.iter().filter_map(|dir| dir.fact(GDS)).all_equal_value() {
-        Ok(answer) => format!(" GPUDirect Storage is {answer}."),
-        Err(differing) if differing.0.is_some() => " GPUDirect Storage differs by folder.".into(),
-        Err(_) => String::new(),
-    };
-    (!gpus.is_empty())
-        .then(|| format!("This machine has {} ({models}).{gds}", counted(gpus.len(), "GPU")))
-}
-
 fn whole(inspection: &Inspection) -> Document {
-    let Inspection { machine, gpus, dirs, findings } = inspection;
+    let Inspection { machine, dirs, findings } = inspection;
     let mut document = Document::default().tree(tree("machine".into(), machine, &[]));
-    for layer in gpus.iter().chain(dirs) {
-        document = document.tree(tree(layer.name.clone(), &layer.facts, &layer.below));
+    for dir in dirs {
+        document = document.tree(tree(dir.name.clone(), &dir.facts, &dir.below));
     }
     document
         .facts(findings.iter().map(|finding| Labelled::of_finding("finding", finding)))

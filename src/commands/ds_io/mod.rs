@@ -4,14 +4,13 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::drop_in;
+use super::drop_in::{self, NO_GPU};
 use crate::commands::failure::Failure;
 use crate::commands::measuring::{flaws, grid_turns};
 use crate::commands::{Context, Outcome};
 use crate::model::axis::{count, positive_size};
 use crate::model::op::Op;
-use crate::model::placement::MappedDir;
-use crate::model::point::{Memory, Mode, Point, Submit};
+use crate::model::point::{Mode, Point, Submit};
 use crate::model::refusal::Refusal;
 use crate::model::setting::{Name, Setting, Spelling};
 use crate::model::size::Size;
@@ -41,7 +40,7 @@ pub struct Args {
     /// The folder to measure
     #[arg(long, value_name = "DIR", conflicts_with = "folder_to_device_mapping")]
     folder: Option<PathBuf>,
-    /// Folders to measure at once, with one process each; with --gpu, ID is its GPU
+    /// Folders to measure at once, with one process each
     #[arg(long, value_name = "DIR:ID", num_args = 1.., value_parser = mapping)]
     folder_to_device_mapping: Vec<(PathBuf, String)>,
     /// The tensor per process (required)
@@ -86,12 +85,6 @@ pub struct Args {
     /// aio_handle, or aio_basic, which has one thread
     #[arg(long, default_value = "aio_handle")]
     engine: String,
-    /// Keep the tensor in GPU memory
-    #[arg(long)]
-    gpu: bool,
-    /// Reach the GPU with GPUDirect Storage
-    #[arg(long)]
-    use_gds: bool,
     #[command(flatten)]
     file: drop_in::FileArgs,
 
@@ -103,6 +96,10 @@ pub struct Args {
 
     // These are refused, with the reason.
     #[arg(long, hide = true)]
+    gpu: bool,
+    #[arg(long, hide = true)]
+    use_gds: bool,
+    #[arg(long, hide = true)]
     slow_bounce_buffer: bool,
     #[arg(long, hide = true)]
     use_accelerator_pin_memory: bool,
@@ -111,7 +108,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
-    refuse_unsupported(&args)?;
+    drop_in::refuse_unsupported(&[
+        ("gpu", args.gpu, NO_GPU),
+        ("use_gds", args.use_gds, NO_GPU),
+        ("slow_bounce_buffer", args.slow_bounce_buffer, NO_GPU),
+        ("use_accelerator_pin_memory", args.use_accelerator_pin_memory, NO_GPU),
+        ("torch_legacy_save", args.torch_legacy_save, "aiobench does not run torch.save"),
+    ])?;
     // Scripts send both streams into the log.
     context.set_quiet(true);
     let document = args.file.open(context)?;
@@ -123,21 +126,6 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     outcome.document = document(&results.rows);
     outcome.failures.extend(flaws::no_drive(&results.rows));
     Ok(outcome)
-}
-
-fn refuse_unsupported(args: &Args) -> Result<(), Failure> {
-    let pins_without_gpu = args.use_accelerator_pin_memory && !args.gpu && !args.use_gds;
-    let flags = [
-        ("slow_bounce_buffer", args.slow_bounce_buffer, "aiobench pins its buffer only once"),
-        ("use_accelerator_pin_memory", pins_without_gpu, "aiobench uses CUDA only with --gpu"),
-        ("torch_legacy_save", args.torch_legacy_save, "aiobench does not run torch.save"),
-    ];
-    match flags.into_iter().find(|(_, is_given, _)| *is_given) {
-        Some((flag, _, why)) => {
-            Err(Failure::refused(format!("--{flag} cannot be honoured: {why}"), "leave it out"))
-        }
-        None => Ok(()),
-    }
 }
 
 fn request(args: &Args, context: &dyn Context) -> Result<Request, Failure> {
@@ -152,7 +140,7 @@ fn request(args: &Args, context: &dyn Context) -> Result<Request, Failure> {
         procs: if args.folder.is_some() { args.multi_process } else { 1 },
         queue_depth: args.queue_depth,
         block_size: args.block_size,
-        ..drop_in::default_point(Memory::of_switches(args.gpu, args.use_gds))
+        ..drop_in::default_point()
     };
     if point.procs != args.multi_process {
         context.note("as in DeepSpeed, --multi_process has no effect beside a mapping");
@@ -171,8 +159,7 @@ fn request(args: &Args, context: &dyn Context) -> Result<Request, Failure> {
         fresh_file: args.different_file_each_iteration && !args.read,
         ..Options::default()
     };
-    Request::resolve(dirs(args, point.is_on_gpu())?, options, Vec::new())
-        .map_err(|it| Failure::spelled(&it, SPELLING))
+    Request::resolve(dirs(args)?, options, Vec::new()).map_err(|it| Failure::spelled(&it, SPELLING))
 }
 
 fn threads(args: &Args, context: &dyn Context) -> Result<u32, Failure> {
@@ -199,21 +186,13 @@ fn mapping(text: &str) -> Result<(PathBuf, String), String> {
     Ok((dir.into(), id.into()))
 }
 
-/// As in DeepSpeed, an ID means nothing for a tensor in host memory.
-fn dirs(args: &Args, is_on_gpu: bool) -> Result<Vec<MappedDir>, Failure> {
+fn dirs(args: &Args) -> Result<Vec<PathBuf>, Failure> {
     let (mappings, origin) = (&args.folder_to_device_mapping, "--folder_to_device_mapping");
     if let Some(id) = mappings.iter().map(|(_, id)| id).duplicates().next() {
         let cause = format!("the ID {id:?} is given twice");
         return Err(Refusal::BadValue { origin: origin.into(), cause }.into());
     }
-    let mapped = |(path, id): &(PathBuf, String)| {
-        let gpu = is_on_gpu.then(|| count_or_zero(id)).transpose();
-        let gpu = gpu.map_err(|cause| Refusal::BadValue { origin: origin.into(), cause })?;
-        Ok(MappedDir { path: path.clone(), gpu })
-    };
-    let folder = args.folder.clone().map(|path| Ok(path.into()));
-    let dirs = folder.into_iter().chain(mappings.iter().map(mapped));
-    let dirs = dirs.collect::<Result<Vec<_>, Refusal>>()?;
+    let dirs = args.folder.iter().chain(mappings.iter().map(|(dir, _)| dir)).cloned().collect_vec();
     if dirs.is_empty() {
         let fix = format!("use --folder DIR or {origin} DIR:ID");
         return Err(Failure::refused("no folder is given", fix));

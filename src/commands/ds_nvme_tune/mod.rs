@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::drop_in;
+use super::drop_in::{self, NO_GPU};
 use crate::commands::failure::Failure;
 use crate::commands::measuring::scheduler::{Arm, Retries};
 use crate::commands::measuring::{flaws, grid_turns, log_dir, preview};
@@ -17,7 +17,7 @@ use crate::logs::folder::LogFolder;
 use crate::model::axis::{count, positive_size};
 use crate::model::flaw::Flaw;
 use crate::model::op::{Direction, Op};
-use crate::model::point::{Memory, Mode, Submit};
+use crate::model::point::{Mode, Submit};
 use crate::model::row::Row;
 use crate::model::setting::{Name, Setting, Spelling};
 use crate::model::size::Size;
@@ -78,17 +78,18 @@ pub struct Args {
     /// Also print each log
     #[arg(long)]
     verbose: bool,
-    /// Keep each folder's tensor on a GPU, the first folder's on GPU 0
-    #[arg(long)]
-    gpu: bool,
-    /// Reach the GPUs with GPUDirect Storage
-    #[arg(long)]
-    gds: bool,
     #[command(flatten)]
     file: drop_in::FileArgs,
+
+    // These are refused, with the reason.
+    #[arg(long, hide = true)]
+    gpu: bool,
+    #[arg(long, hide = true)]
+    gds: bool,
 }
 
 pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
+    drop_in::refuse_unsupported(&[("gpu", args.gpu, NO_GPU), ("gds", args.gds, NO_GPU)])?;
     let ops: &[_] = match (args.no_read, args.no_write) {
         (false, false) => &Direction::BOTH,
         (false, true) => &[Direction::Read],
@@ -141,11 +142,10 @@ fn request(args: &Args, ops: &[Direction]) -> Result<Request, Failure> {
         Some(path) => read_config(path)?.overridden_by(flags, args.nvme_dir.len())?,
         None => flags.or(Options { grid: default_grid(), ..Options::default() }),
     };
-    let grid = drop_in::default_point(Memory::of_switches(args.gpu, args.gds)).into();
+    let grid = drop_in::default_point().into();
     let options = options.or(Options { grid, loops: Some(1), ..Options::default() });
-    let mut request =
-        Request::resolve(args.nvme_dir.iter().cloned().map_into(), options, Vec::new())
-            .map_err(|refusal| Failure::spelled(&refusal, SPELLING))?;
+    let mut request = Request::resolve(args.nvme_dir.clone(), options, Vec::new())
+        .map_err(|refusal| Failure::spelled(&refusal, SPELLING))?;
     // Here the tensor's size is the only way to choose the file's.
     request.options.is_file_size_chosen = args.io_size.is_some();
     Ok(request)

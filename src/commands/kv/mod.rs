@@ -86,8 +86,7 @@ fn plan(server: &Server, context: &dyn Context) -> Result<Plan, Failure> {
         process: server.args.process.clone(),
         ..Options::default()
     };
-    let dirs = server.dirs.iter().cloned().map(Into::into);
-    let request = Request::resolve(dirs, options, server.args.logs.labels()?)?;
+    let request = Request::resolve(server.dirs.clone(), options, server.args.logs.labels()?)?;
     prepare::begin(&request, context)?;
     prepare::check_columns(&server.args.output)?;
     for kept in

@@ -10,9 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::folder::Names;
-use crate::engine::DEDUPLICATION_UNIT;
 use crate::engine::{Calls, Fault, Span, now_ns};
-use crate::measure::data::Data;
+use crate::measure::data::{DEDUPLICATION_UNIT, Data};
 use crate::model::op::Direction;
 
 /// One request's load, or its store.

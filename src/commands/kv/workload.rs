@@ -229,7 +229,7 @@ impl Workload for Tier {
 
     /// Leaves the prefixes in each folder, and nothing else. That is no pass of the load.
     fn warm_up(&mut self, job: &mut Job, _passes: f64, _: &mut Recorder) -> Result<(), RunError> {
-        job.workers.iter_mut().try_for_each(|worker| worker.streams[0].fill_once())?;
+        job.workers.iter_mut().for_each(|worker| worker.streams[0].fill_once());
         if !self.has_prefixes {
             let store = |file| Transfer { direction: Write, files: file..file + 1, due_ns: None };
             let stores = self.to_each((0..self.stored.start).map(store).collect());

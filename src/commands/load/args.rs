@@ -2,13 +2,9 @@
 
 use std::path::PathBuf;
 
-use itertools::Itertools;
-
 use super::loader::Loader;
-use crate::commands::measuring::flags::{LogArgs, MemoryArgs};
+use crate::commands::measuring::flags::LogArgs;
 use crate::model::axis::count;
-use crate::model::placement::MappedDir;
-use crate::model::point::Memory;
 use crate::output::OutputArgs;
 use crate::plan::ProcessOptions;
 
@@ -16,7 +12,7 @@ const MOST_RANKS: u32 = 64;
 
 const EXAMPLES: &str = "\
 Examples:
-  aiobench load /models/qwen --ranks 4 --memory gpu
+  aiobench load /models/qwen --ranks 4
   aiobench load /models/qwen.gguf --loader llama-mmap,llama-dio
   aiobench load /models/qwen/config.json /nvme";
 
@@ -37,17 +33,6 @@ pub struct Args {
     /// Measure only these [default: all for the model's format]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true)]
     pub loader: Vec<Loader>,
-    /// Where the weights go: cpu, gpu, or gds for the ceiling with GPUDirect Storage [default: cpu]
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        ignore_case = true,
-        hide_possible_values = true
-    )]
-    memory: Vec<Memory>,
-    #[command(flatten)]
-    switches: MemoryArgs,
     /// Loads with each loader [default: 5, but no round begins after a minute]
     #[arg(long, value_name = "N", value_parser = count)]
     pub rounds: Option<u32>,
@@ -64,19 +49,11 @@ pub struct Args {
 
 impl Args {
     /// The model's paths, and the folder for scratch files.
-    pub fn model_and_dir(&self) -> (&[PathBuf], Option<MappedDir>) {
-        match self.paths.split_last().map(|(last, model)| (model, MappedDir::of(last))) {
-            Some((model, dir)) if !model.is_empty() && dir.path.is_dir() => (model, Some(dir)),
+    pub fn model_and_dir(&self) -> (&[PathBuf], Option<&PathBuf>) {
+        match self.paths.split_last() {
+            Some((dir, model)) if !model.is_empty() && dir.is_dir() => (model, Some(dir)),
             _ => (&self.paths, None),
         }
-    }
-
-    /// At least one.
-    pub fn memories(&self) -> Vec<Memory> {
-        let given =
-            self.memory.iter().copied().chain(self.switches.chosen()).unique().collect_vec();
-        let has_gpu = self.model_and_dir().1.is_some_and(|dir| dir.gpu.is_some());
-        if given.is_empty() { vec![Memory::of_switches(has_gpu, false)] } else { given }
     }
 }
 

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use crate::commands::failure::Failure;
 use crate::commands::measuring::existing;
-use crate::engine::{RegisteredFile, files};
+use crate::engine::files;
 use crate::measure::worker::{Worker, open_existing};
 use crate::measure::{self, Filling, RunError, Setup};
 use crate::model::existing::ExistingFile;
@@ -27,8 +27,6 @@ pub struct ModelFile {
     pub path: PathBuf,
     pub file: Arc<File>,
     pub shard: Shard,
-    /// A scratch file can be registered with cuFile only when it is made.
-    pub registered: Option<Arc<RegisteredFile>>,
 }
 
 impl ModelFile {
@@ -55,7 +53,7 @@ pub fn open(model: &Checkpoint) -> Result<(Vec<ModelFile>, PathBuf), Failure> {
                 "let its download finish, or give a DIR after it to read scratch files like it",
             ));
         }
-        Ok(ModelFile { path: path.clone(), file, shard: shard.clone(), registered: None })
+        Ok(ModelFile { path: path.clone(), file, shard: shard.clone() })
     };
     Ok((model.paths.iter().zip(&model.shards).map(open).try_collect()?, place))
 }
@@ -82,10 +80,8 @@ pub fn fill(
     setup: &Setup,
 ) -> Result<Vec<ModelFile>, RunError> {
     Filling::start(&reserved.iter().collect_vec(), setup)?.finish()?;
-    let cut = |(Worker { path, file, mut gds_files, .. }, shard): (Worker, &Shard)| match file
-        .set_len(shard.len)
-    {
-        Ok(()) => Ok(ModelFile { path, file, shard: shard.clone(), registered: gds_files.pop() }),
+    let cut = |(Worker { path, file, .. }, shard): (Worker, &Shard)| match file.set_len(shard.len) {
+        Ok(()) => Ok(ModelFile { path, file, shard: shard.clone() }),
         Err(cause) => Err(RunError::Failed(measure::refusal(&path, cause).to_string())),
     };
     reserved.into_iter().zip(&model.shards).map(cut).collect()

@@ -4,7 +4,7 @@
 //! fastsafetensors 0.5.0, and of llama.cpp b9222. `scripts/compare_loaders.sh` runs the real ones.
 
 use crate::model::engine::Engine;
-use crate::model::point::{IoPath, Memory, Pages, Point};
+use crate::model::point::{IoPath, Pages, Point};
 use crate::model::size::{GIB, KIB, MIB, Size};
 use crate::model::words::words;
 use crate::weights::checkpoint::{Checkpoint, FileFormat};
@@ -49,20 +49,8 @@ impl Loader {
         }
     }
 
-    /// Whether the real one has been run with its weights there.
-    pub fn is_imitated_in(self, memory: Memory) -> bool {
-        match self {
-            Self::Ceiling => true,
-            Self::LlamaMmap | Self::LlamaRead | Self::LlamaDio => memory == Memory::Cpu,
-            _ => memory != Memory::Gds,
-        }
-    }
-
     /// No two loaders of a format have the same, so that their logs have different names.
-    pub fn point(self, Node { ranks, cpus, shuns_direct }: Node, memory: Memory) -> Point {
-        // One GPU's link could be slower than the drive.
-        let procs = if self == Self::Ceiling && memory == Memory::Cpu { 1 } else { ranks };
-        let shared = |threads: u32| threads.div_ceil(procs);
+    pub fn point(self, Node { ranks, cpus, shuns_direct }: Node) -> Point {
         let (io, threads, queue_depth, block) = match self {
             Self::Safetensors | Self::LlamaMmap => (IoPath::Mmap, 1, 1, 8 * MIB),
             Self::Eager | Self::LlamaRead => (IoPath::Buffered, 1, 1, GIB),
@@ -71,17 +59,15 @@ impl Loader {
             Self::Fastsafetensors if shuns_direct => (IoPath::Buffered, 16, 1, 512 * KIB),
             Self::Fastsafetensors => (IoPath::Direct, 16, 1, 512 * KIB),
             Self::LlamaDio => (IoPath::Direct, 1, 1, GIB),
-            Self::Ceiling if memory == Memory::Gds => (IoPath::Direct, shared(16), 1, 8 * MIB),
-            Self::Ceiling => (IoPath::Direct, shared(cpus.min(MOST_CEILING_THREADS)), 32, MIB),
+            Self::Ceiling => (IoPath::Direct, cpus.min(MOST_CEILING_THREADS), 32, MIB),
         };
         let has_queue = matches!(self, Self::Runai | Self::Ceiling);
         Point {
             io,
-            memory,
             threads,
             queue_depth,
             block_size: Size(block),
-            procs,
+            procs: if self == Self::Ceiling { 1 } else { ranks },
             engine: if has_queue { Engine::Auto } else { Engine::Sync },
             pages: if self == Self::Ceiling { Pages::Huge } else { Pages::Normal },
             ..Point::default()

@@ -2,7 +2,6 @@
 
 mod args;
 mod blocks;
-mod device;
 mod files;
 mod loader;
 mod reader;
@@ -10,7 +9,7 @@ mod selection;
 mod summary;
 mod workload;
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -27,11 +26,9 @@ use super::measuring::scheduler::{Arm, Scheduler};
 use super::measuring::{flaws, prepare, preview};
 use super::{Context, Outcome};
 use crate::engine::queue::Files;
-use crate::measure::worker::{Worker, register_existing};
+use crate::measure::worker::Worker;
 use crate::measure::workload::Extent;
 use crate::measure::{Runner, Setup};
-use crate::model::placement::MappedDir;
-use crate::model::point::Memory;
 use crate::model::prose::counted;
 use crate::model::refusal::Refusal;
 use crate::model::run_options::RunOptions;
@@ -51,40 +48,30 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
     let model = Checkpoint::read(paths).map_err(unreadable)?;
     context.spare("the model's file", model.sources.iter().map(AsRef::as_ref))?;
     let (own, place) = match dir {
-        Some(dir) => (Vec::new(), dir),
-        None if !model.paths.is_empty() => {
-            files::open(&model).map(|(own, place)| (own, place.into()))?
-        }
-        None if args.dry_run => (Vec::new(), PathBuf::from(".").into()),
+        Some(dir) => (Vec::new(), dir.clone()),
+        None if !model.paths.is_empty() => files::open(&model)?,
+        None if args.dry_run => (Vec::new(), ".".into()),
         None => return Err(no_files(&model)),
     };
     let takes_direct = own.iter().all(ModelFile::takes_direct);
-    let selection = Selection::new(&args, &model, (&place.path, takes_direct), context)?;
+    let selection = Selection::new(&args, &model, (&place, takes_direct), context)?;
     let scratch = Size(if own.is_empty() { model.bytes() } else { 0 });
     let lines = plan_lines(&args, &model, &selection, scratch);
     if args.dry_run {
-        let loaders =
-            selection.loaders.iter().map(|(loader, _)| loader.word()).unique().collect_vec();
+        let loaders = selection.loaders.iter().map(|(loader, _)| loader.word()).collect_vec();
         let plan = json!({
             "bytes": model.bytes(),
             "files": model.shards.len(),
             "loaders": loaders,
             "memory_bytes": selection.memory(&model).0,
-            "gpu_memory_bytes": selection.gpu_memory(&model).0,
             "written_bytes": scratch.0,
         });
         return Ok(preview::of_lines(&lines, &plan).warn(&model.warnings).into());
     }
 
     prepare::refuse_launcher("load", "--ranks for the server's GPUs")?;
-    let plan = plan(&args, place, &selection, &own, context)?;
+    let plan = plan(&args, &place, &selection, &own, context)?;
     plan.check_room(selection.memory(&model), scratch).map_err(no_room)?;
-    let gpus = &plan.storage.targets[0].gpus;
-    if !gpus.iter().all_unique() {
-        let [ranks, own] = [gpus.len(), gpus.iter().unique().count()];
-        let own = counted(own, "GPU");
-        context.note(format_args!("{ranks} ranks share {own}, where a server has one for each"));
-    }
     let steps = selection.points().map(|point| Step { point, round: 1 }).collect_vec();
     let log_dir = LogDir::new(&args.logs, false, DefaultLogs::Nowhere, &plan)?;
     log_dir.check(&steps, args.output.path.as_deref())?;
@@ -97,11 +84,8 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
         Err(error) => return Ok(Outcome::default().halted(&error, "no load".into())),
     };
 
-    let mut scheduler = Scheduler::with_runners(
-        vec![open(setup, own, &model, &selection).map_err(no_room)?],
-        &[&plan],
-        context,
-    );
+    let mut scheduler =
+        Scheduler::with_runners(vec![open(setup, own, &selection)?], &[&plan], context);
     let add = |step: &Step| scheduler.add(*step, 0, claimed.as_ref().map(|it| it.file(step)));
     let arms = steps.iter().map(add).collect_vec();
     scheduler.planned_logs = Some(arms.len());
@@ -116,7 +100,7 @@ pub fn run(args: Args, context: &dyn Context) -> Result<Outcome, Failure> {
 
 fn plan(
     args: &Args,
-    place: MappedDir,
+    place: &Path,
     selection: &Selection,
     own: &[ModelFile],
     context: &dyn Context,
@@ -124,7 +108,7 @@ fn plan(
     // The plan's checks of a tensor do not apply.
     let options =
         Options { size: Some(Size(MIB)), process: args.process.clone(), ..Options::default() };
-    let mut request = Request::resolve([place], options, args.logs.labels()?)?;
+    let mut request = Request::resolve(vec![place.into()], options, args.logs.labels()?)?;
     request.points = selection.points().collect();
     request.options.existing = (!own.is_empty()).then(|| files::as_existing(own));
     prepare::begin(&request, context)?;
@@ -148,21 +132,12 @@ fn setup(plan: &Plan, model: &Checkpoint, context: &dyn Context) -> Setup {
 fn open(
     setup: Setup,
     own: Vec<ModelFile>,
-    model: &Checkpoint,
     selection: &Selection,
 ) -> Result<Runner<Loading>, Refusal> {
     let opened: Files = own.iter().map(|it| Arc::clone(&it.file)).collect();
     let pages = selection.loaders[0].1.pages;
     let worker = |(rank, size)| Worker::of_files(&setup, rank, Arc::clone(&opened), &[size], pages);
-    let buffers = selection.buffers(model).into_iter().enumerate();
-    let mut workers: Vec<_> = buffers.map(worker).try_collect()?;
-    if setup.storage.targets[0].gds.is_some() {
-        let register = |it: &ModelFile| {
-            it.registered.clone().map_or_else(|| register_existing(&it.path, &it.file), Ok)
-        };
-        let registered: Vec<_> = own.iter().map(register).try_collect()?;
-        workers.iter_mut().for_each(|worker| worker.gds_files = registered.clone());
-    }
+    let workers: Vec<_> = selection.buffers().into_iter().enumerate().map(worker).try_collect()?;
     let loading = Loading::new(own, selection.loaders.clone(), &workers)?;
     Ok(Runner::new(setup, workers, loading))
 }
@@ -200,24 +175,15 @@ fn plan_lines(
     let (size, files) = (Size(model.bytes()).rounded(), counted(model.shards.len(), "file"));
     let rounds =
         args.rounds.map_or(format!("up to {ROUNDS} rounds"), |it| counted(it as usize, "round"));
-    let loaders = selection.loaders.iter().map(|(loader, _)| loader.word()).unique().join(", ");
+    let loaders = selection.loaders.iter().map(|(loader, _)| loader).join(", ");
     let writes = match scratch.0 {
         0 => "nothing".into(),
         _ => format!("{}, for scratch files of the model's shapes", scratch.rounded()),
     };
-    let memories = match &args.memories()[..] {
-        [Memory::Cpu] => String::new(),
-        all => format!(", with --memory {}", all.iter().join(",")),
-    };
-    let on_gpus = match selection.gpu_memory(model) {
-        Size(0) => String::new(),
-        size => format!(", and {} of GPU memory", size.rounded()),
-    };
-    let memory = selection.memory(model).rounded();
     vec![
         format!("model:   {size} in {files}, with {tensors}"),
-        format!("plan:    {rounds} of {loaders}{memories}"),
-        format!("needs:   {memory} of memory, besides the page cache{on_gpus}"),
+        format!("plan:    {rounds} of {loaders}"),
+        format!("needs:   {} of memory, besides the page cache", selection.memory(model).rounded()),
         format!("writes:  {writes}"),
     ]
 }
@@ -241,10 +207,6 @@ fn no_files(model: &Checkpoint) -> Failure {
 fn no_room(refusal: Refusal) -> Failure {
     let fix = match refusal {
         Refusal::MemoryTooSmall { .. } => "free some memory, or name fewer loaders with --loader",
-        Refusal::NoGpuMemory { .. } => {
-            "see in nvidia-smi what takes its memory, or use another GPU"
-        }
-        Refusal::NoMemory { .. } | Refusal::Unreadable { .. } => return refusal.into(),
         _ => "free some space there, or give another DIR",
     };
     Failure { fix: fix.into(), ..refusal.into() }

@@ -9,16 +9,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::blocks::Blocks;
-use super::device::{Contents, Device, at_least};
 use super::files::ModelFile;
 use super::loader::KEPT_AT_ONCE;
-use crate::engine::{Buffer, Calls, Fault, Mapping, files, now_ns};
+use crate::engine::{Buffer, Calls, Fault, Mapping, Span, files, now_ns};
 use crate::model::op::Direction::Read;
 use crate::model::point::Pages;
 use crate::weights::shard::StoredTensor;
 
 /// A stop is seen between two such pieces.
 const PIECE: usize = 64 << 20;
+/// `memcpy` reads the end of its source first. That fault would throw the readahead off, where
+/// torch copies from front to back.
+const COPIED_AT_ONCE: usize = 16 << 10;
 
 pub struct Reader {
     pub model: Arc<[ModelFile]>,
@@ -31,6 +33,52 @@ pub struct Reader {
     pub device: Device,
 }
 
+/// Touched memory that stands for the GPU's. It is written round and round.
+pub struct Device {
+    memory: Span,
+    used: usize,
+}
+
+impl Device {
+    pub fn new(memory: Span) -> Self {
+        Self { memory, used: 0 }
+    }
+
+    /// `copy` gets each piece, and the offset of its start. Gives their length.
+    fn fill(
+        &mut self,
+        bytes: Range<u64>,
+        mut copy: impl FnMut(&mut [u8], u64) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let (memory, mut offset) = (self.memory.bytes(), bytes.start);
+        while offset < bytes.end {
+            let len =
+                (memory.len() - self.used).min((bytes.end - offset) as usize).min(COPIED_AT_ONCE);
+            at_least(len, copy(&mut memory[self.used..][..len], offset)?)?;
+            (self.used, offset) = ((self.used + len) % memory.len(), offset + len as u64);
+        }
+        Ok((bytes.end - bytes.start) as usize)
+    }
+
+    fn copy(&mut self, source: &[u8]) -> io::Result<usize> {
+        self.fill(0..source.len() as u64, |piece, offset| {
+            piece.copy_from_slice(&source[offset as usize..][..piece.len()]);
+            Ok(piece.len())
+        })
+    }
+
+    /// For data that lies in memory which the kernel still has.
+    pub fn copy_within(&mut self, mut len: usize) {
+        let memory = self.memory.bytes();
+        let half = memory.len() / 2;
+        while len > 0 {
+            let piece = len.min(half - self.used);
+            memory.copy_within(self.used..self.used + piece, half + self.used);
+            (self.used, len) = ((self.used + piece) % half, len - piece);
+        }
+    }
+}
+
 impl Reader {
     /// safetensors: maps each file, and copies the rank's slice of each tensor out of it.
     pub fn map_and_copy(&mut self, calls: &mut Calls) -> Result<(), Fault> {
@@ -38,15 +86,9 @@ impl Reader {
             header(own, calls)?;
             let mapping = map(own)?;
             for tensor in &own.shard.tensors {
-                let since_ns = now_ns();
-                take(
-                    tensor,
-                    self.rank,
-                    (own, Contents::Mapped(&mapping)),
-                    &mut self.device,
-                    calls,
-                )?;
-                calls.end_request(Read, since_ns);
+                take(tensor, self.rank, own, calls, |bytes| {
+                    self.device.fill(bytes, |piece, offset| mapping.read_at(piece, offset))
+                })?;
             }
             calls.include(|| drop(mapping))?;
         }
@@ -67,9 +109,10 @@ impl Reader {
                 calls.include(|| to.copy_from_slice(from))?;
             }
             drop(read);
-            let contents = Contents::Read(earlier.insert(tensors).bytes());
-            for tensor in &shard.tensors {
-                take(tensor, self.rank, (own, contents), &mut self.device, calls)?;
+            let tensors = earlier.insert(tensors).bytes();
+            for bytes in shard.tensors.iter().flat_map(|it| it.slice(self.rank.0, self.rank.1)) {
+                let slice = &tensors[bytes.start as usize..bytes.end as usize];
+                calls.transfer(Read, path, || self.device.copy(slice))?;
             }
         }
         calls.include(|| drop(earlier))
@@ -106,7 +149,7 @@ impl Reader {
     ) -> Result<(), Fault> {
         // On ordinary pages, a virtual disk's speed would depend on how scattered they happen to
         // be, and those that the last load has freed are the worst.
-        let buffer = self.device.staging_buffer((self.block + self.sector) as usize);
+        let buffer = Buffer::new((self.block + self.sector) as usize, Pages::Huge);
         let mut buffer = buffer.map_err(|cause| fault(&self.model[0], cause))?;
         while let Some((number, bytes)) = blocks.take() {
             let own = &self.model[number];
@@ -114,12 +157,7 @@ impl Reader {
                 header(own, calls)?;
             }
             calls.read(&own.path, || {
-                self.device.copy_all(read_sectors(
-                    &opened[number],
-                    bytes,
-                    self.sector,
-                    buffer.bytes(),
-                )?)
+                self.device.copy(read_sectors(&opened[number], bytes, self.sector, buffer.bytes())?)
             })?;
         }
         Ok(())
@@ -131,10 +169,7 @@ impl Reader {
         let mut buffer = allocate(&self.model[0], self.sector)?;
         for (ModelFile { path, shard, .. }, file) in own.step_by(self.rank.1 as usize) {
             let end = shard.len - shard.len % self.sector..shard.len;
-            calls.read(path, || match read_sectors(file, end, self.sector, buffer.bytes())? {
-                bytes if self.device.is_gpu() => self.device.copy_all(bytes),
-                bytes => Ok(bytes.len()),
-            })?;
+            calls.read(path, || Ok(read_sectors(file, end, self.sector, buffer.bytes())?.len()))?;
         }
         Ok(())
     }
@@ -197,20 +232,20 @@ pub fn header(own: &ModelFile, calls: &mut Calls) -> Result<(), Fault> {
     calls.read(&own.path, || file.read_exact_at(&mut header, 0).map(|()| header.len()))
 }
 
-/// Copies a rank's slice of a tensor. torch gathers a scattered slice before it sends it.
+/// A tensor is one request.
 fn take(
     tensor: &StoredTensor,
     (rank, ranks): (u32, u32),
-    (own, contents): (&ModelFile, Contents),
-    device: &mut Device,
+    own: &ModelFile,
     calls: &mut Calls,
+    mut copy: impl FnMut(Range<u64>) -> io::Result<usize>,
 ) -> Result<(), Fault> {
-    let is_scattered = tensor.slice(rank, ranks).nth(1).is_some();
-    let copy = if is_scattered { Device::gather } else { Device::copy };
+    let since_ns = now_ns();
     for bytes in tensor.slice(rank, ranks).flat_map(|run| pieces(&run, PIECE as u64)) {
-        calls.transfer(Read, &own.path, || copy(device, contents, bytes))?;
+        calls.transfer(Read, &own.path, || copy(bytes))?;
     }
-    calls.transfer(Read, &own.path, || device.send_gathered().map(|()| 0))
+    calls.end_request(Read, since_ns);
+    Ok(())
 }
 
 fn pieces(bytes: &Range<u64>, most: u64) -> impl Iterator<Item = Range<u64>> + use<> {
@@ -233,6 +268,11 @@ fn read_sectors<'a>(
         read += at_least(1, file.read_at(&mut buffer[read..len], start + read as u64)?)?;
     }
     Ok(&buffer[from..to])
+}
+
+/// Refuses a read that has met the file's end.
+fn at_least(needed: usize, read: usize) -> io::Result<usize> {
+    if read >= needed { Ok(read) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
 fn open(own: &ModelFile, is_direct: bool) -> Result<File, Fault> {

@@ -10,7 +10,7 @@ use super::workload::Loading;
 use crate::commands::Context;
 use crate::commands::failure::Failure;
 use crate::host::{caches, cpus, memory, mount};
-use crate::model::point::{Memory, Point};
+use crate::model::point::Point;
 use crate::model::size::Size;
 use crate::weights;
 use crate::weights::checkpoint::{Checkpoint, FileFormat};
@@ -56,8 +56,8 @@ impl Selection {
         let free = memory::available().map_or(f64::INFINITY, |(free, _)| free.0 as f64);
 
         let mut loaders = Vec::new();
-        for (loader, memory) in imitated(args, all, context)? {
-            let point = loader.point(node, memory);
+        for loader in all.iter().filter(|it| args.loader.is_empty() || args.loader.contains(it)) {
+            let point = loader.point(node);
             let needed = Size(loader.fresh_memory(&point, model));
             let obstacle = if point.is_direct() && !takes_direct {
                 format!("{place:?} refuses O_DIRECT")
@@ -65,7 +65,7 @@ impl Selection {
                 let [needed, free] = [needed, Size(free as u64)].map(Size::rounded);
                 format!("it takes {needed} of memory, and only {free} are free")
             } else {
-                loaders.push((loader, point));
+                loaders.push((*loader, point));
                 continue;
             };
             if !args.loader.is_empty() {
@@ -73,9 +73,6 @@ impl Selection {
                 return Err(Failure::refused(cause, "leave it out of --loader"));
             }
             context.note(format_args!("{loader} is left out, since {obstacle}"));
-        }
-        if loaders.is_empty() {
-            return Err(Failure::refused("no loader can run here", "try --memory cpu"));
         }
         let (file_systems, share) = PREFETCHED;
         let prefetches = all.contains(&Loader::Prefetch)
@@ -88,62 +85,21 @@ impl Selection {
         self.loaders.iter().map(|(_, point)| *point)
     }
 
-    /// For each rank that some loader has, the buffer that its threads share. A GPU has as much.
-    pub fn buffers(&self, model: &Checkpoint) -> Vec<Size> {
-        let ranks = self.points().map(|point| point.procs).max().unwrap_or(1);
-        let least = match self.points().any(|point| point.is_on_gpu()) {
-            true => Loading::device_bytes(model.bytes(), ranks),
-            false => Size(0),
-        };
+    /// For each rank that some loader has, the buffer that its threads share.
+    pub fn buffers(&self) -> Vec<Size> {
         let of_rank = |rank| {
             let own = self.loaders.iter().filter(|(_, point)| rank < point.procs);
             let each = own.map(|(loader, point)| loader.threads_and_buffer(point));
-            each.map(|(threads, len)| Size((threads * len) as u64).max(least)).max()
+            each.map(|(threads, len)| Size((threads * len) as u64)).max()
         };
         (0..).map_while(of_rank).collect()
     }
 
-    /// Of all GPUs, besides the driver's own.
-    pub fn gpu_memory(&self, model: &Checkpoint) -> Size {
-        let on_gpu = || self.loaders.iter().filter(|(_, point)| point.is_on_gpu());
-        let ranks = on_gpu().map(|(_, point)| point.procs as usize).max().unwrap_or(0);
-        let staged = on_gpu().filter(|it| it.0 == Loader::Runai);
-        let fresh = staged.map(|(loader, point)| loader.fresh_memory(point, model)).max();
-        Size(self.buffers(model)[..ranks].iter().map(|own| own.0).sum::<u64>() + fresh.unwrap_or(0))
-    }
-
     /// Besides the page cache.
     pub fn memory(&self, model: &Checkpoint) -> Size {
-        let buffers = self.buffers(model);
+        let buffers = self.buffers();
         let device = Loading::device_bytes(model.bytes(), buffers.len() as u32);
         let fresh = self.loaders.iter().map(|(loader, point)| loader.fresh_memory(point, model));
         Size(buffers.iter().map(|own| own.0 + device.0).sum::<u64>() + fresh.max().unwrap_or(0))
     }
-}
-
-/// Each of the loaders that were asked for, with each memory in which it is imitated.
-fn imitated(
-    args: &Args,
-    all: &[Loader],
-    context: &dyn Context,
-) -> Result<Vec<(Loader, Memory)>, Failure> {
-    let asked = all.iter().copied().filter(|it| args.loader.is_empty() || args.loader.contains(it));
-    let (pairs, memories) = (asked.clone().cartesian_product(args.memories()), args.memories());
-    let pairs = pairs.filter(|(loader, memory)| loader.is_imitated_in(*memory)).collect_vec();
-    let missing = asked.filter(|it| pairs.iter().all(|(loader, _)| loader != it)).join(", ");
-    let unused =
-        memories.iter().filter(|it| pairs.iter().all(|(_, memory)| memory != *it)).join(",");
-    let with = format!("with --memory {}", memories.iter().join(","));
-    if !missing.is_empty() && !args.loader.is_empty() {
-        let fix = "leave it out of --loader, or choose another --memory";
-        return Err(Failure::refused(format!("aiobench does not imitate {missing} {with}"), fix));
-    } else if !unused.is_empty() {
-        let cause = format!("only the ceiling is measured with --memory {unused}");
-        return Err(Failure::refused(cause, "add ceiling to --loader"));
-    } else if !missing.is_empty() {
-        context.note(format_args!(
-            "only the ceiling is measured {with}, since no loader is imitated there"
-        ));
-    }
-    Ok(pairs)
 }

@@ -5,7 +5,6 @@ use serde_json::json;
 
 use super::loader::Loader;
 use super::selection::Selection;
-use crate::model::axis::Axis;
 use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction::Read;
@@ -53,10 +52,7 @@ pub fn document(
 ) -> Document {
     let (loads, default) = (rows.iter().filter_map(Load::of), selection.default);
     let loads = loads.sorted_by(|a, b| a.time().total_cmp(&b.time())).collect_vec();
-    let real = loads.iter().filter(|it| it.loader != Loader::Ceiling);
-    // A real GPU goes before the memory that stands for one.
-    let is_on_gpu = real.clone().any(|it| it.row.is_on_gpu());
-    let real = real.filter(|it| it.row.is_on_gpu() == is_on_gpu && it.row.is_an_answer());
+    let real = loads.iter().filter(|it| it.loader != Loader::Ceiling && it.row.is_an_answer());
     let (fastest, usual) = (real.clone().next(), real.clone().find(|it| it.loader == default));
     // A flag is not worth a gain that may be chance.
     let advised = usual.filter(|it| !fastest.is_some_and(|best| it.is_beyond_noise_of(best)));
@@ -68,11 +64,7 @@ pub fn document(
     });
     let headline = advised.map(|best| {
         let (size, time) = (Size(model.bytes()).rounded(), seconds(best.time()));
-        let start = format!(
-            "{size} load{} in {time} s with {}",
-            if is_on_gpu { " into GPU memory" } else { "" },
-            best.loader
-        );
+        let start = format!("{size} load in {time} s with {}", best.loader);
         match usual.filter(|_| real.clone().count() > 1) {
             Some(usual) if usual.loader == best.loader => {
                 format!("{start}, the default; no loader is clearly faster.")
@@ -121,10 +113,6 @@ fn table(loads: &[Load], ranks: u32) -> Table<'static> {
         }),
         column("how it reads", Priority::Normal, &|it| Some(remark(it))).of_text(),
     ];
-    if loads.iter().any(|it| it.row.is_on_gpu()) {
-        let memory = |it: &Load| Some(it.row.setting(Axis::Memory).to_string());
-        columns.insert(1, column("memory", Priority::Key, &memory).of_text());
-    }
     columns.retain(|_| !loads.is_empty());
     let count =
         loads.iter().filter_map(|it| it.row.fact(Fact::Passes).as_number()).reduce(f64::min);

@@ -6,14 +6,11 @@ use std::sync::{Arc, Mutex, mpsc};
 use itertools::Itertools;
 
 use super::blocks::{BlockSource, Blocks};
-use super::device::Device;
 use super::files::ModelFile;
 use super::loader::Loader;
-use super::reader::{Reader, header};
+use super::reader::{Device, Reader, header};
 use crate::engine::queue::Files;
-use crate::engine::{
-    Buffer, Calls, Fault, IoStats, IoThread, QueueOptions, Span, Uploader, files, now_ns,
-};
+use crate::engine::{Buffer, Calls, Fault, IoStats, IoThread, QueueOptions, Span, files, now_ns};
 use crate::measure::recorder::{Interval, Recorder};
 use crate::measure::worker::Worker;
 use crate::measure::workload::{Job, Layout, Workload};
@@ -124,17 +121,11 @@ impl Loading {
             let parts = (0..slices.len()).map(|thread| cut(thread)..cut(thread + 1)).collect_vec();
             let spans = job.workers[number].streams[0].buffer.lend(slices);
             for (span, memory) in spans.into_iter().zip(device.lend(&parts)) {
-                let (model, rank, sender) =
-                    (Arc::clone(&self.model), Arc::clone(&rank), sender.take());
-                let (block, is_on_gpu) = (job.point.block_size.0, job.point.is_on_gpu());
-                tasks.push(move |thread: &mut IoThread| {
-                    let device = match is_on_gpu.then(|| Uploader::beside(&span)).transpose() {
-                        Ok(gpu) => Device::new(memory, gpu),
-                        Err(cause) => return (IoStats::NONE, Err(Fault::Stuck(cause))),
-                    };
-                    let reader = Reader { model, rank: place, sector, block, device };
-                    rank.run(thread, span, reader, sender)
-                });
+                let (model, device) = (Arc::clone(&self.model), Device::new(memory));
+                let reader =
+                    Reader { model, rank: place, sector, block: job.point.block_size.0, device };
+                let (rank, sender) = (Arc::clone(&rank), sender.take());
+                tasks.push(move |thread: &mut IoThread| rank.run(thread, span, reader, sender));
             }
         }
         let (ids, start_ns) = (job.layout.threads(), now_ns());
@@ -199,17 +190,13 @@ impl Rank {
         let (mut stats, begun) = thread.run_calls(&self.stop, |calls| {
             if self.loader == Loader::Runai {
                 reader.model.iter().try_for_each(|own| header(own, calls))?;
-                // NumPy asks for huge pages. On a GPU, the queue makes the copies.
+                // NumPy asks for huge pages.
                 let len = buffers as usize * self.options.block_size as usize;
-                span = reader.device.staging_buffer(len).map_err(Fault::Staging)?.lend_whole();
+                span = Buffer::new(len, Pages::Huge).map_err(Fault::Mapping)?.lend_whole();
             }
             if is_first { reader.read_ends(&self.opened, calls) } else { Ok(()) }
         });
-        let mut source = BlockSource::new(
-            Arc::clone(&self.blocks),
-            buffers,
-            copier.filter(|_| !reader.device.is_gpu()),
-        );
+        let mut source = BlockSource::new(Arc::clone(&self.blocks), buffers, copier);
         let ended = begun.and_then(|()| {
             let (queued, ended) = thread.run(span, &mut source, self.options, &self.stop);
             stats.add(&queued);
@@ -270,8 +257,7 @@ impl Workload for Loading {
     }
 
     fn name(&self, point: &Point) -> Option<String> {
-        let place = if point.is_on_gpu() { format!(" ({})", point.memory) } else { String::new() };
-        Some(format!("{}{place}", self.loader(point)))
+        Some(self.loader(point).to_string())
     }
 
     fn facts(&self, point: &Point) -> Vec<(Fact, Value)> {

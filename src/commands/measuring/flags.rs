@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use crate::model::op::Op;
-use crate::model::point::{Memory, Poll};
+use crate::model::point::Poll;
 use crate::model::refusal::Refusal;
 use crate::plan::config::ConfigFile;
 use crate::plan::{Grid, Options};
@@ -20,8 +20,6 @@ pub struct SettingsArgs {
     /// Short for --poll iopoll
     #[arg(long, conflicts_with = "poll")]
     iopoll: bool,
-    #[command(flatten)]
-    memory: MemoryArgs,
     /// Take settings from TOML or DeepSpeed's sweep JSON; flags win
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -40,7 +38,6 @@ impl SettingsArgs {
             (false, true) => Some(Poll::Device),
             (false, false) => None,
         });
-        options.grid.memory.extend(self.memory.chosen());
         if let Some(path) = &self.config {
             options = ConfigFile::read(path)?.overridden_by(options, dirs)?;
         }
@@ -51,23 +48,6 @@ impl SettingsArgs {
         }
         options.grid = options.grid.or(defaults);
         Ok(options)
-    }
-}
-
-// DeepSpeed's ways to say `--memory`.
-#[derive(clap::Args)]
-pub struct MemoryArgs {
-    /// Short for --memory gpu
-    #[arg(long, conflicts_with = "memory")]
-    gpu: bool,
-    /// Short for --memory gds
-    #[arg(long, aliases = ["use-gds", "use_gds"], conflicts_with = "memory")]
-    gds: bool,
-}
-
-impl MemoryArgs {
-    pub fn chosen(&self) -> Option<Memory> {
-        Some(Memory::of_switches(self.gpu, self.gds)).filter(|memory| *memory != Memory::Cpu)
     }
 }
 

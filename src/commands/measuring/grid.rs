@@ -20,7 +20,6 @@ use crate::commands::failure::Failure;
 use crate::commands::{Context, Outcome};
 use crate::model::axis::Axis;
 use crate::model::op::Op;
-use crate::model::placement::MappedDir;
 use crate::model::prose::counted;
 use crate::model::row::Row;
 use crate::model::run_options::DEFAULT_SIZE;
@@ -31,7 +30,7 @@ use crate::plan::{Grid, Request, fio_job};
 
 #[derive(clap::Args)]
 pub struct GridArgs {
-    /// Folders on the storage under test, measured at the same time; DIR:ID goes to that GPU
+    /// Folders on the storage under test, measured at the same time
     #[arg(value_name = "DIR", default_value = ".")]
     dirs: Vec<PathBuf>,
     /// Measure reads of these files, which are never changed, in place of scratch files in DIR
@@ -81,13 +80,12 @@ pub fn describe_axes(heading: &'static str, defaults: &Grid) -> impl FnMut(Arg) 
 
 impl GridArgs {
     pub fn request(&self, mut defaults: Grid, context: &dyn Context) -> Result<Request, Failure> {
-        let found = existing::find(&self.file)?;
-        let mut dirs = Vec::from_iter(self.dirs.iter().map(|dir| MappedDir::of(dir)));
+        let (found, mut dirs) = (existing::find(&self.file)?, self.dirs.clone());
         if self.preset.is_some() {
             defaults = Grid::default();
         }
         if !found.is_empty() {
-            dirs = found.iter().map(|files| existing::place(files).into()).collect();
+            dirs = found.iter().map(|files| existing::place(files)).collect();
             defaults.op = vec![Op::Read];
         }
         let options = self.settings.options(defaults, dirs.len())?;

@@ -9,7 +9,6 @@ use crate::commands::Context;
 use crate::logs::name::log_name;
 use crate::model::axis::AXES;
 use crate::model::duration;
-use crate::model::placement::NumberSet;
 use crate::model::run_options::RunLength;
 use crate::model::size::Size;
 use crate::model::text::printable;
@@ -28,12 +27,6 @@ pub fn storage(plan: &Plan) -> Vec<String> {
             .map(|node| format!(", workers on NUMA node {node}"))
             .unwrap_or_default();
         lines.push(format!("storage: {} on {device} ({file_system}){node}", target.path.display()));
-    }
-    let gpus = plan.storage.targets.iter().flat_map(|target| &target.gpus).unique();
-    let by_model = gpus.sorted_by_key(|gpu| gpu.number).chunk_by(|gpu| &gpu.model);
-    for (model, own) in &by_model {
-        let numbers = NumberSet(own.map(|gpu| gpu.number).collect());
-        lines.push(format!("GPU:     {numbers} ({model})"));
     }
     lines
 }
@@ -80,17 +73,9 @@ pub fn summary(plan: &Plan, sampled_seconds: Option<f64>) -> Vec<String> {
     lines
 }
 
-pub fn needs(Plan { cost, storage, geometry, .. }: &Plan) -> String {
+pub fn needs(Plan { cost, storage, .. }: &Plan) -> String {
     let disk = Size(cost.disk_per_dir.0 * storage.targets.len() as u64);
-    let tensors = storage.targets.iter().map(|target| target.gpus.len() as u64).sum::<u64>();
-    let on_gpus = match tensors {
-        0 => String::new(),
-        _ => {
-            format!(", {} of GPU memory", Size(geometry.tensor.0.saturating_mul(tensors)).rounded())
-        }
-    };
-    let (memory, disk) = (cost.memory.rounded(), disk.rounded());
-    format!("needs:   {memory} of memory{on_gpus}, {disk} of disk space")
+    format!("needs:   {} of memory, {} of disk space", cost.memory.rounded(), disk.rounded())
 }
 
 fn written(plan: &Plan) -> String {

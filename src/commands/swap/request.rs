@@ -27,11 +27,7 @@ impl ReplayRequest {
             process: args.process.clone(),
             ..Options::default()
         };
-        let request = Request::resolve(
-            job.dirs.iter().cloned().map(Into::into),
-            options,
-            args.logs.labels()?,
-        )?;
+        let request = Request::resolve(job.dirs.clone(), options, args.logs.labels()?)?;
         Ok(Self { ranks: job.ranks, point, request, steps: args.steps, sample: args.sample })
     }
 }

@@ -7,7 +7,7 @@ use crate::model::axis::count;
 use crate::model::duration;
 use crate::weights::{self, Parameters};
 
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     /// The folder that training will swap to [default: the config's nvme_path, or else .]

@@ -4,19 +4,15 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use itertools::Itertools;
-
 use super::step::StepModel;
 use crate::commands::failure::Failure;
-use crate::commands::measuring::flags::{LogArgs, MemoryArgs};
+use crate::commands::measuring::flags::LogArgs;
 use crate::commands::training::{self, Training};
-use crate::deepspeed::aio_block;
 use crate::model::axis::{self, positive_size};
 use crate::model::duration;
 use crate::model::engine::Engine;
 use crate::model::op::{Direction, Op};
-use crate::model::placement::MappedDir;
-use crate::model::point::{Memory, Pages, Point};
+use crate::model::point::{Pages, Point};
 use crate::model::run_options::DEFAULT_SIZE;
 use crate::model::size::Size;
 use crate::model::warning::Warning;
@@ -66,11 +62,6 @@ pub struct Args {
     /// Memory pages behind the tensor [default: normal, as in DeepSpeed]
     #[arg(long, help_heading = "Measuring")]
     pages: Option<Pages>,
-    /// Where the tensor is: cpu, or the ways to a GPU that are searched, gpu,gds [default: cpu]
-    #[arg(long, value_delimiter = ',', hide_possible_values = true, help_heading = "Measuring")]
-    memory: Vec<Memory>,
-    #[command(flatten, next_help_heading = "Measuring")]
-    short_memory: MemoryArgs,
     /// The tensor per rank [default: as large as the budget allows, up to 4G]
     #[arg(long, value_parser = positive_size, help_heading = "Measuring")]
     size: Option<Size>,
@@ -119,8 +110,6 @@ pub struct TuneRequest {
     pub update: Option<PathBuf>,
     /// With the baseline as its one point.
     pub base: Request,
-    /// The baseline's settings in each memory that is searched.
-    pub variants: Vec<Point>,
     /// As the user gave them.
     pub size: Option<Size>,
     pub file_size: Option<Size>,
@@ -129,31 +118,9 @@ pub struct TuneRequest {
     pub warnings: Vec<Warning>,
 }
 
-/// At least one. `is_mapped` is whether some DIR was given a GPU.
-fn memories(args: &Args, is_mapped: bool) -> Result<Vec<Memory>, Failure> {
-    let given = args.memory.iter().copied().chain(args.short_memory.chosen());
-    let memories = given.sorted().dedup().pad_using(1, |_| Memory::of_switches(is_mapped, false));
-    match memories.collect_vec() {
-        all if all.len() > 1 && all[0] == Memory::Cpu => Err(Failure::refused(
-            "no aio block can move a tensor from a GPU's memory to the host's",
-            "tune --memory cpu and --memory gpu,gds apart; aiobench sweep compares all three",
-        )),
-        all if all[0] != Memory::Cpu && args.training.has_model() => Err(Failure::refused(
-            "a model's step cannot be tuned with the tensor on a GPU, since DeepSpeed swaps the \
-             optimizer's state to host memory",
-            "leave out the model to tune the way to the GPU, or leave out the GPU",
-        )),
-        all => Ok(all),
-    }
-}
-
 impl TuneRequest {
     pub fn new(args: &Args) -> Result<Self, Failure> {
-        let Args { update, size, file_size, .. } = args;
-        let mapped = args.training.dirs.iter().map(|dir| MappedDir::of(dir));
-        let (dirs, gpus): (_, Vec<_>) = mapped.map(|it| (it.path, it.gpu)).unzip();
-        let training = &training::Args { dirs, ..args.training.clone() };
-        let memories = memories(args, gpus.iter().any(Option::is_some))?;
+        let Args { training, update, size, file_size, .. } = args;
         update.as_deref().map(training::check_update).transpose()?;
         let config_path = training.ds_config.clone().or(update.clone());
         let job = Rc::new(Training::new(training, config_path.as_deref(), |aio| aio)?);
@@ -164,20 +131,14 @@ impl TuneRequest {
             _ => args.objective.unwrap_or(Goal::Both),
         };
 
-        let (dirs, config) = (&job.dirs, &job.file.config);
-        let in_memory = |memory| {
-            let aio = aio_block::in_memory(memory, config.aio);
-            Point {
-                op: goal.ops()[0],
-                procs: job.ranks.div_ceil(dirs.len() as u32),
-                engine: args.engine.filter(|_| memory != Memory::Gds).unwrap_or(aio.engine),
-                pages: args.pages.unwrap_or(aio.pages),
-                ..aio
-            }
+        let (dirs, aio) = (job.dirs.clone(), job.file.config.aio);
+        let baseline = Point {
+            op: goal.ops()[0],
+            procs: job.ranks.div_ceil(dirs.len() as u32),
+            engine: args.engine.unwrap_or(aio.engine),
+            pages: args.pages.unwrap_or(aio.pages),
+            ..aio
         };
-        let is_on_gpu = memories[0] != Memory::Cpu;
-        let baseline = in_memory(Memory::of_switches(is_on_gpu, is_on_gpu && config.uses_gds));
-        let variants = memories.into_iter().map(in_memory).collect();
         let options = Options {
             grid: baseline.into(),
             // The tensor is chosen later; until then it must only fit the file.
@@ -186,9 +147,7 @@ impl TuneRequest {
             process: args.process.clone(),
             ..Options::default()
         };
-        let mut base =
-            Request::resolve(dirs.iter().cloned().map(Into::into), options, args.logs.labels()?)?;
-        (base.options.gpus, base.options.moves_whole_tensors) = (gpus, true);
+        let base = Request::resolve(dirs, options, args.logs.labels()?)?;
         if update.is_some() {
             training::check_same_disk(&base.dirs, &training::read_config(update.as_deref())?)?;
         }
@@ -218,7 +177,6 @@ impl TuneRequest {
             step,
             config_path,
             base,
-            variants,
             ranks,
             warnings,
         })

@@ -13,7 +13,7 @@ use crate::measure::Runner;
 use crate::measure::workload::Extent;
 use crate::model::engine::Engine;
 use crate::model::op::Op;
-use crate::model::point::{Memory, Point};
+use crate::model::point::Point;
 use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::size::{GIB, MIB, Size};
 use crate::model::warning::Warning;
@@ -80,16 +80,12 @@ impl Sizes {
             * baseline.op.directions().len() as u64;
         let deepest = limits::aio_slots()
             .map_or(u64::MAX, |(in_use, limit)| limit.saturating_sub(in_use) / queues);
-        // With GDS, DeepSpeed gives the other settings no part, so that is a single candidate.
-        let (gds, others): (Vec<_>, Vec<_>) =
-            request.variants.iter().partition(|point| point.memory == Memory::Gds);
-        let around = |base| super::search::candidates(base, most_threads);
-        let mut points = Vec::from_iter(others.into_iter().flat_map(around));
+        let mut points = super::search::candidates(baseline, most_threads);
         points.retain(|point| {
             point.bytes_in_flight() <= self.search.0.max(64 << 10)
                 && u64::from(point.queue_depth) <= deepest.max(1)
         });
-        [gds, points].concat()
+        points
     }
 
     /// Says if the baseline is measured with less in flight than training would give it.
@@ -119,8 +115,7 @@ impl Sizes {
             .collect();
         // For the ceiling.
         let (engine, queue_depth, block_size) = (Engine::Auto, 32, Size(MIB));
-        let memory = Memory::of_switches(all.points[0].is_on_gpu(), false);
-        all.points.push(Point { engine, queue_depth, block_size, memory, ..all.points[0] });
+        all.points.push(Point { engine, queue_depth, block_size, ..all.points[0] });
         all.check_limits()?;
         Ok(all)
     }

@@ -9,7 +9,6 @@ use super::validation::Validation;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
 use crate::deepspeed::aio_block;
-use crate::model::axis::Axis;
 use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
@@ -209,10 +208,9 @@ fn speeds(title: &str, rows: &[Row]) -> Paragraph {
     let regime =
         writes.map(|row| format!(" ({} writes)", row.fact(Fact::Regime))).unwrap_or_default();
     let settings = aio_block::TUNED_AXES.map(|axis| format!("{axis}={}", first.setting(axis)));
-    let memory = first.is_on_gpu().then(|| format!("memory={}", first.setting(Axis::Memory)));
     Paragraph {
         lead: format!("{title}: {}{regime}{}", speeds.join(", "), String::from_iter(codes)),
-        details: vec![settings.into_iter().chain(memory).join(" ")],
+        details: vec![settings.join(" ")],
     }
 }
 

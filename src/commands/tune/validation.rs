@@ -13,7 +13,7 @@ use crate::commands::measuring::scheduler::Turn;
 use crate::measure::workload::Extent;
 use crate::model::engine::Engine;
 use crate::model::flaw::Flaw;
-use crate::model::point::{Memory, Mode, Pages, Point, Submit};
+use crate::model::point::{Mode, Pages, Point, Submit};
 use crate::model::row::Row;
 use crate::model::run_options::RunLength;
 use crate::model::size::{MIB, Size};
@@ -134,8 +134,7 @@ fn is_worth_a_change(gain: &Gain, has_user_config: bool) -> bool {
 /// The fastest engine and pages, with the winner's settings and with common ones.
 fn ceilings(winner: Point, plan: &Plan) -> [Point; 2] {
     let most_threads = plan.request.points.iter().map(|point| point.threads).max().unwrap_or(1);
-    let memory = Memory::of_switches(winner.is_on_gpu(), false);
-    let alike = Point { engine: Engine::Auto, pages: Pages::Huge, memory, ..winner };
+    let alike = Point { engine: Engine::Auto, pages: Pages::Huge, ..winner };
     let (submit, mode, threads) = (Submit::Block, Mode::Overlap, most_threads.min(4));
     [alike, Point { submit, mode, threads, queue_depth: 32, block_size: Size(MIB), ..alike }]
 }

@@ -9,7 +9,7 @@ use crate::model::axis::{count, positive_size};
 use crate::model::engine::Engine;
 use crate::model::fact::Fact;
 use crate::model::op::Direction;
-use crate::model::point::{Memory, Mode, Pages, Pattern, Submit};
+use crate::model::point::{Mode, Pages, Pattern, Submit};
 use crate::model::row::Row;
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -77,10 +77,9 @@ fn either<T: Into<Value>>(flag: Option<bool>, yes: T, no: T) -> Value {
 }
 
 fn take_method(row: &mut Row, args: &PythonArgs) {
-    let [on_gpu, uses_gds] = ["gpu", "use_gds"].map(|flag| args.flag(flag) == Some(true));
-    *row.setting_mut(Axis::Memory) = Memory::of_switches(on_gpu, uses_gds).into();
+    let on_gpu = args.flag("gpu") == Some(true);
     let engine = match args.get("engine") {
-        _ if uses_gds => "gds".into(),
+        _ if args.flag("use_gds") == Some(true) => "gds".into(),
         None | Some("aio_handle" | "aio_basic" | "None") => Engine::Libaio.into(),
         Some(other) => Value::from(excerpt(other)),
     };

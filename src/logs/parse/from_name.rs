@@ -37,9 +37,7 @@ pub fn complete(row: &mut Row, named: &Row, file: &Path) -> Option<Hint> {
         }
     }
     for (word, _) in &named.labels {
-        // In our own names, that word is only the axis.
-        let is_axis = aiobench::wrote(row) && row.setting(Axis::Memory).as_text() == Some(word);
-        if !is_axis && row.labels.iter().all(|(key, _)| key != word) {
+        if row.labels.iter().all(|(key, _)| key != word) {
             row.label(word, "");
         }
     }

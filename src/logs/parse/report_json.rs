@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::excerpt;
 use crate::logs::limits::{LONGEST_LINE, Limits};
-use crate::model::axis::{AXES, Axis};
+use crate::model::axis::AXES;
 use crate::model::fact::{FACTS, Fact};
 use crate::model::measurement::Membership;
 use crate::model::metric::{Combine, METRICS};
@@ -94,8 +94,6 @@ fn row(json: &Json) -> Result<Row, String> {
     let mut row = Row { is_read_back: true, ..Row::default() };
     for axis in AXES {
         *row.setting_mut(axis) = match (json.get(axis.name), text(&json[axis.name])) {
-            // Only a label said that DeepSpeed had used a GPU.
-            (None, _) if axis == Axis::Memory && json["tool"] != "aiobench" => Value::Unknown,
             (None, _) => axis.default_value(),
             (_, None) => Value::Unknown,
             // Other tools have other words.
@@ -153,8 +151,8 @@ fn add_rest_of_log(row: &mut Row, json: &Json) {
     row.is_file_size_chosen = count(&log["file_size_chosen"]).map_or(is_larger, |it| it == 1);
     row.planned_logs = count(&log["planned_logs"]);
     let origin = ORIGIN_KEYS.map(|(key, _)| {
-        let column = json.get(key).unwrap_or(&json[format!("drive_{key}")]);
-        text(&log[key]).or_else(|| text(column)).unwrap_or_default()
+        let column = if key == "kernel" { key.into() } else { format!("drive_{key}") };
+        text(&log[key]).or_else(|| text(&json[column])).unwrap_or_default()
     });
     let has_origin = log.is_object() || origin.iter().any(|said| !said.is_empty());
     row.origin = has_origin.then(|| Arc::new(origin));

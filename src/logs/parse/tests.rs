@@ -80,8 +80,6 @@ fn timing() -> Timing {
 fn measurement(point: Point, round: u32) -> Measurement {
     let target = |path: &str, device: Option<&str>| Target {
         place: Default::default(),
-        gpus: Vec::new(),
-        gds: None,
         mount_options: None,
         drives: Vec::new(),
         path: path.into(),
@@ -267,8 +265,7 @@ proptest! {
             prop_assert_eq!(found, if unsaid { &Value::Unknown } else { &value });
         }
         prop_assert_eq!(row.fact(Fact::Round), &round.into());
-        // DeepSpeed's names have that word too, and programs select those logs by its label.
-        prop_assert_eq!(row.labels.len(), usize::from(point.is_on_gpu()));
+        prop_assert!(row.labels.is_empty());
     }
 
     #[test]

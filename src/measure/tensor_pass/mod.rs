@@ -22,9 +22,9 @@ use crate::model::engine::Engine;
 use crate::model::fact::Fact;
 use crate::model::geometry::Geometry;
 use crate::model::passes::Passes;
-use crate::model::point::{Memory, Pattern, Point};
+use crate::model::point::{Pattern, Point};
 use crate::model::refusal::Refusal;
-use crate::model::run_options::{LARGEST_BLOCK, PACED_SECONDS, RunLength, RunOptions};
+use crate::model::run_options::{PACED_SECONDS, RunLength, RunOptions};
 use crate::model::size::Size;
 use crate::model::value::Value;
 use crate::model::warning::Warning;
@@ -74,10 +74,6 @@ impl Runner<TensorPass> {
 impl Workload for TensorPass {
     fn layout(&self, setup: &Setup, point: &Point, engine: Engine) -> Layout {
         let Setup { storage, geometry, options, .. } = setup;
-        let point = &match point.memory == Memory::Gds && options.moves_whole_tensors {
-            true => Point { threads: 1, block_size: LARGEST_BLOCK, ..*point },
-            false => *point,
-        };
         Layout {
             workers: storage.targets.len() * point.workers() as usize,
             slices: vec![geometry.slices(point.threads)],
@@ -98,7 +94,7 @@ impl Workload for TensorPass {
         passes: f64,
         recorder: &mut Recorder,
     ) -> Result<(), RunError> {
-        PointPasses::new(job, &mut self.files)?.warm_up(passes, recorder)?;
+        PointPasses::new(job, &mut self.files).warm_up(passes, recorder)?;
         self.warmup_pass_seconds = recorder.passes().lengths().mean();
         Ok(())
     }
@@ -111,7 +107,7 @@ impl Workload for TensorPass {
     ) -> Result<Option<Warning>, RunError> {
         let (setup, writes, is_paced) = (job.setup, job.point.op.writes(), job.point.is_paced());
         if let Some(limit) = job.limit {
-            PointPasses::new(job, &mut self.files)?.run(limit, is_paced, recorder)?;
+            PointPasses::new(job, &mut self.files).run(limit, is_paced, recorder)?;
             return Ok(None);
         }
         let (passes, seconds) = match length {
@@ -124,7 +120,7 @@ impl Workload for TensorPass {
             _ => (setup.options.passes_at(self.warmup_pass_seconds), None),
         };
         let (cap, mut run) =
-            (setup.write_pass_cap.filter(|_| writes), PointPasses::new(job, &mut self.files)?);
+            (setup.write_pass_cap.filter(|_| writes), PointPasses::new(job, &mut self.files));
         let limit = Limit { passes: passes.min(cap.unwrap_or(u64::MAX)), seconds };
         run.run(limit, is_paced, recorder)?;
 

@@ -16,7 +16,7 @@ use crate::measure::setup::Setup;
 use crate::measure::workload::{Job, Limit};
 use crate::model::op::Direction;
 use crate::model::passes::Passes;
-use crate::model::point::{Memory, Mode, Pattern};
+use crate::model::point::{Mode, Pattern};
 use crate::model::run_options::{RunLength, RunOptions};
 use crate::model::size::MIB;
 use crate::model::steady_state::has_levelled;
@@ -51,21 +51,19 @@ pub struct PointPasses<'a, 'b> {
 
 impl<'a, 'b> PointPasses<'a, 'b> {
     /// Of a point that goes both ways in separate queues, the first half of the workers read.
-    pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Result<Self, RunError> {
+    pub fn new(job: &'a mut Job<'b>, files: &'a mut [FileContents]) -> Self {
         let (geometry, options, point) = (job.setup.geometry, &job.setup.options, job.point);
         let ways = if point.shares_queues() { &[Direction::Write] } else { point.op.directions() };
         let workers = job.workers.len();
         let directions: Vec<_> = (0..workers).map(|at| ways[at * ways.len() / workers]).collect();
         let is_small = geometry.tensor.0 < SMALLEST_REPEATING_TENSOR && geometry.regions > 1;
-        // A paced thread has no pause in which data could be made for a GPU.
-        let renews_whole_tensor =
-            options.verify || (is_small && !(point.is_on_gpu() && point.is_paced()));
+        let renews_whole_tensor = options.verify || is_small;
         for ((worker, file), way) in job.workers.iter_mut().zip(&mut *files).zip(&directions) {
             if file.data != worker.data {
                 *file = FileContents::new(worker.data);
             }
             if *way == Direction::Write && !renews_whole_tensor {
-                worker.streams[0].fill_once()?;
+                worker.streams[0].fill_once();
             }
         }
         // Freeing scattered blocks would take a system call for each.
@@ -79,30 +77,14 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             is_scattered: point.pattern == Pattern::Random && may_scatter,
         };
         let (read_lens, share, has_levelled) = (geometry.read_lens(point), 1.0, false);
-        Ok(Self {
-            job,
-            files,
-            directions,
-            read_lens,
-            map,
-            renews_whole_tensor,
-            share,
-            has_levelled,
-        })
+        Self { job, files, directions, read_lens, map, renews_whole_tensor, share, has_levelled }
     }
 
     /// Whether the threads have to stop before or after each pass.
     fn has_untimed_work(&self) -> bool {
         let RunOptions { verify, fsync, fresh_file, .. } = self.job.setup.options;
         let between_writes = fsync || fresh_file || self.renews_whole_tensor;
-        verify
-            || self.copies_whole()
-            || !self.job.point.is_direct()
-            || (self.job.point.op.writes() && between_writes)
-    }
-
-    fn copies_whole(&self) -> bool {
-        self.job.point.memory == Memory::Gpu && self.job.setup.options.moves_whole_tensors
+        verify || !self.job.point.is_direct() || (self.job.point.op.writes() && between_writes)
     }
 
     /// So that the next pass starts cold, and a direct one finds nothing in the cache.
@@ -198,7 +180,6 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let (slices, follows_writers) = (&layout.slices[0], is_paced && point.write_rate.0 > 0);
         // With so much of two passes in flight at once, chance would decide where one ends.
         let in_flight = layout.effective.block_size.0 * u64::from(layout.effective.depth);
-        let in_flight = in_flight * if point.memory == Memory::Gpu { 2 } else { 1 };
         let is_blurred = in_flight > slices[0].len() as u64 / MOST_OVERLAP_DIVISOR;
         let next_pass = match point.mode {
             _ if is_paced => NextPass::AtOnce,
@@ -207,7 +188,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         };
         // At a low rate a tensor would take minutes.
         let sampling = match limit.seconds {
-            _ if flushes || self.copies_whole() => Sampling::AtTheEnd,
+            _ if flushes => Sampling::AtTheEnd,
             _ if follows_writers => Sampling::ByTheClock,
             Some(_) if is_paced => Sampling::ByTheClock,
             _ => Sampling::EachPass,
@@ -215,7 +196,6 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let task = |(id, slice): (ThreadId, Slice)| {
             let (data, len) = (self.files[id.worker].data, slice.range.len() as u64);
             let renewal = match (self.renews_whole_tensor, is_paced) {
-                (false, _) if point.is_on_gpu() && !self.copies_whole() => Renewal::OnGpu,
                 (false, _) => Renewal::Stamps(data),
                 (true, false) => Renewal::None,
                 (true, true) => Renewal::Whole(data),
@@ -241,7 +221,6 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             most_passes: limit.passes,
             length_ns: limit.seconds.map_or(u64::MAX, |seconds| (seconds * 1e9).ceil() as u64),
             flushes,
-            copies_whole: self.copies_whole(),
             follows_writers,
         };
         let is_steady = steady_test(self.job);
@@ -300,9 +279,9 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
             let is_write = self.directions[worker.number] == Direction::Write;
             if is_write && self.renews_whole_tensor {
-                worker.streams[0].put(|tensor| file.fill(tensor, &self.map))?;
+                file.fill(worker.streams[0].buffer.bytes(), &self.map);
             } else if options.verify {
-                worker.streams[0].spoil()?;
+                worker.streams[0].spoil();
             }
             if is_write && options.fresh_file {
                 let offset = self.map.offset(0, file.passes(Direction::Write) % geometry.regions);
@@ -337,7 +316,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
         let writes = self.slices().filter(|(id, _)| self.directions[id.worker] == Direction::Write);
         let tasks: Vec<_> = writes.map(read_back).collect();
         for (id, ..) in tasks.iter().filter(|(id, ..)| id.thread == 0) {
-            self.job.workers[id.worker].streams[0].spoil()?;
+            self.job.workers[id.worker].streams[0].spoil();
         }
         let options = QueueOptions::untimed(block_size as u32, self.job.layout.effective.depth);
         let turn = Turn {
@@ -347,7 +326,6 @@ impl<'a, 'b> PointPasses<'a, 'b> {
             most_passes: 1,
             length_ns: u64::MAX,
             flushes: false,
-            copies_whole: false,
             follows_writers: false,
         };
         let (stats, outcome) = turn.run(self.job, None, |_| false)?;
@@ -357,7 +335,7 @@ impl<'a, 'b> PointPasses<'a, 'b> {
 
     fn check(&mut self) -> Result<(), RunError> {
         for (worker, file) in self.job.workers.iter_mut().zip(&*self.files) {
-            let tensor = worker.streams[0].get()?;
+            let tensor = worker.streams[0].buffer.bytes();
             file.check(tensor, &self.map, self.directions[worker.number])
                 .map_err(|mismatch| RunError::of_mismatch(mismatch, &worker.path))?;
         }

@@ -7,8 +7,8 @@ use std::sync::mpsc::Sender;
 use super::barrier::{Admission, PassBarrier};
 use super::file_map::FileMap;
 use super::order::Order;
-use crate::engine::{DEDUPLICATION_UNIT, Io, Next, Source};
-use crate::measure::data::Data;
+use crate::engine::{Io, Next, Source};
+use crate::measure::data::{DEDUPLICATION_UNIT, Data};
 use crate::model::existing::Extents;
 use crate::model::op::Direction;
 
@@ -44,8 +44,6 @@ pub enum Renewal {
     None,
     Stamps(Data),
     Whole(Data),
-    /// Stamps, which the GPU makes.
-    OnGpu,
 }
 
 /// When a thread begins its next pass.
@@ -129,11 +127,6 @@ impl SliceSource {
             samples,
             slice,
         }
-    }
-
-    /// Its only pass began this early.
-    pub fn count_from(&mut self, start_ns: u64) {
-        self.starts_ns[0] = start_ns;
     }
 
     /// Reports what no sample has had yet.
@@ -225,14 +218,10 @@ impl Source for SliceSource {
         let generation = self.slice.earlier_passes + self.begun_passes;
         let here = |data| Data { offset: io.offset, generation, ..data };
         match self.slice.renewal {
-            Renewal::None | Renewal::OnGpu => {}
+            Renewal::None => {}
             Renewal::Stamps(data) => here(data).restamp(bytes, DEDUPLICATION_UNIT),
             Renewal::Whole(data) => here(data).fill_piece(bytes),
         }
-    }
-
-    fn restamps_gpu_after(&self) -> Option<usize> {
-        matches!(self.slice.renewal, Renewal::OnGpu).then(|| self.pass_bytes()[1] as usize)
     }
 
     #[inline]

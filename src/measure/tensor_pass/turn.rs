@@ -8,7 +8,7 @@ use itertools::{Itertools, izip};
 
 use super::barrier::PassBarrier;
 use super::source::{Sample, Sampling, Slice, SliceSource};
-use crate::engine::{IoStats, IoThread, QueueOptions, now_ns};
+use crate::engine::{IoStats, IoThread, QueueOptions};
 use crate::measure::error::RunError;
 use crate::measure::paced::{Paced, Schedule};
 use crate::measure::pool::ThreadId;
@@ -28,8 +28,6 @@ pub struct Turn {
     pub length_ns: u64,
     /// Whether writers end with a flush of their file.
     pub flushes: bool,
-    /// Whether each thread copies its slice in one piece, before or after its one pass.
-    pub copies_whole: bool,
     /// Whether the readers go on for just as long as the writers do.
     pub follows_writers: bool,
 }
@@ -45,16 +43,8 @@ impl Turn {
         mut recorder: Option<&mut Recorder>,
         mut is_done: impl FnMut(&Recorder) -> bool,
     ) -> Result<Ended, RunError> {
-        let Self {
-            tasks,
-            volumes,
-            options,
-            most_passes,
-            length_ns,
-            flushes,
-            copies_whole,
-            follows_writers,
-        } = self;
+        let Self { tasks, volumes, options, most_passes, length_ns, flushes, follows_writers } =
+            self;
         let volume_of = |id: &ThreadId| volumes.get(job.workers[id.worker].dir).copied();
         let task_volumes = tasks.iter().map(|(id, ..)| volume_of(id)).collect_vec();
         let barrier = |(volume, threads)| {
@@ -92,14 +82,6 @@ impl Turn {
                         options,
                         &stop,
                     ),
-                    None if copies_whole => {
-                        let way = if writes { Direction::Write } else { Direction::Read };
-                        let start_ns = now_ns();
-                        let ended =
-                            thread.run_with_one_copy(way, span, &mut source, options, &stop);
-                        source.count_from(start_ns);
-                        ended
-                    }
                     None => thread.run(span, &mut source, options, &stop),
                 };
                 // The last of a file's threads flushes for all of them.

@@ -5,10 +5,9 @@ use itertools::Itertools;
 use super::figures::{plus_or_minus, with_unit};
 use super::heat_map::HeatMap;
 use super::{best, headlines};
-use crate::analysis::best::{Candidate, Ranking};
+use crate::analysis::best::Ranking;
 use crate::analysis::figure::Figure;
 use crate::analysis::line::Line;
-use crate::model::axis::Axis;
 use crate::model::fact::Fact;
 use crate::model::metric::Metric;
 use crate::model::op::Direction;
@@ -77,8 +76,6 @@ fn answer(ranking: &Ranking, settings: &Settings, asked: &[Figure]) -> Paragraph
             .chain(other_figures(ranking, Line::of(&logs), asked))
             .chain(from_cache(Line::of(&logs), figure))
             .chain(requests(ranking).filter(|_| is_alone && figure.metric == Metric::Speed))
-            .chain(each_memory(ranking))
-            .chain(copy_alone(ranking))
             .chain(best::caveats(ranking))
             .chain(ties(ranking, settings, &flags));
     let details = [format!("with {}", flags.join(" ")), clauses.map(|it| sentence(&it)).join(" ")];
@@ -119,28 +116,6 @@ fn from_cache(line: Line, figure: Figure) -> Option<String> {
         }
         Direction::Write => "the time includes a flush after each pass".into(),
     })
-}
-
-/// Each by all its turns, since only some memories have a leader that was measured afresh.
-fn each_memory(ranking: &Ranking) -> Option<String> {
-    let memory = |point: &&Candidate| point.line.first().setting(Axis::Memory).to_string();
-    let mut points = [&ranking.best].into_iter().chain(&ranking.others).collect_vec();
-    points.retain(|point| point.line.first().setting(Axis::Memory).is_known());
-    points.sort_by(|left, right| right.listed.value.total_cmp(&left.listed.value));
-    let each = points.into_iter().unique_by(memory).map(|point| {
-        format!("{} reached {}", memory(&point), with_unit(Metric::Speed, point.listed.value))
-    });
-    let each = each.collect_vec();
-    (each.len() > 1 && ranking.figure.metric == Metric::Speed)
-        .then(|| format!("by --memory, {}", each.join(", ")))
-}
-
-fn copy_alone(ranking: &Ranking) -> Option<String> {
-    let (way, mut points) = (ranking.figure.direction, ranking.others.iter());
-    let of = |point: &Candidate| point.line.median(way, |row| row.figure(way, Metric::CopySpeed));
-    let speed = of(&ranking.best).or_else(|| points.find_map(of))?;
-    let side = if way == Direction::Read { "to" } else { "from" };
-    Some(format!("the copy {side} the GPU alone does {}", with_unit(Metric::Speed, speed)))
 }
 
 fn requests(ranking: &Ranking) -> Option<String> {

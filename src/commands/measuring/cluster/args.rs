@@ -57,8 +57,6 @@ pub enum Start {
 #[derive(Clone)]
 pub struct RankInfo {
     pub rank: u32,
-    /// On its node. Where no launcher says, the ranks of a node are taken to be consecutive.
-    pub local_rank: u32,
     pub size: u32,
     /// The job's id, fit for a file's name.
     pub job: Option<String>,
@@ -121,20 +119,9 @@ pub fn start(args: &Args, log_dir: Option<&Path>, context: &dyn Context) -> Resu
     let log_root = log_dir.unwrap_or(Path::new(DEFAULT_ROOT)).to_owned();
     let rendezvous =
         log_root.join(BOOKKEEPING).join(format!("job-{}", job.as_deref().unwrap_or("unnamed")));
-    let launcher = launched.map(|member| member.launcher);
-    let local_rank = launcher.and_then(Launcher::local_rank).unwrap_or(rank);
-    let transport = transport(args.sync, launcher, rendezvous);
+    let transport = transport(args.sync, launched.map(|member| member.launcher), rendezvous);
     let (timeout, keeps_going) = (args.sync_timeout, args.keep_going);
-    Ok(Start::Together(RankInfo {
-        rank,
-        local_rank,
-        size,
-        job,
-        log_root,
-        transport,
-        timeout,
-        keeps_going,
-    }))
+    Ok(Start::Together(RankInfo { rank, size, job, log_root, transport, timeout, keeps_going }))
 }
 
 fn as_file_name(id: &str) -> String {

@@ -129,16 +129,8 @@ mod tests {
     /// Rank 1, between two points.
     fn rank_1(keeps_going: bool) -> Communicator {
         let (job, log_root, transport) = Default::default();
-        let info = RankInfo {
-            rank: 1,
-            local_rank: 1,
-            size: 2,
-            job,
-            log_root,
-            transport,
-            timeout: MINUTE,
-            keeps_going,
-        };
+        let info =
+            RankInfo { rank: 1, size: 2, job, log_root, transport, timeout: MINUTE, keeps_going };
         Communicator { has_joined: true, ..Communicator::new(info, None) }
     }
 

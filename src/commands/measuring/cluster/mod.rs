@@ -20,8 +20,6 @@ use super::{flaws, prepare};
 use crate::cluster::{Link, LinkError};
 use crate::commands::failure::Failure;
 use crate::commands::{Context, Outcome};
-use crate::engine;
-use crate::model::point::Point;
 use crate::model::run_options::RunLength;
 use crate::output::{Document, OutputArgs};
 use crate::plan::Request;
@@ -47,12 +45,7 @@ pub fn run(
 ) -> Result<Outcome, Failure> {
     let length = request.options.length;
     default_to_timed(&mut request);
-    request.options.local_rank = info.local_rank;
     prepare::begin(&request, context)?;
-    if request.points.iter().any(Point::is_on_gpu) {
-        // It sets a variable, which must happen before PMIx has threads. The plan names a failure.
-        let _ = engine::gpus();
-    }
     if info.rank > 0 {
         context.set_quiet(true);
     }

@@ -91,6 +91,6 @@ fn pick<'a>(points: &[Line<'a>], direction: Direction, own: &Point) -> Option<(f
 }
 
 fn differences(row: &Row, own: &Point) -> impl Iterator<Item = Axis> {
-    let axes = TUNED_AXES.into_iter().chain([Axis::Procs, Axis::Pattern, Axis::Memory]);
+    let axes = TUNED_AXES.into_iter().chain([Axis::Procs, Axis::Pattern]);
     axes.filter(|axis| row.setting(*axis).is_known() && *row.setting(*axis) != axis.of(own))
 }

@@ -9,7 +9,6 @@ use self::rank::Rank;
 use crate::deepspeed::traffic::{Stage, StepTime, Traffic};
 use crate::engine::{Buffer, resident_share};
 use crate::measure::recorder::Recorder;
-use crate::measure::stream::Stream;
 use crate::measure::worker::Worker;
 use crate::measure::workload::{Job, Layout, Workload};
 use crate::measure::{RunError, Runner, Setup};
@@ -94,7 +93,6 @@ impl<'a> Replay<'a> {
                 RunError::Failed(format!("cannot empty the scratch file in {path:?}: {cause}"))
             })?;
         }
-        job.workers.iter_mut().flat_map(|it| &mut it.streams).try_for_each(Stream::fill_once)?;
         self.begun_steps += 1;
         let (shared, options) = ((job.setup, job.pool), job.queue_options(true));
         let rank = |worker| Rank::new(shared, worker, &self.handles, options, self.begun_steps);

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::handle::Handle;
 use super::source::{BatchSource, Ring};
 use crate::deepspeed::traffic::{Action, Batch, PhaseTotal, Stage};
-use crate::engine::{DEDUPLICATION_UNIT, Fault, IoStats, IoThread, QueueOptions, now_ns};
-use crate::measure::data::{Data, SECTOR};
+use crate::engine::{Fault, IoStats, IoThread, QueueOptions, now_ns};
+use crate::measure::data::{DEDUPLICATION_UNIT, Data, SECTOR};
 use crate::measure::pool::{Pending, Pool, ThreadId};
 use crate::measure::recorder::Interval;
 use crate::measure::worker::Worker;
@@ -47,7 +47,7 @@ struct Started {
 }
 
 impl<'a> Rank<'a> {
-    /// `step` counts from 1 over the whole command. The worker's streams must have been filled.
+    /// `step` counts from 1 over the whole command.
     pub fn new(
         (setup, pool): (&'a Setup, &'a Pool),
         worker: &'a mut Worker,
@@ -55,6 +55,7 @@ impl<'a> Rank<'a> {
         options: QueueOptions,
         step: u64,
     ) -> Self {
+        worker.streams.iter_mut().for_each(|stream| stream.fill_once());
         let under_way = handles.iter().map(|_| None).collect();
         let data = Data { generation: step, ..worker.data };
         let (cursors, extents, intervals, stats, phases) = Default::default();
@@ -213,7 +214,7 @@ impl<'a> Rank<'a> {
                         (data, SECTOR),
                     )
                 };
-                self.worker.streams[0].spoil()?;
+                self.worker.streams[0].spoil();
                 let options = QueueOptions { is_timed: false, ..self.options };
                 let tasks = self.submit(0, handle.slices().into_iter().map(source), options);
                 let mut errors = Vec::new();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::space::{are_neighbours, is_coarse};
-use crate::model::point::{Memory, Point};
+use crate::model::point::Point;
 
 /// The share of the budget for the first turn of the settings that it starts with.
 const OPENING_SHARE: f64 = 0.3;
@@ -46,11 +46,8 @@ pub fn search(
 ) -> Option<Point> {
     let mut untried = points.iter().copied().filter(|point| *point != first).collect_vec();
     random.shuffle(&mut untried);
-    // No other point is a neighbour that could lead to it.
-    let gds = untried.extract_if(.., |it| it.memory == Memory::Gds);
-    let certain = [first].into_iter().chain(gds).collect_vec();
-    objective.round(&certain);
-    let mut tried = HashSet::<Point>::from_iter(certain);
+    let mut tried = HashSet::from([first]);
+    objective.round(&[first]);
     while objective.budget_used() < OPENING_SHARE {
         let batch = untried.extract_if(.., |it| is_coarse(it)).take(OPENING_BATCH).collect_vec();
         if batch.is_empty() {
